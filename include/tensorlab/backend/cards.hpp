@@ -1,0 +1,82 @@
+// Which card each Cuda slot means, and whether the machine has one. None of this needs CUDA.
+#pragma once
+
+#include <glob.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "tensorlab/base/device.hpp"
+#include "tensorlab/base/error.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+struct SlotTable {
+  struct Slot {
+    std::optional<int> card;
+    bool in_use = false;
+  };
+  std::mutex mutex;
+  std::array<Slot, max_cuda_slots> slots;
+};
+inline SlotTable slot_table;
+
+inline int card_of_slot(int slot) {
+  const std::scoped_lock lock(slot_table.mutex);
+  return slot_table.slots.at(slot).card.value_or(slot);
+}
+
+inline void mark_slot_in_use(int slot) {
+  const std::scoped_lock lock(slot_table.mutex);
+  slot_table.slots.at(slot).in_use = true;
+}
+
+inline bool file_starts_with(const std::string& path, const std::string& prefix) {
+  std::FILE* file = std::fopen(path.c_str(), "re");
+  if (file == nullptr) return false;
+  std::string start(prefix.size(), '\0');
+  start.resize(std::fread(start.data(), 1, start.size(), file));
+  (void)std::fclose(file);
+  return start == prefix;
+}
+
+/// Looks at the hardware, not the driver, so that it also finds a card whose driver is missing.
+inline bool machine_has_nvidia_card(const std::string& root = "") {
+  // WSL2 has no PCI entry for the card.
+  for (const char* sign : {"/dev/nvidia0", "/usr/lib/wsl/lib/libcuda.so.1"}) {
+    if (access((root + sign).c_str(), F_OK) == 0) return true;
+  }
+  glob_t devices{};
+  bool found = false;
+  if (glob((root + "/sys/bus/pci/devices/*").c_str(), 0, nullptr, &devices) == 0) {
+    for (std::size_t i = 0; i < devices.gl_pathc; ++i) {
+      const std::string device = devices.gl_pathv[i];
+      found = found || (file_starts_with(device + "/vendor", "0x10de") && file_starts_with(device + "/class", "0x03"));
+    }
+  }
+  globfree(&devices);
+  return found;
+}
+
+}  // namespace detail
+
+/// Makes `Cuda<slot>` mean `card`. Call it before the slot is first used.
+inline void bind_cuda_slot(int slot, int card) {
+  if (slot < 0 || slot >= max_cuda_slots || card < 0) {
+    detail::fail<DeviceError>("bind_cuda_slot: there is no slot ", slot, " or no card ", card);
+  }
+  const std::scoped_lock lock(detail::slot_table.mutex);
+  auto& entry = detail::slot_table.slots.at(slot);
+  if (entry.in_use && entry.card.value_or(slot) != card) {
+    detail::fail<DeviceError>("bind_cuda_slot: Cuda<", slot, "> is already in use on card ", entry.card.value_or(slot),
+                              ", so it cannot move to card ", card);
+  }
+  entry.card = card;
+}
+
+}  // namespace tensorlab

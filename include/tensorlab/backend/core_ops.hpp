@@ -1,0 +1,111 @@
+// The few ops that Tensor and Padded themselves need.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/fault.hpp"
+#include "tensorlab/base/math.hpp"
+#include "tensorlab/base/view.hpp"
+
+namespace tensorlab {
+namespace op {
+
+// `only_stores` marks ops that need no bf16 hardware.
+
+/// run(View<T> out, T value)
+struct Fill {
+  static constexpr bool only_stores = true;
+};
+
+/// run(View<T> out, View<const T> in), both of one shape
+struct Copy {
+  static constexpr bool only_stores = true;
+};
+
+/// run(U* out, const T* in, count), for any dtype U
+struct Cast {
+  static constexpr bool only_stores = true;
+};
+
+/// run(View<T> out, View<const T> in): out += in
+struct Accumulate {
+  static constexpr bool only_stores = true;
+};
+
+/// run(T* data, Frames, T value): writes `value` to the padding, and touches nothing else
+struct Mask {
+  static constexpr bool only_stores = true;
+};
+
+/// run(batch, rule): calls one of the rules below for each utterance
+struct Lengths {};
+
+}  // namespace op
+
+namespace detail {
+
+struct Plus {
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V a, V b) const {
+    return a + b;
+  }
+};
+
+/// Casts lengths to int32. The check comes first, so that a huge value cannot wrap into range.
+template <class T>
+struct CheckedLengths {
+  std::int32_t* out;
+  const T* in;
+  std::int64_t time;
+  const char* problem = "Padded: utterance {} has length {}, but the batch holds 0 to {} frames";
+
+  TENSORLAB_HOST_DEVICE void operator()(std::int64_t b, Fault& fault) const {
+    const auto length = convert<std::int64_t>(in[b]);
+    const std::int64_t clamped = length < 0 ? 0 : (length > time ? time : length);
+    if (clamped != length) fault.report(problem, b, length, time);
+    out[b] = static_cast<std::int32_t>(clamped);
+  }
+};
+
+struct EqualLengths {
+  const std::int32_t* a;
+  const std::int32_t* b;
+  const char* problem = "Padded: two operands need equal lengths, but utterance {} has {} frames and {}";
+
+  TENSORLAB_HOST_DEVICE void operator()(std::int64_t row, Fault& fault) const {
+    if (a[row] != b[row]) fault.report(problem, row, a[row], b[row]);
+  }
+};
+
+/// The kernel of op::Lengths on any back end that has `for_each_index`.
+struct LengthsKernel {
+  using dtypes = IntegerTypes;
+
+  template <class Rule>
+  struct WithFault {
+    Rule rule;
+    Fault* fault;
+    TENSORLAB_HOST_DEVICE void operator()(std::int64_t b) const { rule(b, *fault); }
+  };
+
+  template <class T, class Context, class Rule>
+  static void run(Context& context, std::int64_t batch, const Rule& rule) {
+    for_each_index(context, batch, WithFault<Rule>{rule, context.fault()});
+  }
+};
+
+/// The kernel of op::Accumulate on any back end that has `map_elements`.
+struct AccumulateKernel {
+  using dtypes = FloatingTypes;
+
+  template <class T, class Context>
+  static void run(Context& context, const View<T>& out, const View<const T>& in) {
+    map_elements(context, Plus{}, out, View<const T>{out.data, out.shape, out.strides}, in);
+  }
+};
+
+}  // namespace detail
+}  // namespace tensorlab

@@ -1,0 +1,95 @@
+// The host's caching allocator. It keeps large blocks mapped, so that a warm training step has no page faults.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include "tensorlab/backend/block_cache.hpp"
+#include "tensorlab/base/error.hpp"
+#include "tensorlab/base/memory.hpp"
+#include "tensorlab/base/shape.hpp"
+
+namespace tensorlab::detail::cpu {
+
+class Allocator {
+ public:
+  /// Never destroyed, so that tensors in static storage can outlive everything else.
+  static Allocator& instance() {
+    static auto* const allocator = new Allocator;
+    return *allocator;
+  }
+
+  Memory allocate(std::size_t bytes) {
+    if (bytes == 0) return {};
+    void* data = try_allocate(bytes);
+    if (data == nullptr) {
+      empty_cache();
+      data = try_allocate(bytes);
+    }
+    if (data == nullptr) {
+      fail<OutOfMemory>("Cpu: cannot allocate ", bytes, " bytes; ", stats().allocated_bytes, " are in use");
+    }
+    counter_.add(bytes);
+    return Memory(data, {&release, this, bytes});
+  }
+
+  void empty_cache() {
+    const std::scoped_lock lock(mutex_);
+    cache_.release_unused([](void* data, std::size_t bytes) { munmap(data, bytes); });
+  }
+
+  MemoryStats stats() {
+    const std::scoped_lock lock(mutex_);
+    return counter_.stats(cache_.free_bytes());
+  }
+
+  void reset_peak() { counter_.reset_peak(); }
+
+ private:
+  static constexpr std::size_t cache_line = 64;
+  static constexpr std::size_t smallest_cached = std::size_t{32} << 10;  // malloc is quicker below this
+  static constexpr std::size_t smallest_segment = std::size_t{256} << 20;
+
+  static bool is_cached(std::size_t bytes) { return bytes >= smallest_cached && caching_enabled(); }
+
+  void* try_allocate(std::size_t bytes) {
+    if (!is_cached(bytes)) {
+      void* data = nullptr;
+      return posix_memalign(&data, cache_line, bytes) == 0 ? data : nullptr;
+    }
+    const std::size_t size = (bytes + cache_line - 1) / cache_line * cache_line;
+    const std::scoped_lock lock(mutex_);
+    if (void* data = cache_.take(size)) return data;
+    // Untouched pages are free, and few large segments merge freed blocks better than many small ones.
+    if (!grow(std::max({size, smallest_segment, 2 * cache_.segment_bytes()})) && !grow(size)) return nullptr;
+    return cache_.take(size);
+  }
+
+  bool grow(std::size_t bytes) {
+    void* segment = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (segment == MAP_FAILED) return false;
+    madvise(segment, bytes, MADV_HUGEPAGE);
+    cache_.add_segment(segment, bytes);
+    return true;
+  }
+
+  static void release(void* owner, void* data, std::size_t bytes) {
+    auto& self = *static_cast<Allocator*>(owner);
+    self.counter_.remove(bytes);
+    if (is_cached(bytes)) {
+      const std::scoped_lock lock(self.mutex_);
+      self.cache_.give_back(data);
+    } else {
+      std::free(data);
+    }
+  }
+
+  std::mutex mutex_;
+  BlockCache cache_;
+  MemoryCounter counter_;
+};
+
+}  // namespace tensorlab::detail::cpu

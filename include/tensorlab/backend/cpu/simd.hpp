@@ -1,0 +1,155 @@
+// Vectors of the widest kind that this file is compiled for, on top of xsimd.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <xsimd/xsimd.hpp>
+
+#include "tensorlab/base/attributes.hpp"
+#include "tensorlab/base/math.hpp"
+
+namespace tensorlab::detail {
+
+template <class T, class Architecture>
+struct math::ExponentBits<xsimd::batch<T, Architecture>> {
+  using V = xsimd::batch<T, Architecture>;
+  using Scalar = ExponentBits<T>;
+  using Integers = xsimd::batch<typename Scalar::Integer, Architecture>;
+  // Adding this moves a small whole number into the low bits, which spares conversions that AVX2 lacks for double.
+  static constexpr T integer_window = T(std::int64_t{1} << Scalar::shift);
+
+  TENSORLAB_INLINE static V power_of_two(V n) {
+    const V biased = larger(n + V(Scalar::bias), V(0)) + V(integer_window);
+    return reinterpret<V>(reinterpret<Integers>(biased) << Scalar::shift);
+  }
+  TENSORLAB_INLINE static V exponent(V x) {
+    const Integers field = (reinterpret<Integers>(x) >> Scalar::shift) | reinterpret<Integers>(V(integer_window));
+    return reinterpret<V>(field) - V(integer_window + Scalar::bias);
+  }
+
+ private:
+  // xsimd::bitwise_cast changed its template argument between releases.
+  template <class To, class From>
+  TENSORLAB_INLINE static To reinterpret(const From& from) {
+    return __builtin_bit_cast(typename To::register_type, from.data);
+  }
+};
+
+namespace cpu {
+inline namespace TENSORLAB_ISA {
+
+template <class T>
+using Vec = xsimd::batch<T>;
+
+template <class T>
+inline constexpr std::int64_t lanes = Vec<T>::size;
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
+
+/// Say how much of a vector a load or a store covers.
+struct Whole {};
+struct Partial {
+  int count;
+};
+
+template <class T>
+TENSORLAB_INLINE Vec<T> load(const T* data, Whole /*extent*/ = {}, std::type_identity_t<T> /*rest*/ = 0) {
+  return Vec<T>::load_unaligned(data);
+}
+
+template <class T>
+TENSORLAB_INLINE void store(T* data, Vec<T> value, Whole /*extent*/ = {}) {
+  value.store_unaligned(data);
+}
+
+/// The lanes past `extent` get `rest`, and their memory is not read.
+template <class T>
+TENSORLAB_INLINE Vec<T> load(const T* data, Partial extent, std::type_identity_t<T> rest = 0) {
+#if defined(__AVX512F__)
+  const unsigned mask = (1U << extent.count) - 1;
+  if constexpr (std::is_same_v<T, float>) {
+    return _mm512_mask_loadu_ps(Vec<T>(rest), mask, data);
+  } else {
+    return _mm512_mask_loadu_pd(Vec<T>(rest), mask, data);
+  }
+#else
+  std::array<T, lanes<T>> values;
+  for (int lane = 0; lane < lanes<T>; ++lane) values[lane] = lane < extent.count ? data[lane] : rest;
+  return load(values.data());
+#endif
+}
+
+template <class T>
+TENSORLAB_INLINE void store(T* data, Vec<T> value, Partial extent) {
+#if defined(__AVX512F__)
+  const unsigned mask = (1U << extent.count) - 1;
+  if constexpr (std::is_same_v<T, float>) {
+    _mm512_mask_storeu_ps(data, mask, value);
+  } else {
+    _mm512_mask_storeu_pd(data, mask, value);
+  }
+#else
+  std::array<T, lanes<T>> values;
+  store(values.data(), value);
+  std::copy_n(values.begin(), extent.count, data);
+#endif
+}
+
+/// Calls `f(index, extent)` for each vector of `count` elements; the last may be Partial.
+template <class T, class F>
+TENSORLAB_INLINE void for_each_vector(std::int64_t count, const F& f) {
+  std::int64_t i = 0;
+  for (; i + lanes<T> <= count; i += lanes<T>) f(i, Whole{});
+  if (i < count) f(i, Partial{static_cast<int>(count - i)});
+}
+
+/// Calls `f(i)` for i below N, with i a constant: arrays that only it indexes stay in registers, at -O2 too.
+template <int N, class F>
+TENSORLAB_INLINE void unroll(const F& f) {
+  [&]<int... I>(std::integer_sequence<int, I...>)
+      TENSORLAB_INLINE_LAMBDA { (f(std::integral_constant<int, I>{}), ...); }(std::make_integer_sequence<int, N>{});
+}
+
+/// Combines the lanes pairwise with `f`.
+template <class T, class F>
+TENSORLAB_INLINE T fold_lanes(Vec<T> vector, const F& f) {
+  std::array<T, lanes<T>> values;
+  store(values.data(), vector);
+  for (int width = lanes<T> / 2; width > 0; width /= 2) {
+    for (int lane = 0; lane < width; ++lane) values[lane] = f(values[lane], values[lane + width]);
+  }
+  return values[0];
+}
+
+template <class T>
+TENSORLAB_INLINE T sum_lanes(Vec<T> vector) {
+  return fold_lanes<T>(vector, [](T a, T b) { return a + b; });
+}
+
+/// Treats subnormal numbers as zero on this thread while it lives. Gradients drift into that range, where some
+/// processors are a hundred times slower.
+class FlushSubnormals {
+ public:
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+#if defined(__SSE2__)
+  FlushSubnormals() : saved_(_mm_getcsr()) { _mm_setcsr(saved_ | 0x8040U); }
+  ~FlushSubnormals() { _mm_setcsr(saved_); }
+
+ private:
+  unsigned saved_;
+#else
+  FlushSubnormals() {}
+#endif
+};
+
+}  // namespace TENSORLAB_ISA
+}  // namespace cpu
+}  // namespace tensorlab::detail

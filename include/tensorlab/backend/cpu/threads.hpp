@@ -1,0 +1,81 @@
+// Parallel loops on OpenMP. Without -fopenmp they run on the calling thread.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <exception>
+
+#include "tensorlab/base/error.hpp"
+
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
+
+namespace tensorlab {
+
+/// The threads that a Cpu op called from this thread may use. OMP_NUM_THREADS sets the default.
+inline int get_num_threads() {
+#if defined(_OPENMP)
+  return omp_in_parallel() != 0 ? 1 : omp_get_max_threads();
+#else
+  return 1;
+#endif
+}
+
+inline void set_num_threads(int threads) {
+  if (threads < 1) detail::fail("set_num_threads: ", threads, " is not a number of threads");
+#if defined(_OPENMP)
+  omp_set_num_threads(threads);
+#endif
+}
+
+namespace detail::cpu {
+
+/// Simple operations that one thread does in about the time that waking the others takes.
+inline constexpr std::int64_t work_per_thread = 1 << 15;
+
+/// How many threads `count` items deserve, if each costs about `cost` simple operations.
+inline int parts_for(std::int64_t count, std::int64_t cost) {
+  const std::int64_t items_per_thread = std::max<std::int64_t>(1, work_per_thread / std::max<std::int64_t>(cost, 1));
+  if (count < 2 * items_per_thread) return 1;
+  return static_cast<int>(std::min<std::int64_t>(get_num_threads(), count / items_per_thread));
+}
+
+// Not a template, so that the parallel region is compiled once.
+inline void run_parts(int parts, const void* body, void (*call)(const void*, int)) {
+  std::exception_ptr failure;
+#if defined(_OPENMP)
+#pragma omp parallel for schedule(static, 1) if (parts > 1)
+#endif
+  for (int part = 0; part < parts; ++part) {
+    try {
+      call(body, part);
+    } catch (...) {
+#if defined(_OPENMP)
+#pragma omp critical(tensorlab_failure)
+#endif
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+/// Calls `f(part, begin, end)` for `parts` even shares of [0, count), in parallel. The shares depend on nothing else,
+/// so sums of per-part results are reproducible.
+template <class F>
+void parallel_parts(int parts, std::int64_t count, const F& f) {
+  const auto body = [&](int part) { f(part, count * part / parts, count * (part + 1) / parts); };
+  const auto call = [](const void* erased, int part) { (*static_cast<const decltype(body)*>(erased))(part); };
+  if (parts == 1) return call(&body, 0);
+  run_parts(parts, &body, call);
+}
+
+/// Calls `f(begin, end)` on shares of [0, count). `cost` is about the number of simple operations for one item.
+template <class F>
+void parallel_for(std::int64_t count, std::int64_t cost, const F& f) {
+  if (count <= 0) return;
+  parallel_parts(parts_for(count, cost), count, [&](int, std::int64_t begin, std::int64_t end) { f(begin, end); });
+}
+
+}  // namespace detail::cpu
+}  // namespace tensorlab

@@ -1,0 +1,193 @@
+// The stream-ordered caching allocator, for a card's memory and for pinned host memory.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "tensorlab/backend/block_cache.hpp"
+#include "tensorlab/backend/cuda/status.cuh"
+#include "tensorlab/base/memory.hpp"
+
+namespace tensorlab::detail::gpu {
+
+/// A freed block is reused at once, but only by its own stream, whose order makes that safe. One that other streams
+/// used waits for them. Blocks of a private pool (pool > 0) are never handed outside it, as a captured graph needs.
+class Allocator {
+ public:
+  enum class Kind : std::uint8_t { device, pinned };
+
+  Allocator(int card, Kind kind) : card_(card), kind_(kind) {}
+
+  Memory allocate(std::size_t bytes, cudaStream_t stream, std::uint64_t pool) {
+    if (bytes == 0) return {};
+    const std::scoped_lock lock(mutex_);
+    // Small and large blocks are kept apart, so that a long-lived scalar cannot split a large segment.
+    BlockCache* cache = caching_enabled() || pool != 0 ? &caches_[{pool, stream, bytes < small_limit}] : nullptr;
+    reclaim_finished();
+    void* data = try_allocate(cache, bytes);
+    if (data == nullptr && pool == 0) {
+      release_unused();
+      data = try_allocate(cache, bytes);
+    }
+    if (data == nullptr) {
+      fail<OutOfMemory>("cuda:", card_, ": cannot allocate ", bytes, kind_ == Kind::pinned ? " pinned" : "", " bytes; ",
+                        counter_.stats(0).allocated_bytes, " are in use by this program");
+    }
+    live_[data] = {cache, {}};
+    counter_.add(bytes);
+    return Memory(data, {&release, this, bytes});
+  }
+
+  /// Keeps the block from reuse until the work that `stream` holds when the block is freed has run.
+  void record_use(void* data, cudaStream_t stream) {
+    const std::scoped_lock lock(mutex_);
+    const auto block = live_.find(data);
+    if (block != live_.end() && std::ranges::count(block->second.users, stream) == 0) {
+      block->second.users.push_back(stream);
+    }
+  }
+
+  void open_pool(std::uint64_t pool) {
+    const std::scoped_lock lock(mutex_);
+    open_pools_.push_back(pool);
+  }
+
+  /// From now on `empty_cache` may release the pool's memory.
+  void close_pool(std::uint64_t pool) {
+    const std::scoped_lock lock(mutex_);
+    std::erase(open_pools_, pool);
+  }
+
+  void empty_cache() {
+    const std::scoped_lock lock(mutex_);
+    release_unused();
+  }
+
+  MemoryStats stats() {
+    const std::scoped_lock lock(mutex_);
+    std::size_t cached = 0;
+    for (const auto& [key, cache] : caches_) cached += cache.free_bytes();
+    return counter_.stats(cached);
+  }
+
+  void reset_peak() { counter_.reset_peak(); }
+
+ private:
+  static constexpr std::size_t alignment = 512;
+  static constexpr std::size_t small_limit = std::size_t{1} << 20;
+  static constexpr std::size_t page = std::size_t{2} << 20;
+
+  struct Live {
+    BlockCache* cache;  // null with caching off
+    std::vector<cudaStream_t> users;
+  };
+  struct Waiting {
+    void* data;
+    BlockCache* cache;
+    std::vector<cudaEvent_t> events;
+  };
+
+  static std::size_t rounded(std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+  void* try_allocate(BlockCache* cache, std::size_t bytes) {
+    if (cache == nullptr) return allocate_from_driver(bytes);
+    const std::size_t size = rounded(bytes, alignment);
+    if (void* data = cache->take(size)) return data;
+    // Growing by a share of what is held lets a repeated step settle although its blocks fall differently.
+    const std::size_t roomy = std::max({size, std::min(cache->segment_bytes() / 2, 512 * page), 4 * page});
+    for (const std::size_t wanted : {rounded(roomy, page), rounded(size, page)}) {
+      if (void* segment = allocate_from_driver(wanted)) {
+        cache->add_segment(segment, wanted);
+        return cache->take(size);
+      }
+    }
+    return nullptr;
+  }
+
+  void* allocate_from_driver(std::size_t bytes) const {
+    const OutsideCapture outside;
+    void* data = nullptr;
+    const cudaError_t status = kind_ == Kind::device ? cudaMalloc(&data, bytes) : cudaMallocHost(&data, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      ignore(status);
+      return nullptr;
+    }
+    check(status, kind_ == Kind::device ? "cudaMalloc" : "cudaMallocHost");
+    return data;
+  }
+
+  void free_to_driver(void* data) const { ignore(kind_ == Kind::device ? cudaFree(data) : cudaFreeHost(data)); }
+
+  void reuse(void* data, BlockCache* cache) const {
+    if (cache != nullptr) return cache->give_back(data);
+    const OnCard on_card(card_);
+    ignore(cudaDeviceSynchronize());
+    free_to_driver(data);
+  }
+
+  void reclaim_finished() {
+    if (waiting_.empty()) return;
+    const OutsideCapture outside;
+    for (; !waiting_.empty(); waiting_.pop_front()) {
+      Waiting& oldest = waiting_.front();
+      for (; !oldest.events.empty(); oldest.events.pop_back()) {
+        const cudaError_t status = cudaEventQuery(oldest.events.back());
+        if (status == cudaErrorNotReady) return ignore(status);
+        check(status, "cudaEventQuery");
+        spare_events_.push_back(oldest.events.back());
+      }
+      reuse(oldest.data, oldest.cache);
+    }
+  }
+
+  void release_unused() {
+    const OnCard on_card(card_);
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+    reclaim_finished();
+    for (auto& [key, cache] : caches_) {
+      if (std::ranges::count(open_pools_, std::get<0>(key)) > 0) continue;
+      cache.release_unused([&](void* data, std::size_t /*bytes*/) { free_to_driver(data); });
+    }
+  }
+
+  cudaEvent_t record_event(cudaStream_t stream) {
+    const OnCard on_card(card_);
+    cudaEvent_t event = nullptr;
+    if (spare_events_.empty()) {
+      ignore(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    } else {
+      event = spare_events_.back();
+      spare_events_.pop_back();
+    }
+    ignore(cudaEventRecord(event, stream));
+    return event;
+  }
+
+  static void release(void* owner, void* data, std::size_t bytes) {
+    auto& self = *static_cast<Allocator*>(owner);
+    const std::scoped_lock lock(self.mutex_);
+    self.counter_.remove(bytes);
+    const Live block = std::move(self.live_.extract(data).mapped());
+    if (block.users.empty()) return self.reuse(data, block.cache);
+    Waiting& waiting = self.waiting_.emplace_back(Waiting{data, block.cache, {}});
+    for (cudaStream_t stream : block.users) waiting.events.push_back(self.record_event(stream));
+  }
+
+  int card_;
+  Kind kind_;
+  std::mutex mutex_;
+  std::map<std::tuple<std::uint64_t, cudaStream_t, bool>, BlockCache> caches_;
+  std::unordered_map<void*, Live> live_;
+  std::list<Waiting> waiting_;
+  std::vector<cudaEvent_t> spare_events_;
+  std::vector<std::uint64_t> open_pools_;
+  MemoryCounter counter_;
+};
+
+}  // namespace tensorlab::detail::gpu

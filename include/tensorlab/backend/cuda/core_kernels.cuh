@@ -1,0 +1,97 @@
+// Cuda kernels of the ops in core_ops.hpp.
+#pragma once
+
+#include "tensorlab/backend/core_ops.hpp"
+#include "tensorlab/backend/cuda/elementwise.cuh"
+#include "tensorlab/base/registry.hpp"
+
+namespace tensorlab {
+namespace detail::gpu {
+
+template <class W>
+struct Constant {
+  W value;
+  __device__ W operator()() const { return value; }
+};
+
+template <class To>
+struct ConvertTo {
+  template <class From>
+  __device__ To operator()(From value) const {
+    return convert<To>(value);
+  }
+};
+
+template <class T>
+void copy_elements(Context& context, const View<T>& out, const View<const T>& in) {
+  const Loop<2> loop(out.shape, {&out.strides, &in.strides});
+  map_loop(context, loop, ConvertTo<Word<sizeof(T)>>{}, as_words(out.data), as_words(in.data));
+}
+
+template <class W>
+__global__ void mask_kernel(W* data, Frames frames, W value) {
+  const std::int64_t utterance_size = frames.time * frames.frame_size();
+  for (std::int64_t b = blockIdx.y; b < frames.batch; b += gridDim.y) {
+    const std::int64_t first = frames.length(b) * frames.frame_size();
+    for (std::int64_t i = first + thread_index(); i < utterance_size; i += thread_count()) {
+      data[b * utterance_size + i] = value;
+    }
+  }
+}
+
+template <class T>
+void fill_padding(Context& context, T* data, const Frames& frames, T value = T(0)) {
+  if (frames.lengths == nullptr || frames.numel() == 0) return;
+  const auto rows = static_cast<unsigned>(std::min<std::int64_t>(frames.batch, 1024));
+  const dim3 grid(ceil_div(blocks_for(context, frames.numel(), 8 * block_threads), rows), rows);
+  mask_kernel<<<grid, block_threads, 0, context.stream()>>>(as_words(data), frames, bits_as<Word<sizeof(T)>>(value));
+}
+
+}  // namespace detail::gpu
+
+template <>
+struct Kernel<op::Fill, backend::Cuda> {
+  using dtypes = AllTypes;
+  template <class T>
+  static void run(CudaContext& context, const View<T>& out, T value) {
+    using W = detail::Word<sizeof(T)>;
+    detail::gpu::map_loop(context, detail::Loop<1>(out.shape, {&out.strides}),
+                          detail::gpu::Constant<W>{detail::bits_as<W>(value)}, detail::as_words(out.data));
+  }
+};
+
+template <>
+struct Kernel<op::Copy, backend::Cuda> {
+  using dtypes = AllTypes;
+  template <class T>
+  static void run(CudaContext& context, const View<T>& out, const View<const T>& in) {
+    detail::gpu::copy_elements(context, out, in);
+  }
+};
+
+template <>
+struct Kernel<op::Cast, backend::Cuda> {
+  using dtypes = AllTypes;
+  template <class T, class U>
+  static void run(CudaContext& context, U* out, const T* in, std::int64_t count) {
+    using namespace detail;
+    gpu::map_flat(context, count, gpu::ConvertTo<Plain<U>>{}, plain(out), plain(in));
+  }
+};
+
+template <>
+struct Kernel<op::Mask, backend::Cuda> {
+  using dtypes = AllTypes;
+  template <class T>
+  static void run(CudaContext& context, T* data, const Frames& frames, T value) {
+    detail::gpu::fill_padding(context, data, frames, value);
+  }
+};
+
+template <>
+struct Kernel<op::Accumulate, backend::Cuda> : detail::AccumulateKernel {};
+
+template <>
+struct Kernel<op::Lengths, backend::Cuda> : detail::LengthsKernel {};
+
+}  // namespace tensorlab

@@ -1,0 +1,200 @@
+// The Cuda back end's per-slot state, transfers and kernel context.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tensorlab/backend/cuda/allocator.cuh"
+#include "tensorlab/backend/cuda/probe.cuh"
+#include "tensorlab/base/fault.hpp"
+#include "tensorlab/base/shape.hpp"
+
+namespace tensorlab {
+namespace detail::gpu {
+
+/// What all threads share for one slot. It is made on first use and never destroyed, since the CUDA runtime may be
+/// gone by the time static destructors run.
+struct Slot {
+  int card;
+  cudaDeviceProp properties;
+  Allocator memory;
+  Allocator pinned;
+  cudaStream_t default_stream = nullptr;
+  Fault* fault = nullptr;
+
+  explicit Slot(int card_index)
+      : card(card_index),
+        properties(open_card(card)),
+        memory(card, Allocator::Kind::device),
+        pinned(card, Allocator::Kind::pinned) {
+    TENSORLAB_CUDA_CALL(cudaStreamCreateWithFlags, &default_stream, cudaStreamNonBlocking);
+    TENSORLAB_CUDA_CALL(cudaMalloc, &fault, sizeof(Fault));
+    TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault, 0, sizeof(Fault), default_stream);
+    TENSORLAB_CUDA_CALL(cudaStreamSynchronize, default_stream);
+  }
+
+  static Slot& at(int index) {
+    static std::array<std::atomic<Slot*>, max_cuda_slots> slots{};
+    static std::mutex mutex;
+    if (Slot* slot = slots[index].load(std::memory_order_acquire)) return *slot;
+    const std::scoped_lock lock(mutex);
+    if (slots[index] == nullptr) {
+      slots[index] = new Slot(card_of_slot(index));
+      mark_slot_in_use(index);
+    }
+    return *slots[index];
+  }
+};
+
+struct PrivatePool {
+  std::uint64_t id;
+  std::vector<Memory> uploads;  // a graph reads these again at each replay
+};
+
+/// This thread's choices for one slot.
+struct Current {
+  cudaStream_t stream = nullptr;
+  PrivatePool* pool = nullptr;
+};
+inline thread_local std::array<Current, max_cuda_slots> current;
+
+class Context {
+ public:
+  /// Makes the slot's card current, and leaves it so.
+  explicit Context(int index) : index_(index), slot_(&Slot::at(index)), current_(current[index]) {
+    TENSORLAB_CUDA_CALL(cudaSetDevice, slot_->card);
+    if (current_.stream == nullptr) current_.stream = slot_->default_stream;
+  }
+
+  [[nodiscard]] cudaStream_t stream() const { return current_.stream; }
+  [[nodiscard]] int slot() const { return index_; }
+  [[nodiscard]] int card() const { return slot_->card; }
+  [[nodiscard]] const cudaDeviceProp& properties() const { return slot_->properties; }
+  /// In device memory.
+  [[nodiscard]] Fault* fault() const { return slot_->fault; }
+
+  [[nodiscard]] Memory allocate(std::size_t bytes) const { return slot_->memory.allocate(bytes, stream(), pool()); }
+
+  template <class T>
+  [[nodiscard]] Scratch<T> scratch(std::int64_t count) const {
+    return Scratch<T>(allocate(count * sizeof(T)));
+  }
+
+  void finish() const { check(cudaGetLastError(), "kernel launch"); }
+
+  /// Returns without waiting for the stream; `host` may change at once.
+  void upload(void* to, const void* host, std::size_t bytes) const {
+    if (bytes == 0) return;
+    // Whole weight matrices are not worth pinning. The driver stages those itself before it returns.
+    if (bytes > largest_pinned && current_.pool == nullptr) {
+      return TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, host, bytes, cudaMemcpyHostToDevice, stream());
+    }
+    Memory staged = slot_->pinned.allocate(bytes, nullptr, pool());
+    std::memcpy(staged.get(), host, bytes);
+    TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, staged.get(), bytes, cudaMemcpyHostToDevice, stream());
+    if (current_.pool != nullptr) {
+      current_.pool->uploads.push_back(std::move(staged));
+    } else {
+      slot_->pinned.record_use(staged.get(), stream());
+    }
+  }
+
+  /// Waits for the stream, and throws the fault that a kernel reported, if any.
+  void wait() const {
+    Fault seen;
+    TENSORLAB_CUDA_CALL(cudaMemcpyAsync, &seen, fault(), sizeof(Fault), cudaMemcpyDeviceToHost, stream());
+    TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
+    if (seen.raised != 0) TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault(), 0, sizeof(Fault), stream());
+    seen.throw_if_raised();
+  }
+
+  /// Work queued here from now on runs after what `other` holds now.
+  void run_after(cudaStream_t other, int other_card) const {
+    cudaEvent_t event = nullptr;
+    {
+      const OnCard on_card(other_card);
+      TENSORLAB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
+      TENSORLAB_CUDA_CALL(cudaEventRecord, event, other);
+    }
+    const OnCard on_card(card());
+    const cudaError_t status = cudaStreamWaitEvent(stream(), event, 0);
+    ignore(cudaEventDestroy(event));
+    check(status, "cudaStreamWaitEvent");
+  }
+
+ private:
+  static constexpr std::size_t largest_pinned = std::size_t{64} << 20;
+
+  [[nodiscard]] std::uint64_t pool() const { return current_.pool != nullptr ? current_.pool->id : 0; }
+
+  int index_;
+  Slot* slot_;
+  Current current_;
+};
+
+inline constexpr int block_threads = 256;
+inline constexpr int warp_threads = 32;
+
+/// Enough blocks for `count` items at `per_block` each, but no more than keep the card busy: kernels loop.
+inline unsigned blocks_for(const Context& context, std::int64_t count, std::int64_t per_block = block_threads) {
+  const std::int64_t most = std::int64_t{32} * context.properties().multiProcessorCount;
+  return static_cast<unsigned>(std::clamp<std::int64_t>(ceil_div(count, per_block), 1, most));
+}
+
+__device__ inline std::int64_t thread_index() { return std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline std::int64_t thread_count() { return std::int64_t{gridDim.x} * blockDim.x; }
+
+template <class F>
+__global__ void for_each_index_kernel(std::int64_t count, F f) {
+  for (std::int64_t i = thread_index(); i < count; i += thread_count()) f(i);
+}
+
+/// Calls `f(i)` on the device for each i below `count`, in any order.
+template <class F>
+void for_each_index(Context& context, std::int64_t count, const F& f) {
+  if (count > 0) for_each_index_kernel<<<blocks_for(context, count), block_threads, 0, context.stream()>>>(count, f);
+}
+
+}  // namespace detail::gpu
+
+/// The first argument of every Cuda kernel. Launch on its `stream()`.
+using CudaContext = detail::gpu::Context;
+
+template <>
+struct Runtime<backend::Cuda> {
+  static CudaContext context(int slot) { return CudaContext(slot); }
+  static detail::gpu::Allocator& allocator(int slot) { return detail::gpu::Slot::at(slot).memory; }
+  static Memory allocate(int slot, std::size_t bytes) { return context(slot).allocate(bytes); }
+  static void upload(int slot, void* to, const void* host, std::size_t bytes) { context(slot).upload(to, host, bytes); }
+
+  static void download(int slot, void* host, const void* from, std::size_t bytes) {
+    const CudaContext source(slot);
+    if (bytes > 0) TENSORLAB_CUDA_CALL(cudaMemcpyAsync, host, from, bytes, cudaMemcpyDeviceToHost, source.stream());
+    source.wait();
+  }
+
+  /// Between two slots. Each stream waits for the other, and the host for neither.
+  static void transfer(int to_slot, void* to, int from_slot, const void* from, std::size_t bytes) {
+    if (bytes == 0) return;
+    const CudaContext source(from_slot);
+    const CudaContext target(to_slot);
+    target.run_after(source.stream(), source.card());
+    TENSORLAB_CUDA_CALL(cudaMemcpyPeerAsync, to, target.card(), from, source.card(), bytes, target.stream());
+    source.run_after(target.stream(), target.card());
+  }
+
+  static void synchronize(int slot) { context(slot).wait(); }
+
+  static std::string describe(int slot) {
+    const CudaContext opened(slot);
+    const cudaDeviceProp& card = opened.properties();
+    return detail::message("cuda:", opened.card(), " (", card.name, ", sm_", card.major, card.minor, ", ",
+                           card.totalGlobalMem >> 20, " MiB)");
+  }
+};
+
+}  // namespace tensorlab

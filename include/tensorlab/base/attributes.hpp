@@ -1,0 +1,34 @@
+// Macros for code that g++, clang and nvcc all compile.
+#pragma once
+
+#if defined(__CUDACC__)
+#define TENSORLAB_HOST_DEVICE __host__ __device__
+// Goes before a host-and-device template that the Cpu back end also instantiates with its SIMD types.
+#define TENSORLAB_ALSO_SIMD _Pragma("nv_exec_check_disable")
+#define TENSORLAB_COMPILER with_nvcc
+#else
+#define TENSORLAB_HOST_DEVICE
+#define TENSORLAB_ALSO_SIMD
+#define TENSORLAB_COMPILER host_only
+#endif
+
+#define TENSORLAB_INLINE inline __attribute__((always_inline))
+#define TENSORLAB_INLINE_LAMBDA __attribute__((always_inline))
+
+// TENSORLAB_COMPILER and TENSORLAB_ISA name inline namespaces. They keep the linker from merging code that differs
+// between files built by different compilers or for different vector instructions.
+#if defined(__AVX512F__)
+#define TENSORLAB_ISA avx512
+#elif defined(__AVX2__)
+#define TENSORLAB_ISA avx2
+#elif defined(__AVX__)
+#define TENSORLAB_ISA avx
+#else
+#define TENSORLAB_ISA baseline
+#endif
+
+#if defined(_OPENMP)
+#define TENSORLAB_SIMD_LOOP _Pragma("omp simd")
+#else
+#define TENSORLAB_SIMD_LOOP
+#endif

@@ -1,0 +1,47 @@
+// Device tags. A device names its back end, which kernels are registered for.
+#pragma once
+
+#include <string>
+
+namespace tensorlab {
+
+namespace backend {
+struct Cpu {};
+struct Cuda {};
+}  // namespace backend
+
+struct Cpu {
+  using backend = tensorlab::backend::Cpu;
+  static constexpr int slot = 0;
+  static std::string name() { return "Cpu"; }
+};
+
+inline constexpr int max_cuda_slots = 16;
+
+/// An NVIDIA GPU. The index is a slot: it means card `Slot` unless `bind_cuda_slot` or `with_device` chose another.
+template <int Slot>
+struct Cuda {
+  static_assert(Slot >= 0 && Slot < max_cuda_slots, "tensorlab: a Cuda slot is a number from 0 to 15");
+  using backend = tensorlab::backend::Cuda;
+  static constexpr int slot = Slot;
+  static std::string name() { return "Cuda<" + std::to_string(Slot) + ">"; }
+};
+
+/// Accepts what `Device` accepts, but holds no data and runs no kernel: it gives shapes and bytes.
+template <class Device>
+struct Meta {
+  using backend = typename Device::backend;
+  static constexpr int slot = Device::slot;
+  static std::string name() { return "Meta<" + Device::name() + ">"; }
+};
+
+template <class Device>
+inline constexpr bool is_meta = false;
+template <class Device>
+inline constexpr bool is_meta<Meta<Device>> = true;
+
+/// A back end's memory, transfers and kernel context. Specialise it to add one; see docs/architecture.md.
+template <class Backend>
+struct Runtime;
+
+}  // namespace tensorlab

@@ -1,0 +1,64 @@
+// The element types, and lists of them.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "tensorlab/base/half.hpp"
+
+namespace tensorlab {
+
+/// A list of types, such as the dtypes that a kernel is registered for.
+template <class... Ts>
+struct Types {
+  template <class T>
+  static constexpr bool contains = (std::is_same_v<T, Ts> || ...);
+
+  template <class... More>
+  using with = Types<Ts..., More...>;
+
+  /// Calls `f(std::type_identity<T>{})` for each type.
+  template <class F>
+  static constexpr void for_each([[maybe_unused]] F&& f) {
+    (f(std::type_identity<Ts>{}), ...);
+  }
+};
+
+using IntegerTypes = Types<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
+                           std::uint32_t, std::uint64_t>;
+using FloatingTypes = Types<half, bf16, float, double>;
+using AllTypes = IntegerTypes::with<bool, half, bf16, float, double, std::complex<float>, std::complex<double>>;
+
+template <class T>
+inline constexpr bool is_dtype = AllTypes::contains<T>;
+template <class T>
+inline constexpr bool is_integer = IntegerTypes::contains<T>;
+/// The dtypes that can have gradients.
+template <class T>
+inline constexpr bool is_floating = FloatingTypes::contains<T>;
+template <class T>
+inline constexpr bool is_complex = Types<std::complex<float>, std::complex<double>>::contains<T>;
+
+/// The dtype of the parameters, statistics and losses that go with activations of dtype T: float for half and bf16.
+template <class T>
+using Precise = std::conditional_t<Types<half, bf16>::contains<T>, float, T>;
+
+/// "float", "int64", "bf16" and so on.
+template <class T>
+constexpr std::string_view dtype_name() {
+  constexpr std::string_view names =
+      "int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool half bf16 float double "
+      "complex<float> complex<double> ";
+  std::string_view rest = names;
+  std::string_view found;
+  AllTypes::for_each([&]<class U>(std::type_identity<U>) {
+    const std::size_t end = rest.find(' ');
+    if (std::is_same_v<T, U>) found = rest.substr(0, end);
+    rest.remove_prefix(end + 1);
+  });
+  return found;
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,42 @@
+// How a kernel reports bad data, such as a label out of range, without stopping the device.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "tensorlab/base/attributes.hpp"
+#include "tensorlab/base/error.hpp"
+
+namespace tensorlab {
+
+/// Holds the first fault that kernels reported. Cpu throws it when the op ends; Cuda at the next wait for the device.
+struct Fault {
+  int raised = 0;
+  const char* text = nullptr;
+  std::array<std::int64_t, 4> values{};
+
+  /// `pattern` is a string literal of the host, handed to the kernel as an argument. Each {} stands for a value.
+  TENSORLAB_HOST_DEVICE void report(const char* pattern, std::int64_t a, std::int64_t b = 0, std::int64_t c = 0,
+                                    std::int64_t d = 0) {
+#if defined(__CUDA_ARCH__)
+    if (atomicExch(&raised, 1) != 0) return;
+#else
+    if (__atomic_exchange_n(&raised, 1, __ATOMIC_RELAXED) != 0) return;
+#endif
+    text = pattern;
+    values = {a, b, c, d};
+  }
+
+  void throw_if_raised() const {
+    if (raised == 0) return;
+    std::string filled = text;
+    for (const std::int64_t value : values) {
+      if (const auto at = filled.find("{}"); at != std::string::npos) filled.replace(at, 2, std::to_string(value));
+    }
+    throw Error(filled);
+  }
+};
+
+}  // namespace tensorlab

@@ -1,0 +1,86 @@
+// Math that reads the same for a scalar on either device and for a SIMD vector, so that arithmetic is written once.
+// Vectors find their overloads by argument-dependent lookup.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "tensorlab/base/attributes.hpp"
+#include "tensorlab/base/half.hpp"
+
+namespace tensorlab::detail::math {
+
+#define TENSORLAB_MATH_FUNCTION(name)                                \
+  TENSORLAB_ALSO_SIMD                                                \
+  template <class V, class... Rest>                                  \
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V name(V x, Rest... rest) { \
+    using std::name;                                                 \
+    return name(x, rest...);                                         \
+  }
+TENSORLAB_MATH_FUNCTION(exp)
+TENSORLAB_MATH_FUNCTION(exp2)
+TENSORLAB_MATH_FUNCTION(log)
+TENSORLAB_MATH_FUNCTION(sqrt)
+TENSORLAB_MATH_FUNCTION(floor)
+TENSORLAB_MATH_FUNCTION(fma)
+#undef TENSORLAB_MATH_FUNCTION
+
+TENSORLAB_ALSO_SIMD
+template <class Condition, class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V where(Condition condition, V a, V b) {
+  if constexpr (std::is_same_v<Condition, bool>) {
+    return condition ? a : b;
+  } else {
+    return select(condition, a, b);
+  }
+}
+
+/// The larger of two; `b` if either is NaN.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V larger(V a, V b) {
+  return where(a > b, a, b);
+}
+
+/// Keeps NaN, as PyTorch does.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V relu(V x) {
+  return larger(V(0), x);
+}
+
+/// The gradient of relu, given its input or its output.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V relu_gradient(V grad, V x) {
+  return where(x <= V(0), V(0), grad);
+}
+
+template <class T>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE bool is_finite(T x) {
+  return std::fabs(x) <= std::numeric_limits<T>::max();
+}
+
+template <class T>
+inline constexpr T infinity = std::numeric_limits<T>::infinity();
+
+/// The exponent field of a float or a double. The Cpu back end specialises this for vectors.
+template <class V>
+struct ExponentBits {
+  using Integer = std::conditional_t<sizeof(V) == 4, std::int32_t, std::int64_t>;
+  static constexpr int shift = std::numeric_limits<V>::digits - 1;
+  static constexpr int bias = std::numeric_limits<V>::max_exponent - 1;
+
+  /// 2^n for a whole n up to `bias`; 0 where that is not a normal number.
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE static V power_of_two(V n) {
+    return bits_as<V>(static_cast<Integer>(larger(n + V(bias), V(0))) << shift);
+  }
+  /// floor(log2(x)) for a normal x > 0.
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE static V exponent(V x) {
+    return static_cast<V>((bits_as<Integer>(x) >> shift) - bias);
+  }
+};
+
+}  // namespace tensorlab::detail::math

@@ -1,0 +1,76 @@
+// Ownership and accounting of a device's memory, in a form that every compiler sees alike.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+
+namespace tensorlab {
+
+/// Returns a block to the allocator that it came from.
+struct MemoryDeleter {
+  void (*release)(void* owner, void* data, std::size_t bytes) = nullptr;
+  void* owner = nullptr;
+  std::size_t bytes = 0;
+
+  void operator()(void* data) const { release(owner, data, bytes); }
+};
+
+/// An owned block of some device's memory.
+using Memory = std::unique_ptr<void, MemoryDeleter>;
+
+/// A kernel's temporary array. On Cuda it may be dropped as soon as the work that uses it is queued.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(Memory memory) : memory_(std::move(memory)) {}
+  [[nodiscard]] T* data() const { return static_cast<T*>(memory_.get()); }
+
+ private:
+  Memory memory_;
+};
+
+struct MemoryStats {
+  std::int64_t allocated_bytes = 0;  ///< In use now.
+  std::int64_t peak_bytes = 0;       ///< The most that was in use since the start or `reset_peak_memory`.
+  std::int64_t reserved_bytes = 0;   ///< In use or cached. On Cpu, cached pages that were never touched cost no RAM.
+};
+
+namespace detail {
+
+class MemoryCounter {
+ public:
+  void add(std::size_t bytes) {
+    const auto amount = static_cast<std::int64_t>(bytes);
+    const std::int64_t now = allocated_.fetch_add(amount, std::memory_order_relaxed) + amount;
+    std::int64_t peak = peak_.load(std::memory_order_relaxed);
+    while (now > peak && !peak_.compare_exchange_weak(peak, now, std::memory_order_relaxed)) {
+    }
+  }
+  void remove(std::size_t bytes) { allocated_.fetch_sub(static_cast<std::int64_t>(bytes), std::memory_order_relaxed); }
+  void reset_peak() { peak_ = allocated_.load(); }
+
+  [[nodiscard]] MemoryStats stats(std::size_t cached_bytes) const {
+    const std::int64_t allocated = allocated_;
+    return {allocated, peak_, allocated + static_cast<std::int64_t>(cached_bytes)};
+  }
+
+ private:
+  std::atomic<std::int64_t> allocated_{0};
+  std::atomic<std::int64_t> peak_{0};
+};
+
+/// TENSORLAB_NO_CACHE=1 gives every tensor an allocation of its exact size, so that sanitizers see its bounds.
+inline bool caching_enabled() {
+  static const bool enabled = [] {
+    const char* value = std::getenv("TENSORLAB_NO_CACHE");
+    return value == nullptr || std::string_view(value).empty() || std::string_view(value) == "0";
+  }();
+  return enabled;
+}
+
+}  // namespace detail
+}  // namespace tensorlab

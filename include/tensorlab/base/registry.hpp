@@ -1,0 +1,115 @@
+// The compile-time kernel registry, and the gate that every public op passes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "tensorlab/base/attributes.hpp"
+#include "tensorlab/base/device.hpp"
+#include "tensorlab/base/dtype.hpp"
+
+namespace tensorlab {
+
+inline namespace TENSORLAB_ISA {
+
+/// Specialise this to register `Op` on a back end, with the members
+///   using dtypes = Types<...>;
+///   template <class T> static void run(Context&, ...);
+template <class Op, class Backend>
+struct Kernel {
+  using dtypes = Types<>;
+};
+
+}  // namespace TENSORLAB_ISA
+
+namespace detail {
+
+template <class T, class Device, class U, class OtherDevice>
+struct Operands {
+  static constexpr bool same_device = std::is_same_v<Device, OtherDevice>;
+  static constexpr bool dtypes_agree = !same_device || std::is_same_v<T, U>;
+  static_assert(same_device, "tensorlab: the operands are on different devices; move one with to<Device>(x)");
+  static_assert(dtypes_agree, "tensorlab: the operands have different dtypes; convert one with cast<T>(x)");
+  static constexpr bool agree = same_device && dtypes_agree;
+};
+
+enum class Verdict : std::uint8_t { accepted, needs_nvcc, no_kernel, wrong_dtype, card_too_old };
+
+inline namespace TENSORLAB_COMPILER {
+
+#if defined(__CUDACC__)
+inline constexpr bool compiled_by_nvcc = true;
+inline constexpr int oldest_architecture = std::min({__CUDA_ARCH_LIST__});
+#else
+inline constexpr bool compiled_by_nvcc = false;
+inline constexpr int oldest_architecture = 0;
+#endif
+
+template <class Op, class T, class Backend, class Registered>
+constexpr Verdict judge() {
+  constexpr bool on_cuda = std::is_same_v<Backend, backend::Cuda>;
+  constexpr bool only_stores = requires { Op::only_stores; };
+  if (on_cuda && !compiled_by_nvcc) return Verdict::needs_nvcc;
+  if (std::is_same_v<Registered, Types<>>) return Verdict::no_kernel;
+  if (!Registered::template contains<T>) return Verdict::wrong_dtype;
+  if (on_cuda && std::is_same_v<T, bf16> && !only_stores && oldest_architecture < 800) return Verdict::card_too_old;
+  return Verdict::accepted;
+}
+
+// The compiler prints these template arguments, so a rejection names the op, the dtype, the device and what would do.
+template <class Op, class T, class Device, class Registered>
+struct Gate {
+  static constexpr Verdict verdict = judge<Op, T, typename Device::backend, Registered>();
+  static constexpr bool compiler_fits = verdict != Verdict::needs_nvcc;
+  static constexpr bool has_kernel = verdict != Verdict::no_kernel;
+  static constexpr bool has_dtype = verdict != Verdict::wrong_dtype;
+  static constexpr bool card_fits = verdict != Verdict::card_too_old;
+  static_assert(compiler_fits, "tensorlab: ops on Cuda tensors must be compiled by nvcc (nvcc -x cu)");
+  static_assert(has_kernel, "tensorlab: this op has no kernel on this device");
+  static_assert(has_dtype, "tensorlab: this op has no kernel for this dtype on this device; see the registered Types");
+  static_assert(card_fits, "tensorlab: computing in bf16 needs sm_80 or newer; raise -arch, or use half or float");
+};
+
+}  // namespace TENSORLAB_COMPILER
+
+template <class Op, class Device>
+using KernelFor = Kernel<Op, typename Device::backend>;
+
+template <class Op, class Device>
+using Registered = typename KernelFor<Op, Device>::dtypes;
+
+}  // namespace detail
+
+inline namespace TENSORLAB_COMPILER {
+
+/// Whether `Op` runs on dtype T on `Device`, in this file.
+template <class Op, class T, class Device>
+inline constexpr bool supports =
+    detail::judge<Op, T, typename Device::backend, detail::Registered<Op, Device>>() == detail::Verdict::accepted;
+
+/// Stops the build with one short error unless `Op` runs on T and `Device`, and every one of `Others` (tensor types)
+/// has that dtype and device too. Put an op's body under `if constexpr (gate<...>())`, so that no second error follows.
+template <class Op, class T, class Device, class... Others>
+constexpr bool gate() {
+  if constexpr ((detail::Operands<T, Device, typename Others::value_type, typename Others::device_type>::agree &&
+                 ...)) {
+    return detail::Gate<Op, T, Device, detail::Registered<Op, Device>>::verdict == detail::Verdict::accepted;
+  } else {
+    return false;
+  }
+}
+
+/// Runs the kernel of `Op` with the device's context and `arguments`. On a Meta device it only passes the gate.
+template <class Op, class T, class Device, class... Arguments>
+void launch([[maybe_unused]] Arguments&&... arguments) {
+  if constexpr (gate<Op, T, Device>() && !is_meta<Device>) {
+    auto context = Runtime<typename Device::backend>::context(Device::slot);
+    detail::KernelFor<Op, Device>::template run<T>(context, std::forward<Arguments>(arguments)...);
+    context.finish();
+  }
+}
+
+}  // namespace TENSORLAB_COMPILER
+}  // namespace tensorlab

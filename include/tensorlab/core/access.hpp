@@ -1,0 +1,82 @@
+// Reading a Tensor's elements, and changing them in place.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tensorlab/core/autograd.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+template <class T, class Device>
+void begin_write(const char* op, const Tensor<T, Device>& x) {
+  if (needs_gradient(x)) fail(op, ": the tensor ", x.shape(), " needs a gradient; change it only under NoGrad");
+  for (int axis = 0; axis < x.dim(); ++axis) {
+    if (x.strides()[axis] == 0 && x.shape()[axis] > 1) {
+      fail(op, ": elements of the broadcast tensor ", x.shape(), " share memory; clone() it first");
+    }
+  }
+  ++x.handle()->storage->version;
+}
+
+}  // namespace detail
+
+template <class T, class Device>
+T Tensor<T, Device>::item() const {
+  if (numel() != 1) detail::fail<ShapeError>("item: ", shape(), " is not one element");
+  T value{};
+  if constexpr (gate<op::Copy, T, Device>()) detail::download(&value, *this);
+  return value;
+}
+
+template <class T, class Device>
+std::vector<T> Tensor<T, Device>::to_vector() const {
+  // std::vector<bool> has no array of bool to copy into.
+  std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(numel());
+  if constexpr (gate<op::Copy, T, Device>()) detail::download(values.data(), detail::packed(*this));
+  if constexpr (std::is_same_v<T, bool>) {
+    return {values.begin(), values.end()};
+  } else {
+    return values;
+  }
+}
+
+template <class T, class Device>
+T Tensor<T, Device>::at(const Shape& index) const {
+  constexpr bool on_host = std::is_same_v<Device, Cpu>;
+  static_assert(on_host, "tensorlab: at() reads host memory; copy the tensor with to<Cpu>(x) first");
+  bool inside = index.rank() == dim();
+  std::int64_t offset = 0;
+  for (int axis = 0; inside && axis < dim(); ++axis) {
+    const std::int64_t position = index[axis] < 0 ? index[axis] + shape()[axis] : index[axis];
+    inside = position >= 0 && position < shape()[axis];
+    offset += inside ? position * strides()[axis] : 0;
+  }
+  if (!inside) detail::fail<ShapeError>("at: index ", index, " is out of range for shape ", shape());
+  return data()[offset];
+}
+
+template <class T, class Device>
+const Tensor<T, Device>& Tensor<T, Device>::fill_(T value) const {
+  detail::begin_write("fill_", *this);
+  launch<op::Fill, T, Device>(output(), value);
+  return *this;
+}
+
+template <class T, class Device>
+template <class U, class OtherDevice>
+const Tensor<T, Device>& Tensor<T, Device>::copy_(const Tensor<U, OtherDevice>& source) const {
+  if constexpr (gate<op::Copy, T, Device, Tensor<U, OtherDevice>>()) {
+    if (needs_gradient(source)) detail::fail("copy_: the source needs a gradient, which would be lost; detach() it");
+    // The two may overlap if they share their storage.
+    const bool shared = source.state().storage == state().storage;
+    const Tensor from = shared ? detail::copied(source, detail::dense_strides(source)) : source;
+    const Shape steps = detail::broadcast_strides("copy_", from.shape(), from.strides(), shape());
+    detail::begin_write("copy_", *this);
+    launch<op::Copy, T, Device>(output(), View<const T>{from.data(), shape(), steps});
+  }
+  return *this;
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,197 @@
+// Typed gradients: how an op records its own, and how leaves collect them.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/core/allocate.hpp"
+
+namespace tensorlab {
+
+/// Keeps a tensor for backward, and notices if it is changed in place before then.
+template <class T, class Device>
+class Saved {
+ public:
+  Saved() = default;
+  /// x may be undefined.
+  Saved(const char* op, const Tensor<T, Device>& x) : op_(op) {
+    if (!x.defined()) return;
+    tensor_ = x.detach();
+    version_ = x.handle()->storage->version;
+  }
+
+  const Tensor<T, Device>& operator*() const {
+    if (tensor_.defined() && tensor_.handle()->storage->version != version_) {
+      detail::fail(op_, ": backward needs a tensor ", tensor_.shape(), " that was changed in place since forward");
+    }
+    return tensor_;
+  }
+  const Tensor<T, Device>* operator->() const { return &**this; }
+
+ private:
+  const char* op_ = "";
+  Tensor<T, Device> tensor_;
+  std::uint64_t version_ = 0;
+};
+
+/// Whether an op on these tensors must record its gradient.
+template <class... Inputs>
+bool needs_gradient(const Inputs&... inputs) {
+  return is_grad_enabled() && (inputs.requires_grad() || ...);
+}
+
+namespace detail {
+
+template <class T, class Device>
+class TypedNode : public Node {
+ public:
+  Handle add(Handle a, Handle b) override {
+    Tensor<T, Device> sum(std::move(a));
+    Tensor<T, Device> term(std::move(b));
+    if (!is_exclusive(sum)) std::swap(sum, term);
+    sum = writable(std::move(sum));
+    launch<op::Accumulate, T, Device>(sum.output(), term.input());
+    return std::move(sum).handle();
+  }
+
+ protected:
+  using Node::Node;
+};
+
+template <class T, class Device, class Backward, class... Inputs>
+class OpNode final : public TypedNode<T, Device> {
+ public:
+  OpNode(const char* op, const Shape& result, Backward backward)
+      : TypedNode<T, Device>(op, result, false), backward_(std::move(backward)) {}
+
+  void apply(Handle gradient, std::span<Handle> results) override {
+    std::tuple<Inputs...> gradients = (*backward_)(Tensor<T, Device>(std::move(gradient)));
+    auto next = results.begin();
+    std::apply([&](auto&... each) { ((*next++ = std::move(each).handle()), ...); }, gradients);
+  }
+
+  void release() override {
+    backward_.reset();
+    this->released = true;
+  }
+
+ private:
+  std::optional<Backward> backward_;
+};
+
+/// Keeps its gradient's memory from pass to pass, so that optimizers and captured graphs may hold the address.
+template <class T, class Device>
+class Leaf final : public TypedNode<T, Device> {
+ public:
+  explicit Leaf(const Tensor<T, Device>& x)
+      : TypedNode<T, Device>("leaf", x.shape(), true), strides(dense_strides(x)) {}
+
+  void apply(Handle arriving, std::span<Handle> /*results*/) override {
+    const Tensor<T, Device> term(std::move(arriving));
+    if (!gradient.defined()) gradient = allocate<T, Device>(this->shape, strides);
+    if (std::exchange(has_gradient, true)) {
+      launch<op::Accumulate, T, Device>(gradient.output(), term.input());
+    } else {
+      launch<op::Copy, T, Device>(gradient.output(), term.input());
+    }
+    ++gradient.handle()->storage->version;
+    for (const auto& hook : hooks) hook(gradient);
+  }
+
+  Shape strides;
+  Tensor<T, Device> gradient;
+  bool has_gradient = false;
+  std::vector<std::function<void(const Tensor<T, Device>&)>> hooks;
+};
+
+template <class T, class Device>
+Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
+  static_assert(is_floating<T>, "tensorlab: only half, bf16, float and double tensors have gradients");
+  if (!x.requires_grad()) fail(op, ": the tensor ", x.shape(), " collects no gradient; call requires_grad_() on it");
+  Node& node = *x.handle()->node;
+  if (!node.is_leaf()) fail(op, ": only leaves keep a gradient, and this tensor is the result of ", node.name);
+  return static_cast<Leaf<T, Device>&>(node);
+}
+
+}  // namespace detail
+
+/// Records how the new tensor `result` depends on `inputs`, if any of them needs a gradient. `backward` takes the
+/// gradient of `result` and returns that of the input, or a tuple with one for each; an undefined tensor means zeros.
+/// It must capture tensors as `Saved`.
+template <class T, class Device, class Backward, class... Inputs>
+void attach_gradient([[maybe_unused]] const char* op, [[maybe_unused]] const Tensor<T, Device>& result,
+                     [[maybe_unused]] Backward backward, [[maybe_unused]] const Inputs&... inputs) {
+  if constexpr (is_floating<T> && (is_floating<typename Inputs::value_type> || ...)) {
+    if (!needs_gradient(inputs...)) return;
+    using Made = detail::OpNode<T, Device, Backward, typename Inputs::template rebind<typename Inputs::value_type>...>;
+    std::shared_ptr<detail::Node> node(new Made(op, result.shape(), std::move(backward)), &detail::Node::destroy);
+    node->inputs = {(inputs.defined() ? inputs.handle()->node : nullptr)...};
+    result.handle()->node = std::move(node);
+  }
+}
+
+template <class T, class Device>
+Tensor<T, Device> Tensor<T, Device>::requires_grad_(bool wanted) const {
+  static_assert(is_floating<T>, "tensorlab: only half, bf16, float and double tensors have gradients");
+  auto& node = state().node;
+  if (!wanted && node && !node->is_leaf()) {
+    detail::fail("requires_grad_: this tensor is the result of ", node->name, "; use detach() to leave the graph");
+  }
+  if (!wanted) node = nullptr;
+  if (wanted && !node) node = std::make_shared<detail::Leaf<T, Device>>(*this);
+  return *this;
+}
+
+template <class T, class Device>
+Tensor<T, Device> Tensor<T, Device>::detach() const {
+  return detail::alias(*this, shape(), strides());
+}
+
+template <class T, class Device>
+void Tensor<T, Device>::backward(BackwardOptions options) const {
+  if (numel() != 1) detail::fail<ShapeError>("backward: ", shape(), " is not one element; sum it, or pass a gradient");
+  backward(detail::filled<T, Device>(shape(), T(1)), options);
+}
+
+template <class T, class Device>
+void Tensor<T, Device>::backward(const Tensor& gradient, BackwardOptions options) const {
+  if (gradient.shape() != shape()) {
+    detail::fail<ShapeError>("backward: the gradient is ", gradient.shape(), ", but the tensor is ", shape());
+  }
+  if (!requires_grad()) detail::fail("backward: the tensor depends on nothing that needs a gradient");
+  detail::run_backward(handle_->node, gradient.detach().handle(), options.retain_graph);
+}
+
+template <class T, class Device>
+Tensor<T, Device> Tensor<T, Device>::grad() const {
+  if (!requires_grad()) return {};
+  const auto& leaf = detail::leaf_of("grad", *this);
+  return leaf.has_gradient ? leaf.gradient : Tensor();
+}
+
+template <class T, class Device>
+void Tensor<T, Device>::zero_grad() const {
+  if (requires_grad()) detail::leaf_of("zero_grad", *this).has_gradient = false;
+}
+
+template <class T, class Device>
+void Tensor<T, Device>::set_grad_buffer(const Tensor& buffer) const {
+  auto& leaf = detail::leaf_of("set_grad_buffer", *this);
+  if (buffer.shape() != shape() || !detail::same_layout(shape(), buffer.strides(), leaf.strides)) {
+    detail::fail<ShapeError>("set_grad_buffer: the buffer is ", buffer.shape(), " with strides ", buffer.strides(),
+                             ", but the tensor is ", shape(), " with strides ", leaf.strides);
+  }
+  if (leaf.has_gradient) launch<op::Copy, T, Device>(buffer.output(), leaf.gradient.input());
+  leaf.gradient = buffer.detach();
+}
+
+template <class T, class Device>
+void Tensor<T, Device>::on_grad_ready(std::function<void(const Tensor&)> hook) const {
+  detail::leaf_of("on_grad_ready", *this).hooks.push_back(std::move(hook));
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,149 @@
+// The gradient graph and the engine that runs it backward. It knows no dtype and no device.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/core/storage.hpp"
+
+namespace tensorlab {
+namespace detail {
+inline thread_local bool recording_gradients = true;
+}
+
+/// Whether ops on this thread record what backward needs.
+inline bool is_grad_enabled() { return detail::recording_gradients; }
+
+/// Sets whether this thread records gradients, while it lives.
+class GradMode {
+ public:
+  explicit GradMode(bool enabled) : previous_(std::exchange(detail::recording_gradients, enabled)) {}
+  ~GradMode() { detail::recording_gradients = previous_; }
+  GradMode(const GradMode&) = delete;
+  GradMode& operator=(const GradMode&) = delete;
+
+ private:
+  bool previous_;
+};
+
+/// This thread records no gradients while it lives.
+struct NoGrad : GradMode {
+  NoGrad() : GradMode(false) {}
+};
+
+namespace detail {
+
+/// Takes the gradient of one tensor, and gives those of the tensors that it was computed from.
+class Node {
+ public:
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() = default;
+
+  /// Fills `results`, one for each of `inputs`; a null handle stands for zeros.
+  virtual void apply(Handle gradient, std::span<Handle> results) = 0;
+  /// The sum of two gradients of this node's tensor.
+  virtual Handle add(Handle a, Handle b) = 0;
+  /// Frees what was saved for `apply`.
+  virtual void release() {}
+
+  [[nodiscard]] bool is_leaf() const { return order == leaf_order; }
+
+  const char* name;
+  Shape shape;
+  std::vector<std::shared_ptr<Node>> inputs;
+  /// Later nodes run first, which frees activations early. Leaves run as soon as their gradient is whole.
+  std::uint64_t order;
+  bool released = false;
+
+  /// Deletes without recursion, which a long chain of nodes would overflow the stack with.
+  static void destroy(Node* node) {
+    static thread_local Node* queue = nullptr;
+    static thread_local bool draining = false;
+    node->next_to_destroy_ = std::exchange(queue, node);
+    if (std::exchange(draining, true)) return;
+    while (queue != nullptr) delete std::exchange(queue, queue->next_to_destroy_);
+    draining = false;
+  }
+
+ protected:
+  Node(const char* op, const Shape& result_shape, bool leaf)
+      : name(op), shape(result_shape), order(leaf ? leaf_order : next_order()) {}
+
+ private:
+  static constexpr std::uint64_t leaf_order = std::numeric_limits<std::uint64_t>::max();
+
+  static std::uint64_t next_order() {
+    static std::atomic<std::uint64_t> counter{0};
+    return counter.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  Node* next_to_destroy_ = nullptr;
+};
+
+struct PendingGradient {
+  int senders = 0;
+  Handle sum;
+};
+
+inline std::unordered_map<Node*, PendingGradient> count_senders(Node* root) {
+  std::unordered_map<Node*, PendingGradient> pending{{root, {}}};
+  for (std::vector<Node*> stack{root}; !stack.empty();) {
+    const Node* node = stack.back();
+    stack.pop_back();
+    if (node->released) {
+      fail("backward: the graph at ", node->name,
+           " was freed by an earlier backward; pass {.retain_graph = true} there");
+    }
+    for (const auto& input : node->inputs) {
+      if (input && pending[input.get()].senders++ == 0) stack.push_back(input.get());
+    }
+  }
+  return pending;
+}
+
+/// All state is local, so a node may itself run a backward pass.
+inline void run_backward(const std::shared_ptr<Node>& root, Handle seed, bool retain_graph) {
+  const NoGrad no_grad;
+  auto pending = count_senders(root.get());
+  pending[root.get()].sum = std::move(seed);
+
+  const auto earlier = [](const Node* a, const Node* b) { return a->order < b->order; };
+  std::vector<Node*> ready{root.get()};
+  std::vector<Handle> results;
+  while (!ready.empty()) {
+    std::ranges::pop_heap(ready, earlier);
+    Node* node = ready.back();
+    ready.pop_back();
+
+    results.assign(node->inputs.size(), nullptr);
+    if (Handle& gradient = pending[node].sum) node->apply(std::exchange(gradient, nullptr), results);
+    if (!retain_graph) node->release();
+
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      Node* input = node->inputs[i].get();
+      if (input == nullptr) continue;
+      PendingGradient& target = pending[input];
+      if (Handle result = std::move(results[i])) {
+        if (result->shape != input->shape) {
+          fail<ShapeError>(node->name, ": backward gave a gradient ", result->shape, " for an input ", input->shape);
+        }
+        target.sum = target.sum ? input->add(std::move(target.sum), std::move(result)) : std::move(result);
+      }
+      if (--target.senders == 0) {
+        ready.push_back(input);
+        std::ranges::push_heap(ready, earlier);
+      }
+    }
+  }
+}
+
+}  // namespace detail
+}  // namespace tensorlab

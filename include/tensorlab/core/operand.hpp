@@ -1,0 +1,78 @@
+// What lets an op be written once for Tensor and Padded.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "tensorlab/core/padded.hpp"
+
+namespace tensorlab {
+
+/// A Tensor, a Padded, or a class derived from one, such as nn::Parameter.
+template <class X>
+concept Operand = requires { typename X::template rebind<typename X::value_type, typename X::device_type>; };
+
+template <Operand X>
+using DtypeOf = typename X::value_type;
+template <Operand X>
+using DeviceOf = typename X::device_type;
+/// The Tensor or Padded that an op returns for X.
+template <Operand X, class T = DtypeOf<X>>
+using Like = typename X::template rebind<T, DeviceOf<X>>;
+template <Operand X, class T = DtypeOf<X>>
+using TensorOf = Tensor<T, DeviceOf<X>>;
+
+template <class X>
+concept PaddedOperand = Operand<X> && std::is_same_v<Like<X>, Padded<DtypeOf<X>, DeviceOf<X>>>;
+
+namespace detail {
+
+/// An op that reads this must give it a gradient whose padding is zero. It gets such a gradient in return.
+template <Operand X>
+const TensorOf<X>& values_of(const X& x) {
+  if constexpr (PaddedOperand<X>) {
+    return x.values(AlreadyMasked{});
+  } else {
+    return x;
+  }
+}
+
+/// Undefined for a Tensor.
+template <Operand X>
+Lengths<DeviceOf<X>> lengths_of([[maybe_unused]] const X& x) {
+  if constexpr (PaddedOperand<X>) return x.lengths();
+  return {};
+}
+
+/// `values` as the kind of operand that X is. Their padding must be zero already.
+template <Operand X, class T, class Device>
+typename X::template rebind<T, Device> rewrap(Tensor<T, Device> values, [[maybe_unused]] Lengths<Device> lengths) {
+  if constexpr (PaddedOperand<X>) {
+    return {AlreadyMasked{}, std::move(values), std::move(lengths)};
+  } else {
+    return values;
+  }
+}
+
+/// Applies a Tensor op that keeps batch and time to either kind of operand. `f` must return new, contiguous elements:
+/// only their tails are then written. If `f` saved them, that changes just the part of its gradient that is masked.
+template <Operand X, class F>
+auto lift(const X& x, const F& f) {
+  if constexpr (PaddedOperand<X>) {
+    auto result = f(x.values());
+    using T = DtypeOf<decltype(result)>;
+    launch<op::Mask, T, DeviceOf<X>>(result.data(), frames_of(result.shape(), x.lengths()), T(0));
+    return rewrap<X>(std::move(result), x.lengths());
+  } else {
+    return f(values_of(x));
+  }
+}
+
+template <class Device>
+void check_equal_lengths(const char* op, const Lengths<Device>& a, const Lengths<Device>& b) {
+  if (a.shape() != b.shape()) fail<ShapeError>(op, ": Padded operands have ", a.numel(), " and ", b.numel(), " rows");
+  if (a.data() != b.data()) launch<op::Lengths, std::int32_t, Device>(a.numel(), EqualLengths{a.data(), b.data()});
+}
+
+}  // namespace detail
+}  // namespace tensorlab

@@ -1,0 +1,128 @@
+// The Tensor class. Include core/tensor.hpp, which also defines its members.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/base/device.hpp"
+#include "tensorlab/base/dtype.hpp"
+#include "tensorlab/base/view.hpp"
+#include "tensorlab/core/graph.hpp"
+
+namespace tensorlab {
+
+struct BackwardOptions {
+  bool retain_graph = false;  ///< Keep the graph for another backward.
+};
+
+/// A shared handle to strided elements of dtype T on `Device`. Copies refer to the same tensor; `clone` copies data.
+/// An axis below 0 counts from the end.
+template <class T = float, class Device = Cpu>
+class Tensor {
+  static_assert(is_dtype<T>,
+                "tensorlab: not a dtype; use bool, std::intN_t, std::uintN_t, half, bf16, float, double "
+                "or std::complex");
+
+ public:
+  using value_type = T;
+  using device_type = Device;
+  /// The same kind of value with another dtype or device; Padded has it too.
+  template <class U, class OtherDevice = Device>
+  using rebind = Tensor<U, OtherDevice>;
+
+  /// An undefined tensor, like Python's None.
+  Tensor() = default;
+  explicit Tensor(detail::Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] bool defined() const { return handle_ != nullptr; }
+  [[nodiscard]] const Shape& shape() const { return state().shape; }
+  [[nodiscard]] const Shape& strides() const { return state().strides; }
+  [[nodiscard]] int dim() const { return shape().rank(); }
+  [[nodiscard]] std::int64_t size(int axis) const { return shape()[detail::wrap_axis("size", axis, shape())]; }
+  [[nodiscard]] std::int64_t stride(int axis) const { return strides()[detail::wrap_axis("stride", axis, shape())]; }
+  [[nodiscard]] std::int64_t numel() const { return shape().numel(); }
+  [[nodiscard]] bool is_contiguous() const {
+    return detail::same_layout(shape(), strides(), detail::contiguous_strides(shape()));
+  }
+
+  /// The first element, in the device's memory. Null if the tensor is undefined or on Meta.
+  [[nodiscard]] T* data() const {
+    if (is_meta<Device> || !handle_ || !handle_->storage->memory) return nullptr;
+    return static_cast<T*>(handle_->storage->memory.get()) + handle_->offset;
+  }
+  /// For kernels: the elements to read, and those to write.
+  [[nodiscard]] View<const T> input() const { return {data(), shape(), strides()}; }
+  [[nodiscard]] View<T> output() const { return {data(), shape(), strides()}; }
+
+  // Reading. On Cuda, `item` and `to_vector` wait for the device.
+
+  /// The only element.
+  [[nodiscard]] T item() const;
+  /// All elements, the last axis fastest.
+  [[nodiscard]] std::vector<T> to_vector() const;
+  /// One element of a Cpu tensor.
+  T at(const Shape& index) const;
+
+  // Views share the elements, and pass gradients on.
+
+  /// One size may be -1. Copies only if no strides can give that shape.
+  [[nodiscard]] Tensor reshape(Shape sizes) const;
+  /// Merges the axes from `first` to `last`, inclusive.
+  [[nodiscard]] Tensor flatten(int first = 0, int last = -1) const;
+  [[nodiscard]] Tensor unsqueeze(int axis) const;
+  /// Removes `axis` if its size is 1.
+  [[nodiscard]] Tensor squeeze(int axis) const;
+  [[nodiscard]] Tensor permute(const Shape& axes) const;
+  [[nodiscard]] Tensor transpose(int a, int b) const;
+  /// Python's x[start:stop:step] along `axis`, for a positive step.
+  [[nodiscard]] Tensor slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1) const;
+  /// Python's x[index] along `axis`, which is removed.
+  [[nodiscard]] Tensor select(int axis, std::int64_t index) const;
+
+  /// This tensor if it is contiguous, else a contiguous copy.
+  [[nodiscard]] Tensor contiguous() const;
+  /// A copy with the same order of axes in memory.
+  [[nodiscard]] Tensor clone() const;
+
+  // In place. These throw if this tensor or the source needs a gradient, except under NoGrad.
+
+  const Tensor& fill_(T value) const;
+  const Tensor& zero_() const { return fill_(T(0)); }
+  /// `source` broadcasts to this shape.
+  template <class U, class OtherDevice>
+  const Tensor& copy_(const Tensor<U, OtherDevice>& source) const;
+
+  // Gradients.
+
+  [[nodiscard]] bool requires_grad() const { return handle_ && handle_->node; }
+  /// Makes this tensor a leaf that collects a gradient, or stops that.
+  Tensor requires_grad_(bool wanted = true) const;
+  /// The same elements, outside the graph.
+  [[nodiscard]] Tensor detach() const;
+  /// Adds the gradient of this one-element tensor to every leaf that it depends on.
+  void backward(BackwardOptions options = {}) const;
+  /// The same for the sum of `gradient` * this.
+  void backward(const Tensor& gradient, BackwardOptions options = {}) const;
+  /// A leaf's gradient; undefined if none arrived since `zero_grad`. Later passes reuse its memory.
+  [[nodiscard]] Tensor grad() const;
+  void zero_grad() const;
+  /// Makes a leaf collect its gradient in `buffer`, which has its shape and strides and may be part of a larger one.
+  void set_grad_buffer(const Tensor& buffer) const;
+  /// Calls `hook` with a leaf's gradient in each backward, as soon as it is whole.
+  void on_grad_ready(std::function<void(const Tensor&)> hook) const;
+
+  [[nodiscard]] const detail::Handle& handle() const& { return handle_; }
+  [[nodiscard]] detail::Handle handle() && { return std::move(handle_); }
+
+ private:
+  [[nodiscard]] detail::TensorData& state() const {
+    if (!handle_) detail::fail("Tensor: it is undefined (default-constructed, moved from, or an absent gradient)");
+    return *handle_;
+  }
+
+  detail::Handle handle_;
+};
+
+}  // namespace tensorlab
