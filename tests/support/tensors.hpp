@@ -1,0 +1,159 @@
+// What op tests share. Each test file is built twice: by the host compiler for Cpu, and by nvcc for Cuda.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <random>
+#include <string>
+#include <tensorlab/base/settings.hpp>
+#include <tensorlab/core/placement.hpp>
+#include <vector>
+
+namespace tl = tensorlab;
+
+namespace test {
+
+#if defined(__CUDACC__)
+using Device = tl::Cuda<0>;
+#else
+using Device = tl::Cpu;
+#endif
+
+template <class T>
+using Tensor = tl::Tensor<T, Device>;
+template <class T>
+using Padded = tl::Padded<T, Device>;
+using Values = std::vector<double>;
+
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+/// Calls `body.template operator()<T>()` for each dtype that `Op` is registered for on the device under test.
+template <class Op, class Body>
+void for_each_dtype(const Body& body) {
+  tl::set_allow_tf32(false);
+  static_assert(!std::is_same_v<tl::detail::Registered<Op, Device>, tl::Types<>>);
+  tl::detail::Registered<Op, Device>::for_each([&]<class T>(std::type_identity<T>) {
+    INFO("dtype ", std::string(tl::dtype_name<T>()));
+    body.template operator()<T>();
+  });
+}
+
+/// Multiples of 1/64 in [-2, 2], which every floating dtype holds exactly.
+inline Values sample_values(std::int64_t count, unsigned seed) {
+  std::mt19937 bits(seed);
+  Values values(count);
+  for (double& value : values) value = (static_cast<double>(bits() % 257) - 128) / 64;
+  return values;
+}
+
+template <class T>
+Tensor<T> make(const Values& values, const tl::Shape& shape) {
+  std::vector<T> converted;
+  converted.reserve(values.size());
+  for (const double value : values) converted.push_back(tl::detail::convert_on_host<T>(value));
+  return tl::tensor<T, Device>(converted).reshape(shape);
+}
+
+template <class T>
+Tensor<T> sample(const tl::Shape& shape, unsigned seed) {
+  return make<T>(sample_values(shape.numel(), seed), shape);
+}
+
+/// Values in [-2, 2] off any grid, so that gradient checks meet no tie and no kink.
+inline Tensor<double> smooth_sample(const tl::Shape& shape, unsigned seed) {
+  std::mt19937 bits(seed);
+  Values values(shape.numel());
+  for (double& value : values) value = static_cast<double>(bits()) / 0x1p30 - 2;
+  return make<double>(values, shape);
+}
+
+inline Tensor<std::int64_t> longs(const std::vector<std::int64_t>& values) {
+  return tl::tensor<std::int64_t, Device>(values);
+}
+
+template <class T, class OnDevice>
+Values doubles(const tl::Tensor<T, OnDevice>& x) {
+  Values values;
+  for (const T value : x.to_vector()) values.push_back(tl::detail::convert_on_host<double>(value));
+  return values;
+}
+
+/// The error allowed relative to the largest expected value: a few roundings of T.
+template <class T>
+inline constexpr double tolerance = !tl::is_floating<T> && !tl::is_complex<T>  ? 0
+                                    : std::is_same_v<T, tl::bf16>              ? 1e-2
+                                    : std::is_same_v<T, tl::half>              ? 2e-3
+                                    : std::is_same_v<T, float>                 ? 2e-5
+                                    : std::is_same_v<T, std::complex<float>>   ? 2e-5
+                                                                               : 1e-12;
+
+/// The largest difference over the largest finite expected magnitude; infinite for a wrong size or a stray NaN.
+inline double relative_error(const Values& actual, const Values& expected) {
+  constexpr double infinite = std::numeric_limits<double>::infinity();
+  if (actual.size() != expected.size()) return infinite;
+  double error = 0;
+  double scale = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::isfinite(expected[i])) scale = std::max(scale, std::abs(expected[i]));
+    if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
+    if (!std::isfinite(actual[i] - expected[i])) return infinite;
+    error = std::max(error, std::abs(actual[i] - expected[i]));
+  }
+  return scale > 0 ? error / scale : error;
+}
+
+/// The message of what `body` throws, which must be a `Kind`.
+template <class Kind = tl::Error>
+std::string error_of(const std::function<void()>& body) {
+  try {
+    body();
+    tl::synchronize<Device>();
+  } catch (const Kind& error) {
+    return error.what();
+  }
+  return "nothing was thrown";
+}
+
+using Inputs = std::vector<Tensor<double>>;
+
+/// Compares the gradient of `f` for each input with central differences, along random directions.
+inline void check_gradient(const std::function<Tensor<double>(const Inputs&)>& f, const Inputs& inputs) {
+  const auto dot = [](const Values& a, const Values& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); };
+  Inputs leaves;
+  for (const auto& input : inputs) leaves.push_back(input.detach().requires_grad_());
+  const Tensor<double> result = f(leaves);
+  const Tensor<double> weights = smooth_sample(result.shape(), 1000);
+  result.backward(weights);
+
+  const tl::NoGrad no_grad;
+  constexpr double step = 1e-7;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    INFO("input ", i);
+    REQUIRE(leaves[i].grad().defined());
+    for (unsigned trial = 0; trial < 2; ++trial) {
+      const Values direction = doubles(smooth_sample(inputs[i].shape(), 2000 + trial));
+      const auto value_at = [&](double distance) {
+        Values moved = doubles(inputs[i]);
+        for (std::size_t k = 0; k < moved.size(); ++k) moved[k] += distance * direction[k];
+        Inputs shifted = inputs;
+        shifted[i] = make<double>(moved, inputs[i].shape());
+        return dot(doubles(f(shifted)), doubles(weights));
+      };
+      const double numerical = (value_at(step) - value_at(-step)) / (2 * step);
+      CHECK(dot(doubles(leaves[i].grad()), direction) == doctest::Approx(numerical).epsilon(1e-5));
+    }
+  }
+}
+
+}  // namespace test
+
+/// A tensor equals `expected` (test::Values) within the tolerance of its dtype.
+#define CHECK_CLOSE(tensor, ...)                                    \
+  CHECK(test::relative_error(test::doubles(tensor), __VA_ARGS__) <= \
+        test::tolerance<typename std::remove_cvref_t<decltype(tensor)>::value_type>)
