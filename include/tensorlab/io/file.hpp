@@ -1,0 +1,150 @@
+// Reading files, and replacing them so that a crash leaves either the old contents or the new.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "tensorlab/base/error.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+[[noreturn]] inline void fail_with_errno(const std::filesystem::path& path, const char* verb, int code = errno) {
+  fail<FileError>(path, ": cannot ", verb, ": ", std::generic_category().message(code));
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) ::close(number_);
+  }
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// A regular file. Many threads may read it at once, and it stays the same file if its name is given to another.
+class InputFile {
+ public:
+  // O_NONBLOCK keeps a named pipe without a writer from hanging the open.
+  explicit InputFile(std::filesystem::path path)
+      : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    struct stat status{};
+    if (descriptor() < 0 || ::fstat(descriptor(), &status) != 0) fail_with_errno(path_, "open");
+    if (S_ISDIR(status.st_mode)) fail<FileError>(path_, ": is a folder, not a file");
+    if (!S_ISREG(status.st_mode)) fail<FileError>(path_, ": is a pipe or a device; save its contents to a file first");
+    size_ = status.st_size;
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+
+  void read_at(std::int64_t offset, void* to, std::int64_t bytes) const {
+    for (std::int64_t done = 0; done < bytes;) {
+      const std::int64_t got = ::pread(descriptor(), static_cast<char*>(to) + done, bytes - done, offset + done);
+      if (got == 0)
+        fail<FileError>(path_, ": ends after ", offset + done, " bytes, but ", offset + bytes, " are needed");
+      if (got < 0 && errno != EINTR) fail_with_errno(path_, "read");
+      if (got > 0) done += got;
+    }
+  }
+
+ private:
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  std::int64_t size_ = 0;
+};
+
+/// Renames, and makes that last through a power cut.
+inline void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno(to, "write");
+  const std::filesystem::path parent = to.has_parent_path() ? to.parent_path() : ".";
+  const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // Some file systems cannot flush a folder. The rename has happened all the same.
+  if (folder.get() >= 0) ::fsync(folder.get());
+}
+
+/// Collects bytes beside `path` and takes its place at `commit`. Without that, it leaves nothing behind.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+    std::error_code ignored;
+    const auto status = std::filesystem::status(path_, ignored);
+    if (exists(status) && !is_regular_file(status)) fail<FileError>(path_, ": cannot write: it is not a regular file");
+    static std::atomic<int> serial{0};
+    while (descriptor_.get() < 0) {
+      partial_ = path_.parent_path() / message(".tensorlab-", ::getpid(), '-', serial++, ".partial");
+      descriptor_ = Descriptor(::open(partial_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      if (descriptor_.get() < 0 && errno != EEXIST) fail_with_errno(path_, "write");
+    }
+    if (exists(status)) std::filesystem::permissions(partial_, status.permissions(), ignored);
+  }
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile() {
+    if (!partial_.empty()) ::unlink(partial_.c_str());
+  }
+
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
+
+  void write_at(std::int64_t offset, const void* from, std::int64_t bytes) {
+    for (std::int64_t done = 0; done < bytes;) {
+      const std::int64_t put =
+          ::pwrite(descriptor(), static_cast<const char*>(from) + done, bytes - done, offset + done);
+      if (put < 0 && errno != EINTR) fail_with_errno(path_, "write");
+      if (put > 0) done += put;
+    }
+  }
+
+  void commit() {
+    if (::fsync(descriptor()) != 0) fail_with_errno(path_, "write");
+    rename_durably(partial_, path_);
+    partial_.clear();
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  Descriptor descriptor_;
+};
+
+}  // namespace detail
+
+namespace io {
+
+/// All bytes of a file.
+inline std::string read_file(const std::filesystem::path& path) {
+  const detail::InputFile file(path);
+  std::string bytes(file.size(), '\0');
+  file.read_at(0, bytes.data(), file.size());
+  return bytes;
+}
+
+/// Creates or replaces a file. If this fails or the process dies, the previous file is whole.
+inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  detail::AtomicFile file(path);
+  file.write_at(0, bytes.data(), std::ssize(bytes));
+  file.commit();
+}
+
+}  // namespace io
+}  // namespace tensorlab

@@ -1,0 +1,199 @@
+// JSON values over RapidJSON's reader and writer. Its own document class does not parse under recent clang.
+#pragma once
+
+#include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/prettywriter.h>
+#include <rapidjson/reader.h>
+#include <rapidjson/stringbuffer.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/base/error.hpp"
+
+namespace tensorlab::detail {
+
+/// Says what is wrong in a JSON text, but not in which file: the reader of that file adds its name.
+struct JsonError : Error {
+  using Error::Error;
+};
+
+class Json {
+ public:
+  static constexpr std::size_t max_depth = 64;
+
+  Json() = default;
+  Json(std::string text) : kind_(rapidjson::kStringType), text_(std::move(text)) {}
+  Json(const char* text) : Json(std::string(text)) {}
+  /// NaN and the infinities, which JSON lacks, become null.
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Json(Number value) {
+    if constexpr (std::is_same_v<Number, bool>) {
+      kind_ = value ? rapidjson::kTrueType : rapidjson::kFalseType;
+    } else if (std::isfinite(static_cast<double>(value))) {
+      kind_ = rapidjson::kNumberType;
+      text_.resize(32);
+      text_.resize(std::to_chars(text_.data(), text_.data() + text_.size(), value).ptr - text_.data());
+    }
+  }
+
+  static Json object() { return Json(rapidjson::kObjectType, {}); }
+  template <class Range = std::vector<Json>>
+  static Json array(const Range& items = {}) {
+    Json result(rapidjson::kArrayType, {});
+    result.items_.assign(items.begin(), items.end());
+    return result;
+  }
+  /// Appends a member to an object.
+  Json& add(std::string key, Json value) {
+    value.key_ = std::move(key);
+    items_.push_back(std::move(value));
+    return *this;
+  }
+
+  /// The name of this value in the object that holds it.
+  [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] bool is_null() const { return kind_ == rapidjson::kNullType; }
+
+  // Each of these throws a JsonError if the value is of another kind.
+
+  [[nodiscard]] const std::vector<Json>& members() const { return expect(rapidjson::kObjectType, "an object").items_; }
+  [[nodiscard]] const std::vector<Json>& items() const { return expect(rapidjson::kArrayType, "a list").items_; }
+  [[nodiscard]] const std::string& text() const { return expect(rapidjson::kStringType, "a string").text_; }
+  [[nodiscard]] double number() const { return parse_number<double>("a number"); }
+  template <class Integer = std::int64_t>
+  [[nodiscard]] Integer integer() const {
+    return parse_number<Integer>("a whole number in range");
+  }
+  [[nodiscard]] bool boolean() const {
+    if (kind_ != rapidjson::kTrueType) (void)expect(rapidjson::kFalseType, "true or false");
+    return kind_ == rapidjson::kTrueType;
+  }
+  [[nodiscard]] const Json* find(std::string_view key) const {
+    const auto found = std::ranges::find(members(), key, &Json::key_);
+    return found == items_.end() ? nullptr : &*found;
+  }
+  const Json& operator[](std::string_view key) const {
+    if (const Json* member = find(key)) return *member;
+    fail<JsonError>(label(), " has no \"", key, '"');
+  }
+
+  static Json parse(std::string_view text) {
+    constexpr unsigned flags = rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
+    rapidjson::MemoryStream stream(text.data(), text.size());
+    Builder builder;
+    const rapidjson::ParseResult result = rapidjson::Reader().Parse<flags>(stream, builder);
+    if (result && stream.Tell() == text.size()) return std::move(builder.open[0].items_[0]);
+    if (result.Code() == rapidjson::kParseErrorTermination) fail<JsonError>("JSON nested over ", max_depth, " deep");
+    const std::string_view before = text.substr(0, result ? stream.Tell() : result.Offset());
+    std::string_view cause = result ? "A zero byte." : rapidjson::GetParseError_En(result.Code());
+    cause.remove_suffix(1);
+    fail<JsonError>("invalid JSON in line ", std::ranges::count(before, '\n') + 1, " (", cause, ')');
+  }
+
+  /// On one line, or indented for people to read.
+  [[nodiscard]] std::string string(bool indented = false) const {
+    rapidjson::StringBuffer buffer;
+    if (indented) {
+      rapidjson::PrettyWriter<rapidjson::StringBuffer> writer(buffer);
+      write(writer.SetIndent(' ', 2));
+    } else {
+      rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
+      write(writer);
+    }
+    return {buffer.GetString(), buffer.GetSize()};
+  }
+
+ private:
+  Json(rapidjson::Type kind, std::string text) : kind_(kind), text_(std::move(text)) {}
+
+  // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these names.
+  struct Builder : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+    std::vector<Json> open{array()};
+    std::string key;
+
+    bool Null() { return put({}); }
+    bool Bool(bool value) { return put(value); }
+    bool RawNumber(const char* text, unsigned size, bool) { return put({rapidjson::kNumberType, {text, size}}); }
+    bool String(const char* text, unsigned size, bool) { return put(std::string(text, size)); }
+    bool Key(const char* text, unsigned size, bool) {
+      key.assign(text, size);
+      return true;
+    }
+    bool StartObject() { return start(object()); }
+    bool StartArray() { return start(array()); }
+    bool EndObject(unsigned) { return end(); }
+    bool EndArray(unsigned) { return end(); }
+
+    bool put(Json value) {
+      open.back().add(std::exchange(key, {}), std::move(value));
+      return true;
+    }
+    bool start(Json value) {
+      open.emplace_back(std::move(value)).key_ = std::exchange(key, {});
+      return open.size() <= max_depth + 1;
+    }
+    bool end() {
+      Json value = std::move(open.back());
+      open.pop_back();
+      open.back().items_.push_back(std::move(value));
+      return true;
+    }
+  };
+  // NOLINTEND(readability-identifier-naming)
+
+  [[nodiscard]] std::string label() const { return key_.empty() ? "a value" : message('"', key_, '"'); }
+
+  [[nodiscard]] const Json& expect(rapidjson::Type kind, const char* what) const {
+    if (kind_ != kind) fail<JsonError>(label(), " must be ", what);
+    return *this;
+  }
+
+  template <class Number>
+  Number parse_number(const char* what) const {
+    Number value{};
+    const char* const end = expect(rapidjson::kNumberType, what).text_.data() + text_.size();
+    const auto parsed = std::from_chars(text_.data(), end, value);
+    if (parsed.ec != std::errc{} || parsed.ptr != end) fail<JsonError>(label(), " must be ", what, ", not ", text_);
+    return value;
+  }
+
+  template <class Writer>
+  void write(Writer& writer) const {
+    if (kind_ == rapidjson::kObjectType) {
+      writer.StartObject();
+      for (const Json& member : items_) {
+        writer.Key(member.key_.data(), static_cast<unsigned>(member.key_.size()));
+        member.write(writer);
+      }
+      writer.EndObject();
+    } else if (kind_ == rapidjson::kArrayType) {
+      writer.StartArray();
+      for (const Json& item : items_) item.write(writer);
+      writer.EndArray();
+    } else if (kind_ == rapidjson::kStringType) {
+      writer.String(text_.data(), static_cast<unsigned>(text_.size()));
+    } else if (kind_ == rapidjson::kNumberType) {
+      writer.RawValue(text_.data(), text_.size(), kind_);
+    } else if (is_null()) {
+      writer.Null();
+    } else {
+      writer.Bool(boolean());
+    }
+  }
+
+  rapidjson::Type kind_ = rapidjson::kNullType;
+  std::string key_;
+  std::string text_;  // of a string, or the digits of a number, so that 64-bit integers stay exact
+  std::vector<Json> items_;
+};
+
+}  // namespace tensorlab::detail

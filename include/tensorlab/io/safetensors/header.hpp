@@ -1,0 +1,219 @@
+// The header of a safetensors file: its names for dtypes, its checks, and the checksums that we add.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensorlab/base/dtype.hpp"
+#include "tensorlab/base/shape.hpp"
+#include "tensorlab/io/crc32c.hpp"
+#include "tensorlab/io/file.hpp"
+#include "tensorlab/io/json.hpp"
+
+namespace tensorlab::detail::safetensors {
+
+static_assert(std::endian::native == std::endian::little, "tensorlab: safetensors files are little-endian");
+
+inline constexpr int format_version = 1;
+inline constexpr const char* version_key = "tensorlab.version";
+inline constexpr const char* checksums_key = "tensorlab.crc32c";
+inline constexpr const char* metadata_key = "__metadata__";
+inline constexpr std::int64_t prefix_bytes = 8;
+inline constexpr std::int64_t max_header_bytes = 100'000'000;  // the format's own limit
+inline constexpr std::size_t checksum_digits = 8;
+
+struct Dtype {
+  std::string_view code;  ///< As in the file.
+  std::string_view name;  ///< As `dtype_name` gives it.
+  std::int64_t size;
+};
+
+inline constexpr auto dtypes = std::to_array<Dtype>({{"BOOL", "bool", 1},
+                                                     {"I8", "int8", 1},
+                                                     {"I16", "int16", 2},
+                                                     {"I32", "int32", 4},
+                                                     {"I64", "int64", 8},
+                                                     {"U8", "uint8", 1},
+                                                     {"U16", "uint16", 2},
+                                                     {"U32", "uint32", 4},
+                                                     {"U64", "uint64", 8},
+                                                     {"F16", "half", 2},
+                                                     {"BF16", "bf16", 2},
+                                                     {"F32", "float", 4},
+                                                     {"F64", "double", 8},
+                                                     {"C64", "complex<float>", 8}});
+
+template <class T>
+Dtype dtype_of() {
+  static_assert(!std::is_same_v<T, std::complex<double>>, "tensorlab: safetensors has no complex<double>");
+  return *std::ranges::find(dtypes, dtype_name<T>(), &Dtype::name);
+}
+
+struct Entry {
+  Dtype dtype;
+  Shape shape;
+  std::int64_t begin = 0;  ///< Counted from the end of the header.
+  std::optional<std::uint32_t> checksum;
+
+  [[nodiscard]] std::int64_t bytes() const { return shape.numel() * dtype.size; }
+};
+
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
+struct Header {
+  std::map<std::string, Entry, std::less<>> entries;
+  Metadata metadata;  ///< Without the version and the checksums.
+  std::int64_t data_start = 0;
+};
+
+/// A tensor's checksum starts from this, so that it also guards what the header says of the tensor.
+inline std::uint32_t checksum_seed(std::string_view key, const Entry& entry) {
+  return crc32c(message(key, '\0', entry.dtype.code, '\0', entry.shape, '\0'));
+}
+
+inline std::string hex_digits(std::uint32_t value) {
+  std::string digits;
+  for (int shift = 28; shift >= 0; shift -= 4) digits += "0123456789abcdef"[(value >> shift) & 0xF];
+  return digits;
+}
+
+/// One checksum for the metadata, then one for each tensor in the order of the keys.
+inline std::string checksum_list(const Header& header) {
+  std::uint32_t crc = 0;
+  for (const auto& [key, value] : header.metadata) crc = crc32c(message(key, '\0', value, '\0'), crc);
+  std::string list = hex_digits(crc);
+  for (const auto& [key, entry] : header.entries) list += hex_digits(entry.checksum.value_or(0));
+  return list;
+}
+
+/// The bytes ahead of the data. Their number does not depend on the checksums, so these can be filled in last.
+inline std::string encode(const Header& header) {
+  Json metadata = Json::object();
+  for (const auto& [key, value] : header.metadata) metadata.add(key, value);
+  metadata.add(version_key, std::to_string(format_version)).add(checksums_key, checksum_list(header));
+  Json root = Json::object();
+  root.add(metadata_key, std::move(metadata));
+  for (const auto& [key, entry] : header.entries) {
+    Json fields = Json::object();
+    fields.add("dtype", std::string(entry.dtype.code)).add("shape", Json::array(entry.shape));
+    fields.add("data_offsets", Json::array(std::array{entry.begin, entry.begin + entry.bytes()}));
+    root.add(key, std::move(fields));
+  }
+  std::string text = root.string();
+  const std::int64_t size = round_up(std::ssize(text), prefix_bytes);
+  text.resize(size, ' ');
+  return std::string(reinterpret_cast<const char*>(&size), prefix_bytes) + text;
+}
+
+inline Entry decode_entry(const Json& fields) {
+  Entry entry;
+  const std::string& code = fields["dtype"].text();
+  const auto* dtype = std::ranges::find(dtypes, code, &Dtype::code);
+  if (dtype == dtypes.end()) fail("the dtype ", code, " is not one that tensorlab has");
+  entry.dtype = *dtype;
+  for (const Json& size : fields["shape"].items()) entry.shape.push_back(size.integer());
+  const std::int64_t bytes = checked_bytes("header", entry.shape, dtype->size);
+  const auto& offsets = fields["data_offsets"].items();
+  if (offsets.size() != 2) fail("\"data_offsets\" must be two numbers");
+  entry.begin = offsets[0].integer();
+  const std::int64_t end = offsets[1].integer();
+  if (entry.begin < 0 || end < entry.begin || end - entry.begin != bytes) {
+    fail(code, ' ', entry.shape, " takes ", bytes, " bytes, but its offsets are ", entry.begin, " to ", end);
+  }
+  return entry;
+}
+
+/// The tensors must fill the data exactly.
+inline void check_layout(const Header& header, std::int64_t data_bytes) {
+  std::multimap<std::pair<std::int64_t, std::int64_t>, std::string_view> spans;
+  for (const auto& [key, entry] : header.entries) spans.emplace(std::pair(entry.begin, entry.bytes()), key);
+  std::int64_t end = 0;
+  std::string_view previous;
+  for (const auto& [span, key] : spans) {
+    if (span.first < end) fail("damaged: '", key, "' overlaps '", previous, "'");
+    if (span.first > end)
+      fail("damaged: ", count_of(span.first - end, "byte"), " before '", key, "' belong to no tensor");
+    end += span.second;
+    if (end > data_bytes) fail("cut short: '", key, "' ends at byte ", end, " of the data, which has ", data_bytes);
+    previous = key;
+  }
+  if (end < data_bytes) fail("damaged: ", count_of(data_bytes - end, "byte"), " after the last tensor");
+}
+
+/// Moves our version and checksums, if the file has them, out of the metadata.
+inline void take_checksums(Header& header) {
+  const auto version = header.metadata.extract(version_key);
+  const auto list = header.metadata.extract(checksums_key);
+  if (!version && !list) return;
+  if (version && version.mapped() != std::to_string(format_version)) {
+    fail("has format version ", version.mapped(), ", but this tensorlab reads version ", format_version,
+         "; upgrade it");
+  }
+  if (!version || !list || list.mapped().size() != (header.entries.size() + 1) * checksum_digits) {
+    fail("damaged: its checksums do not fit its tensors");
+  }
+  const char* digits = list.mapped().data();
+  for (auto& [key, entry] : header.entries) {
+    digits += checksum_digits;
+    std::from_chars(digits, digits + checksum_digits, entry.checksum.emplace(), 16);
+  }
+  if (checksum_list(header) != list.mapped()) fail("damaged: its metadata fails its checksum");
+}
+
+inline Header decode(std::string_view text, std::int64_t data_bytes) {
+  Header header;
+  header.data_start = prefix_bytes + std::ssize(text);
+  const Json root = Json::parse(text);
+  for (const Json& member : root.members()) {
+    try {
+      if (member.key() != metadata_key) {
+        if (!header.entries.emplace(member.key(), decode_entry(member)).second) fail("it is listed twice");
+      } else if (!member.is_null()) {
+        for (const Json& item : member.members()) header.metadata[item.key()] = item.text();
+      }
+    } catch (const Error& error) {
+      fail("bad header for '", member.key(), "': ", error.what());
+    }
+  }
+  check_layout(header, data_bytes);
+  take_checksums(header);
+  return header;
+}
+
+inline Header read_header(const InputFile& file) {
+  const auto refuse = [&](const auto&... parts) { fail<FileError>(file.path(), ": ", parts...); };
+  std::array<char, prefix_bytes + 1> start{};
+  if (file.size() < std::ssize(start)) refuse("cut short: it has only ", count_of(file.size(), "byte"));
+  file.read_at(0, start.data(), std::ssize(start));
+  std::int64_t size = 0;
+  std::memcpy(&size, start.data(), prefix_bytes);
+  if (size < 2 || size > max_header_bytes) {
+    const std::string_view magic(start.data(), start.size());
+    refuse("is damaged or not a safetensors file",
+           magic.starts_with("PK\3\4")     ? " (it is a zip archive, as torch.save writes)"
+           : magic.starts_with("version ") ? " (it is a Git LFS pointer; run git lfs pull)"
+                                           : "");
+  }
+  const std::int64_t data_bytes = file.size() - prefix_bytes - size;
+  if (data_bytes < 0) refuse("cut short: its header takes ", size, " bytes, but the file has ", file.size());
+  std::string text(size, '\0');
+  file.read_at(prefix_bytes, text.data(), size);
+  try {
+    return decode(text, data_bytes);
+  } catch (const JsonError& error) {
+    fail<FileError>(file.path(), ": damaged header: ", error.what());
+  } catch (const Error& error) {
+    fail<FileError>(file.path(), ": ", error.what());
+  }
+}
+
+}  // namespace tensorlab::detail::safetensors

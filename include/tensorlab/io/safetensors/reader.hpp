@@ -1,0 +1,145 @@
+// Reads tensors from a safetensors file.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensorlab/base/convert.hpp"
+#include "tensorlab/io/safetensors/chunks.hpp"
+#include "tensorlab/io/safetensors/header.hpp"
+
+namespace tensorlab::io {
+
+/// Checks the header at once, and reads tensors on request. Many threads may share one.
+class SafetensorsReader {
+ public:
+  explicit SafetensorsReader(const std::filesystem::path& path)
+      : file_(path), header_(detail::safetensors::read_header(file_)) {}
+
+  [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
+  /// Sorted.
+  [[nodiscard]] std::vector<std::string> keys() const {
+    std::vector<std::string> names;
+    names.reserve(header_.entries.size());
+    for (const auto& [key, stored] : header_.entries) names.push_back(key);
+    return names;
+  }
+  [[nodiscard]] bool contains(std::string_view key) const { return header_.entries.contains(key); }
+  [[nodiscard]] const Shape& shape(std::string_view key) const { return entry(key).shape; }
+  /// As `dtype_name` spells it.
+  [[nodiscard]] std::string_view dtype(std::string_view key) const { return entry(key).dtype.name; }
+  [[nodiscard]] const std::map<std::string, std::string, std::less<>>& metadata() const { return header_.metadata; }
+
+  /// Whether the tensor can be read as T: it has that dtype, or both are floating.
+  template <class T>
+  [[nodiscard]] bool readable_as(std::string_view key) const {
+    bool readable = false;
+    Sources<T>::for_each([&]<class U>(std::type_identity<U>) { readable |= dtype(key) == dtype_name<U>(); });
+    return readable;
+  }
+
+  template <class T = float, class Device = Cpu>
+  [[nodiscard]] Tensor<T, Device> get(std::string_view key) const {
+    auto result = empty<T, Device>(shape(key));
+    read_into(key, result);
+    return result;
+  }
+
+  /// Overwrites `target`, which has the stored shape and any strides, piece by piece. Damage shows only at the end,
+  /// so call `verify` first if `target` must then be unchanged.
+  template <class T, class Device>
+  void read_into(std::string_view key, const Tensor<T, Device>& target) const {
+    namespace format = detail::safetensors;
+    const format::Entry& stored = entry(key);
+    if (!readable_as<T>(key)) refuse(key, "is ", dtype(key), ", which cannot be read as ", dtype_name<T>());
+    if (stored.shape != target.shape()) refuse(key, "is ", stored.shape, ", not ", target.shape());
+    detail::begin_write("read_into", target);
+    if constexpr (!is_meta<Device>) {
+      Cursor cursor = start(key);
+      format::for_each_chunk(target, [&](const Tensor<T, Device>& chunk) {
+        const auto host = read_chunk<T>(cursor, stored.dtype.name, chunk.shape());
+        const auto dense = chunk.is_contiguous() ? chunk : detail::allocate<T, Device>(chunk.shape());
+        detail::upload(dense, host.data());
+        if (!chunk.is_contiguous()) chunk.copy_(dense);
+        // Uploads are staged until they run, so without a wait a large tensor would pile up on the host.
+        if (chunk.numel() < target.numel()) synchronize<Device>();
+      });
+      finish(key, cursor);
+    }
+  }
+
+  /// Throws if the tensor fails its checksum. Only files that tensorlab wrote have checksums.
+  void verify(std::string_view key) const {
+    if (!entry(key).checksum) return;
+    Cursor cursor = start(key);
+    std::vector<char> buffer(std::min(entry(key).bytes(), detail::safetensors::chunk_elements));
+    for (std::int64_t left = entry(key).bytes(); left > 0; left -= std::ssize(buffer)) {
+      read(cursor, buffer.data(), std::min(left, std::ssize(buffer)));
+    }
+    finish(key, cursor);
+  }
+
+ private:
+  template <class T>
+  using Sources = std::conditional_t<is_floating<T>, FloatingTypes, Types<T>>;
+
+  struct Cursor {
+    std::int64_t offset;
+    std::uint32_t checksum;
+  };
+
+  template <class... Parts>
+  [[noreturn]] void refuse(std::string_view key, const Parts&... parts) const {
+    detail::fail<FileError>(path(), ": '", key, "' ", parts...);
+  }
+
+  [[nodiscard]] const detail::safetensors::Entry& entry(std::string_view key) const {
+    const auto found = header_.entries.find(key);
+    if (found == header_.entries.end()) refuse(key, "is not in the file");
+    return found->second;
+  }
+
+  [[nodiscard]] Cursor start(std::string_view key) const {
+    return {header_.data_start + entry(key).begin, detail::safetensors::checksum_seed(key, entry(key))};
+  }
+
+  void read(Cursor& cursor, void* to, std::int64_t bytes) const {
+    file_.read_at(cursor.offset, to, bytes);
+    cursor.offset += bytes;
+    cursor.checksum = detail::crc32c({static_cast<const char*>(to), static_cast<std::size_t>(bytes)}, cursor.checksum);
+  }
+
+  void finish(std::string_view key, const Cursor& cursor) const {
+    if (entry(key).checksum.value_or(cursor.checksum) != cursor.checksum) {
+      refuse(key, "fails its checksum: the file was damaged or changed after it was written");
+    }
+  }
+
+  template <class T>
+  Tensor<T> read_chunk(Cursor& cursor, std::string_view stored_dtype, const Shape& chunk_shape) const {
+    auto result = detail::allocate<T, Cpu>(chunk_shape);
+    T* const values = result.data();
+    const std::int64_t count = result.numel();
+    Sources<T>::for_each([&]<class U>(std::type_identity<U>) {
+      if (stored_dtype != dtype_name<U>()) return;
+      if constexpr (std::is_same_v<U, T> && !std::is_same_v<T, bool>) {
+        read(cursor, values, count * sizeof(T));
+      } else {
+        // A byte other than 0 or 1 is not a valid bool, so those are converted too.
+        using Stored = std::conditional_t<std::is_same_v<U, bool>, std::uint8_t, U>;
+        const auto raw = detail::cpu::scratch<Stored>(count);
+        read(cursor, raw.data(), count * sizeof(Stored));
+        for (std::int64_t i = 0; i < count; ++i) values[i] = detail::convert<T>(raw.data()[i]);
+      }
+    });
+    return result;
+  }
+
+  detail::InputFile file_;
+  detail::safetensors::Header header_;
+};
+
+}  // namespace tensorlab::io
