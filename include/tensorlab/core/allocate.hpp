@@ -11,9 +11,9 @@ template <class Device>
 using RuntimeOf = Runtime<typename Device::backend>;
 
 template <class Device>
-decltype(auto) allocator_of() {
+auto& allocator_of() {
   if constexpr (is_meta<Device>) {
-    return (meta_allocator<Device>);
+    return meta_allocator<Device>;
   } else {
     return RuntimeOf<Device>::allocator(Device::slot);
   }
