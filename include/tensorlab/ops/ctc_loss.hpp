@@ -1,0 +1,99 @@
+// The connectionist temporal classification loss.
+#pragma once
+
+#include <cstdint>
+#include <ranges>
+
+#include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/ctc_loss/blank.hpp"
+#include "tensorlab/ops/ctc_loss/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/ctc_loss/cuda.cuh"
+#endif
+
+namespace tensorlab {
+
+struct CtcLossOptions {
+  BlankIndex blank;
+  /// `mean` divides each loss by its number of labels (at least 1) and then averages, as PyTorch does.
+  Reduction reduction = Reduction::mean;
+};
+
+template <class T, class Device>
+struct CtcLossResult {
+  Tensor<T, Device> loss;
+  Tensor<std::int64_t, Device> no_path_count;  ///< One number: the utterances that no path could explain.
+};
+
+/// The fewest frames that have a path for `labels`: one for each, and one for a blank between equal neighbours.
+template <std::ranges::forward_range Labels>
+std::int64_t ctc_frames_needed(const Labels& labels) {
+  std::int64_t frames = 0;
+  auto previous = std::ranges::begin(labels);
+  for (auto label = previous; label != std::ranges::end(labels); previous = label++) {
+    frames += label != previous && *label == *previous ? 2 : 1;
+  }
+  return frames;
+}
+
+/// `ctc_loss`, with the number of utterances that had no path.
+template <Operand X, Operand Y>
+CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(
+    const X& logits, const Y& labels, CtcLossOptions options = detail::options_with_blank<CtcLossOptions, X>()) {
+  using T = DtypeOf<X>;
+  using Device = DeviceOf<X>;
+  constexpr bool whole_numbers = is_integer<DtypeOf<Y>>;
+  constexpr bool have_lengths = !whole_numbers || (PaddedOperand<X> && PaddedOperand<Y>);
+  static_assert(whole_numbers, "tensorlab: the labels of ctc_loss must have an integer dtype");
+  static_assert(have_lengths, "tensorlab: ctc_loss takes logits and labels with their lengths: Padded{x, lengths}");
+  if constexpr (whole_numbers && have_lengths) {
+    if constexpr (gate<op::CtcLoss, T, Device, Tensor<T, DeviceOf<Y>>>()) {
+      if (logits.dim() != 3 || labels.dim() != 2 || labels.size(0) != logits.size(0)) {
+        detail::fail<ShapeError>("ctc_loss: logits ", logits.shape(), " and labels ", labels.shape(),
+                                 " must be [batch, time, classes] and [batch, labels]");
+      }
+      detail::check_ctc_logits("ctc_loss", logits.shape(), options.blank);
+      const op::CtcLoss::Geometry geometry{detail::frames_of(logits.shape(), logits.lengths()),
+                                           detail::frames_of(labels.shape(), labels.lengths()), options.blank,
+                                           options.reduction, needs_gradient(logits)};
+      const auto input = detail::packed(detail::values_of(logits));
+      const auto targets = detail::packed(detail::values_of(labels));
+      const op::CtcLoss::Bytes bytes = detail::KernelFor<op::CtcLoss, Device>::template bytes<T>(geometry);
+      const auto saved = detail::allocate<std::uint8_t, Device>({bytes.saved});
+      const auto workspace = detail::allocate<std::uint8_t, Device>({bytes.workspace});
+      const Shape shape = options.reduction == Reduction::none ? Shape{logits.size(0)} : Shape{};
+      auto loss = detail::allocate<Precise<T>, Device>(shape);
+      auto count = detail::allocate<std::int64_t, Device>({});
+      launch<op::CtcLoss, T, Device>(
+          op::CtcLoss::Arguments<T>{geometry, input.data(), loss.data(), count.data(), saved.data(), workspace.data()},
+          targets.input().data);
+
+      // The geometry points into both tensors of lengths, so they are kept too.
+      const auto backward = [geometry, saved, x = Saved("ctc_loss", input), frames = logits.lengths(),
+                             label_counts = labels.lengths()](const Tensor<Precise<T>, Device>& grad) {
+        auto result = detail::allocate<T, Device>(x->shape());
+        launch<op::CtcLossBackward, T, Device>(result.data(), detail::packed(grad).input().data, x->input().data,
+                                               saved.data(), geometry);
+        return result;
+      };
+      attach_gradient("ctc_loss", loss, backward, detail::values_of(logits));
+      return {std::move(loss), std::move(count)};
+    }
+  }
+  return {};
+}
+
+/// Minus the log-probability of Padded `labels` [batch, labels], of any integer dtype, under Padded `logits`
+/// [batch, time, classes]. The log-softmax is taken here. The result is one number, or [batch] for Reduction::none,
+/// and is float for half and bf16 logits. The gradient has the same bits on every run.
+///
+/// An utterance without a path, such as one with fewer frames than `ctc_frames_needed`, gets zero loss and zero
+/// gradient. NaN logits give a NaN loss. A label that is the blank or no class is an error; on Cuda the next wait
+/// throws it.
+template <Operand X, Operand Y>
+TensorOf<X, Precise<DtypeOf<X>>> ctc_loss(const X& logits, const Y& labels,
+                                          CtcLossOptions options = detail::options_with_blank<CtcLossOptions, X>()) {
+  return ctc_loss_with_count(logits, labels, options).loss;
+}
+
+}  // namespace tensorlab
