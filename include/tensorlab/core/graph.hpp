@@ -110,8 +110,9 @@ inline std::unordered_map<Node*, PendingGradient> count_senders(Node* root) {
 }
 
 /// All state is local, so a node may itself run a backward pass.
-inline void run_backward(const std::shared_ptr<Node>& root, Handle seed, bool retain_graph) {
+inline void run_backward(const TensorData& output, Handle seed, bool retain_graph) {
   const NoGrad no_grad;
+  const std::shared_ptr<Node> root = output.node;  // a hook may drop the output
   auto pending = count_senders(root.get());
   pending[root.get()].sum = std::move(seed);
 
