@@ -39,12 +39,20 @@ inline bool has_card() {
 #endif
 }
 
+/// Binds only a card that can be used, so that the program may go on with another.
+inline void choose_card(int slot, int card) {
+#if defined(__CUDACC__)
+  gpu::open_card(card);
+#endif
+  bind_cuda_slot(slot, card);
+}
+
 template <class Result, class First, class... Rest, class F>
 Result call_on_match(std::string_view name, const DeviceRequest& request, F& f) {
   constexpr bool is_cuda = std::is_same_v<typename First::backend, backend::Cuda>;
   if (request.cuda == is_cuda) {
     if constexpr (is_cuda) {
-      if (request.card) bind_cuda_slot(First::slot, *request.card);
+      if (request.card) choose_card(First::slot, *request.card);
       synchronize<First>();  // opens the card, or throws why that fails
     }
     return f(First{});
