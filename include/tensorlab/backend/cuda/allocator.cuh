@@ -2,12 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <map>
 #include <mutex>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/backend/block_cache.hpp"
@@ -15,6 +17,9 @@
 #include "tensorlab/base/memory.hpp"
 
 namespace tensorlab::detail::gpu {
+
+/// How many scopes allocate from a private pool now. While any does, a graph may be being captured.
+inline std::atomic<int> pool_scopes{0};
 
 /// A freed block is reused at once, but only by its own stream, whose order makes that safe. One that other streams
 /// used waits for them. Blocks of a private pool (pool > 0) are never handed outside it, as a captured graph needs.
@@ -124,11 +129,13 @@ class Allocator {
 
   void free_to_driver(void* data) const { ignore(kind_ == Kind::device ? cudaFree(data) : cudaFreeHost(data)); }
 
-  void reuse(void* data, BlockCache* cache) const {
+  void reuse(void* data, BlockCache* cache) {
     if (cache != nullptr) return cache->give_back(data);
+    uncached_.push_back(data);
+    if (pool_scopes > 0) return;  // waiting for the device would break the capture
     const OnCard on_card(card_);
     ignore(cudaDeviceSynchronize());
-    free_to_driver(data);
+    for (void* block : std::exchange(uncached_, {})) free_to_driver(block);
   }
 
   void reclaim_finished() {
@@ -185,6 +192,7 @@ class Allocator {
   std::map<std::tuple<std::uint64_t, cudaStream_t, bool>, BlockCache> caches_;
   std::unordered_map<void*, Live> live_;
   std::list<Waiting> waiting_;
+  std::vector<void*> uncached_;  // freed with caching off, but not yet given to the driver
   std::vector<cudaEvent_t> spare_events_;
   std::vector<std::uint64_t> open_pools_;
   MemoryCounter counter_;

@@ -86,13 +86,20 @@ template <class Device>
 class CudaScope {
  public:
   explicit CudaScope(const CudaStream<Device>& stream) { detail::gpu::current[Device::slot].stream = stream.get(); }
-  explicit CudaScope(CudaMemoryPool<Device>& pool) { detail::gpu::current[Device::slot].pool = &pool.pool_; }
-  ~CudaScope() { detail::gpu::current[Device::slot] = previous_; }
+  explicit CudaScope(CudaMemoryPool<Device>& pool) : has_pool_(true) {
+    detail::gpu::current[Device::slot].pool = &pool.pool_;
+    ++detail::gpu::pool_scopes;
+  }
+  ~CudaScope() {
+    detail::gpu::current[Device::slot] = previous_;
+    if (has_pool_) --detail::gpu::pool_scopes;
+  }
   CudaScope(const CudaScope&) = delete;
   CudaScope& operator=(const CudaScope&) = delete;
 
  private:
   detail::gpu::Current previous_ = detail::gpu::current[Device::slot];
+  bool has_pool_ = false;
 };
 
 }  // namespace tensorlab
