@@ -1,0 +1,20 @@
+# Finds the CUDA toolkit and cuDNN, and sets the variable named `result` to what is missing, if anything is.
+macro(tensorlab_find_cuda_libraries result)
+  set(${result} "")
+  find_package(CUDAToolkit QUIET)
+  if(NOT CUDAToolkit_FOUND)
+    set(${result} "nvcc was not found (put it on the PATH, or set CUDAToolkit_ROOT)")
+  elseif(CUDAToolkit_VERSION VERSION_LESS 12)
+    set(${result} "nvcc ${CUDAToolkit_VERSION} has no C++20, which came with CUDA 12")
+  elseif(NOT TARGET CUDA::cublasLt)
+    set(${result} "cuBLAS was not found")
+  else()
+    find_path(TENSORLAB_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDNN_ROOT} ENV CUDNN_ROOT ${CUDAToolkit_INCLUDE_DIRS}
+              PATH_SUFFIXES include)
+    find_library(TENSORLAB_CUDNN_LIBRARY cudnn HINTS ${CUDNN_ROOT} ENV CUDNN_ROOT ${CUDAToolkit_LIBRARY_DIR}
+                 PATH_SUFFIXES lib lib64)
+    if(NOT TENSORLAB_CUDNN_INCLUDE_DIR OR NOT TENSORLAB_CUDNN_LIBRARY)
+      set(${result} "nvcc ${CUDAToolkit_VERSION} was found, but cuDNN was not (set CUDNN_ROOT)")
+    endif()
+  endif()
+endmacro()

@@ -1,0 +1,20 @@
+# Installs the headers and the package that find_package(tensorlab) reads.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/tensorlab")
+configure_package_config_file(cmake/tensorlab-config.cmake.in tensorlab-config.cmake
+  INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_INCLUDEDIR
+  NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(tensorlab-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+
+install(DIRECTORY include/tensorlab TYPE INCLUDE COMPONENT library)
+install(FILES LICENSE TYPE DOC COMPONENT library)
+install(FILES cmake/components.cmake cmake/cuda-libraries.cmake "${PROJECT_BINARY_DIR}/tensorlab-config.cmake"
+              "${PROJECT_BINARY_DIR}/tensorlab-config-version.cmake"
+        DESTINATION "${package_dir}" COMPONENT library)
+if(TENSORLAB_BUILD_PROGRAMS)
+  set_target_properties(tensorlab-speech tensorlab-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tensorlab-speech tensorlab-bench OPTIONAL COMPONENT programs)
+endif()

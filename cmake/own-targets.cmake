@@ -1,0 +1,40 @@
+# Settings for the project's own programs and tests. None of them reaches a project that uses tensorlab.
+
+if(NOT tensorlab_speech_FOUND)
+  message(FATAL_ERROR "tensorlab's programs and tests need ${tensorlab_speech_MISSING}; "
+                      "scripts/install-dependencies installs that")
+endif()
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+find_program(TENSORLAB_CCACHE ccache)
+if(TENSORLAB_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${TENSORLAB_CCACHE}")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER "${TENSORLAB_CCACHE}")
+endif()
+
+# Adds flags of the host compiler to this folder's targets, whether or not nvcc drives it.
+function(tensorlab_add_host_flags)
+  foreach(flag IN LISTS ARGN)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>${flag}")
+  endforeach()
+endfunction()
+
+tensorlab_add_host_flags(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(TENSORLAB_WARNINGS_AS_ERRORS)
+  tensorlab_add_host_flags(-Werror)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+endif()
+
+string(REPLACE "," ";" sanitizers "${TENSORLAB_SANITIZE}")
+foreach(sanitizer IN LISTS sanitizers)
+  tensorlab_add_host_flags(-fsanitize=${sanitizer} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${sanitizer})
+endforeach()
+
+message(STATUS "tensorlab: ${CMAKE_BUILD_TYPE} build with ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, "
+               "-march=${TENSORLAB_MARCH}")

@@ -1,0 +1,30 @@
+# The examples and the benchmark program.
+
+find_package(CLI11 REQUIRED)
+
+# `device_source` is the one file that nvcc compiles when CUDA is on; it may be empty.
+function(tensorlab_program name device_source)
+  add_executable(${name} ${device_source} ${ARGN})
+  target_link_libraries(${name} PRIVATE tensorlab::speech CLI11::CLI11)
+  if(TENSORLAB_WITH_CUDA AND device_source)
+    set_source_files_properties(${device_source} PROPERTIES LANGUAGE CUDA)
+    target_link_libraries(${name} PRIVATE tensorlab::cuda)
+  endif()
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/speech/*.cpp)
+tensorlab_program(tensorlab-speech examples/speech/commands.cpp ${sources})
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" benchmarks/*.cpp)
+tensorlab_program(tensorlab-bench benchmarks/workloads.cpp ${sources})
+
+file(GLOB sources CONFIGURE_DEPENDS examples/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  file(STRINGS "${source}" uses_devices REGEX "with_device|Cuda<")
+  if(uses_devices)
+    tensorlab_program(${name} "${source}")
+  else()
+    tensorlab_program(${name} "" "${source}")
+  endif()
+endforeach()

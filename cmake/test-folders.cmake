@@ -1,0 +1,72 @@
+# Turns folders of doctest files into programs and ctest entries.
+
+# tensorlab_test(NAME LABELS ... [ENVIRONMENT ...] COMMAND ...). Exit status 77 means skipped.
+function(tensorlab_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;ENVIRONMENT;COMMAND")
+  add_test(NAME ${name} COMMAND ${arg_COMMAND} COMMAND_EXPAND_LISTS)
+  # Tests run side by side, so idle threads must sleep. Three threads split work unevenly on any machine.
+  list(APPEND arg_ENVIRONMENT OMP_WAIT_POLICY=passive OMP_NUM_THREADS=3)
+  if(TENSORLAB_SANITIZE)
+    list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1)
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" ENVIRONMENT "${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77)
+endfunction()
+
+# Runs the test cases of one source file, with the allocators' caches and without.
+function(tensorlab_test_file name device program source)
+  set(command $<TARGET_FILE:${program}> "--source-file=*${source}")
+  if(device STREQUAL "cuda")
+    set_property(GLOBAL APPEND PROPERTY tensorlab_cuda_tests "${program} ${source}")
+    file(STRINGS "${PROJECT_SOURCE_DIR}/tests/${source}" large REGEX "(TEST_SUITE|test_suite)\\(\"large\"\\)")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${source}")
+    if(large)
+      tensorlab_test(${name}.large LABELS cuda large COMMAND ${command} --test-suite=large)
+      list(APPEND command --test-suite-exclude=large)
+    endif()
+  endif()
+  tensorlab_test(${name} LABELS ${device} COMMAND ${command})
+  tensorlab_test(${name}.no-cache LABELS ${device} ENVIRONMENT TENSORLAB_NO_CACHE=1 COMMAND ${command})
+endfunction()
+
+# Builds FOLDER/*_test.cpp, and for cuda FOLDER/*_test.cu too, as the program DEVICE-FOLDER-tests. The files are joined
+# into few translation units, since parsing the headers and instantiating their templates is most of the cost.
+function(tensorlab_test_folder folder device)
+  set(extension cpp)
+  if(device STREQUAL "cuda")
+    set(extension cu)
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${folder}/*_test.cpp
+       ${folder}/*_test.${extension})
+  list(REMOVE_DUPLICATES sources)
+  list(LENGTH sources count)
+  if(count EQUAL 0)
+    return()
+  endif()
+
+  set(program ${device}-${folder}-tests)
+  add_executable(${program})
+  target_link_libraries(${program} PRIVATE ${device}-main tensorlab::speech)
+  add_dependencies(${device}-tests ${program})
+
+  math(EXPR units "(${count} + ${TENSORLAB_TESTS_PER_UNIT} - 1) / ${TENSORLAB_TESTS_PER_UNIT}")
+  set(index 0)
+  foreach(source IN LISTS sources)
+    math(EXPR unit "1 + ${index} * ${units} / ${count}")
+    math(EXPR index "${index} + 1")
+    string(APPEND text_${unit} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+    string(REGEX REPLACE ".*/(.*)_test\\..*" "\\1" name "${source}")
+    tensorlab_test_file(${device}.${folder}.${name} ${device} ${program} ${source})
+  endforeach()
+  foreach(unit RANGE 1 ${units})
+    set(joined "${CMAKE_CURRENT_BINARY_DIR}/joined/${folder}-${unit}.${extension}")
+    file(CONFIGURE OUTPUT "${joined}" CONTENT "${text_${unit}}")
+    target_sources(${program} PRIVATE "${joined}")
+  endforeach()
+endfunction()
+
+# A line "PROGRAM SOURCE" for each file of Cuda tests, so that scripts/gpu-check can run them without ctest.
+function(tensorlab_write_cuda_test_list path)
+  get_property(lines GLOBAL PROPERTY tensorlab_cuda_tests)
+  list(JOIN lines "\n" text)
+  file(WRITE "${path}" "${text}\n")
+endfunction()

@@ -1,0 +1,57 @@
+find_package(doctest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH parent)
+set(TENSORLAB_SHARED_DATA "${parent}/shared/data" CACHE PATH "Optional test data; tests that need it skip without it")
+set(TENSORLAB_TESTS_PER_UNIT 10 CACHE STRING "The most test files that are joined into one translation unit")
+
+# Compiling takes the tests far longer than running does, above all under nvcc. Device code stays optimised.
+set(CMAKE_CXX_FLAGS_RELEASE -O1)
+set(CMAKE_CUDA_FLAGS_RELEASE -O0)
+if(tensorlab_test_architectures)
+  set(CMAKE_CUDA_ARCHITECTURES ${tensorlab_test_architectures})
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+include_directories("${CMAKE_CURRENT_SOURCE_DIR}")
+add_compile_definitions(DOCTEST_CONFIG_SUPER_FAST_ASSERTS "TENSORLAB_SHARED_DATA=\"${TENSORLAB_SHARED_DATA}\"")
+link_libraries(doctest::doctest)
+# nvcc warns that a lambda such as []<class T>() {} cannot become a function pointer, which no test asks of it.
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--diag-suppress=445>")
+
+include("${PROJECT_SOURCE_DIR}/cmake/test-folders.cmake")
+
+set(devices cpu)
+if(TENSORLAB_WITH_CUDA)
+  list(APPEND devices cuda)
+endif()
+
+foreach(device IN LISTS devices)
+  add_custom_target(${device}-tests)
+  add_library(${device}-main OBJECT support/main.cpp)
+  if(device STREQUAL "cuda")
+    target_compile_definitions(cuda-main PRIVATE TENSORLAB_TESTS_NEED_GPU)
+    target_link_libraries(cuda-main PUBLIC tensorlab::cuda)
+  endif()
+  foreach(folder core ops nn optim)
+    tensorlab_test_folder(${folder} ${device})
+  endforeach()
+  if(TENSORLAB_BUILD_PROGRAMS)
+    add_dependencies(${device}-tests tensorlab-speech)
+    tensorlab_test(${device}.speech.program LABELS ${device} COMMAND bash
+      "${CMAKE_CURRENT_SOURCE_DIR}/speech/program_test.sh" $<TARGET_FILE:tensorlab-speech>
+      $<$<STREQUAL:${device},cuda>:cuda>)
+  endif()
+endforeach()
+foreach(folder io speech train)
+  tensorlab_test_folder(${folder} cpu)
+endforeach()
+
+if(TENSORLAB_WITH_CUDA)
+  tensorlab_test(cuda.core.no-card LABELS cuda ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
+    COMMAND $<TARGET_FILE:cuda-core-tests> --no-skip --test-suite=no-card)
+  add_subdirectory(link)
+  tensorlab_write_cuda_test_list("${CMAKE_CURRENT_BINARY_DIR}/cuda-tests.txt")
+else()
+  tensorlab_test(cuda.not-built LABELS cuda COMMAND sh -c "echo 'skipped: this build has no CUDA' && exit 77")
+endif()
+add_subdirectory(build)

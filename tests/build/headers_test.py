@@ -1,0 +1,54 @@
+"""headers_test.py host|nvcc COMPILER [FLAGS...]: every header compiles alone."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from includes import HEADERS, host_includes
+
+WITHOUT_OPENMP = ["tensorlab.hpp", "io/safetensors.hpp", "speech/models.hpp"]
+# A header is compiled on top of the first of these that it includes anyway. That hides no missing include, and spares
+# most of the time.
+PRECOMPILED = ["core/placement.hpp", "core/operand.hpp", "backend/cpu/simd.hpp"]
+NVCC_FLAGS = ["-x", "cu", "-arch=sm_80", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
+
+kind, *compiler = sys.argv[1:]
+
+
+def source_for(header, path):
+    path.write_text(f"#include <tensorlab/{header}>\n")
+    return path
+
+
+def compiles(header, work, *flags):
+    command = [*compiler, *flags, source_for(header, work / "alone.cpp")]
+    status = subprocess.run(command, check=False).returncode
+    if status != 0:
+        print(f"{header} does not compile alone with {' '.join(map(str, flags))}", flush=True)
+    return status == 0
+
+
+def check_host(work):
+    bases = {base: source_for(base, work / base.replace("/", "-")) for base in PRECOMPILED}
+    for path in bases.values():
+        subprocess.run([*compiler, "-fopenmp", "-x", "c++-header", path, "-o", f"{path}.gch"], check=True)
+    for header in HEADERS:
+        if header.endswith(".hpp"):
+            included = host_includes(header)
+            base = next((["-include", path] for name, path in bases.items() if name in included), [])
+            yield compiles(header, work, "-fsyntax-only", "-fopenmp", *base)
+    for header in WITHOUT_OPENMP:
+        yield compiles(header, work, "-fsyntax-only", "-Wall", "-Werror")
+
+
+def check_nvcc(work):
+    for header in HEADERS:
+        if header.endswith(".cuh"):
+            yield compiles(header, work, *NVCC_FLAGS, "-o", work / "alone.ptx")
+
+
+with tempfile.TemporaryDirectory() as folder:
+    results = list({"host": check_host, "nvcc": check_nvcc}[kind](Path(folder)))
+print(f"{sum(results)} of {len(results)} headers compile alone")
+sys.exit(not results or not all(results))

@@ -1,0 +1,62 @@
+// Mistakes that must not build. Each case's comment gives the compiler (the host's, or nvcc for an architecture), a
+// part of the message, and words that the diagnostic must contain. Without a case the file builds.
+#include <cstdint>
+#include <tensorlab/tensorlab.hpp>
+
+namespace tl = tensorlab;
+using tl::Cpu;
+using tl::Cuda;
+
+struct Unregistered {};
+struct Unlisted {};
+
+template <class T, class Device>
+struct Head {
+  tl::nn::Linear<T, Device> linear{2, 3};
+  TENSORLAB_MEMBERS(linear)
+  auto operator()(const auto& x) const { return linear(x); }
+};
+
+void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std::int64_t, Cpu>& integers,
+         [[maybe_unused]] const tl::Tensor<float, Cuda<0>>& on_gpu,
+         [[maybe_unused]] const tl::Tensor<float, tl::Meta<Cpu>>& planned) {
+#if CASE == 1  // host | no kernel for this dtype | Conv Cpu double
+  tl::conv2d(integers, integers);
+#elif CASE == 2   // host | no kernel for this dtype | half Cpu
+  Head<tl::half, Cpu>{}(tl::cast<tl::half>(x));
+#elif CASE == 3   // host | no kernel for this dtype | Conv Meta
+  tl::conv2d(tl::to<tl::Meta<Cpu>>(integers), tl::to<tl::Meta<Cpu>>(integers));
+#elif CASE == 4   // host | no kernel on this device | Unregistered Cpu
+  tl::launch<Unregistered, float, Cpu>();
+#elif CASE == 5   // host | different dtypes | float double
+  x + tl::cast<double>(x);
+#elif CASE == 6   // host | different dtypes | float long
+  x.copy_(integers);
+#elif CASE == 7   // host | compiled by nvcc | Cuda<0>
+  tl::to<Cuda<0>>(x);
+#elif CASE == 8   // host | labels | integer
+  tl::ctc_loss(tl::Padded{x}, tl::Padded{x}, {.blank = 0});
+#elif CASE == 9   // host | lengths must have an integer dtype |
+  tl::Padded{x, x};
+#elif CASE == 10  // host | have gradients | long
+  integers.requires_grad_();
+#elif CASE == 11  // host | not a dtype | Unlisted
+  tl::Tensor<Unlisted>{};
+#elif CASE == 12  // host | no data to read | Meta
+  (void)planned.item();
+#elif CASE == 13  // host | no data to move | Meta
+  tl::to<Cpu>(planned);
+#elif CASE == 14  // host | needs TENSORLAB_MEMBERS | Unlisted
+  tl::nn::count_parameters(Unlisted{});
+#elif CASE == 15  // sm_80 | different devices | Cpu Cuda<0>
+  Head<float, Cuda<0>>{}(x);
+#elif CASE == 16  // sm_80 | different devices | Cuda<0> Cuda<1>
+  tl::to<Cuda<1>>(x) * on_gpu;
+#elif CASE == 17  // sm_80 | reads host memory | Cuda<0>
+  on_gpu.at({0});
+#elif CASE == 18  // sm_75 | needs sm_80 | bf16
+  tl::conv2d(tl::cast<tl::bf16>(on_gpu), tl::cast<tl::bf16>(on_gpu));
+#else
+  x.copy_(x + x);
+#endif
+}
