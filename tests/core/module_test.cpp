@@ -1,0 +1,95 @@
+#include <array>
+#include <optional>
+#include <tensorlab/nn/module.hpp>
+
+#include "core/support.hpp"
+#include "core/user_op.hpp"
+
+namespace module_test {
+
+namespace nn = tl::nn;
+using Keys = std::vector<std::string>;
+using Parameter = nn::Parameter<float, test::Device>;
+
+struct Gain {
+  Parameter weight{test::floats({2, 3})};
+  Parameter bias;
+  nn::Buffer<std::int64_t, test::Device> calls{test::longs({0})};
+  bool training = true;
+  TENSORLAB_MEMBERS(weight, bias, calls)
+};
+
+struct Stateless {
+  TENSORLAB_MEMBERS()
+};
+
+struct Renamed {
+  Parameter value{test::floats({1})};
+  template <class F>
+  void for_each_member(F&& f) {
+    f("gamma", value);
+  }
+};
+
+struct Network {
+  std::vector<Gain> layers = std::vector<Gain>(2);
+  std::array<Renamed, 1> norms;
+  std::optional<Gain> head;
+  Stateless activation;
+  TENSORLAB_MEMBERS(layers, norms, head, activation)
+};
+
+static_assert(!std::is_copy_constructible_v<Gain> && !std::is_copy_assignable_v<Gain>);
+static_assert(std::is_nothrow_move_constructible_v<Gain>);
+
+Keys parameter_keys(const Network& network) {
+  Keys keys;
+  nn::for_each_parameter(network, [&](const std::string& key, const Parameter& /*value*/) { keys.push_back(key); });
+  return keys;
+}
+
+TEST_CASE("members are walked by PyTorch's keys, without those that are absent") {
+  Network network;
+  CHECK(parameter_keys(network) == Keys{"layers.0.weight", "layers.1.weight", "norms.0.gamma"});
+  CHECK(nn::count_parameters(network) == 5);
+  network.layers.clear();
+  network.head.emplace().bias = test::floats({1});
+  Keys keys;
+  nn::for_each_tensor(network, [&](const std::string& key, const auto& /*value*/) { keys.push_back(key); });
+  CHECK(keys == Keys{"norms.0.gamma", "head.weight", "head.bias", "head.calls"});
+}
+
+TEST_CASE("a parameter is a dense leaf of its own") {
+  const auto source = test::counting({2, 4}).requires_grad_();
+  const Parameter strided{source.slice(1, 0, 4, 2)};
+  CHECK(strided.is_contiguous());
+  strided.backward(test::counting({2, 2}));
+  CHECK(strided.grad().defined());
+  CHECK_FALSE(source.grad().defined());
+  CHECK_FALSE(nn::Buffer<float, test::Device>{source}.requires_grad());
+}
+
+TEST_CASE("a tied weight is listed once, and collects both gradients") {
+  Network network;
+  auto& first = network.layers[0].weight;
+  auto& second = network.layers[1].weight;
+  second.tie_to(first);
+  CHECK(parameter_keys(network) == Keys{"layers.0.weight", "norms.0.gamma"});
+  user::times<float, test::Device>(first, second).backward(test::floats({1, 1}));
+  CHECK(first.grad().to_vector() == test::Floats{4, 6});
+  nn::zero_grad(network);
+  CHECK_FALSE(second.grad().defined());
+  CHECK_REFUSED(ShapeError, first.tie_to(network.norms[0].value), "tie_to: a parameter [2] cannot be tied to [1]");
+}
+
+TEST_CASE("set_training reaches every module that has a mode") {
+  Network network;
+  const Gain& head = network.head.emplace();
+  nn::set_training(network, false);
+  CHECK_FALSE(network.layers[1].training);
+  CHECK_FALSE(head.training);
+  nn::set_training(network, true);
+  CHECK(head.training);
+}
+
+}  // namespace module_test
