@@ -47,6 +47,16 @@ inline constexpr bool compiled_by_nvcc = false;
 inline constexpr int oldest_architecture = 0;
 #endif
 
+// nvcc's device pass must not instantiate Cpu kernels: it refuses the vectors that they hand to host-and-device
+// arithmetic.
+#if defined(__CUDA_ARCH__)
+template <class Backend>
+inline constexpr bool built_in_this_pass = !std::is_same_v<Backend, backend::Cpu>;
+#else
+template <class Backend>
+inline constexpr bool built_in_this_pass = true;
+#endif
+
 template <class Op, class T, class Backend, class Registered>
 constexpr Verdict judge() {
   constexpr bool on_cuda = std::is_same_v<Backend, backend::Cuda>;
@@ -104,7 +114,7 @@ constexpr bool gate() {
 /// Runs the kernel of `Op` with the device's context and `arguments`. On a Meta device it only passes the gate.
 template <class Op, class T, class Device, class... Arguments>
 void launch([[maybe_unused]] Arguments&&... arguments) {
-  if constexpr (gate<Op, T, Device>() && !is_meta<Device>) {
+  if constexpr (gate<Op, T, Device>() && !is_meta<Device> && detail::built_in_this_pass<typename Device::backend>) {
     auto context = Runtime<typename Device::backend>::context(Device::slot);
     detail::KernelFor<Op, Device>::template run<T>(context, std::forward<Arguments>(arguments)...);
     context.finish();
