@@ -1,0 +1,161 @@
+// Copying a module's weights: into another module, or into a new one.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <type_traits>
+#include <typeindex>
+#include <utility>
+
+#include "tensorlab/nn/module.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+/// One name in a module: a tied tensor has several.
+struct StateEntry {
+  std::type_index type;  ///< Of the Tensor, or of the module.
+  const void* member;
+  Handle tensor;  ///< Null for a module.
+};
+
+using StateEntries = std::map<std::string, StateEntry>;
+
+template <class Module, class F>
+void walk_const(const Module& module, F f) {
+  walk(const_cast<Module&>(module), "", f);
+}
+
+template <class Module>
+StateEntries tensor_entries(const Module& module) {
+  StateEntries entries;
+  walk_const(module, [&]<class Member>(const std::string& key, Member& member) {
+    if constexpr (StateTensor<Member>)
+      entries.emplace(key, StateEntry{typeid(TensorOf<Member>), &member, member.handle()});
+  });
+  return entries;
+}
+
+inline void check_same_keys(const char* op, const StateEntries& target, const StateEntries& source) {
+  for (const auto& [key, entry] : target) {
+    const auto found = source.find(key);
+    if (found == source.end()) fail(op, ": the source has no '", key, "'");
+    if (const Shape& given = found->second.tensor->shape; given != entry.tensor->shape) {
+      fail<ShapeError>(op, ": '", key, "' is ", entry.tensor->shape, " in the target, but ", given, " in the source");
+    }
+  }
+  for (const auto& [key, entry] : source) {
+    if (!target.contains(key)) fail(op, ": the target has no '", key, "'");
+  }
+}
+
+/// One tensor cannot take two values.
+inline void check_ties(const StateEntries& target, const StateEntries& source) {
+  std::map<Handle, std::string> first_names;
+  for (const auto& [key, entry] : target) {
+    const std::string& first = first_names.emplace(entry.tensor, key).first->second;
+    if (source.at(first).tensor != source.at(key).tensor) {
+      fail("copy_state: '", first, "' and '", key, "' are tied in the target, but not in the source");
+    }
+  }
+}
+
+/// Copies into those of the target's tensors whose type is Tensor<T, Device>.
+template <class T, class Device, class Source>
+void copy_entries(const StateEntries& target, const Source& source) {
+  std::set<Handle> written;
+  walk_const(source, [&]<class Member>(const std::string& key, Member& member) {
+    if constexpr (StateTensor<Member>) {
+      const StateEntry& entry = target.at(key);
+      if (entry.type != typeid(Tensor<T, Device>) || !written.insert(entry.tensor).second) return;
+      Tensor<T, Device>(entry.tensor).copy_(cast<T>(to<Device>(member)));
+    }
+  });
+}
+
+/// Copies `training`, and the whole of each layer that has only plain settings, such as Dropout.
+template <class Module>
+void copy_settings(Module& target, const Module& source) {
+  StateEntries originals;
+  walk_const(source, [&]<class Member>(const std::string& key, Member& member) {
+    originals.emplace(key, StateEntry{typeid(Member), &member, nullptr});
+  });
+  auto copy = [&]<class Member>(const std::string& key, Member& member) {
+    const auto found = originals.find(key);
+    if (found == originals.end() || found->second.type != typeid(Member)) {
+      fail("clone: the source has no such layer as '", key, "'");
+    }
+    [[maybe_unused]] const auto& original = *static_cast<const Member*>(found->second.member);
+    if constexpr (std::is_trivially_copyable_v<Member> && std::is_copy_assignable_v<Member>) {
+      member = original;
+    } else if constexpr (requires { member.training = original.training; }) {
+      member.training = original.training;
+    }
+    originals.erase(found);
+  };
+  walk(target, "", copy);
+  if (!originals.empty()) fail("clone: the target has no layer '", originals.begin()->first, "'");
+}
+
+}  // namespace detail
+
+namespace nn {
+
+/// Copies each parameter and buffer of `source` into the one with its key in `target`, across dtypes and devices. It
+/// writes in place, so optimizers keep their hold. If keys or shapes differ, it throws before it writes anything.
+template <class Target, class Source>
+void copy_state(Target& target, const Source& source) {
+  const detail::StateEntries targets = detail::tensor_entries(target);
+  const detail::StateEntries sources = detail::tensor_entries(source);
+  detail::check_same_keys("copy_state", targets, sources);
+  detail::check_ties(targets, sources);
+
+  const NoGrad no_grad;
+  std::set<std::type_index> done;
+  for_each_tensor(target, [&]<class Member>(const std::string& /*key*/, const Member& /*tensor*/) {
+    if (!done.insert(typeid(TensorOf<Member>)).second) return;
+    detail::copy_entries<DtypeOf<Member>, DeviceOf<Member>>(targets, source);
+  });
+}
+
+/// A deep copy, with the ties, the frozen parameters and the training modes of `module`, and without its gradients.
+/// C++ cannot copy a struct of move-only members, so the copy is made out of `blank`, a module that was constructed
+/// like the first: `clone(linear, {32, 5})`. Settings that a layer with weights does not list stay those of `blank`.
+template <class Module>
+Module clone(const Module& module, std::type_identity_t<Module> blank) {
+  const detail::StateEntries sources = detail::tensor_entries(module);
+  detail::check_same_keys("clone", detail::tensor_entries(blank), sources);
+  detail::copy_settings(blank, module);
+
+  std::map<detail::Handle, detail::Handle> copies;
+  auto replace = [&]<class Member>(const std::string& key, Member& member) {
+    if constexpr (detail::StateTensor<Member>) {
+      const TensorOf<Member> original(sources.at(key).tensor);
+      detail::Handle& copy = copies[original.handle()];
+      if (!copy) copy = original.detach().clone().handle();
+      static_cast<TensorOf<Member>&>(member) = TensorOf<Member>(copy);
+      if constexpr (is_floating<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());
+    }
+  };
+  detail::walk(blank, "", replace);
+  return blank;
+}
+
+/// The same for a module whose constructor needs no arguments, or for one Parameter or Buffer.
+template <class Module>
+Module clone(const Module& module) {
+  constexpr bool constructible = std::is_default_constructible_v<Module>;
+  static_assert(constructible,
+                "tensorlab: this module's constructor has arguments; use nn::clone(module, {arguments})");
+  if constexpr (detail::StateTensor<Module>) {
+    return module.defined() ? clone(module, Module(module.detach())) : Module();
+  } else if constexpr (constructible) {
+    return clone(module, Module());
+  } else {
+    __builtin_unreachable();
+  }
+}
+
+}  // namespace nn
+}  // namespace tensorlab

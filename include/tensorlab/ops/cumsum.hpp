@@ -1,0 +1,44 @@
+// Running sums.
+#pragma once
+
+#include <utility>
+
+#include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/cumsum/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/cumsum/cuda.cuh"
+#endif
+
+namespace tensorlab {
+namespace detail {
+
+template <class T, class Device>
+Tensor<T, Device> scanned(const Tensor<T, Device>& x, int axis, const Lengths<Device>& lengths, CumsumOptions options) {
+  const auto source = packed(x);
+  auto result = allocate<T, Device>(x.shape());
+  launch<op::Cumsum, T, Device>(result.data(), source.input().data,
+                                ragged_axis(x.shape(), axis, axis + 1, lengths.data()), options);
+  return result;
+}
+
+}  // namespace detail
+
+/// Running sum along `axis`, in x's own dtype; integers wrap. With `exclusive`, element i sums those before i. Over
+/// the time of a Padded, each utterance is summed by itself. On Cuda, the last bits of a floating sum over a tensor
+/// that is one row of more than 4096 elements may differ from run to run.
+template <Operand X>
+Like<X> cumsum(const X& x, int axis, CumsumOptions options = {}) {
+  if constexpr (gate<op::Cumsum, DtypeOf<X>, DeviceOf<X>>()) {
+    axis = detail::working_axis("cumsum", axis, x.shape(), PaddedOperand<X>);
+    const auto lengths = detail::lengths_of(x);
+    auto result = detail::scanned(detail::values_of(x), axis, lengths, options);
+    const auto backward = [=](const TensorOf<X>& grad) {
+      return detail::scanned(grad, axis, lengths, {.exclusive = options.exclusive, .reverse = !options.reverse});
+    };
+    attach_gradient("cumsum", result, backward, detail::values_of(x));
+    return detail::rewrap<X>(std::move(result), lengths);
+  }
+  return {};
+}
+
+}  // namespace tensorlab

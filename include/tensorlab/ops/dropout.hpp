@@ -1,0 +1,39 @@
+// Dropout.
+#pragma once
+
+#include <utility>
+
+#include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/dropout/cpu.hpp"
+#include "tensorlab/ops/random.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/dropout/cuda.cuh"
+#endif
+
+namespace tensorlab {
+
+/// Zeroes each element with probability `p`, and scales the others by 1 / (1 - p). The same elements are dropped on
+/// every device. Unless `training`, or if `p` is 0, it returns x itself and draws nothing.
+template <Operand X>
+Like<X> dropout(const X& x, double p = 0.5, bool training = true) {
+  using T = DtypeOf<X>;
+  using Device = DeviceOf<X>;
+  if constexpr (gate<op::Dropout, T, Device>()) {
+    if (const bool valid = p >= 0 && p <= 1; !valid) detail::fail("dropout: p must be from 0 to 1, but is ", p);
+    if (!training || p == 0) return x;
+    // The gradient is the same function, so backward keeps the 16-byte key in place of a mask.
+    const auto drop = [key = detail::take_random_key<Device>(), p](Tensor<T, Device> values) {
+      if (!values.is_contiguous()) values = detail::packed(values);
+      auto result = detail::is_exclusive(values) ? values : detail::allocate<T, Device>(values.shape());
+      launch<op::Dropout, T, Device>(key.input().data, result.numel(), detail::DropoutRule<T>(p), result.data(),
+                                     values.input().data);
+      return result;
+    };
+    auto result = drop(detail::values_of(x));
+    attach_gradient("dropout", result, drop, detail::values_of(x));
+    return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
+  }
+  return {};
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,12 @@
+// Dropout on Cuda.
+#pragma once
+
+#include "tensorlab/ops/dropout/op.hpp"
+#include "tensorlab/ops/random/cuda.cuh"
+
+namespace tensorlab {
+
+template <>
+struct Kernel<op::Dropout, backend::Cuda> : detail::gpu::DrawKernel<FloatingTypes> {};
+
+}  // namespace tensorlab

@@ -1,0 +1,33 @@
+// Dropout's tag and arithmetic.
+#pragma once
+
+#include <cstdint>
+
+#include "tensorlab/base/convert.hpp"
+
+namespace tensorlab {
+namespace op {
+
+/// run(key, count, DropoutRule<T>, T* out, const T* in), like the random ops; `out` may be `in`
+struct Dropout {};
+
+}  // namespace op
+
+namespace detail {
+
+template <class T>
+struct DropoutRule {
+  static constexpr int words = 1;
+  std::uint32_t lowest_kept;
+  Compute<T> scale;
+
+  explicit DropoutRule(double p)
+      : lowest_kept(convert<std::uint32_t>(p * 0x1p32)), scale(static_cast<Compute<T>>(p < 1 ? 1 / (1 - p) : 0)) {}
+
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits, T x) const {
+    return convert<T>(convert<Compute<T>>(x) * (scale * static_cast<Compute<T>>(bits[0] >= lowest_kept)));
+  }
+};
+
+}  // namespace detail
+}  // namespace tensorlab

@@ -1,0 +1,236 @@
+// Arithmetic with broadcasting, and functions of one element.
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "tensorlab/ops/elementwise/map.hpp"
+#include "tensorlab/ops/reduce.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+template <class S>
+concept Scalar = std::is_arithmetic_v<S> || is_dtype<S>;
+
+template <class A, class B>
+concept ArithmeticOperands = (Operand<A> && (Operand<B> || Scalar<B>)) || (Scalar<A> && Operand<B>);
+
+/// Padded if either operand is.
+template <class A, class B>
+using ArithmeticResult = Like<std::conditional_t<PaddedOperand<B> || !Operand<A>, B, A>>;
+
+/// The result of an elementwise op. A Tensor's keeps x's order of axes in memory, so that both are read as flat.
+template <class T, class Device>
+Tensor<T, Device> allocate_elementwise(const Shape& shape, const Tensor<T, Device>& x, const Lengths<Device>& lengths) {
+  return lengths.defined() || x.shape() != shape ? allocate<T, Device>(shape)
+                                                 : allocate<T, Device>(shape, dense_strides(x));
+}
+
+/// f(x), outside the graph.
+template <class Op, Operand X, class F>
+TensorOf<X> map_operand(const X& x, const F& f, bool keeps_zero) {
+  auto result = allocate_elementwise(x.shape(), values_of(x), lengths_of(x));
+  map_into<Op>(result, f, values_of(x));
+  return keeps_zero ? result : with_padding(std::move(result), lengths_of(x));
+}
+
+template <class Op, Operand X>
+Like<X> unary(const X& x) {
+  using T = DtypeOf<X>;
+  if constexpr (gate<Op, T, DeviceOf<X>>()) {
+    auto result = map_operand<Op>(x, Op{}, Op::keeps_zero);
+    if constexpr (is_floating<T> && std::is_same_v<Op, op::Neg>) {
+      const auto backward = [lengths = lengths_of(x)](TensorOf<X> grad) {
+        return map_gradient<Op>(lengths, Op{}, std::move(grad));
+      };
+      attach_gradient(Op::name, result, backward, values_of(x));
+    } else if constexpr (is_floating<T>) {
+      const Saved saved(Op::name, !needs_gradient(x) ? TensorOf<X>() : Op::saves_result ? result : values_of(x));
+      const auto backward = [saved, lengths = lengths_of(x)](TensorOf<X> grad) {
+        return map_gradient<Op>(lengths, GradientOf<Op>{}, std::move(grad), *saved);
+      };
+      attach_gradient(Op::name, result, backward, values_of(x));
+    }
+    return rewrap<X>(std::move(result), lengths_of(x));
+  }
+  return {};
+}
+
+template <class Op, bool ScalarFirst, Operand X>
+Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
+  using T = DtypeOf<X>;
+  const WithScalar<Op, T, ScalarFirst> f{scalar};
+  auto result = map_operand<Op>(x, f, false);
+  if constexpr (is_floating<T>) {
+    constexpr bool is_divisor = std::is_same_v<Op, op::Div> && ScalarFirst;
+    const bool saves = is_divisor && needs_gradient(x);
+    const Saved divisor(Op::name, saves ? values_of(x) : TensorOf<X>());
+    const Saved quotient(Op::name, saves ? result : TensorOf<X>());
+    const auto backward = [=, lengths = lengths_of(x)](TensorOf<X> grad) {
+      if constexpr (is_divisor) {
+        return map_gradient<Op>(lengths, DivisorGradient{}, std::move(grad), *quotient, *divisor);
+      } else if constexpr (std::is_same_v<Op, op::Mul> || std::is_same_v<Op, op::Div>) {
+        return map_gradient<Op>(lengths, f, std::move(grad));
+      } else if constexpr (std::is_same_v<Op, op::Sub> && ScalarFirst) {
+        return map_gradient<Op>(lengths, op::Neg{}, std::move(grad));
+      } else {
+        return grad;
+      }
+    };
+    attach_gradient(Op::name, result, backward, values_of(x));
+  }
+  return rewrap<X>(std::move(result), lengths_of(x));
+}
+
+/// Broadcasting must leave the batch and the time of a Padded where and what they are.
+template <Operand X>
+bool keeps_frames(const X& x, const Shape& result) {
+  return !PaddedOperand<X> || (result.rank() == x.dim() && result[0] == x.size(0) && result[1] == x.size(1));
+}
+
+template <class Op, class T, class Device>
+void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Device>& a, const Tensor<T, Device>& b,
+                            const Lengths<Device>& lengths) {
+  if (!needs_gradient(a, b)) return;
+  using Values = Tensor<T, Device>;
+  constexpr bool multiplies = std::is_same_v<Op, op::Mul>;
+  constexpr bool divides = std::is_same_v<Op, op::Div>;
+  const bool for_a = a.requires_grad();
+  const bool for_b = b.requires_grad();
+  const Saved saved_b(Op::name, divides || (multiplies && for_a) ? b : Values());
+  const Saved factor(Op::name, multiplies && for_b ? a : divides && for_b ? result : Values());
+  // Each gradient is masked before it is summed, so that 0/0 in the padding cannot reach a broadcast operand.
+  const auto backward = [=, a_shape = a.shape(), b_shape = b.shape()](Values grad) {
+    Values grad_a = for_a ? grad : Values();
+    Values grad_b = for_b ? std::move(grad) : Values();
+    grad = {};
+    if constexpr (multiplies || divides) {
+      if (for_a) grad_a = map_gradient<Op>(lengths, Op{}, std::move(grad_a), *saved_b);
+    }
+    if constexpr (multiplies) {
+      if (for_b) grad_b = map_gradient<Op>(lengths, Op{}, std::move(grad_b), *factor);
+    } else if constexpr (divides) {
+      if (for_b) grad_b = map_gradient<Op>(lengths, DivisorGradient{}, std::move(grad_b), *factor, *saved_b);
+    } else if constexpr (std::is_same_v<Op, op::Sub>) {
+      if (for_b) grad_b = map_gradient<Op>(lengths, op::Neg{}, std::move(grad_b));
+    }
+    return std::tuple(sum_to(std::move(grad_a), a_shape), sum_to(std::move(grad_b), b_shape));
+  };
+  attach_gradient(Op::name, result, backward, a, b);
+}
+
+template <class Op, Operand A, Operand B>
+ArithmeticResult<A, B> with_tensor(const A& a, const B& b) {
+  constexpr bool both_padded = PaddedOperand<A> && PaddedOperand<B>;
+  const Shape shape = broadcast_shapes(Op::name, a.shape(), b.shape());
+  if (!keeps_frames(a, shape) || !keeps_frames(b, shape)) {
+    fail<ShapeError>(Op::name, ": broadcasting ", a.shape(), " and ", b.shape(),
+                     " would change the batch, the time or the rank of a Padded");
+  }
+  if constexpr (both_padded) check_equal_lengths(Op::name, a.lengths(), b.lengths());
+  auto lengths = PaddedOperand<A> ? lengths_of(a) : lengths_of(b);
+  auto result = allocate_elementwise(shape, a.shape() == shape ? values_of(a) : values_of(b), lengths);
+  map_into<Op>(result, Op{}, values_of(a), values_of(b));
+  if (!both_padded || !Op::keeps_zero) result = with_padding(std::move(result), lengths);
+  if constexpr (is_floating<DtypeOf<A>>) attach_binary_gradient<Op>(result, values_of(a), values_of(b), lengths);
+  return rewrap<ArithmeticResult<A, B>>(std::move(result), std::move(lengths));
+}
+
+template <class T, class S>
+struct ScalarOperand {
+  static constexpr bool fits = is_complex<T> || (is_floating<T> ? !is_complex<S> : std::is_integral_v<S>);
+  static_assert(fits, "tensorlab: this scalar would be truncated to the tensor's dtype; use cast<T>(x) first");
+};
+
+template <class Op, class A, class B>
+ArithmeticResult<A, B> binary(const A& a, const B& b) {
+  using T = DtypeOf<ArithmeticResult<A, B>>;
+  if constexpr (Operand<A> && Operand<B>) {
+    if constexpr (gate<Op, DtypeOf<A>, DeviceOf<A>, B>()) return with_tensor<Op>(a, b);
+  } else if constexpr (gate<Op, T, DeviceOf<ArithmeticResult<A, B>>>()) {
+    if constexpr (ScalarOperand<T, std::conditional_t<Operand<A>, B, A>>::fits) {
+      if constexpr (Operand<A>) {
+        return with_scalar<Op, false>(a, convert<Compute<T>>(bits_as<Plain<B>>(b)));
+      } else {
+        return with_scalar<Op, true>(b, convert<Compute<T>>(bits_as<Plain<A>>(a)));
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace detail
+
+// add, sub, mul and div, and their operators. Shapes broadcast as in NumPy, and either operand may be a scalar. Two
+// Padded need equal lengths. Integers wrap, and have no division.
+#define TENSORLAB_ARITHMETIC(function, symbol, Op)                           \
+  template <class A, class B>                                                \
+    requires detail::ArithmeticOperands<A, B>                                \
+  detail::ArithmeticResult<A, B> function(const A& a, const B& b) {          \
+    return detail::binary<Op>(a, b);                                         \
+  }                                                                          \
+  template <class A, class B>                                                \
+    requires detail::ArithmeticOperands<A, B>                                \
+  detail::ArithmeticResult<A, B> operator symbol(const A & a, const B & b) { \
+    return detail::binary<Op>(a, b);                                         \
+  }
+TENSORLAB_ARITHMETIC(add, +, op::Add)
+TENSORLAB_ARITHMETIC(sub, -, op::Sub)
+TENSORLAB_ARITHMETIC(mul, *, op::Mul)
+TENSORLAB_ARITHMETIC(div, /, op::Div)
+#undef TENSORLAB_ARITHMETIC
+
+template <Operand X>
+Like<X> neg(const X& x) {
+  return detail::unary<op::Neg>(x);
+}
+
+template <Operand X>
+Like<X> operator-(const X& x) {
+  return detail::unary<op::Neg>(x);
+}
+
+/// max(x, 0); NaN stays NaN.
+template <Operand X>
+Like<X> relu(const X& x) {
+  return detail::unary<op::Relu>(x);
+}
+
+template <Operand X>
+Like<X> exp(const X& x) {
+  return detail::unary<op::Exp>(x);
+}
+
+template <Operand X>
+Like<X> log(const X& x) {
+  return detail::unary<op::Log>(x);
+}
+
+template <Operand X>
+Like<X> sqrt(const X& x) {
+  return detail::unary<op::Sqrt>(x);
+}
+
+/// A view of x repeated to `shape`. A Padded keeps its batch, its time and its rank.
+template <Operand X>
+Like<X> broadcast_to(const X& x, const Shape& shape) {
+  using T = DtypeOf<X>;
+  detail::checked_bytes("broadcast_to", shape, sizeof(T));
+  auto result = detail::expanded("broadcast_to", detail::values_of(x), shape);
+  if (!detail::keeps_frames(x, shape)) {
+    detail::fail<ShapeError>("broadcast_to: ", shape, " does not keep the batch, time and rank of the Padded ",
+                             x.shape());
+  }
+  if constexpr (is_floating<T>) {
+    // In Precise, since a device may store a dtype that it cannot sum.
+    const auto backward = [from = x.shape()](const TensorOf<X>& grad) {
+      return cast<T>(detail::sum_to(cast<Precise<T>>(grad), from));
+    };
+    attach_gradient("broadcast_to", result, backward, detail::values_of(x));
+  }
+  return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,111 @@
+// The random ops' tags, the generators' shared state, and how random words become numbers.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <mutex>
+#include <numbers>
+#include <vector>
+
+#include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/math.hpp"
+#include "tensorlab/ops/random/philox.hpp"
+
+namespace tensorlab {
+
+/// All that a device's generator holds. It means the same on every device.
+struct RngState {
+  std::uint64_t seed = 0;
+  std::uint64_t draws = 0;  ///< Random ops since the seed was set, whatever their sizes.
+
+  friend bool operator==(const RngState&, const RngState&) = default;
+};
+
+namespace op {
+
+/// run(std::uint64_t* key, draws): writes the state to key[0] and key[1], then counts `draws` more
+/// run(RngState): sets the state
+struct Generator {};
+
+// These are run(key, count, distribution, T* out). A distribution that takes n words makes element i from the words
+// n * i and on, of the sequence that Philox gives for the key.
+
+struct Uniform {};
+struct Normal {};
+struct RandomInteger {};
+
+}  // namespace op
+
+namespace detail {
+
+struct Generators {
+  std::mutex mutex;
+  std::uint64_t seed = 0;  ///< For devices that have not drawn yet.
+  RngState cpu;
+  std::vector<std::function<void(RngState)>> reseed_others;
+
+  static Generators& instance() {
+    static auto* const generators = new Generators;
+    return *generators;
+  }
+};
+
+/// In [0, 1), from one word for float and two for double.
+template <class R>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE R unit_interval(const std::uint32_t* words) {
+  if constexpr (std::is_same_v<R, float>) {
+    return static_cast<float>(static_cast<std::int32_t>(words[0] >> 8)) * 0x1p-24F;
+  } else {
+    return static_cast<std::int32_t>(words[0] >> 5) * 0x1p-27 + static_cast<std::int32_t>(words[1] >> 6) * 0x1p-53;
+  }
+}
+
+template <class T>
+struct UniformDistribution {
+  using R = Compute<T>;
+  static constexpr int words = sizeof(R) / 4;
+  R low, high;
+
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits) const {
+    // An explicit fma, or the compiler's choice would decide the last bit.
+    const T value = convert<T>(std::fma(unit_interval<R>(bits), high - low, low));
+    return convert<R>(value) < high ? value : convert<T>(low);
+  }
+};
+
+/// By the Box-Muller transform.
+template <class T>
+struct NormalDistribution {
+  using R = Compute<T>;
+  static constexpr int words = sizeof(R) / 2;
+  R mean, deviation;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V from_uniforms(V radial, V angular) const {
+    using std::cos;
+    return V(mean) +
+           V(deviation) * math::sqrt(V(-2) * math::log(V(1) - radial)) * cos(V(std::numbers::pi_v<R>) * angular);
+  }
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits) const {
+    return convert<T>(from_uniforms(unit_interval<R>(bits), unit_interval<R>(bits + words / 2)));
+  }
+};
+
+/// Scales a 128-bit fraction, so that even the widest range has no bias that could be measured.
+template <class T>
+struct IntegerDistribution {
+  static constexpr int words = 4;
+  std::uint64_t low, range;
+
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits) const {
+    const __uint128_t upper = std::uint64_t{bits[0]} << 32 | bits[1];
+    const __uint128_t lower = std::uint64_t{bits[2]} << 32 | bits[3];
+    return static_cast<T>(low + static_cast<std::uint64_t>((upper * range + (lower * range >> 64)) >> 64));
+  }
+};
+
+}  // namespace detail
+}  // namespace tensorlab

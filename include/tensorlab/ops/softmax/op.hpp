@@ -1,0 +1,66 @@
+// The tags and arithmetic of softmax and log_softmax.
+#pragma once
+
+#include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/math.hpp"
+#include "tensorlab/ops/reduce/ragged_axis.hpp"
+
+namespace tensorlab::op {
+
+// Both have two kernels, which write zeros where the axis is not real:
+//   run(T* out, const T* in, RaggedAxis)
+//   run(T* grad_in, const T* grad_out, const T* out, RaggedAxis), where grad_in may be grad_out
+// Forward, out = result(in - max, normaliser(sum(exp(in - max)))).
+// Backward, grad_in = gradient(grad_out, out, sum(gradient_term(grad_out, out))).
+
+struct Softmax {
+  static constexpr const char* name = "softmax";
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V normaliser(V total) {
+    return V(1) / total;
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V result(V shifted, V scale) {
+    return detail::math::exp(shifted) * scale;
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V gradient_term(V grad, V out) {
+    return grad * out;
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V gradient(V grad, V out, V total) {
+    return out * (grad - total);
+  }
+};
+
+struct LogSoftmax {
+  static constexpr const char* name = "log_softmax";
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V normaliser(V total) {
+    return detail::math::log(total);
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V result(V shifted, V log_total) {
+    return shifted - log_total;
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V gradient_term(V grad, V /*out*/) {
+    return grad;
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V gradient(V grad, V out, V total) {
+    return grad - detail::math::exp(out) * total;
+  }
+};
+
+}  // namespace tensorlab::op
