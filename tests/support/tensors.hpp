@@ -86,12 +86,12 @@ Values doubles(const tl::Tensor<T, OnDevice>& x) {
 
 /// The error allowed relative to the largest expected value: a few roundings of T.
 template <class T>
-inline constexpr double tolerance = !tl::is_floating<T> && !tl::is_complex<T>  ? 0
-                                    : std::is_same_v<T, tl::bf16>              ? 1e-2
-                                    : std::is_same_v<T, tl::half>              ? 2e-3
-                                    : std::is_same_v<T, float>                 ? 2e-5
-                                    : std::is_same_v<T, std::complex<float>>   ? 2e-5
-                                                                               : 1e-12;
+inline constexpr double tolerance = !tl::is_floating<T> && !tl::is_complex<T> ? 0
+                                    : std::is_same_v<T, tl::bf16>             ? 1e-2
+                                    : std::is_same_v<T, tl::half>             ? 2e-3
+                                    : std::is_same_v<T, float>                ? 2e-5
+                                    : std::is_same_v<T, std::complex<float>>  ? 2e-5
+                                                                              : 1e-12;
 
 /// The largest difference over the largest finite expected magnitude; infinite for a wrong size or a stray NaN.
 inline double relative_error(const Values& actual, const Values& expected) {
@@ -124,7 +124,9 @@ using Inputs = std::vector<Tensor<double>>;
 
 /// Compares the gradient of `f` for each input with central differences, along random directions.
 inline void check_gradient(const std::function<Tensor<double>(const Inputs&)>& f, const Inputs& inputs) {
-  const auto dot = [](const Values& a, const Values& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); };
+  const auto dot = [](const Values& a, const Values& b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
   Inputs leaves;
   for (const auto& input : inputs) leaves.push_back(input.detach().requires_grad_());
   const Tensor<double> result = f(leaves);

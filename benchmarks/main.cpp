@@ -1,0 +1,31 @@
+// tensorlab-bench: times one workload and prints a JSON line.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+
+#include "workloads.hpp"
+
+int main(int argc, char** argv) try {
+  bench::Request request;
+  CLI::App app("Times one step of a workload: the median of the runs, after two to warm up.", "tensorlab-bench");
+  const auto positive = CLI::Range(1, 1 << 30);
+  app.add_option("workload", request.workload)->required()->check(CLI::IsMember(bench::workload_names()));
+  app.add_flag("--infer", request.infer, "Forward only, one utterance");
+  app.add_option("--device", request.device, "cpu, cuda, cuda:N or auto")->capture_default_str();
+  app.add_option("--batch", request.batch, "Utterances, in place of the workload's own number")->check(positive);
+  app.add_option("--frames", request.frames, "Frames of each, likewise")->check(positive);
+  app.add_option("--runs", request.runs, "Timed runs")->check(positive)->capture_default_str();
+  app.add_flag("--bf16", request.bf16, "Mixed precision, on a GPU");
+  CLI11_PARSE(app, argc, argv);
+
+  const bench::Measurement result = bench::measure(request);
+  std::printf(R"({"workload": "%s%s", "seconds": %.5f, "memory_mb": %ld, "threads": %d, "layout": %s)",
+              request.workload.c_str(), request.infer ? "-infer" : "", result.seconds, result.memory_mb, result.threads,
+              request.workload.starts_with("ctc") ? "null" : R"("nhwc")");
+  if (result.device_memory_mb > 0) std::printf(R"(, "device_memory_mb": %ld)", result.device_memory_mb);
+  std::puts("}");
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "tensorlab-bench: %s\n", error.what());
+  return 1;
+}

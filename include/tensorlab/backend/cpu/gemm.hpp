@@ -1,0 +1,128 @@
+// The packed, threaded matrix product.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+#include "tensorlab/backend/cpu/micro_kernel.hpp"
+#include "tensorlab/backend/cpu/runtime.hpp"
+
+namespace tensorlab::detail::cpu {
+inline namespace TENSORLAB_ISA {
+
+/// What happens to each finished row of a product while it is still in cache.
+template <class T>
+struct Epilogue {
+  const T* bias = nullptr;
+  bool relu = false;
+
+  [[nodiscard]] Epilogue from(std::int64_t column) const { return {bias != nullptr ? bias + column : nullptr, relu}; }
+
+  TENSORLAB_INLINE void apply(T* out, const T* in, std::int64_t columns) const {
+    for_each_vector<T>(columns, [=, *this](std::int64_t j, auto extent) TENSORLAB_INLINE_LAMBDA {
+      store(out + j, finished(load(in + j, extent), j, extent), extent);
+    });
+  }
+
+  template <class Extent>
+  [[nodiscard]] TENSORLAB_INLINE Vec<T> finished(Vec<T> value, std::int64_t column, Extent extent) const {
+    if (bias != nullptr) value += load(bias + column, extent);
+    return relu ? math::relu(value) : value;
+  }
+};
+
+/// One thread's packing buffers, and its loops over blocks sized for the first and second caches.
+template <class T>
+class BlockedProduct {
+ public:
+  /// out [rows, columns] with `out_stride` = left x right.
+  void run(T* out, std::int64_t out_stride, const Matrices<T>& left, const Matrices<T>& right, std::int64_t rows,
+           std::int64_t columns, std::int64_t depth, const Epilogue<T>& epilogue) const {
+    const std::int64_t depth_blocks = std::max<std::int64_t>(1, ceil_div(depth, block_depth));
+    for (std::int64_t column = 0; column < columns; column += block_columns) {
+      const std::int64_t width = std::min(block_columns, columns - column);
+      for (std::int64_t block = 0; block < depth_blocks; ++block) {
+        const std::int64_t first = depth * block / depth_blocks;
+        const std::int64_t deep = depth * (block + 1) / depth_blocks - first;
+        for (std::int64_t j = 0; j < width && deep > 0; j += panel_width<T>) {
+          pack_panel(right_.data() + j * deep, right.from(first, column + j), deep, width - j);
+        }
+        for (std::int64_t row = 0; row < rows; row += block_rows) {
+          const std::int64_t height = std::min(block_rows, rows - row);
+          T* const target = out + row * out_stride + column;
+          multiply_block(left_block(left, row, first, height, deep), Panels<T>::packed(right_.data(), deep),
+                         {target, out_stride, block > 0}, height, width, deep);
+          if (block + 1 < depth_blocks || (epilogue.bias == nullptr && !epilogue.relu)) continue;
+          for (std::int64_t i = 0; i < height; ++i) {
+            epilogue.from(column).apply(target + i * out_stride, target + i * out_stride, width);
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr std::int64_t block_depth = 256;
+  static constexpr std::int64_t block_rows = 72;
+  static constexpr std::int64_t block_columns = 2048 / sizeof(T);
+
+  /// Rows that are runs in memory are read in place. A transposed block is gathered, as it spans too many pages.
+  [[nodiscard]] StridedLeft<T> left_block(const Matrices<T>& left, std::int64_t row, std::int64_t first,
+                                          std::int64_t height, std::int64_t deep) const {
+    if (deep == 0) return {left_.data(), 0, 0};
+    const Matrices<T> block = left.from(row, first);
+    if (left.column_stride == 1) return {block.data, left.row_stride, 1};
+    for (std::int64_t k = 0; k < deep; ++k) {
+      std::copy_n(block.data + k * left.column_stride, height, left_.data() + k * block_rows);
+    }
+    return {left_.data(), 1, block_rows};
+  }
+
+  Scratch<T> left_ = scratch<T>(block_rows * block_depth);
+  Scratch<T> right_ = scratch<T>(block_columns * block_depth);
+};
+
+template <class T>
+void gemm(Context& /*context*/, const Product<T>& product, const Epilogue<T>& epilogue = {}) {
+  const std::int64_t rows = product.rows;
+  const std::int64_t columns = product.columns;
+  if (product.batch * rows * columns == 0) return;
+  const std::int64_t row_tiles = ceil_div(rows, tile_rows);
+  const std::int64_t panels = ceil_div(columns, panel_width<T>);
+  const int parts = parts_for(product.batch * row_tiles * panels, 2 * tile_rows * (product.depth + 8));
+
+  // Each thread owns rectangles of the result, as near to square as can be, so that it packs little.
+  const std::int64_t pieces = product.batch >= 4 * parts ? 1 : parts / std::gcd<std::int64_t>(parts, product.batch);
+  std::int64_t down = 1;
+  for (std::int64_t count = 2; count <= pieces; ++count) {
+    const auto edge = [&](std::int64_t cuts) { return rows / cuts + columns * cuts / pieces; };
+    if (pieces % count == 0 && edge(count) <= edge(down)) down = count;
+  }
+  const std::int64_t across = pieces / down;
+
+  parallel_parts(parts, product.batch * pieces, [&](int /*part*/, std::int64_t begin, std::int64_t end) {
+    const FlushSubnormals flush;
+    const BlockedProduct<T> blocked;
+    for (std::int64_t task = begin; task < end; ++task) {
+      const std::int64_t item = task / pieces;
+      const auto row_at = [&](std::int64_t cut) { return std::min(rows, row_tiles * cut / down * tile_rows); };
+      const auto column_at = [&](std::int64_t cut) {
+        return std::min(columns, panels * cut / across * panel_width<T>);
+      };
+      const std::int64_t row = row_at(task % down);
+      const std::int64_t column = column_at(task % pieces / down);
+      const std::int64_t height = row_at(task % down + 1) - row;
+      const std::int64_t width = column_at(task % pieces / down + 1) - column;
+      if (height == 0 || width == 0) continue;
+      const bool empty = product.depth == 0;  // then the operands are null
+      blocked.run(product.out + (item * rows + row) * columns + column, columns,
+                  empty ? product.left : product.left.from(row, 0, item),
+                  empty ? product.right : product.right.from(0, column, item), height, width, product.depth,
+                  epilogue.from(column));
+    }
+  });
+}
+
+}  // namespace TENSORLAB_ISA
+}  // namespace tensorlab::detail::cpu

@@ -1,0 +1,111 @@
+// channel_pass on Cuda; see backend/channel_pass.hpp.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cub/warp/warp_reduce.cuh>
+
+#include "tensorlab/backend/channel_pass.hpp"
+#include "tensorlab/backend/cuda/elementwise.cuh"
+
+namespace tensorlab::detail::gpu {
+
+template <int N, class Pass, class A, class T, class... In>
+__device__ Pack<T, N> pass_packs(const Pass& pass, const std::array<A, Pass::constants> (&constants)[N],
+                                 std::array<A, Pass::sums> (&sums)[N], const T* /*out*/, const Pack<In, N>&... in) {
+  Pack<T, N> result;
+#pragma unroll
+  for (int lane = 0; lane < N; ++lane) {
+    result.values[lane] = convert<T>(pass(constants[lane], sums[lane], convert<A>(in.values[lane])...));
+  }
+  return result;
+}
+
+/// A thread keeps N channels and strides over rows; x runs along channels and y along rows, in blocks and in the grid.
+/// `partial` is [Pass::sums, channels, gridDim.y].
+template <int N, class Pass, class T, class... In>
+__global__ void __launch_bounds__(block_threads)
+    channel_pass_kernel(Frames frames, Pass pass, ChannelConstants<Pass, T> tables, Precise<T>* partial, T* out,
+                        const In*... in) {
+  using A = Precise<T>;
+  const std::int64_t channel = thread_index() * N;
+  const bool active = channel < frames.channels;
+  std::array<A, Pass::constants> constants[N];
+  std::array<A, Pass::sums> sums[N] = {};
+  if (active) {
+    if constexpr (Pass::constants > 0) {
+#pragma unroll
+      for (int i = 0; i < N * Pass::constants; ++i) constants[i % N][i / N] = tables[i / N][channel + i % N];
+    }
+    const std::int64_t utterance_rows = frames.time * frames.width;
+    const std::int64_t step = std::int64_t{gridDim.y} * blockDim.y;
+    for (std::int64_t row = std::int64_t{blockIdx.y} * blockDim.y + threadIdx.y; row < frames.rows(); row += step) {
+      const std::int64_t b = frames.lengths != nullptr ? quotient(row, utterance_rows) : 0;
+      const bool real = frames.lengths == nullptr || row - b * utterance_rows < frames.lengths[b] * frames.width;
+      const std::int64_t at = row * frames.channels + channel;
+      [[maybe_unused]] const Pack<T, N> result =
+          real ? pass_packs<N>(pass, constants, sums, out, load_pack<N>(in + at)...) : Pack<T, N>{};
+      if constexpr (Pass::writes) store_pack<N>(out + at, result);
+    }
+  }
+  if constexpr (Pass::sums > 0) {
+    __shared__ A shared[N * Pass::sums][block_threads];
+    const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < N * Pass::sums; ++i) shared[i][self] = sums[i % N][i / N];
+    __syncthreads();
+    for (unsigned i = threadIdx.y; active && i < N * Pass::sums; i += blockDim.y) {
+      A total = 0;
+      for (unsigned y = 0; y < blockDim.y; ++y) total += shared[i][y * blockDim.x + threadIdx.x];
+      partial[(i / N * frames.channels + channel + i % N) * gridDim.y + blockIdx.y] = total;
+    }
+  }
+}
+
+/// A warp for each channel.
+template <int Sums, class A, class Finish>
+__global__ void finish_channels_kernel(const A* partial, std::int64_t channels, int parts, Finish finish) {
+  using Reduce = cub::WarpReduce<double>;
+  __shared__ typename Reduce::TempStorage storage[Sums][block_threads / warp_threads];
+  const std::int64_t channel = thread_index() / warp_threads;
+  if (channel >= channels) return;
+  const int lane = static_cast<int>(threadIdx.x % warp_threads);
+  std::array<double, Sums> totals{};
+#pragma unroll
+  for (int i = 0; i < Sums; ++i) {
+    for (int part = lane; part < parts; part += warp_threads) {
+      totals[i] += partial[(i * channels + channel) * parts + part];
+    }
+    totals[i] = Reduce(storage[i][threadIdx.x / warp_threads]).Sum(totals[i]);
+  }
+  if (lane == 0) finish(channel, totals);
+}
+
+template <class Pass, class Finish, class T, class... In>
+void channel_pass(Context& context, const Frames& frames, const Pass& pass, const ChannelConstants<Pass, T>& constants,
+                  const Finish& finish, T* out, const In*... in) {
+  if (frames.channels == 0) return;
+  const bool in_packs = frames.channels % pack_size<T> == 0 && aligned_for_packs(out, in...);
+  const std::int64_t columns = in_packs ? frames.channels / pack_size<T> : frames.channels;
+  const unsigned across = std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(columns, warp_threads)));
+  const dim3 block(across, block_threads / across);
+  const std::int64_t column_blocks = ceil_div(columns, across);
+  const std::int64_t resident_blocks = std::int64_t{8} * context.properties().multiProcessorCount;
+  const std::int64_t parts =
+      std::clamp<std::int64_t>(ceil_div(frames.rows(), 4 * block.y), 1, ceil_div(resident_blocks, column_blocks));
+  const dim3 grid(column_blocks, parts);
+  const auto partial = context.scratch<Precise<T>>(Pass::sums * frames.channels * parts);
+  if (in_packs) {
+    channel_pass_kernel<pack_size<T>>
+        <<<grid, block, 0, context.stream()>>>(frames, pass, constants, partial.data(), out, in...);
+  } else {
+    channel_pass_kernel<1><<<grid, block, 0, context.stream()>>>(frames, pass, constants, partial.data(), out, in...);
+  }
+  if constexpr (Pass::sums > 0) {
+    const auto blocks = static_cast<unsigned>(ceil_div(frames.channels * warp_threads, block_threads));
+    finish_channels_kernel<Pass::sums><<<blocks, block_threads, 0, context.stream()>>>(partial.data(), frames.channels,
+                                                                                       static_cast<int>(parts), finish);
+  }
+}
+
+}  // namespace tensorlab::detail::gpu

@@ -1,0 +1,91 @@
+// Matrix products by cuBLAS.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "tensorlab/backend/cuda/handles.cuh"
+#include "tensorlab/backend/product.hpp"
+#include "tensorlab/base/dtype.hpp"
+#include "tensorlab/base/settings.hpp"
+
+namespace tensorlab::detail::gpu {
+
+inline void check(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) fail<OutOfMemory>(call, ": cuBLAS ran out of device memory");
+  if (status != CUBLAS_STATUS_SUCCESS) fail<DeviceError>(call, ": ", cublasGetStatusString(status));
+}
+
+struct Cublas {
+  using Handle = cublasHandle_t;
+
+  static Handle create() {
+    Handle handle = nullptr;
+    check(cublasCreate(&handle), "cublasCreate");
+    // Split sums of half or bf16 products then stay in float.
+    check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
+    return handle;
+  }
+};
+
+template <class T>
+inline constexpr cudaDataType_t cuda_dtype = std::is_same_v<T, half>    ? CUDA_R_16F
+                                             : std::is_same_v<T, bf16>  ? CUDA_R_16BF
+                                             : std::is_same_v<T, float> ? CUDA_R_32F
+                                                                        : CUDA_R_64F;
+
+/// The transpose of a row-major matrix, as column-major cuBLAS wants it described.
+struct BlasOperand {
+  cublasOperation_t operation;
+  std::int64_t leading;
+
+  template <class T>
+  BlasOperand(const Matrices<T>& matrices, std::int64_t rows, std::int64_t columns) {
+    const bool row_major = matrices.column_stride == 1 && (matrices.row_stride >= columns || rows == 1);
+    operation = row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
+    leading = row_major ? std::max(matrices.row_stride, columns) : std::max(matrices.column_stride, rows);
+  }
+};
+
+template <class T>
+void gemm(Context& context, const Product<T>& product) {
+  const auto& [out, left, right, rows, columns, depth, batch] = product;
+  if (batch * rows * columns == 0) return;
+  if (depth == 0) {
+    return TENSORLAB_CUDA_CALL(cudaMemsetAsync, out, 0, batch * rows * columns * sizeof(T), context.stream());
+  }
+  const BlasOperand a(left, rows, depth);
+  const BlasOperand b(right, depth, columns);
+  if (std::max({rows, columns, depth, batch, a.leading, b.leading}) > std::numeric_limits<int>::max()) {
+    fail<ShapeError>("matmul: cuBLAS takes sizes and strides below 2^31, not ", Shape{batch, rows, depth}, " x ",
+                     Shape{batch, depth, columns});
+  }
+
+  const cublasHandle_t handle = thread_handle<Cublas>(context);
+  // Ours, so that cuBLAS allocates nothing itself, in a captured graph least of all. The sizes are NVIDIA's advice.
+  const std::int64_t workspace_bytes = std::int64_t{context.properties().major >= 9 ? 32 : 4} << 20;
+  const auto workspace = context.scratch<std::byte>(workspace_bytes);
+  TENSORLAB_CUDA_CALL(cublasSetStream, handle, context.stream());
+  TENSORLAB_CUDA_CALL(cublasSetWorkspace, handle, workspace.data(), workspace_bytes);
+
+  const cublasComputeType_t compute = std::is_same_v<T, double>                  ? CUBLAS_COMPUTE_64F
+                                      : std::is_same_v<T, float> && allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                                 : CUBLAS_COMPUTE_32F;
+  const Precise<T> one = 1;
+  const Precise<T> zero = 0;
+  constexpr cudaDataType_t dtype = cuda_dtype<T>;
+  if (batch == 1) {
+    TENSORLAB_CUDA_CALL(cublasGemmEx, handle, b.operation, a.operation, columns, rows, depth, &one, right.data, dtype,
+                        b.leading, left.data, dtype, a.leading, &zero, out, dtype, columns, compute,
+                        CUBLAS_GEMM_DEFAULT);
+  } else {
+    TENSORLAB_CUDA_CALL(cublasGemmStridedBatchedEx, handle, b.operation, a.operation, columns, rows, depth, &one,
+                        right.data, dtype, b.leading, right.batch_stride, left.data, dtype, a.leading,
+                        left.batch_stride, &zero, out, dtype, columns, rows * columns, batch, compute,
+                        CUBLAS_GEMM_DEFAULT);
+  }
+}
+
+}  // namespace tensorlab::detail::gpu

@@ -1,0 +1,26 @@
+// What layers with a weight and a bias share.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensorlab/nn/init.hpp"
+#include "tensorlab/nn/module.hpp"
+
+namespace tensorlab::detail {
+
+/// PyTorch's default for weights and biases: uniform within 1 / sqrt(fan_in).
+template <class T, class Device>
+Tensor<T, Device> default_initialised(Tensor<T, Device> x, std::int64_t fan_in) {
+  const double bound = 1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(fan_in, 1)));
+  nn::init::uniform_(x, -bound, bound);
+  return x;
+}
+
+/// A parameter in the dtype of the activations. Its gradient comes back in its own.
+template <class T, class P, class Device>
+Tensor<T, Device> in_dtype(const nn::Parameter<P, Device>& parameter) {
+  return parameter.defined() ? cast<T>(parameter) : Tensor<T, Device>();
+}
+
+}  // namespace tensorlab::detail

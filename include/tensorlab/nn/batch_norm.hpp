@@ -1,0 +1,50 @@
+// The batch normalisation layer.
+#pragma once
+
+#include "tensorlab/nn/module.hpp"
+#include "tensorlab/ops/batch_norm.hpp"
+#include "tensorlab/ops/elementwise.hpp"
+
+namespace tensorlab::nn {
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = true;
+  Activation activation = Activation::none;
+};
+
+/// Normalises [batch, ..., channels]. With channels last, this one layer is PyTorch's BatchNorm1d, 2d and 3d.
+template <class T = float, class Device = Cpu>
+struct BatchNorm {
+  Parameter<Precise<T>, Device> weight;
+  Parameter<Precise<T>, Device> bias;
+  Buffer<Precise<T>, Device> running_mean;
+  Buffer<Precise<T>, Device> running_var;
+  Buffer<std::int64_t, Device> num_batches_tracked = zeros<std::int64_t, Device>({});
+  BatchNormOptions options;
+  bool training = true;
+  TENSORLAB_MEMBERS(weight, bias, running_mean, running_var, num_batches_tracked)
+
+  explicit BatchNorm(std::int64_t channels, const BatchNormOptions& given = {})
+      : running_mean(zeros<Precise<T>, Device>({channels})),
+        running_var(ones<Precise<T>, Device>({channels})),
+        options(given) {
+    if (!options.affine) return;
+    weight = ones<Precise<T>, Device>({channels});
+    bias = zeros<Precise<T>, Device>({channels});
+  }
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    if constexpr (gate<op::BatchNorm, T, Device, X>()) {
+      auto result = batch_norm(x, running_mean, running_var, weight, bias,
+                               {training, options.momentum, options.eps, options.activation});
+      if (training) num_batches_tracked.copy_(num_batches_tracked + 1);
+      return result;
+    }
+    return {};
+  }
+};
+
+}  // namespace tensorlab::nn

@@ -1,0 +1,117 @@
+// Batch normalisation over the last axis.
+#pragma once
+
+#include <tuple>
+
+#include "tensorlab/ops/activation.hpp"
+#include "tensorlab/ops/batch_norm/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/batch_norm/cuda.cuh"
+#endif
+
+namespace tensorlab {
+
+struct BatchNormOptions {
+  bool training = false;  ///< Use the batch's statistics, and move the running ones towards them.
+  double momentum = 0.1;
+  double eps = 1e-5;
+  Activation activation = Activation::none;
+};
+
+namespace detail {
+
+/// Each is [channels], or undefined.
+template <class A, class Device>
+struct NormState {
+  Tensor<A, Device> running_mean;
+  Tensor<A, Device> running_var;
+  Tensor<A, Device> weight;
+  Tensor<A, Device> bias;
+
+  void check(const Shape& input, int least_rank, const BatchNormOptions& options) const {
+    if (input.rank() < least_rank) fail<ShapeError>("batch_norm: input ", input, " has no axis of channels");
+    const auto check_one = [&](const char* name, const Tensor<A, Device>& x) {
+      if (!x.defined() || x.shape() == Shape{input.back()}) return;
+      fail<ShapeError>("batch_norm: input ", input, " has ", count_of(input.back(), "channel"), ", but ", name, " is ",
+                       x.shape());
+    };
+    check_one("weight", weight);
+    check_one("bias", bias);
+    check_one("running_mean", running_mean);
+    check_one("running_var", running_var);
+    if (running_mean.defined() != running_var.defined() || (!running_mean.defined() && !options.training)) {
+      fail("batch_norm: give both running_mean and running_var; only training can do without them");
+    }
+    if (needs_gradient(running_mean, running_var)) fail("batch_norm: running statistics cannot have a gradient");
+    if (!(options.eps > 0 && options.momentum >= 0 && options.momentum <= 1)) {
+      fail("batch_norm: eps must be positive and momentum from 0 to 1, not ", options.eps, " and ", options.momentum);
+    }
+  }
+};
+
+template <class T, class Device>
+Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Lengths<Device>& lengths,
+                             const NormState<Precise<T>, Device>& state, const BatchNormOptions& options) {
+  using A = Precise<T>;
+  using Value = Tensor<T, Device>;
+  using Row = Tensor<A, Device>;
+  state.check(x.shape(), lengths.defined() ? 3 : 2, options);
+  const std::int64_t channels = x.size(-1);
+  const Frames frames = frames_of(x.shape(), lengths);
+  const Value input = packed(x);
+  const Row table = allocate<A, Device>({NormTable<A>::rows, channels});
+  const Row mean = packed(state.running_mean);
+  const Row variance = packed(state.running_var);
+  Value result = allocate<T, Device>(x.shape());
+  if (options.training && mean.defined()) {
+    begin_write("batch_norm", state.running_mean);
+    begin_write("batch_norm", state.running_var);
+  }
+  launch<op::BatchNorm, T, Device>(
+      BatchNormForward<T>{frames, result.data(), NormTable(table.data(), channels), input.data(),
+                          packed(state.weight).data(), packed(state.bias).data(), mean.data(), variance.data(),
+                          options.training, options.momentum, options.eps, options.activation});
+  if (options.training && mean.data() != state.running_mean.data()) state.running_mean.copy_(mean);
+  if (options.training && variance.data() != state.running_var.data()) state.running_var.copy_(variance);
+  if (!needs_gradient(x, state.weight, state.bias)) return result;
+
+  // `frames` points into the lengths, so they are kept.
+  const auto backward =
+      [frames, table, options, kept = lengths, saved = Saved("batch_norm", input),
+       wanted = std::array{x.requires_grad(), state.weight.requires_grad(), state.bias.requires_grad()}](Value grad) {
+        grad = packed(grad);
+        Value grad_input = !wanted[0] ? Value() : is_exclusive(grad) ? grad : allocate<T, Device>(grad.shape());
+        Row grad_weight = wanted[1] ? allocate<A, Device>({frames.channels}) : Row();
+        Row grad_bias = wanted[2] ? allocate<A, Device>({frames.channels}) : Row();
+        launch<op::BatchNorm, T, Device>(BatchNormBackward<T>{
+            frames, grad_input.data(), grad_weight.data(), grad_bias.data(), grad.data(), saved->data(),
+            NormTable(table.data(), frames.channels), options.training, options.activation});
+        return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
+      };
+  attach_gradient("batch_norm", result, backward, x, state.weight, state.bias);
+  return result;
+}
+
+}  // namespace detail
+
+/// Normalises each channel of x [batch, ..., channels] over all other axes; of a Padded x, over its real frames. The
+/// other operands are [channels], in float for half and bf16, or `{}`. Training updates the running statistics in
+/// place, except from fewer than two values or from values that are not finite.
+template <Operand X, Operand Mean = TensorOf<X, Precise<DtypeOf<X>>>, Operand Var = TensorOf<X, Precise<DtypeOf<X>>>,
+          Operand W = TensorOf<X, Precise<DtypeOf<X>>>, Operand B = TensorOf<X, Precise<DtypeOf<X>>>>
+Like<X> batch_norm(const X& x, const Mean& running_mean, const Var& running_var, const W& weight = {},
+                   const B& bias = {}, const BatchNormOptions& options = {}) {
+  using T = DtypeOf<X>;
+  using Device = DeviceOf<X>;
+  if constexpr (gate<op::BatchNorm, T, Device>()) {
+    if constexpr (gate<op::BatchNorm, Precise<T>, Device, Mean, Var, W, B>()) {
+      const auto lengths = detail::lengths_of(x);
+      return detail::rewrap<X>(detail::batch_norm<T, Device>(detail::values_of(x), lengths,
+                                                             {running_mean, running_var, weight, bias}, options),
+                               lengths);
+    }
+  }
+  return {};
+}
+
+}  // namespace tensorlab

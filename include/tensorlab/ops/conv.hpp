@@ -1,0 +1,107 @@
+// The two-dimensional convolution.
+#pragma once
+
+#include <tuple>
+
+#include "tensorlab/ops/activation.hpp"
+#include "tensorlab/ops/conv/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/conv/cuda.cuh"
+#endif
+
+namespace tensorlab {
+
+struct Conv2dOptions {
+  Size2 stride = 1;
+  Size2 padding = 0;
+  Size2 dilation = 1;
+  std::int64_t groups = 1;
+  Activation activation = Activation::none;
+};
+
+namespace detail {
+
+inline void check_conv_shapes(const Shape& input, const Shape& weight, std::int64_t groups) {
+  check_is_image("conv2d", input);
+  if (weight.rank() != 4 || weight.numel() == 0) {
+    fail<ShapeError>("conv2d: weight ", weight, " for input ", input,
+                     " is not [outputs, inputs, kernel height, kernel width], or is empty");
+  }
+  if (groups < 1 || weight[0] % groups != 0) {
+    fail<ShapeError>("conv2d: the ", weight[0], " outputs of weight ", weight, " do not divide into ", groups,
+                     " groups");
+  }
+  if (input[3] != weight[1] * groups) {
+    fail<ShapeError>("conv2d: input ", input, " has ", count_of(input[3], "channel"), ", but weight ", weight,
+                     groups > 1 ? message(" in ", groups, " groups") : "", " expects ", weight[1] * groups);
+  }
+}
+
+template <class T, class Device>
+Tensor<T, Device> conv2d(const Tensor<T, Device>& x, const Lengths<Device>& lengths, const Tensor<T, Device>& weight,
+                         const Tensor<T, Device>& bias, const Conv2dOptions& options, Lengths<Device>& output_lengths) {
+  using Value = Tensor<T, Device>;
+  check_conv_shapes(x.shape(), weight.shape(), options.groups);
+  check_bias("conv2d", weight, bias);
+  const WindowSettings settings{{weight.size(2), weight.size(3)}, options.stride, options.padding, options.dilation};
+  const ConvGeometry geometry{slide("conv2d", x.shape(), lengths, settings, weight.size(0), output_lengths),
+                              options.groups};
+  const Value input = packed(x);
+  const Value filters = packed(weight.detach().permute({0, 2, 3, 1}));
+  Value result = allocate<T, Device>(shape_of(geometry.output));
+  if (result.numel() > 0) {
+    launch<op::Conv, T, Device>(
+        ConvForward<T>{geometry, result.data(), input.data(), filters.data(), packed(bias).data(), options.activation});
+  }
+  if (!needs_gradient(x, weight, bias)) return result;
+
+  // `geometry` points into both tensors of lengths, so they are kept.
+  const auto backward = [geometry, kept = lengths,
+                         ending = SavedActivation("conv2d", result, output_lengths, bias, options.activation),
+                         saved_input = Saved("conv2d", weight.requires_grad() ? input : Value()),
+                         saved_filters = Saved("conv2d", x.requires_grad() ? filters : Value())](Value grad) {
+    Value grad_bias = ending.backward(grad);
+    const auto gradient = [&](bool wanted, const Shape& shape) {
+      return !wanted ? Value() : grad.numel() > 0 ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
+    };
+    Value grad_input = gradient(saved_filters->defined(), shape_of(geometry.input));
+    Value grad_weight = gradient(saved_input->defined(), geometry.stored_weight());
+    if (grad.numel() > 0 && (grad_input.defined() || grad_weight.defined())) {
+      launch<op::Conv, T, Device>(ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
+                                                  saved_input->data(), saved_filters->data()});
+    }
+    if (grad_weight.defined()) grad_weight = grad_weight.permute({0, 3, 1, 2});
+    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
+  };
+  attach_gradient("conv2d", result, backward, x, weight, bias);
+  return result;
+}
+
+}  // namespace detail
+
+/// x [batch, height, width, inputs] with weight [outputs, inputs / groups, kernel height, kernel width] and bias
+/// [outputs] -> [batch, height', width', outputs]. For a Padded x the height is time, and the lengths follow the same
+/// rule as the height. The weight is read in place if its inputs are adjacent in memory, as those of nn::Conv2d are.
+template <Operand X, Operand W, Operand B = TensorOf<W>>
+Like<X> conv2d(const X& x, const W& weight, const B& bias, const Conv2dOptions& options = {}) {
+  using T = DtypeOf<X>;
+  using Device = DeviceOf<X>;
+  if constexpr (detail::check_is_tensor<W>() && detail::check_is_tensor<B>()) {
+    if constexpr (gate<op::Conv, T, Device, W, B>()) {
+      detail::Lengths<Device> lengths;
+      auto result =
+          detail::conv2d<T, Device>(detail::values_of(x), detail::lengths_of(x), weight, bias, options, lengths);
+      return detail::rewrap<X>(std::move(result), std::move(lengths));
+    }
+  }
+  return {};
+}
+
+/// Without a bias.
+template <Operand X, Operand W>
+Like<X> conv2d(const X& x, const W& weight, const Conv2dOptions& options = {}) {
+  if constexpr (gate<op::Conv, DtypeOf<X>, DeviceOf<X>, W>()) return conv2d(x, weight, TensorOf<W>(), options);
+  return {};
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,38 @@
+// The Cpu kernel of op::Conv.
+#pragma once
+
+#include "tensorlab/ops/conv/implicit_gemm.hpp"
+#include "tensorlab/ops/conv/winograd.hpp"
+
+namespace tensorlab {
+
+template <>
+struct Kernel<op::Conv, backend::Cpu> {
+  using dtypes = Types<float, double>;
+
+  template <class T>
+  static void run(CpuContext& /*context*/, const detail::ConvForward<T>& pass) {
+    namespace cpu = detail::cpu;
+    const cpu::Epilogue<T> epilogue{pass.bias, pass.activation == Activation::relu};
+    if (cpu::winograd::suits<T>(pass.geometry)) {
+      cpu::winograd::forward(pass, epilogue);
+    } else {
+      cpu::implicit_forward(pass, epilogue);
+    }
+    cpu::fill_padding(pass.output, pass.geometry.output);
+  }
+
+  template <class T>
+  static void run(CpuContext& /*context*/, const detail::ConvBackward<T>& pass) {
+    namespace cpu = detail::cpu;
+    if (cpu::winograd::suits<T>(pass.geometry)) {
+      cpu::winograd::backward(pass);
+    } else {
+      if (pass.grad_input != nullptr) cpu::implicit_input_gradient(pass);
+      if (pass.grad_weight != nullptr) cpu::implicit_weight_gradient(pass);
+    }
+    if (pass.grad_input != nullptr) cpu::fill_padding(pass.grad_input, pass.geometry.input);
+  }
+};
+
+}  // namespace tensorlab

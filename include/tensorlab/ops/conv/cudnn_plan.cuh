@@ -1,0 +1,173 @@
+// A convolution described to cuDNN, and the algorithms that its heuristics choose for it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "tensorlab/backend/cuda/cudnn.cuh"
+#include "tensorlab/base/settings.hpp"
+#include "tensorlab/ops/conv/op.hpp"
+
+namespace tensorlab::detail::gpu {
+
+enum class ConvPass : std::uint8_t { forward, input_gradient, weight_gradient };
+
+struct ConvAlgorithm {
+  int id;
+  cudnnMathType_t math;
+  std::size_t workspace_bytes;
+};
+
+/// Remembers the choices for the most recently used shapes. Speech batches come in many, so it has a bound.
+class ConvAlgorithmCache {
+ public:
+  using Key = std::array<std::int64_t, 18>;
+
+  static ConvAlgorithmCache& instance() {
+    static auto* const cache = new ConvAlgorithmCache;
+    return *cache;
+  }
+
+  std::optional<ConvAlgorithm> find(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
+    if (auto node = older_.extract(key)) return recent_.insert(std::move(node)).position->second;
+    return std::nullopt;
+  }
+
+  void add(const Key& key, const ConvAlgorithm& algorithm) {
+    const std::scoped_lock lock(mutex_);
+    if (recent_.size() >= generation_size) older_ = std::exchange(recent_, {});
+    recent_.emplace(key, algorithm);
+  }
+
+ private:
+  static constexpr std::size_t generation_size = 8192;
+  std::mutex mutex_;
+  std::map<Key, ConvAlgorithm> recent_;
+  std::map<Key, ConvAlgorithm> older_;
+};
+
+class ConvPlan {
+ public:
+  /// cuDNN has no channels-last gradients in double.
+  static constexpr bool is_channels_last(cudnnDataType_t dtype) { return dtype != CUDNN_DATA_DOUBLE; }
+
+  ConvPlan(const Context& context, const ConvGeometry& geometry, cudnnDataType_t dtype)
+      : handle(Cudnn::on(context)), card_(context.card()), geometry_(geometry), dtype_(dtype) {
+    const auto& [in, out, down, across] = static_cast<const Sliding&>(geometry);
+    if (std::max({in.numel(), out.numel(), geometry.stored_weight().numel()}) > std::numeric_limits<int>::max()) {
+      fail<ShapeError>("conv2d: cuDNN takes tensors of fewer than 2^31 elements, not input ", shape_of(in),
+                       " and output ", shape_of(out), "; split the batch");
+    }
+    const cudnnTensorFormat_t format = is_channels_last(dtype) ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
+    TENSORLAB_CUDA_CALL(cudnnSetTensor4dDescriptor, input.get(), format, dtype, in.batch, in.channels, in.time,
+                        in.width);
+    TENSORLAB_CUDA_CALL(cudnnSetTensor4dDescriptor, output.get(), format, dtype, out.batch, out.channels, out.time,
+                        out.width);
+    TENSORLAB_CUDA_CALL(cudnnSetFilter4dDescriptor, weight.get(), dtype, format, out.channels, geometry.group_inputs(),
+                        down.kernel, across.kernel);
+    TENSORLAB_CUDA_CALL(cudnnSetConvolution2dDescriptor, window.get(), down.padding, across.padding, down.stride,
+                        across.stride, down.dilation, across.dilation, CUDNN_CROSS_CORRELATION,
+                        dtype == CUDNN_DATA_DOUBLE ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT);
+    TENSORLAB_CUDA_CALL(cudnnSetConvolutionGroupCount, window.get(), geometry.groups);
+  }
+
+  /// The algorithm for `pass`. It leaves `window` set for that algorithm.
+  [[nodiscard]] ConvAlgorithm prepare(ConvPass pass) const {
+    const auto& [in, out, down, across] = static_cast<const Sliding&>(geometry_);
+    const ConvAlgorithmCache::Key key{static_cast<int>(pass),
+                                      card_,
+                                      dtype_,
+                                      is_exact_,
+                                      in.batch,
+                                      in.time,
+                                      in.width,
+                                      in.channels,
+                                      out.channels,
+                                      geometry_.groups,
+                                      down.kernel,
+                                      down.stride,
+                                      down.padding,
+                                      down.dilation,
+                                      across.kernel,
+                                      across.stride,
+                                      across.padding,
+                                      across.dilation};
+    std::optional<ConvAlgorithm> algorithm = ConvAlgorithmCache::instance().find(key);
+    if (!algorithm) ConvAlgorithmCache::instance().add(key, algorithm.emplace(ask_heuristics(pass)));
+    TENSORLAB_CUDA_CALL(cudnnSetConvolutionMathType, window.get(), algorithm->math);
+    return *algorithm;
+  }
+
+  cudnnHandle_t handle;
+  Descriptor<cudnnTensorDescriptor_t> input =
+      make_descriptor(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+  Descriptor<cudnnTensorDescriptor_t> output =
+      make_descriptor(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+  Descriptor<cudnnFilterDescriptor_t> weight =
+      make_descriptor(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor);
+  Descriptor<cudnnConvolutionDescriptor_t> window =
+      make_descriptor(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor);
+
+ private:
+  [[nodiscard]] ConvAlgorithm ask_heuristics(ConvPass pass) const {
+    if (pass == ConvPass::forward) {
+      return choose<cudnnConvolutionFwdAlgoPerf_t>(cudnnGetConvolutionForwardAlgorithm_v7,
+                                                   cudnnGetConvolutionForwardWorkspaceSize, input.get(), weight.get(),
+                                                   window.get(), output.get());
+    }
+    if (pass == ConvPass::input_gradient) {
+      return choose<cudnnConvolutionBwdDataAlgoPerf_t>(cudnnGetConvolutionBackwardDataAlgorithm_v7,
+                                                       cudnnGetConvolutionBackwardDataWorkspaceSize, weight.get(),
+                                                       output.get(), window.get(), input.get());
+    }
+    return choose<cudnnConvolutionBwdFilterAlgoPerf_t>(cudnnGetConvolutionBackwardFilterAlgorithm_v7,
+                                                       cudnnGetConvolutionBackwardFilterWorkspaceSize, input.get(),
+                                                       output.get(), window.get(), weight.get());
+  }
+
+  /// The best-ranked algorithm that is deterministic and modest in workspace; failing that, the nearest to it.
+  template <class Ranked, class Rank, class Measure, class... Descriptors>
+  [[nodiscard]] ConvAlgorithm choose(Rank rank, Measure measure, Descriptors... descriptors) const {
+    const bool is_narrow = dtype_ == CUDNN_DATA_HALF || dtype_ == CUDNN_DATA_BFLOAT16;
+    const cudnnMathType_t allowed = is_exact_ ? CUDNN_FMA_MATH : is_narrow ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH;
+    TENSORLAB_CUDA_CALL(cudnnSetConvolutionMathType, window.get(), allowed);
+    std::array<Ranked, 32> ranking{};
+    int count = 0;
+    check(rank(handle, descriptors..., ranking.size(), &count, ranking.data()), "conv2d: cuDNN's heuristics");
+
+    const auto budget = static_cast<std::size_t>(
+        std::max<std::int64_t>(std::int64_t{256} << 20, 8 * (geometry_.input.numel() + geometry_.output.numel())));
+    std::optional<ConvAlgorithm> best;
+    int fewest_drawbacks = std::numeric_limits<int>::max();
+    for (const Ranked& entry : std::span(ranking).first(count)) {
+      if (entry.status != CUDNN_STATUS_SUCCESS) continue;
+      // A float entry's own math type may allow TF32, or even rounding to half.
+      ConvAlgorithm candidate{entry.algo, is_narrow ? entry.mathType : allowed, 0};
+      TENSORLAB_CUDA_CALL(cudnnSetConvolutionMathType, window.get(), candidate.math);
+      if (measure(handle, descriptors..., entry.algo, &candidate.workspace_bytes) != CUDNN_STATUS_SUCCESS) continue;
+      const int drawbacks = (candidate.workspace_bytes > budget ? 2 : 0) + (entry.determinism != CUDNN_DETERMINISTIC);
+      if (drawbacks < fewest_drawbacks) best = candidate;
+      fewest_drawbacks = std::min(fewest_drawbacks, drawbacks);
+      if (drawbacks == 0) break;
+    }
+    if (!best) {
+      fail<DeviceError>("conv2d: cuDNN has no algorithm for input ", shape_of(geometry_.input), " and output ",
+                        shape_of(geometry_.output), " on this card");
+    }
+    return *best;
+  }
+
+  int card_;
+  ConvGeometry geometry_;
+  cudnnDataType_t dtype_;
+  bool is_exact_ = dtype_ == CUDNN_DATA_FLOAT && !allow_tf32();
+};
+
+}  // namespace tensorlab::detail::gpu

@@ -1,0 +1,50 @@
+// The tag, geometry and passes of the convolution.
+#pragma once
+
+#include "tensorlab/ops/activation/op.hpp"
+#include "tensorlab/ops/window.hpp"
+
+namespace tensorlab {
+namespace op {
+/// run(ConvForward<T>) and run(ConvBackward<T>)
+struct Conv {};
+}  // namespace op
+
+namespace detail {
+
+/// Kernels get the weight and its gradient as contiguous [outputs, kernel height, kernel width, inputs of a group].
+struct ConvGeometry : Sliding {
+  std::int64_t groups = 1;
+
+  [[nodiscard]] std::int64_t group_inputs() const { return input.channels / groups; }
+  [[nodiscard]] std::int64_t group_outputs() const { return output.channels / groups; }
+  [[nodiscard]] std::int64_t taps() const { return down.kernel * across.kernel; }
+  /// The weights of one output channel.
+  [[nodiscard]] std::int64_t filter_size() const { return taps() * group_inputs(); }
+  [[nodiscard]] Shape stored_weight() const { return {output.channels, down.kernel, across.kernel, group_inputs()}; }
+};
+
+/// The output is never empty.
+template <class T>
+struct ConvForward {
+  ConvGeometry geometry;
+  T* output;
+  const T* input;
+  const T* weight;
+  const T* bias;  ///< May be null.
+  Activation activation;
+};
+
+/// Either gradient may be null, and with it the operand that only it needs.
+template <class T>
+struct ConvBackward {
+  ConvGeometry geometry;
+  T* grad_input;
+  T* grad_weight;
+  const T* grad_output;
+  const T* input;
+  const T* weight;
+};
+
+}  // namespace detail
+}  // namespace tensorlab

@@ -1,0 +1,35 @@
+// The Cuda kernel of op::Linear.
+#pragma once
+
+#include "tensorlab/backend/cuda/gemm.cuh"
+#include "tensorlab/ops/activation/cuda.cuh"
+#include "tensorlab/ops/linear/op.hpp"
+
+namespace tensorlab {
+
+template <>
+struct Kernel<op::Linear, backend::Cuda> {
+  using dtypes = FloatingTypes;
+
+  template <class T>
+  static void run(CudaContext& context, const detail::LinearForward<T>& pass) {
+    const detail::LinearGeometry& geometry = pass.geometry;
+    gemm(context, geometry.forward(pass.output, pass.input, pass.weight, geometry.input.rows()));
+    apply_bias_and_activation(context, pass.output, geometry.output, pass.bias, pass.activation);
+  }
+
+  template <class T>
+  static void run(CudaContext& context, const detail::LinearBackward<T>& pass) {
+    const detail::LinearGeometry& geometry = pass.geometry;
+    const std::int64_t rows = geometry.input.rows();
+    if (pass.grad_input != nullptr) {
+      gemm(context, geometry.input_gradient(pass.grad_input, pass.grad_output, pass.weight, rows));
+      fill_padding(context, pass.grad_input, geometry.input);  // 0 x an infinite weight would leave NaN there
+    }
+    if (pass.grad_weight != nullptr) {
+      gemm(context, geometry.weight_gradient(pass.grad_weight, pass.grad_output, pass.input, rows));
+    }
+  }
+};
+
+}  // namespace tensorlab

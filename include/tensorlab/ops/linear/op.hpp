@@ -1,0 +1,56 @@
+// The tag and the passes of the linear op.
+#pragma once
+
+#include "tensorlab/backend/product.hpp"
+#include "tensorlab/ops/activation/op.hpp"
+
+namespace tensorlab {
+namespace op {
+/// run(LinearForward<T>) and run(LinearBackward<T>)
+struct Linear {};
+}  // namespace op
+
+namespace detail {
+
+/// All operands are contiguous. `weight` is [outputs, inputs].
+struct LinearGeometry {
+  Frames input;
+  Frames output;
+
+  template <class T>
+  [[nodiscard]] Product<T> forward(T* out, const T* x, const T* weight, std::int64_t rows) const {
+    return {out, {x, input.channels, 1}, {weight, 1, input.channels}, rows, output.channels, input.channels};
+  }
+  template <class T>
+  [[nodiscard]] Product<T> input_gradient(T* out, const T* grad, const T* weight, std::int64_t rows) const {
+    return {out, {grad, output.channels, 1}, {weight, input.channels, 1}, rows, input.channels, output.channels};
+  }
+  template <class T>
+  [[nodiscard]] Product<T> weight_gradient(T* out, const T* grad, const T* x, std::int64_t rows) const {
+    return {out, {grad, 1, output.channels}, {x, input.channels, 1}, output.channels, input.channels, rows};
+  }
+};
+
+template <class T>
+struct LinearForward {
+  LinearGeometry geometry;
+  T* output;
+  const T* input;
+  const T* weight;
+  const T* bias;  ///< May be null.
+  Activation activation;
+};
+
+/// Either gradient may be null.
+template <class T>
+struct LinearBackward {
+  LinearGeometry geometry;
+  T* grad_input;
+  T* grad_weight;
+  const T* grad_output;
+  const T* input;
+  const T* weight;
+};
+
+}  // namespace detail
+}  // namespace tensorlab

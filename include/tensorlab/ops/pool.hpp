@@ -1,0 +1,65 @@
+// Max pooling.
+#pragma once
+
+#include <optional>
+
+#include "tensorlab/ops/pool/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/pool/cuda.cuh"
+#endif
+
+namespace tensorlab {
+
+struct MaxPool2dOptions {
+  std::optional<Size2> stride = std::nullopt;  ///< The kernel's size by default.
+  Size2 padding = 0;
+  Size2 dilation = 1;
+};
+
+namespace detail {
+
+/// `Tap` holds the number of any tap of the window.
+template <class Tap, class T, class Device>
+Tensor<T, Device> max_pool2d(const Tensor<T, Device>& x, const Sliding& geometry, const Lengths<Device>& lengths,
+                             const Lengths<Device>& output_lengths) {
+  auto result = allocate<T, Device>(shape_of(geometry.output));
+  Tensor<Tap, Device> winners;
+  if (needs_gradient(x)) winners = allocate<Tap, Device>(result.shape());
+  launch<op::MaxPool, T, Device>(MaxPoolForward<T, Tap>{geometry, result.data(), winners.data(), packed(x).data()});
+  // `geometry` points into both tensors of lengths, so they are kept.
+  const auto backward = [geometry, winners, kept = std::pair(lengths, output_lengths)](const Tensor<T, Device>& grad) {
+    auto grad_input = allocate<T, Device>(shape_of(geometry.input));
+    launch<op::MaxPool, T, Device>(
+        MaxPoolBackward<T, Tap>{geometry, grad_input.data(), packed(grad).data(), winners.data()});
+    return grad_input;
+  };
+  attach_gradient("max_pool2d", result, backward, x);
+  return result;
+}
+
+}  // namespace detail
+
+/// The largest value in each window of x [batch, height, width, channels]. For a Padded x the height is time, the
+/// lengths follow the same rule as the height, and no window sees the padding.
+template <Operand X>
+Like<X> max_pool2d(const X& x, Size2 kernel, const MaxPool2dOptions& options = {}) {
+  if constexpr (gate<op::MaxPool, DtypeOf<X>, DeviceOf<X>>()) {
+    detail::check_is_image("max_pool2d", x.shape());
+    const auto lengths = detail::lengths_of(x);
+    detail::Lengths<DeviceOf<X>> pooled;
+    const detail::WindowSettings settings{kernel, options.stride.value_or(kernel), options.padding, options.dilation};
+    const detail::Sliding geometry = detail::slide("max_pool2d", x.shape(), lengths, settings, x.size(3), pooled);
+    if (2 * options.padding.height > kernel.height || 2 * options.padding.width > kernel.width) {
+      detail::fail<ShapeError>("max_pool2d: padding ", options.padding, " is more than half the kernel ", kernel);
+    }
+    const std::int64_t taps = kernel.height * kernel.width;
+    if (taps > 1 << 24) detail::fail<ShapeError>("max_pool2d: the kernel ", kernel, " has over 2^24 taps; use amax");
+    const auto& values = detail::values_of(x);
+    return detail::rewrap<X>(taps <= 256 ? detail::max_pool2d<std::uint8_t>(values, geometry, lengths, pooled)
+                                         : detail::max_pool2d<std::int32_t>(values, geometry, lengths, pooled),
+                             pooled);
+  }
+  return {};
+}
+
+}  // namespace tensorlab

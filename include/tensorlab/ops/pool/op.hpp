@@ -1,0 +1,41 @@
+// The tag and the passes of max pooling.
+#pragma once
+
+#include "tensorlab/ops/window.hpp"
+
+namespace tensorlab {
+namespace op {
+/// run(MaxPoolForward<T, Tap>) and run(MaxPoolBackward<T, Tap>)
+struct MaxPool {};
+}  // namespace op
+
+namespace detail {
+
+/// `winners` is shaped as the output and says which tap of its window, in row-major order, each element came from.
+/// It is null if no gradient is wanted.
+template <class T, class Tap>
+struct MaxPoolForward {
+  Sliding geometry;
+  T* output;
+  Tap* winners;
+  const T* input;
+};
+
+template <class T, class Tap>
+struct MaxPoolBackward {
+  Sliding geometry;
+  T* grad_input;
+  const T* grad_output;
+  const Tap* winners;
+};
+
+/// Of equal values the first wins, and NaN beats all, as in PyTorch.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE auto beats(V value, V best) {
+  // Some xsimd releases give false for NaN != NaN.
+  return value > best || !(value == value);  // NOLINT(misc-redundant-expression)
+}
+
+}  // namespace detail
+}  // namespace tensorlab

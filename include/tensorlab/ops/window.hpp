@@ -1,0 +1,121 @@
+// The sliding window of convolutions and pools, and its rule for sizes and lengths.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "tensorlab/core/operand.hpp"
+
+namespace tensorlab {
+
+/// A value for the height (time) and one for the width. A single number stands for both.
+struct Size2 {
+  std::int64_t height;
+  std::int64_t width;
+
+  constexpr Size2(std::int64_t both) : height(both), width(both) {}
+  constexpr Size2(std::int64_t along_height, std::int64_t along_width) : height(along_height), width(along_width) {}
+
+  [[nodiscard]] std::string string() const { return detail::message('(', height, ", ", width, ')'); }
+};
+
+namespace detail {
+
+/// Along one axis.
+struct Window {
+  std::int64_t kernel = 1;
+  std::int64_t stride = 1;
+  std::int64_t padding = 0;
+  std::int64_t dilation = 1;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t span() const { return (kernel - 1) * dilation + 1; }
+  /// How many places the window takes in an input of `size`.
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t places(std::int64_t size) const {
+    return size == 0 || size + 2 * padding < span() ? 0 : (size + 2 * padding - span()) / stride + 1;
+  }
+  /// The input position under `tap` at `place`; it may lie in the padding.
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t position(std::int64_t place, std::int64_t tap) const {
+    return place * stride - padding + tap * dilation;
+  }
+  /// The place at which `tap` lies on `position`, or -1 if there is none below `count`.
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t place_of(std::int64_t position, std::int64_t tap,
+                                                            std::int64_t count) const {
+    const std::int64_t start = position + padding - tap * dilation;
+    if (start < 0 || start >= count * stride) return -1;
+    // Sizes are checked to fit, and 32-bit division is several times faster on a GPU.
+    const std::uint32_t place = static_cast<std::uint32_t>(start) / static_cast<std::uint32_t>(stride);
+    return place * stride == start ? std::int64_t{place} : -1;
+  }
+};
+
+/// A window over a contiguous [batch, height, width, channels] input.
+struct Sliding {
+  Frames input;
+  Frames output;
+  Window down;
+  Window across;
+};
+
+struct WindowLengths {
+  std::int32_t* out;
+  const std::int32_t* in;
+  Window window;
+
+  TENSORLAB_HOST_DEVICE void operator()(std::int64_t b, Fault& /*fault*/) const {
+    out[b] = static_cast<std::int32_t>(window.places(in[b]));
+  }
+};
+
+struct WindowSettings {
+  Size2 kernel;
+  Size2 stride;
+  Size2 padding;
+  Size2 dilation;
+};
+
+/// Checks the settings against `input`, and fills `output_lengths` if the input has lengths. A Padded batch that is
+/// too short for the window gives no frames, as each of its utterances would in a longer batch.
+template <class Device>
+Sliding slide(const char* op, const Shape& input, const Lengths<Device>& lengths, const WindowSettings& settings,
+              std::int64_t output_channels, Lengths<Device>& output_lengths) {
+  constexpr std::int64_t largest = std::numeric_limits<std::int32_t>::max();
+  const auto check = [&](const char* name, Size2 value, std::int64_t least) {
+    if (std::min(value.height, value.width) < least || std::max(value.height, value.width) > largest) {
+      fail<ShapeError>(op, ": ", name, ' ', value, " must be at least ", least, " and below 2^31");
+    }
+  };
+  const auto& [kernel, stride, padding, dilation] = settings;
+  check("kernel", kernel, 1);
+  check("stride", stride, 1);
+  check("padding", padding, 0);
+  check("dilation", dilation, 1);
+  check("the padded size", {input[1] + 2 * padding.height, input[2] + 2 * padding.width}, 0);
+
+  const Window down{kernel.height, stride.height, padding.height, dilation.height};
+  const Window across{kernel.width, stride.width, padding.width, dilation.width};
+  const std::int64_t height = down.places(input[1]);
+  const std::int64_t width = across.places(input[2]);
+  if (width == 0 || (height == 0 && !lengths.defined())) {
+    fail<ShapeError>(op, ": input ", input, " with padding ", padding, " is smaller than the window ",
+                     Size2(down.span(), across.span()));
+  }
+  output_lengths = lengths;
+  if (lengths.defined() && (down.stride != 1 || down.span() != 2 * down.padding + 1)) {
+    output_lengths = allocate<std::int32_t, Device>(lengths.shape());
+    launch<op::Lengths, std::int32_t, Device>(input[0], WindowLengths{output_lengths.data(), lengths.data(), down});
+  }
+  return {{input[0], input[1], input[2], input[3], lengths.data()},
+          {input[0], height, width, output_channels, output_lengths.data()},
+          down,
+          across};
+}
+
+inline Shape shape_of(const Frames& frames) { return {frames.batch, frames.time, frames.width, frames.channels}; }
+
+inline void check_is_image(const char* op, const Shape& input) {
+  if (input.rank() != 4) fail<ShapeError>(op, ": input ", input, " is not [batch, height, width, channels]");
+}
+
+}  // namespace detail
+}  // namespace tensorlab
