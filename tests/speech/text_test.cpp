@@ -55,6 +55,8 @@ TEST_CASE("manifest: utterances and errors name their line") {
   CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\na.wav\tone\ttwo\n"), "m.tsv:2: has 3 columns");
   CHECK_REFUSED(tl::FileError, manifest_rows("path,text\na.wav,\"one\ntwo, three\"\n"),
                 "m.tsv:2: a quote is not closed");
+  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\tage\na\t\"one\ntwo\"\t7\n"),
+                "m.tsv:2: a quote is not closed");
   CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\n\tone\n"), "m.tsv:2: the path is empty");
   CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\na\tb\nc\tcaf\xE9\n"), "m.tsv:3: this is not UTF-8 text");
   CHECK_REFUSED(tl::FileError, manifest_rows("\xFF\xFEp"), "m.tsv:1: damaged UTF-16");
@@ -72,7 +74,7 @@ TEST_CASE("manifest: files from Common Voice and DeepSpeech") {
 }
 
 TEST_CASE("vocabulary: the blank is class 0, and tokens are whole, composed characters or words") {
-  using Labels = std::vector<std::int32_t>;
+  using Labels = std::vector<std::int64_t>;
   const std::vector<std::string> texts{"  b\u00A0 e\u0301 ", "你\u3000é\u200B"};
   const auto chars = tl::speech::Vocabulary::from_texts(TokenKind::chars, texts);
   CHECK(chars.tokens() == std::vector<std::string>{" ", "b", "é", "你"});

@@ -107,8 +107,10 @@ inline std::string read_text(const std::filesystem::path& path) {
   std::int64_t number = 1;
   for (std::string_view rest = text; !rest.empty(); ++number) {
     detail::for_each_code_point(detail::take_line(rest), [&](const detail::CodePoint& point) {
-      if (point.value <= 0)
-        detail::fail<FileError>(path, ':', number, ": this is not UTF-8 text; save the file as UTF-8");
+      if (point.value > 0) return;
+      detail::fail<FileError>(path, ':', number,
+                              point.value == 0 ? ": this has a zero byte" : ": this is not UTF-8 text",
+                              "; save the file as UTF-8");
     });
   }
   return text;

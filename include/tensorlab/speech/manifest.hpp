@@ -110,8 +110,8 @@ inline void check_row(const Row& row, const Header& header, const std::string& s
                                              : message("; put text that holds '", header.separator, "' in quotes"));
   }
   if (row[header.path_column].empty()) fail<FileError>(source, ": the path is empty");
-  if (header.separator == '\t') return;
-  // Here, unlike between tabs, an open quote means a field that goes on in the next line.
+  // An open quote is just text in a whole row of tabs. Elsewhere it starts a field that goes on in the next line.
+  if (header.separator == '\t' && row.size() >= header.names.size()) return;
   if (const std::string& text = row[header.text_column]; text.starts_with('"') && std::ranges::count(text, '"') == 1) {
     fail<FileError>(source, ": a quote is not closed; keep each transcript on one line");
   }

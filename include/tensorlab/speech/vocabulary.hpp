@@ -70,8 +70,8 @@ class Vocabulary {
   }
 
   /// Throws, naming them, if there are unknown tokens.
-  [[nodiscard]] std::vector<std::int32_t> encode(std::string_view text) const {
-    std::vector<std::int32_t> labels;
+  [[nodiscard]] std::vector<std::int64_t> encode(std::string_view text) const {
+    std::vector<std::int64_t> labels;
     for (const std::string& token : tokenize(text, kind_)) {
       const auto found = labels_.find(token);
       if (found == labels_.end())
@@ -82,9 +82,9 @@ class Vocabulary {
   }
 
   /// Normalised text. Blanks give nothing; repeats are the decoder's to merge.
-  [[nodiscard]] std::string decode(std::span<const std::int32_t> labels) const {
+  [[nodiscard]] std::string decode(std::span<const std::int64_t> labels) const {
     std::string text;
-    for (const std::int32_t label : labels) {
+    for (const std::int64_t label : labels) {
       if (label < 0 || label >= classes()) detail::fail("Vocabulary: class ", label, " is not below ", classes());
       if (label != blank()) text.append(tokens_[label - 1]).append(kind_ == TokenKind::words ? " " : "");
     }
@@ -96,7 +96,7 @@ class Vocabulary {
  private:
   TokenKind kind_ = TokenKind::chars;
   std::vector<std::string> tokens_;
-  std::map<std::string, std::int32_t> labels_;
+  std::map<std::string, std::int64_t> labels_;
 };
 
 }  // namespace speech

@@ -1,0 +1,117 @@
+// tensorlab-speech: trains a CTC speech recogniser, scores it, and transcribes with it.
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+
+#include "commands.hpp"
+
+namespace speech = tensorlab::speech;
+
+namespace {
+
+constexpr int usage_status = 2;
+
+CLI::Validator at_least(int lowest) {
+  return {[lowest](const std::string& text) {
+            double value = 0;
+            const bool fits = CLI::detail::lexical_cast(text, value) && value >= lowest;
+            return fits ? "" : "'" + text + "' is not a number of at least " + std::to_string(lowest);
+          },
+          ""};
+}
+
+void add_shared_options(CLI::App& command, std::string& device, speech::BatchOptions& batch) {
+  command.add_option("--device", device, "auto, cpu, cuda or cuda:N; auto is cpu only where there is no NVIDIA card");
+  command.add_option("--batch", batch.size, "The most utterances in a batch")->check(at_least(1));
+  command.add_option("--max-frames", batch.max_frames, "The most frames of 10 ms in a batch, padding included")
+      ->check(at_least(1));
+}
+
+void add_train_options(CLI::App& command, speech::TrainOptions& options) {
+  const auto set_tokens = [&options](const std::string& name) { options.tokens = speech::parse_token_kind(name); };
+  const std::vector<std::string> models(speech::model_names.begin(), speech::model_names.end());
+  command.add_option("--train", options.train, "The manifest to learn from: a TSV file with the columns path and text")
+      ->required()
+      ->type_name("FILE")
+      ->default_str("");
+  command.add_option("--valid", options.valid, "A manifest to score after each epoch")->type_name("FILE");
+  command.add_option("--out", options.out, "The model folder to write")->required()->type_name("DIR")->default_str("");
+  command.add_option("--model", options.model, "The network; bn has batch norm")->check(CLI::IsMember(models));
+  command.add_option_function<std::string>("--tokens", set_tokens, "What one class stands for")
+      ->check(CLI::IsMember({"words", "chars"}))
+      ->default_str(to_string(options.tokens));
+  command.add_option("--bins", options.bins, "Mel bins in a frame");
+  command.add_option("--sample-rate", options.sample_rate, "Resample to this; by default the corpus's commonest rate");
+  command.add_option("--epochs", options.epochs, "Passes over the corpus")->check(at_least(1));
+  command.add_option("--lr", options.lr, "The peak learning rate");
+  command.add_option("--dropout", options.dropout, "The share of activations to drop");
+  command.add_option("--seed", options.seed, "Decides the first weights, the order of batches and dropout")
+      ->check(at_least(0));
+  command
+      .add_option("--progress-seconds", options.progress_seconds,
+                  "Time between progress updates; by default 0.5 on a terminal and 30 elsewhere")
+      ->check(at_least(0));
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Trains a CTC speech recogniser, scores it, and transcribes with it.", "tensorlab-speech");
+  app.require_subcommand(0, 1)->option_defaults()->always_capture_default();
+  app.footer("For the options of a command: tensorlab-speech COMMAND --help");
+  std::string device = "auto";
+
+  CLI::App& train = *app.add_subcommand("train", "Train a model on a manifest, and save it as a folder")->footer("");
+  speech::TrainOptions training;
+  training.progress = true;
+  add_train_options(train, training);
+  add_shared_options(train, device, training.batch);
+
+  InferenceArguments inference;
+  const auto add_inference_command = [&](const char* name, const char* description) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, description)->footer("");
+    command.add_option("DIR", inference.folder, "The model folder")->required()->type_name("")->default_str("");
+    add_shared_options(command, device, inference.batch);
+    return command;
+  };
+
+  CLI::App& evaluate =
+      add_inference_command("evaluate", "Print a model's word and character error rates on a manifest");
+  std::filesystem::path manifest;
+  bool json = false;
+  evaluate.add_option("MANIFEST", manifest, "A TSV file with the columns path and text")
+      ->required()
+      ->type_name("")
+      ->default_str("");
+  evaluate.add_flag("--json", json, "Print JSON, with the rates as fractions");
+
+  CLI::App& transcribe = add_inference_command("transcribe", "Print a line for each audio file: path, tab, text");
+  std::vector<std::filesystem::path> files;
+  transcribe.add_option("AUDIO", files, "WAV, FLAC, Ogg or MP3 files, at any sample rate")
+      ->required()
+      ->type_name("")
+      ->default_str("");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : usage_status;
+  }
+  if (train) return run_train(device, training);
+  if (evaluate) return run_evaluate(device, inference, manifest, json);
+  if (transcribe) return run_transcribe(device, inference, files);
+  std::cerr << app.help();
+  return usage_status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const int status = run(argc, argv);
+    if (!std::cout.flush()) throw std::runtime_error("cannot write to the standard output");
+    return status;
+  } catch (const std::exception& error) {
+    std::cerr << "tensorlab-speech: " << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}

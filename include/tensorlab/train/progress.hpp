@@ -1,0 +1,123 @@
+// A progress bar for a training loop.
+#pragma once
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tensorlab/base/error.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+/// `value` with so many digits after the point.
+inline std::string fixed(double value, int digits) {
+  std::string text(std::snprintf(nullptr, 0, "%.*f", digits, value), '\0');
+  std::snprintf(text.data(), text.size() + 1, "%.*f", digits, value);
+  return text;
+}
+
+/// "0:07", "12:30", "1:02:03".
+inline std::string clock_time(double seconds) {
+  const long long whole = std::llround(seconds);
+  const auto two_digits = [](long long value) { return message(value < 10 ? ":0" : ":", value); };
+  return (whole < 3600 ? message(whole / 60) : message(whole / 3600, two_digits(whole / 60 % 60))) +
+         two_digits(whole % 60);
+}
+
+}  // namespace detail
+
+namespace train {
+
+struct ProgressOptions {
+  std::string unit = "samples";  ///< What `advance` counts; the bar shows so many a second.
+  /// The time between updates. By default 0.5 on a terminal, and 30 elsewhere, where each is a line of its own.
+  std::optional<double> seconds;
+  std::FILE* stream = stderr;  ///< Null for no output.
+};
+
+/// Reading a loss makes the host wait for a GPU, so the loop asks `due` before it reads one:
+///   progress.advance(batch_size);
+///   if (progress.due()) progress.show("epoch 1", loss.item());
+class Progress {
+ public:
+  explicit Progress(std::int64_t total_steps, ProgressOptions options = {})
+      : total_steps_(std::max<std::int64_t>(total_steps, 1)),
+        options_(std::move(options)),
+        on_terminal_(options_.stream != nullptr && ::isatty(::fileno(options_.stream)) != 0) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  /// Counts one step, which did `amount` of the unit.
+  void advance(double amount) {
+    steps_ = std::min(steps_ + 1, total_steps_);
+    amount_ += amount;
+  }
+
+  [[nodiscard]] double elapsed_seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+  [[nodiscard]] bool due() const {
+    return options_.stream != nullptr &&
+           elapsed_seconds() - shown_at_ >= options_.seconds.value_or(on_terminal_ ? 0.5 : 30);
+  }
+
+  void show(std::string_view label, double loss) {
+    if (options_.stream == nullptr) return;
+    shown_at_ = elapsed_seconds();
+    const double left = shown_at_ * (total_steps_ - steps_) / std::max<std::int64_t>(steps_, 1);
+    const std::string figures = detail::message(100 * steps_ / total_steps_, "%  loss ", detail::fixed(loss, 4), "  ",
+                                                detail::fixed(amount_ / shown_at_, 1), ' ', options_.unit, "/s  ",
+                                                detail::clock_time(left), " left");
+    write(on_terminal_ ? detail::message('\r', with_bar(label, figures), erase_rest)
+                       : detail::message(label, "  ", figures, '\n'));
+    drawn_ = on_terminal_;
+  }
+
+  /// Takes the bar off the terminal, so that a line can be printed.
+  void clear() {
+    if (std::exchange(drawn_, false)) std::fprintf(options_.stream, "\r%s", erase_rest);
+    if (options_.stream != nullptr) std::fflush(options_.stream);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr const char* erase_rest = "\033[K";
+
+  void write(const std::string& text) const {
+    std::fputs(text.c_str(), options_.stream);
+    std::fflush(options_.stream);
+  }
+
+  /// A line that wrapped could not be drawn over, so it is fitted to the terminal.
+  [[nodiscard]] std::string with_bar(std::string_view label, const std::string& figures) const {
+    winsize window{};
+    const bool known = ::ioctl(::fileno(options_.stream), TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+    const std::int64_t columns = (known ? window.ws_col : 80) - 1;
+    const std::int64_t width = std::clamp<std::int64_t>(columns - std::ssize(label) - std::ssize(figures) - 4, 0, 20);
+    std::string bar(width * steps_ / total_steps_, '#');
+    bar.resize(width, '.');
+    return detail::message(label, " [", bar, "] ", figures).substr(0, columns);
+  }
+
+  std::int64_t total_steps_;
+  ProgressOptions options_;
+  bool on_terminal_;
+  bool drawn_ = false;
+  std::int64_t steps_ = 0;
+  double amount_ = 0;
+  Clock::time_point start_ = Clock::now();
+  double shown_at_ = 0;
+};
+
+}  // namespace train
+}  // namespace tensorlab

@@ -1,0 +1,93 @@
+#include <tensorlab/speech/model_folder.hpp>
+
+#include "support/files.hpp"
+#include "support/tensors.hpp"
+
+namespace {
+
+struct FolderModel {
+  tl::nn::Parameter<float> weight;
+  TENSORLAB_MEMBERS(weight)
+  explicit FolderModel(float value) : weight(tl::full({2000}, value)) {}
+};
+
+tl::speech::ModelConfig config_with(std::vector<std::string> words) {
+  return {"asrt251", 0.1, {.sample_rate = 8000}, {tl::speech::TokenKind::words, std::move(words)}};
+}
+
+/// The folder's first token and first weight, which tell which save it holds.
+std::pair<std::string, float> folder_contents(const std::filesystem::path& path) {
+  const tl::speech::ModelFolder folder(path);
+  FolderModel model(0);
+  folder.load(model);
+  return {folder.config().vocabulary.tokens()[0], model.weight.at({0})};
+}
+
+}  // namespace
+
+TEST_CASE("model folder: it is created, read back and replaced, and other files stay") {
+  const test::TemporaryFolder parent;
+  const auto folder = parent / "a/b";
+  tl::speech::check_output_folder(folder);
+  CHECK(parent.count_files() == 0);
+  tl::speech::save_model(FolderModel(1), config_with({"你好", "\"q\""}), folder);
+  CHECK(tl::speech::ModelFolder(folder).config() == config_with({"你好", "\"q\""}));
+  parent.write("a/b/notes.txt", "mine");
+  tl::speech::save_model(FolderModel(2), config_with({"new"}), folder);
+  CHECK(folder_contents(folder) == std::pair<std::string, float>("new", 2));
+  CHECK(tl::io::read_file(folder / "notes.txt") == "mine");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder), {}) == 3);
+}
+
+TEST_CASE("model folder: files that are not ours are never overwritten") {
+  for (const std::string name : {"model.json", "weights.safetensors"}) {
+    const test::TemporaryFolder folder;
+    folder.write(name, R"({"format": "layers-model"})");
+    CHECK_REFUSED(tl::FileError, tl::speech::save_model(FolderModel(1), config_with({"a"}), folder.path()),
+                  name + ": exists and is not part of a tensorlab speech model");
+    CHECK_REFUSED(tl::FileError, tl::speech::check_output_folder(folder / name / "below"), name + ": is not a folder");
+    CHECK(folder.count_files() == 1);
+  }
+}
+
+TEST_CASE("model folder: a save that is refused, fails or is cut off leaves a whole model") {
+  const test::TemporaryFolder folder, other;
+  tl::speech::save_model(FolderModel(1), config_with({"old"}), folder.path());
+  tl::speech::save_model(FolderModel(2), config_with({"new"}), other.path());
+  const auto save_on_full_disk = [&] {
+    const test::FileSizeLimit full_disk(4096);
+    tl::speech::save_model(FolderModel(3), config_with({"newest"}), folder.path());
+  };
+  CHECK_REFUSED(tl::Error, tl::speech::save_model(FolderModel(NAN), config_with({"a"}), folder.path()),
+                "not saved, because 'weight' holds NaN");
+  CHECK(test::error_of(save_on_full_disk).ends_with("File too large"));
+  CHECK(folder.count_files() == 2);
+
+  // The states that a killed process leaves, before and after it renames the weights.
+  std::filesystem::copy(other / "model.json", folder / tl::detail::model_folder::waiting_file);
+  CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("old", 1));
+  std::filesystem::rename(other / "weights.safetensors", folder / "weights.safetensors");
+  CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("new", 2));
+  CHECK(test::error_of(save_on_full_disk).ends_with("File too large"));
+  CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("new", 2));
+}
+
+TEST_CASE("model folder: a model.json that is edited, damaged or newer is refused") {
+  const test::TemporaryFolder folder;
+  tl::speech::save_model(FolderModel(1), config_with({"a", "b"}), folder.path());
+  const std::string good = tl::io::read_file(folder / "model.json");
+  const auto open_with = [&](const std::string& from, const std::string& to) {
+    folder.write("model.json", std::string(good).replace(good.find(from), from.size(), to));
+    return tl::speech::ModelFolder(folder.path());
+  };
+  CHECK(open_with("{\n", "\xEF\xBB\xBF{\r\n\"note\": [1],").config() == config_with({"a", "b"}));
+  CHECK_REFUSED(tl::FileError, open_with("\"a\"", "\"c\""), "weights.safetensors: was saved with another vocabulary");
+  CHECK_REFUSED(tl::FileError, open_with("8000", "16000"), "was saved with other feature settings");
+  CHECK_REFUSED(tl::FileError, open_with("\"version\": 1", "\"version\": 2"), "model.json: has format version 2");
+  CHECK_REFUSED(tl::FileError, open_with("asrt251", "lstm"), "model.json: there is no model 'lstm'");
+  CHECK_REFUSED(tl::FileError, open_with("40", "\"40\""), "model.json: \"bins\" must be a whole number");
+  CHECK_REFUSED(tl::FileError, open_with("\"bins\"", "\"bin\""), "model.json: \"features\" has no \"bins\"");
+  CHECK_REFUSED(tl::FileError, open_with("256", "2000000000"), "fft_size is 2000000000");
+  CHECK_REFUSED(tl::FileError, open_with("1,", "1"), "model.json: invalid JSON in line 4");
+  CHECK_REFUSED(tl::FileError, tl::speech::ModelFolder(folder / "absent"), "absent: no such folder");
+}
