@@ -217,8 +217,9 @@ TEST_CASE("ctc_loss takes labels of any integer dtype, and strided operands") {
   const tl::Padded<float, test::Device> logits{batch.leaf<float>(), test::longs(batch.frames)};
   const test::Values expected = ctc_by_enumeration(batch).losses;
   tl::Types<std::int8_t, std::uint16_t, std::uint64_t>::for_each([&]<class Label>(std::type_identity<Label>) {
-    CHECK_CLOSE(tl::ctc_loss(logits, batch.padded_labels<Label>(), {.blank = 2, .reduction = tl::Reduction::none}),
-                expected);
+    const auto losses =
+        tl::ctc_loss(logits, batch.padded_labels<Label>(), {.blank = 2, .reduction = tl::Reduction::none});
+    CHECK_CLOSE(losses, expected);
   });
 
   const CtcBatch full = ctc_random_batch({5, 5}, {2, 2}, 3);
@@ -276,18 +277,12 @@ TEST_CASE("ctc_loss on more utterances than a block has threads") {
   check_ctc<float>(batch, ctc_by_enumeration(batch));
 }
 
-TEST_CASE("ctc_loss on more states than a block has threads") {
-  CtcBatch batch = ctc_random_batch({560}, {520}, 29);
-  REQUIRE(tl::ctc_frames_needed(batch.labels[0]) < 560);
+TEST_CASE("ctc_loss on states that just fill a block, and on one pair more") {
+  const CtcBatch batch = ctc_random_batch({560, 555, 9}, {512, 511, 3}, 29);
   check_ctc<float>(batch, ctc_by_textbook(batch));
 }
 
-#if defined(__CUDACC__)
-#define CTC_FULL_SIZE_SUITE "large"
-#else
-#define CTC_FULL_SIZE_SUITE ""
-#endif
-TEST_CASE("ctc_loss on 1,100 labels over 4,000 frames" * doctest::test_suite(CTC_FULL_SIZE_SUITE)) {
+TEST_CASE("ctc_loss on 1,100 labels over 4,000 frames") {
   const CtcBatch batch = ctc_random_batch({4000}, {1100}, 29);
   check_ctc<float>(batch, ctc_by_textbook(batch));
 }
@@ -356,10 +351,7 @@ TEST_CASE("ctc_loss and ctc_greedy_decode give shapes on Meta") {
 
 TEST_CASE("ctc_greedy_decode merges repeats once, before it removes blanks") {
   const std::string alphabet = "bko_";
-  const std::string frames =
-      "boo_ok"
-      "_bbbko"
-      "oooooo";
+  const std::string frames = "boo_ok_bbbkooooooo";  // three rows of 6
   CtcBatch batch{{3, 6, 4}, test::Values(72), {6, 4, 0}, {}};
   for (std::size_t row = 0; row < frames.size(); ++row) batch.logits[row * 4 + alphabet.find(frames[row])] = 9;
   test::for_each_dtype<tl::op::CtcGreedyDecode>([&]<class T>() {

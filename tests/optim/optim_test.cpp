@@ -81,7 +81,7 @@ void check_schedule(const std::function<double(std::int64_t)>& schedule, const t
 }  // namespace
 
 TEST_CASE("Adam and AdamW step as PyTorch's do") {
-  test::for_each_dtype<tl::op::Adam>([]<class T>() {
+  test::for_each_dtype<tl::op::Adam>([&]<class T>() {
     const auto error = [](const auto& make_optimizer, const test::Values& expected) {
       const TwoWeights<T, test::Device> model;
       optim::Adam optimizer = make_optimizer(model);
@@ -213,7 +213,7 @@ TEST_CASE("optimizers, clipping and schedules refuse senseless options") {
 }
 
 TEST_CASE("clip_grad_norm_ and clip_grad_value_") {
-  test::for_each_dtype<tl::op::ClipGradNorm>([]<class T>() {
+  test::for_each_dtype<tl::op::ClipGradNorm>([&]<class T>() {
     const TwoWeights<T, test::Device> model;
     CHECK(optim::clip_grad_norm_(model, 1).item() == 0);
     give_gradient(model.first, {3, -4, 0});

@@ -20,8 +20,7 @@ struct CtcDecodeOptions {
 /// class, with repeats merged and then blanks removed. Ties go to the lowest class, and NaN counts as minus infinity.
 /// The result stays as wide as the input, so on Cuda nothing waits.
 template <Operand X>
-Padded<std::int64_t, DeviceOf<X>> ctc_greedy_decode(
-    const X& logits, CtcDecodeOptions options = detail::options_with_blank<CtcDecodeOptions, X>()) {
+Padded<std::int64_t, DeviceOf<X>> ctc_greedy_decode(const X& logits, CtcDecodeOptions options) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   constexpr bool has_lengths = PaddedOperand<X>;
@@ -38,6 +37,12 @@ Padded<std::int64_t, DeviceOf<X>> ctc_greedy_decode(
     }
   }
   return {};
+}
+
+// This only turns "no matching function" into a message.
+template <Operand X>
+auto ctc_greedy_decode(const X& logits) {
+  return ctc_greedy_decode(logits, {.blank = detail::missing_blank<X>()});
 }
 
 }  // namespace tensorlab

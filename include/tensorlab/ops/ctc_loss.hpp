@@ -38,8 +38,8 @@ std::int64_t ctc_frames_needed(const Labels& labels) {
 
 /// `ctc_loss`, with the number of utterances that had no path.
 template <Operand X, Operand Y>
-CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(
-    const X& logits, const Y& labels, CtcLossOptions options = detail::options_with_blank<CtcLossOptions, X>()) {
+CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(const X& logits, const Y& labels,
+                                                                    CtcLossOptions options) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   constexpr bool whole_numbers = is_integer<DtypeOf<Y>>;
@@ -91,9 +91,18 @@ CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(
 /// gradient. NaN logits give a NaN loss. A label that is the blank or no class is an error; on Cuda the next wait
 /// throws it.
 template <Operand X, Operand Y>
-TensorOf<X, Precise<DtypeOf<X>>> ctc_loss(const X& logits, const Y& labels,
-                                          CtcLossOptions options = detail::options_with_blank<CtcLossOptions, X>()) {
+TensorOf<X, Precise<DtypeOf<X>>> ctc_loss(const X& logits, const Y& labels, CtcLossOptions options) {
   return ctc_loss_with_count(logits, labels, options).loss;
+}
+
+// These only turn "no matching function" into a message.
+template <Operand X, Operand Y>
+auto ctc_loss(const X& logits, const Y& labels) {
+  return ctc_loss(logits, labels, {.blank = detail::missing_blank<X>()});
+}
+template <Operand X, Operand Y>
+auto ctc_loss_with_count(const X& logits, const Y& labels) {
+  return ctc_loss_with_count(logits, labels, {.blank = detail::missing_blank<X>()});
 }
 
 }  // namespace tensorlab

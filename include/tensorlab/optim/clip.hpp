@@ -10,6 +10,9 @@
 namespace tensorlab {
 namespace detail {
 
+template <class M>
+concept NamesBackend = requires { typename M::backend; };
+
 /// The first device among M's template arguments, at any depth; void if there is none.
 template <class... M>
 struct DeviceAmong {
@@ -21,7 +24,7 @@ template <template <class...> class Template, class... Arguments>
 struct DeviceWithin<Template<Arguments...>> : DeviceAmong<Arguments...> {};
 template <class M, class... Rest>
 struct DeviceAmong<M, Rest...> {
-  using Own = std::conditional_t<requires { typename M::backend; }, M, typename DeviceWithin<M>::type>;
+  using Own = std::conditional_t<NamesBackend<M>, M, typename DeviceWithin<M>::type>;
   using type = std::conditional_t<std::is_void_v<Own>, typename DeviceAmong<Rest...>::type, Own>;
 };
 

@@ -29,12 +29,11 @@ class BlankIndex {
 
 namespace detail {
 
-/// The default argument for options with a blank. It turns "no matching function" into a message.
-template <class Options, class Caller>
-Options options_with_blank() {
+template <class Caller>
+std::int64_t missing_blank() {
   constexpr bool given = std::is_void_v<Caller>;
   static_assert(given, "tensorlab: say which class is the blank, as in {.blank = 0}");
-  return {.blank = 0};
+  return 0;
 }
 
 inline void check_ctc_logits(const char* op, const Shape& logits, std::int64_t blank) {
