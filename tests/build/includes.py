@@ -24,7 +24,7 @@ def direct_includes(header):
 
 def host_includes(header):
     """Every header that the host compiler reads for this one, but itself."""
-    found, waiting = set(), [header]
+    found, waiting = {header}, [header]
     while waiting:
         new = {name for name in direct_includes(waiting.pop()) if name in HEADERS and name.endswith(".hpp")} - found
         found |= new

@@ -5,7 +5,20 @@ import sys
 from includes import HEADERS, direct_includes, spelled_includes
 
 # The umbrella header comes after all that it may include.
-LAYERS = ["base", "backend", "core", "ops", "nn", "optim", "tensorlab.hpp", "io", "data", "distributed", "train", "speech"]
+LAYERS = [
+    "base",
+    "backend",
+    "core",
+    "ops",
+    "nn",
+    "optim",
+    "tensorlab.hpp",
+    "io",
+    "data",
+    "distributed",
+    "train",
+    "speech",
+]
 
 
 def level(header):

@@ -18,7 +18,7 @@ def build(target, number):
     with tempfile.TemporaryDirectory() as folder:
         nvcc = ["-x", "cu", f"-arch={target}", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
         flags = ["-fsyntax-only"] if target == "host" else [*nvcc, "-o", f"{folder}/rejected.ptx"]
-        command = [*compiler, *flags, "-w", f"-DCASE={number}", SOURCE]
+        command = [*compiler, *flags, "-w", f"-DCASE={number}", str(SOURCE)]
         return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
 
 
