@@ -34,17 +34,17 @@ struct SaveOptions {
 
 /// Writes a module's parameters and buffers. If this fails or the process dies, the previous file is whole.
 template <class Module>
-void save(const Module& module, const std::filesystem::path& path, const SaveOptions& options = {}) {
+void save(const Module& model, const std::filesystem::path& path, const SaveOptions& options = {}) {
   SafetensorsWriter writer;
   for (const auto& [key, value] : options.metadata) writer.set_metadata(key, value);
-  nn::for_each_tensor(module, [&](const std::string& key, const auto& x) { writer.add(key, x); });
+  nn::for_each_tensor(model, [&](const std::string& key, const auto& x) { writer.add(key, x); });
   writer.write(path);
 }
 
 /// Overwrites a module's parameters and buffers in place, converting between floating dtypes. Keys, shapes and
 /// checksums are all checked first, so a file that is refused leaves the module as it was.
 template <class Module>
-void load(Module& module, const SafetensorsReader& file) {
+void load(Module& model, const SafetensorsReader& file) {
   // A tied tensor may be stored under any of its names.
   std::map<const detail::TensorData*, std::string> sources;
   std::set<std::string> known;
@@ -54,10 +54,10 @@ void load(Module& module, const SafetensorsReader& file) {
       if (file.contains(key)) sources.emplace(member.handle().get(), key);
     }
   };
-  detail::walk(module, "", find_source);
+  detail::walk(model, "", find_source);
 
   std::vector<std::string> missing, unexpected, different;
-  nn::for_each_tensor(module, [&]<class X>(const std::string& name, const X& x) {
+  nn::for_each_tensor(model, [&]<class X>(const std::string& name, const X& x) {
     const auto source = sources.find(x.handle().get());
     if (source == sources.end()) return missing.push_back(name);
     const std::string& key = source->second;
@@ -77,12 +77,12 @@ void load(Module& module, const SafetensorsReader& file) {
 
   const NoGrad no_grad;
   nn::for_each_tensor(
-      module, [&](const std::string& /*name*/, const auto& x) { file.read_into(sources.at(x.handle().get()), x); });
+      model, [&](const std::string& /*name*/, const auto& x) { file.read_into(sources.at(x.handle().get()), x); });
 }
 
 template <class Module>
-void load(Module& module, const std::filesystem::path& path) {
-  load(module, SafetensorsReader(path));
+void load(Module& model, const std::filesystem::path& path) {
+  load(model, SafetensorsReader(path));
 }
 
 }  // namespace io
