@@ -25,23 +25,23 @@ void check_batch_norm(const tl::Shape& shape) {
   test::Values trained(in.size()), evaluated(in.size()), grad_input(in.size());
   test::Values means, variances, grad_weight(channels), grad_bias(channels);
   for (std::int64_t c = 0; c < channels; ++c) {
-    const auto each = [&](const auto& f) {
+    const auto each = [&](const std::function<void(std::int64_t)>& f) {
       for (std::int64_t i = c; i < shape.numel(); i += channels) f(i);
     };
     double mean = 0;
     double variance = 0;
-    each([&](auto i) { mean += in[i] / rows; });
-    each([&](auto i) { variance += (in[i] - mean) * (in[i] - mean) / rows; });
+    each([&](std::int64_t i) { mean += in[i] / rows; });
+    each([&](std::int64_t i) { variance += (in[i] - mean) * (in[i] - mean) / rows; });
     means.push_back(0.25 * mean);
     variances.push_back(0.75 + 0.25 * variance * rows / (rows - 1));
-    const auto unit = [&](auto i) { return (in[i] - mean) / std::sqrt(variance + 1e-5); };
-    each([&](auto i) {
+    const auto unit = [&](std::int64_t i) { return (in[i] - mean) / std::sqrt(variance + 1e-5); };
+    each([&](std::int64_t i) {
       trained[i] = unit(i) * scale[c] + shift[c];
       evaluated[i] = std::max(0.0, (in[i] - means[c]) / std::sqrt(variances[c] + 1e-5) * scale[c] + shift[c]);
       grad_weight[c] += grad[i] * unit(i);
       grad_bias[c] += grad[i];
     });
-    each([&](auto i) {
+    each([&](std::int64_t i) {
       grad_input[i] =
           (grad[i] - (grad_bias[c] + unit(i) * grad_weight[c]) / rows) * scale[c] / std::sqrt(variance + 1e-5);
     });
@@ -59,7 +59,7 @@ void check_batch_norm(const tl::Shape& shape) {
 }  // namespace
 
 TEST_CASE("batch_norm, its statistics and its gradients equal the definition in each dtype") {
-  test::for_each_dtype<tl::op::BatchNorm>([]<class T>() {
+  test::for_each_dtype<tl::op::BatchNorm>([&]<class T>() {
     check_batch_norm<T>({3, 13, 5, 16});
     check_batch_norm<T>({9, 37});
   });

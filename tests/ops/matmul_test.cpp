@@ -40,7 +40,7 @@ void check_product(std::int64_t batch, std::int64_t rows, std::int64_t depth, st
 }  // namespace
 
 TEST_CASE("matmul equals the definition in each dtype and layout") {
-  test::for_each_dtype<tl::op::Matmul>([]<class T>() {
+  test::for_each_dtype<tl::op::Matmul>([&]<class T>() {
     check_product<T>(1, 1, 1, 1);
     check_product<T>(1, 23, 9, 45);
     check_product<T>(3, 8, 5, 1);
@@ -82,7 +82,7 @@ TEST_CASE("matmul broadcasts, takes vectors and strided views, and passes a grad
 }
 
 TEST_CASE("linear equals a product, a bias and a relu in each dtype") {
-  test::for_each_dtype<tl::op::Linear>([]<class T>() {
+  test::for_each_dtype<tl::op::Linear>([&]<class T>() {
     for (const std::int64_t outputs : {5, 24}) {
       const auto x = test::sample<T>({1, 7, 11}, 1);
       const auto weight = test::sample<T>({outputs, 11}, 2);

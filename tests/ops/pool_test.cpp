@@ -50,7 +50,7 @@ void check_max_pool(const PoolCase& c) {
 }  // namespace
 
 TEST_CASE("max_pool2d and its gradient equal the definition in each dtype") {
-  test::for_each_dtype<tl::op::MaxPool>([]<class T>() {
+  test::for_each_dtype<tl::op::MaxPool>([&]<class T>() {
     check_max_pool<T>({{2, 7, 5, 16}, 2, 2});
     check_max_pool<T>({{1, 6, 7, 19}, 3, {2, 1}, 1});
     check_max_pool<T>({{1, 9, 9, 1}, {2, 3}, 3, 0, 2});

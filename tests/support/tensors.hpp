@@ -9,6 +9,7 @@
 #include <functional>
 #include <limits>
 #include <numeric>
+#include <ostream>
 #include <random>
 #include <string>
 #include <tensorlab/base/settings.hpp>
@@ -108,6 +109,21 @@ inline double relative_error(const Values& actual, const Values& expected) {
   return scale > 0 ? error / scale : error;
 }
 
+struct Closeness {
+  double error;
+  double allowed;
+
+  operator bool() const { return error <= allowed; }
+  friend std::ostream& operator<<(std::ostream& out, const Closeness& self) {
+    return out << "error " << self.error << ", allowed " << self.allowed;
+  }
+};
+
+template <class T, class OnDevice>
+Closeness closeness(const tl::Tensor<T, OnDevice>& actual, const Values& expected) {
+  return {relative_error(doubles(actual), expected), tolerance<T>};
+}
+
 /// The message of what `body` throws, which must be a `Kind`.
 template <class Kind = tl::Error>
 std::string error_of(const std::function<void()>& body) {
@@ -156,6 +172,4 @@ inline void check_gradient(const std::function<Tensor<double>(const Inputs&)>& f
 }  // namespace test
 
 /// A tensor equals `expected` (test::Values) within the tolerance of its dtype.
-#define CHECK_CLOSE(tensor, ...)                                    \
-  CHECK(test::relative_error(test::doubles(tensor), __VA_ARGS__) <= \
-        test::tolerance<typename std::remove_cvref_t<decltype(tensor)>::value_type>)
+#define CHECK_CLOSE(tensor, ...) CHECK(test::closeness(tensor, __VA_ARGS__))

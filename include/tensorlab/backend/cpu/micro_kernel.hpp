@@ -75,7 +75,6 @@ void pack_panel(T* out, const Matrices<T>& source, std::int64_t depth, std::int6
     const std::int64_t last = std::min(depth, first + stretch);
     for (std::int64_t j = 0; j < std::min(columns, width); ++j) {
       const T* const column = source.data + j * source.column_stride;
-#pragma GCC unroll 4
       for (std::int64_t k = first; k < last; ++k) out[k * width + j] = column[k * source.row_stride];
     }
   }
@@ -90,7 +89,6 @@ TENSORLAB_INLINE void multiply_tile(const Left& left, std::int64_t first_row, co
     rows[i] = left.row(first_row + i);
     unroll<Vectors>([&](auto j) TENSORLAB_INLINE_LAMBDA { sums[i][j] = Vec<T>(T(0)); });
   });
-#pragma GCC unroll 2
   for (std::int64_t k = 0; k < depth; ++k, right += right_stride) {
     const std::int64_t offset = left.offset(k);
     std::array<Vec<T>, Vectors> factors;

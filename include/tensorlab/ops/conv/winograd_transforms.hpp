@@ -119,16 +119,13 @@ template <class Transform, class T, class Read, class Write>
 TENSORLAB_INLINE void transform(const Read& read, const Write& write) {
   constexpr int inputs = Transform::inputs;
   constexpr int outputs = Transform::outputs;
-  // The loops stay rolled: the square cannot stay in registers, and this way it is stored exactly once.
   std::array<std::array<Vec<T>, inputs>, outputs> halfway;
-#pragma GCC unroll 1
   for (int column = 0; column < inputs; ++column) {
     std::array<Vec<T>, inputs> values;
     unroll<inputs>([&](auto row) TENSORLAB_INLINE_LAMBDA { values[row] = read(row * inputs + column); });
     const auto results = Transform::apply(values);
     unroll<outputs>([&](auto row) TENSORLAB_INLINE_LAMBDA { halfway[row][column] = results[row]; });
   }
-#pragma GCC unroll 1
   for (int row = 0; row < outputs; ++row) {
     const auto results = Transform::apply(halfway[row]);
     unroll<outputs>([&](auto column) TENSORLAB_INLINE_LAMBDA { write(row * outputs + column, results[column]); });
