@@ -29,7 +29,6 @@ namespace detail {
 
 template <class Target, class T, class Device>
 Tensor<T, Target> transferred(const Tensor<T, Device>& x) {
-  static_assert(is_meta<Target> || !is_meta<Device>, "tensorlab: a Meta tensor has no data to move to a real device");
   if (!x.defined()) return {};
   auto result = allocate<T, Target>(x.shape(), dense_strides(x));
   if constexpr (!is_meta<Target> && !is_meta<Device>) {
@@ -54,6 +53,8 @@ template <class Target, Operand X>
 typename X::template rebind<DtypeOf<X>, Target> to(const X& x) {
   using Device = DeviceOf<X>;
   using OffHost = std::conditional_t<std::is_same_v<Target, Cpu>, Device, Target>;
+  constexpr bool has_data = is_meta<Target> || !is_meta<Device>;
+  static_assert(has_data, "tensorlab: a Meta tensor has no data to move to a real device");
   if constexpr (std::is_same_v<Target, Device>) {
     return x;
   } else if constexpr (gate<op::Copy, DtypeOf<X>, OffHost>()) {

@@ -102,7 +102,8 @@ void walk(M& member, const std::string& key, F& f) {
   } else if constexpr (requires { static_cast<bool>(member), *member; }) {
     if (member) walk(*member, key, f);
   } else {
-    static_assert(HasMembers<M>,
+    constexpr bool is_module = HasMembers<M>;  // asserting the concept itself would print its whole definition
+    static_assert(is_module,
                   "tensorlab: a module needs TENSORLAB_MEMBERS(...), and lists only modules, "
                   "nn::Parameter, nn::Buffer, and vectors, arrays or optionals of them");
   }
