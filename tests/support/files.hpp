@@ -68,7 +68,7 @@ class FileSizeLimit {
 /// The folder of files that other projects wrote. They are not in the repository, so it may be absent.
 inline std::optional<std::filesystem::path> format_samples() {
 #if defined(TENSORLAB_SHARED_DATA)
-  const auto folder = std::filesystem::path(TENSORLAB_SHARED_DATA) / "formats";
+  auto folder = std::filesystem::path(TENSORLAB_SHARED_DATA) / "formats";
   if (std::filesystem::is_directory(folder)) return folder;
 #endif
   MESSAGE("skipped: the folder of sample files (TENSORLAB_SHARED_DATA) is absent");

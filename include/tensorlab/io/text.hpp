@@ -80,7 +80,7 @@ inline std::string_view take_line(std::string_view& text) {
 }
 
 inline std::string utf16_to_utf8(const std::filesystem::path& path, std::string bytes) {
-  const iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
+  iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<std::intptr_t>(converter) == -1) fail_with_errno(path, "convert UTF-16");
   const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, ::iconv_close);
   std::string text(bytes.size() * 2, '\0');

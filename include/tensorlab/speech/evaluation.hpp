@@ -32,9 +32,8 @@ struct Evaluation {
   /// One line for people.
   [[nodiscard]] std::string string() const {
     using detail::count_of, detail::message, detail::percent;
-    const std::string rates =
-        message("WER ", percent(scored.wer()), ", CER ", percent(scored.cer()), " on ",
-                count_of(scored.utterances, "utterance"), " with ", count_of(scored.words, "word"));
+    std::string rates = message("WER ", percent(scored.wer()), ", CER ", percent(scored.cer()), " on ",
+                                count_of(scored.utterances, "utterance"), " with ", count_of(scored.words, "word"));
     if (skipped.utterances == 0) return rates;
     return message(rates, "; ", skipped.utterances, " skipped, and if their words count as errors, WER ",
                    percent(wer_with_skipped()));

@@ -39,10 +39,12 @@ inline std::optional<std::string> take_quoted(std::string_view& line, char separ
   if (at == std::string_view::npos || line[at] != '"') return std::nullopt;
   std::string field;
   // Common Voice opens quotes that it never closes, so no quote reaches past a tab or a line.
-  while (++at < line.size() && line[at] != '\t') {
-    if (line[at] == '"' && !line.substr(++at).starts_with('"')) {
+  for (++at; at < line.size() && line[at] != '\t'; ++at) {
+    if (line.substr(at).starts_with(R"("")")) {
+      ++at;
+    } else if (line[at] == '"') {
       const std::size_t end = std::min(line.find(separator, at), line.size());
-      if (!trimmed(line.substr(at, end - at)).empty()) break;
+      if (!trimmed(line.substr(at + 1, end - at - 1)).empty()) break;
       line.remove_prefix(end);
       return field;
     }

@@ -91,7 +91,7 @@ class CtcTrainer {
   CtcTrainer(Model& model, const Corpus& corpus, const speech::TrainOptions& options)
       : model_(model),
         corpus_(corpus),
-        seed_(options.seed),
+        options_(options),
         batches_(group_by_length(corpus.clips, options.batch)),
         optimizer_(model, {.lr = options.lr, .max_grad_norm = options.max_grad_norm}),
         schedule_{.max_lr = options.lr, .total_steps = options.epochs * std::ssize(batches_)},
@@ -104,7 +104,7 @@ class CtcTrainer {
     nn::set_training(model_, true);
     auto loss_sum = zeros<Precise<T>, Device>({});
     double steps = 0;
-    for (const Batch& batch : shuffled(batches_, seed_, epoch)) {
+    for (const Batch& batch : shuffled(batches_, options_.seed, epoch)) {
       try {
         loss_sum = loss_sum + step(batch);
       } catch (const OutOfMemory& error) {
@@ -114,7 +114,7 @@ class CtcTrainer {
       double seconds = 0;
       for (const std::size_t i : batch) seconds += corpus_.clips[i].seconds;
       progress_.advance(seconds);
-      if (progress_.due()) progress_.show(message("epoch ", epoch), loss_sum.item() / steps);
+      if (progress_.due()) progress_.show(message("epoch ", epoch, '/', options_.epochs), loss_sum.item() / steps);
     }
     const double loss = loss_sum.item() / steps;
     progress_.clear();
@@ -142,7 +142,7 @@ class CtcTrainer {
 
   Model& model_;
   const Corpus& corpus_;
-  std::uint64_t seed_;
+  const speech::TrainOptions& options_;
   std::vector<Batch> batches_;
   optim::Adam optimizer_;
   optim::OneCycle schedule_;
