@@ -35,11 +35,6 @@ struct Sweep {
   const T* input = nullptr;  ///< Shaped as the target, for `filter_gradient`.
 };
 
-inline std::int64_t tune(const char* n, std::int64_t d) {
-  const char* v = std::getenv(n);
-  return v ? std::atoi(v) : d;
-}
-
 template <class T>
 void run(const Sweep<T>& sweep) {
   const std::int64_t sources = sweep.source_frames.channels;
@@ -47,7 +42,7 @@ void run(const Sweep<T>& sweep) {
   const bool wants_target = sweep.target != nullptr;
   const bool wants_filters = sweep.filter_gradient != nullptr;
   const Tiling tiling(sweep.target_frames);
-  const std::int64_t block = tune("BLOCK", 24);
+  constexpr std::int64_t block = 48;  // fewer tiles would reload the filters too often, and more leave the cache
   const int parts = std::min<std::int64_t>(parts_for(tiling.count(), points * sources * targets / lanes<T>),
                                            std::max<std::int64_t>(1, tiling.count() / tile_rows));
 
