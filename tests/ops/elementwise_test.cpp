@@ -81,6 +81,24 @@ TEST_CASE("functions of one element, on every dtype") {
   });
 }
 
+TEST_CASE("tanh, sigmoid and clamp, on every dtype") {
+  const double inf = std::numeric_limits<double>::infinity();
+  Values values = test::sample_values(37, 1);
+  values.insert(values.end(), {-inf, -200, 200, inf, test::not_a_number});
+  test::for_each_dtype<tl::op::Tanh>([&]<class T>() {
+    const auto x = test::make<T>(values, {42});
+    CHECK_CLOSE(tl::tanh(x), each_of(values, [](double v) { return std::tanh(v); }));
+    CHECK_CLOSE(tl::sigmoid(x), each_of(values, [](double v) { return 1 / (1 + std::exp(-v)); }));
+    CHECK_CLOSE(tl::clamp(x, -1, 0.5), each_of(values, [](double v) { return std::clamp(v, -1.0, 0.5); }));
+  });
+  test::for_each_dtype<tl::op::Clamp>(
+      [&]<class T>() { CHECK_CLOSE(tl::clamp(test::make<T>({0, 3, 9}, {3}), 1, 4), {1, 3, 4}); });
+  test::check_gradient(
+      [](const Inputs& in) { return tl::tanh(in[0]) + tl::sigmoid(in[0]) + tl::clamp(in[0], -1, 0.5); },
+      {test::smooth_sample({23}, 1)});
+  CHECK(test::error_of([] { tl::clamp(test::sample<float>({1}, 1), 2, 1); }) == "clamp: [2, 1] is not a range");
+}
+
 TEST_CASE("scalars go on either side, and the named forms agree with the operators") {
   const auto x = test::make<double>({1, 2, 4}, {3});
   CHECK_CLOSE(1 - x, {0, -1, -3});
@@ -141,6 +159,8 @@ TEST_CASE("elementwise ops keep the padding zero, in values and gradients") {
       [](const auto& p) { return tl::log(p); },
       [](const auto& p) { return tl::sqrt(p); },
       [](const auto& p) { return tl::relu(p - 3); },
+      [](const auto& p) { return tl::sigmoid(p) * tl::tanh(p); },
+      [](const auto& p) { return tl::clamp(p, 2, 4); },
       [](const auto& p) { return 1 / p; },
       [](const auto& p) { return (p + p) / (p * p); },
       [](const auto& p) { return -p - p.slice(2, 0, 1); },

@@ -23,6 +23,7 @@ TENSORLAB_MATH_FUNCTION(exp)
 TENSORLAB_MATH_FUNCTION(exp2)
 TENSORLAB_MATH_FUNCTION(log)
 TENSORLAB_MATH_FUNCTION(sqrt)
+TENSORLAB_MATH_FUNCTION(tanh)
 TENSORLAB_MATH_FUNCTION(floor)
 TENSORLAB_MATH_FUNCTION(fma)
 #undef TENSORLAB_MATH_FUNCTION
@@ -49,6 +50,12 @@ TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V relu(V x) {
   return larger(V(0), x);
+}
+
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V sigmoid(V x) {
+  return V(1) / (V(1) + math::exp(-x));
 }
 
 /// The gradient of relu, given its input or its output.

@@ -213,6 +213,36 @@ Like<X> sqrt(const X& x) {
   return detail::unary<op::Sqrt>(x);
 }
 
+template <Operand X>
+Like<X> tanh(const X& x) {
+  return detail::unary<op::Tanh>(x);
+}
+
+template <Operand X>
+Like<X> sigmoid(const X& x) {
+  return detail::unary<op::Sigmoid>(x);
+}
+
+/// x limited to [low, high]; NaN stays NaN. The gradient passes at both ends, as in PyTorch.
+template <Operand X>
+Like<X> clamp(const X& x, Precise<DtypeOf<X>> low, Precise<DtypeOf<X>> high) {
+  using T = DtypeOf<X>;
+  if constexpr (gate<op::Clamp, T, DeviceOf<X>>()) {
+    if (!(low <= high)) detail::fail("clamp: [", +low, ", ", +high, "] is not a range");
+    const detail::ClampBetween<T> f{low, high};
+    auto result = detail::map_operand<op::Clamp>(x, f, f(Precise<T>(0)) == 0);
+    if constexpr (is_floating<T>) {
+      const Saved saved("clamp", needs_gradient(x) ? detail::values_of(x) : TensorOf<X>());
+      const auto backward = [f, saved, lengths = detail::lengths_of(x)](TensorOf<X> grad) {
+        return detail::map_gradient<op::Clamp>(lengths, f, std::move(grad), *saved);
+      };
+      attach_gradient("clamp", result, backward, detail::values_of(x));
+    }
+    return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
+  }
+  return {};
+}
+
 /// A view of x repeated to `shape`. A Padded keeps its batch, its time and its rank.
 template <Operand X>
 Like<X> broadcast_to(const X& x, const Shape& shape) {

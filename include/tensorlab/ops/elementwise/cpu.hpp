@@ -28,5 +28,11 @@ template <>
 struct Kernel<op::Log, backend::Cpu> : detail::cpu::Elementwise::Floating {};
 template <>
 struct Kernel<op::Sqrt, backend::Cpu> : detail::cpu::Elementwise::Floating {};
+template <>
+struct Kernel<op::Tanh, backend::Cpu> : detail::cpu::Elementwise::Floating {};
+template <>
+struct Kernel<op::Sigmoid, backend::Cpu> : detail::cpu::Elementwise::Floating {};
+template <>
+struct Kernel<op::Clamp, backend::Cpu> : detail::cpu::Elementwise::Real {};
 
 }  // namespace tensorlab

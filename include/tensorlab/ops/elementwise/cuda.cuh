@@ -28,5 +28,11 @@ template <>
 struct Kernel<op::Log, backend::Cuda> : detail::gpu::Elementwise::Floating {};
 template <>
 struct Kernel<op::Sqrt, backend::Cuda> : detail::gpu::Elementwise::Floating {};
+template <>
+struct Kernel<op::Tanh, backend::Cuda> : detail::gpu::Elementwise::Floating {};
+template <>
+struct Kernel<op::Sigmoid, backend::Cuda> : detail::gpu::Elementwise::Floating {};
+template <>
+struct Kernel<op::Clamp, backend::Cuda> : detail::gpu::Elementwise::Real {};
 
 }  // namespace tensorlab

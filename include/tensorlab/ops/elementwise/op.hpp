@@ -149,6 +149,44 @@ struct Sqrt {
   }
 };
 
+struct Tanh {
+  static constexpr const char* name = "tanh";
+  static constexpr bool keeps_zero = true;
+  static constexpr bool saves_result = true;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V x) const {
+    return detail::math::tanh(x);
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V gradient(V grad, V result) {
+    return grad * (V(1) - result * result);
+  }
+};
+
+struct Sigmoid {
+  static constexpr const char* name = "sigmoid";
+  static constexpr bool keeps_zero = false;
+  static constexpr bool saves_result = true;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V x) const {
+    return detail::math::sigmoid(x);
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V gradient(V grad, V result) {
+    return grad * (result - result * result);
+  }
+};
+
+struct Clamp {
+  static constexpr const char* name = "clamp";
+};
+
 }  // namespace op
 
 namespace detail {
@@ -159,6 +197,25 @@ struct GradientOf {
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V grad, V saved) const {
     return Op::gradient(grad, saved);
+  }
+};
+
+/// With one operand, the clamp; with two, its gradient.
+template <class T>
+struct ClampBetween {
+  Compute<T> low;
+  Compute<T> high;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V x) const {
+    x = math::larger(V(low), x);
+    return math::where(x > V(high), V(high), x);
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V grad, V x) const {
+    return math::where(x >= V(low) && x <= V(high), grad, V(0));
   }
 };
 
