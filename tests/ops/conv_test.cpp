@@ -1,4 +1,4 @@
-#include <tensorlab/ops/conv.hpp>
+#include <tensorlab/ops/conv1d.hpp>
 
 #include "support/padded.hpp"
 
@@ -169,6 +169,25 @@ TEST_CASE("conv2d of an empty batch is empty, and gives its weight a zero gradie
   CHECK(y.shape() == tl::Shape{0, 2, 2, 16});
   y.backward(y.detach());
   CHECK_CLOSE(weight.grad(), test::Values(weight.numel()));
+}
+
+TEST_CASE("conv1d slides over time, and a causal one sees no later frame") {
+  const auto x = test::make<double>({1, 2, 3, 4, 5}, {1, 5, 1});
+  const auto weight = test::make<double>({100, 10, 1}, {1, 1, 3});
+  CHECK_CLOSE(tl::conv1d(x, weight), {123, 234, 345});
+  CHECK_CLOSE(tl::conv1d(x, weight, {.stride = 2, .padding = 1}), {12, 234, 450});
+  CHECK_CLOSE(tl::conv1d(x, weight, {.causal = true}), {1, 12, 123, 234, 345});
+  CHECK_CLOSE(tl::conv1d(x, weight, {.stride = 2, .dilation = 2, .causal = true}), {1, 13, 135});
+  CHECK(test::error_of([&] { tl::conv1d(x.reshape({1, 1, 5}), weight); }) ==
+        "conv1d: input [1, 1, 5] has 5 channels, but weight [1, 1, 3] expects 1");
+
+  const tl::Conv1dOptions options{.stride = 2, .groups = 2, .causal = true, .activation = tl::Activation::relu};
+  const test::Inputs weights{test::smooth_sample({4, 3, 3}, 3), test::smooth_sample({4}, 4)};
+  test::check_utterances_are_independent(
+      [&](const auto& in, const test::Inputs& w) { return tl::conv1d(in, w[0], w[1], options); }, {4, 8, 6},
+      {8, 0, 5, 1}, {4, 0, 3, 1}, weights);
+  test::check_gradient([&](const test::Inputs& in) { return tl::conv1d(in[0], in[1], in[2], options); },
+                       {test::smooth_sample({2, 7, 6}, 1), weights[0], weights[1]});
 }
 
 TEST_CASE("conv2d names what does not fit") {

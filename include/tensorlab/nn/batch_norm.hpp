@@ -36,14 +36,15 @@ struct BatchNorm {
   }
 
   template <Operand X>
-  Like<X> operator()(const X& x) const {
+  auto operator()(const X& x) const {
     if constexpr (gate<op::BatchNorm, T, Device, X>()) {
       auto result = batch_norm(x, running_mean, running_var, weight, bias,
                                {training, options.momentum, options.eps, options.activation});
       if (training) num_batches_tracked.copy_(num_batches_tracked + 1);
       return result;
+    } else {
+      return Like<X>();
     }
-    return {};
   }
 };
 

@@ -1,10 +1,70 @@
-// The convolution layer.
+// The convolution layers.
 #pragma once
 
 #include "tensorlab/nn/affine.hpp"
 #include "tensorlab/ops/conv.hpp"
+#include "tensorlab/ops/conv1d.hpp"
 
-namespace tensorlab::nn {
+namespace tensorlab {
+namespace detail {
+
+template <class Layer>
+void initialise_conv(const char* name, Layer& layer, std::int64_t inputs, std::int64_t outputs, const Shape& kernel,
+                     bool bias) {
+  using P = decltype(layer.weight);
+  const std::int64_t groups = layer.options.groups;
+  if (groups < 1 || inputs % groups != 0 || outputs % groups != 0) {
+    fail<ShapeError>(name, ": ", inputs, " inputs and ", outputs, " outputs do not divide into ", groups, " groups");
+  }
+  Shape stored{outputs};
+  Shape order{0, kernel.rank() + 1};
+  for (const std::int64_t size : kernel) {
+    order.push_back(stored.rank());
+    stored.push_back(size);
+  }
+  stored.push_back(inputs / groups);
+  const std::int64_t fan_in = stored.product(1, stored.rank());
+  layer.weight = default_initialised(empty<DtypeOf<P>, DeviceOf<P>>(stored).permute(order), fan_in);
+  if (bias) layer.bias = default_initialised(empty<DtypeOf<P>, DeviceOf<P>>({outputs}), fan_in);
+}
+
+}  // namespace detail
+
+namespace nn {
+
+struct Conv1dOptions {
+  std::int64_t kernel;
+  std::int64_t stride = 1;
+  std::int64_t padding = 0;
+  std::int64_t dilation = 1;
+  std::int64_t groups = 1;
+  bool causal = false;  ///< See tensorlab::Conv1dOptions.
+  bool bias = true;
+  Activation activation = Activation::none;
+};
+
+/// [batch, time, inputs] -> [batch, time', outputs]
+template <class T = float, class Device = Cpu>
+struct Conv1d {
+  Parameter<Precise<T>, Device> weight;  ///< [outputs, inputs / groups, kernel], with the inputs adjacent in memory.
+  Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
+  tensorlab::Conv1dOptions options;
+  TENSORLAB_MEMBERS(weight, bias)
+
+  Conv1d(std::int64_t inputs, std::int64_t outputs, const Conv1dOptions& given)
+      : options{given.stride, given.padding, given.dilation, given.groups, given.causal, given.activation} {
+    detail::initialise_conv("Conv1d", *this, inputs, outputs, {given.kernel}, given.bias);
+  }
+
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::Conv, T, Device, X>()) {
+      return conv1d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+    } else {
+      return Like<X>();
+    }
+  }
+};
 
 struct Conv2dOptions {
   Size2 kernel;
@@ -27,23 +87,18 @@ struct Conv2d {
 
   Conv2d(std::int64_t inputs, std::int64_t outputs, const Conv2dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.activation} {
-    if (given.groups < 1 || inputs % given.groups != 0 || outputs % given.groups != 0) {
-      detail::fail<ShapeError>("Conv2d: ", inputs, " inputs and ", outputs, " outputs do not divide into ",
-                               given.groups, " groups");
-    }
-    const Shape stored{outputs, given.kernel.height, given.kernel.width, inputs / given.groups};
-    const std::int64_t fan_in = stored.product(1, 4);
-    weight = detail::default_initialised(empty<Precise<T>, Device>(stored).permute({0, 3, 1, 2}), fan_in);
-    if (given.bias) bias = detail::default_initialised(empty<Precise<T>, Device>({outputs}), fan_in);
+    detail::initialise_conv("Conv2d", *this, inputs, outputs, {given.kernel.height, given.kernel.width}, given.bias);
   }
 
   template <Operand X>
-  Like<X> operator()(const X& x) const {
+  auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
       return conv2d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+    } else {
+      return Like<X>();
     }
-    return {};
   }
 };
 
-}  // namespace tensorlab::nn
+}  // namespace nn
+}  // namespace tensorlab

@@ -26,11 +26,12 @@ struct Linear {
   }
 
   template <Operand X>
-  Like<X> operator()(const X& x) const {
+  auto operator()(const X& x) const {
     if constexpr (gate<op::Linear, T, Device, X>()) {
       return linear(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), {activation});
+    } else {
+      return Like<X>();
     }
-    return {};
   }
 };
 

@@ -21,31 +21,28 @@ struct Conv2dOptions {
 
 namespace detail {
 
-inline void check_conv_shapes(const Shape& input, const Shape& weight, std::int64_t groups) {
-  check_is_image("conv2d", input);
-  if (weight.rank() != 4 || weight.numel() == 0) {
-    fail<ShapeError>("conv2d: weight ", weight, " for input ", input,
-                     " is not [outputs, inputs, kernel height, kernel width], or is empty");
+inline void check_conv_shapes(const char* op, const Shape& input, const Shape& weight, std::int64_t groups) {
+  if (weight.rank() != input.rank() || weight.numel() == 0) {
+    fail<ShapeError>(op, ": weight ", weight, " for input ", input,
+                     " is not [outputs, inputs, kernel sizes], or is empty");
   }
   if (groups < 1 || weight[0] % groups != 0) {
-    fail<ShapeError>("conv2d: the ", weight[0], " outputs of weight ", weight, " do not divide into ", groups,
-                     " groups");
+    fail<ShapeError>(op, ": the ", weight[0], " outputs of weight ", weight, " do not divide into ", groups, " groups");
   }
-  if (input[3] != weight[1] * groups) {
-    fail<ShapeError>("conv2d: input ", input, " has ", count_of(input[3], "channel"), ", but weight ", weight,
+  if (input.back() != weight[1] * groups) {
+    fail<ShapeError>(op, ": input ", input, " has ", count_of(input.back(), "channel"), ", but weight ", weight,
                      groups > 1 ? message(" in ", groups, " groups") : "", " expects ", weight[1] * groups);
   }
 }
 
+/// The caller has checked the shapes against each other.
 template <class T, class Device>
-Tensor<T, Device> conv2d(const Tensor<T, Device>& x, const Lengths<Device>& lengths, const Tensor<T, Device>& weight,
-                         const Tensor<T, Device>& bias, const Conv2dOptions& options, Lengths<Device>& output_lengths) {
+Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths,
+                           const Tensor<T, Device>& weight, const Tensor<T, Device>& bias, const Conv2dOptions& options,
+                           Lengths<Device>& output_lengths) {
   using Value = Tensor<T, Device>;
-  check_conv_shapes(x.shape(), weight.shape(), options.groups);
-  check_bias("conv2d", weight, bias);
   const WindowSettings settings{{weight.size(2), weight.size(3)}, options.stride, options.padding, options.dilation};
-  const ConvGeometry geometry{slide("conv2d", x.shape(), lengths, settings, weight.size(0), output_lengths),
-                              options.groups};
+  const ConvGeometry geometry{slide(op, x.shape(), lengths, settings, weight.size(0), output_lengths), options.groups};
   const Value input = packed(x);
   const Value filters = packed(weight.detach().permute({0, 2, 3, 1}));
   Value result = allocate<T, Device>(shape_of(geometry.output));
@@ -57,9 +54,9 @@ Tensor<T, Device> conv2d(const Tensor<T, Device>& x, const Lengths<Device>& leng
 
   // `geometry` points into both tensors of lengths, so they are kept.
   const auto backward = [geometry, kept = lengths,
-                         ending = SavedActivation("conv2d", result, output_lengths, bias, options.activation),
-                         saved_input = Saved("conv2d", weight.requires_grad() ? input : Value()),
-                         saved_filters = Saved("conv2d", x.requires_grad() ? filters : Value())](Value grad) {
+                         ending = SavedActivation(op, result, output_lengths, bias, options.activation),
+                         saved_input = Saved(op, weight.requires_grad() ? input : Value()),
+                         saved_filters = Saved(op, x.requires_grad() ? filters : Value())](Value grad) {
     Value grad_bias = ending.backward(grad);
     const auto gradient = [&](bool wanted, const Shape& shape) {
       return !wanted ? Value() : grad.numel() > 0 ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
@@ -73,7 +70,7 @@ Tensor<T, Device> conv2d(const Tensor<T, Device>& x, const Lengths<Device>& leng
     if (grad_weight.defined()) grad_weight = grad_weight.permute({0, 3, 1, 2});
     return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
   };
-  attach_gradient("conv2d", result, backward, x, weight, bias);
+  attach_gradient(op, result, backward, x, weight, bias);
   return result;
 }
 
@@ -88,9 +85,12 @@ Like<X> conv2d(const X& x, const W& weight, const B& bias, const Conv2dOptions& 
   using Device = DeviceOf<X>;
   if constexpr (detail::check_is_tensor<W>() && detail::check_is_tensor<B>()) {
     if constexpr (gate<op::Conv, T, Device, W, B>()) {
+      detail::check_is_image("conv2d", x.shape());
+      detail::check_conv_shapes("conv2d", x.shape(), weight.shape(), options.groups);
+      detail::check_bias<T, Device>("conv2d", weight, bias);
       detail::Lengths<Device> lengths;
-      auto result =
-          detail::conv2d<T, Device>(detail::values_of(x), detail::lengths_of(x), weight, bias, options, lengths);
+      auto result = detail::convolve<T, Device>("conv2d", detail::values_of(x), detail::lengths_of(x), weight, bias,
+                                                options, lengths);
       return detail::rewrap<X>(std::move(result), std::move(lengths));
     }
   }

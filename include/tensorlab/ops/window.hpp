@@ -67,6 +67,15 @@ struct WindowLengths {
   }
 };
 
+/// Undefined if `lengths` is.
+template <class Device>
+Lengths<Device> windowed_lengths(const Lengths<Device>& lengths, const Window& window) {
+  if (!lengths.defined() || (window.stride == 1 && window.span() == 2 * window.padding + 1)) return lengths;
+  auto result = allocate<std::int32_t, Device>(lengths.shape());
+  launch<op::Lengths, std::int32_t, Device>(lengths.numel(), WindowLengths{result.data(), lengths.data(), window});
+  return result;
+}
+
 struct WindowSettings {
   Size2 kernel;
   Size2 stride;
@@ -100,11 +109,7 @@ Sliding slide(const char* op, const Shape& input, const Lengths<Device>& lengths
     fail<ShapeError>(op, ": input ", input, " with padding ", padding, " is smaller than the window ",
                      Size2(down.span(), across.span()));
   }
-  output_lengths = lengths;
-  if (lengths.defined() && (down.stride != 1 || down.span() != 2 * down.padding + 1)) {
-    output_lengths = allocate<std::int32_t, Device>(lengths.shape());
-    launch<op::Lengths, std::int32_t, Device>(input[0], WindowLengths{output_lengths.data(), lengths.data(), down});
-  }
+  output_lengths = windowed_lengths(lengths, down);
   return {{input[0], input[1], input[2], input[3], lengths.data()},
           {input[0], height, width, output_channels, output_lengths.data()},
           down,
