@@ -49,43 +49,63 @@ struct BlasOperand {
   }
 };
 
+/// This thread's cuBLAS handle, set up for any number of products on the context's stream.
+class Blas {
+ public:
+  // The workspace is ours, so that cuBLAS allocates nothing itself, in a captured graph least of all.
+  explicit Blas(Context& context)
+      : stream_(context.stream()),
+        handle_(thread_handle<Cublas>(context)),
+        workspace_(context.scratch<std::byte>(advised_workspace(context))) {
+    TENSORLAB_CUDA_CALL(cublasSetStream, handle_, stream_);
+    TENSORLAB_CUDA_CALL(cublasSetWorkspace, handle_, workspace_.data(), advised_workspace(context));
+  }
+
+  template <class T>
+  void multiply(const Product<T>& product) const {
+    const auto& [out, left, right, rows, columns, depth, batch] = product;
+    if (batch * rows * columns == 0) return;
+    if (depth == 0) {
+      return TENSORLAB_CUDA_CALL(cudaMemsetAsync, out, 0, batch * rows * columns * sizeof(T), stream_);
+    }
+    const BlasOperand a(left, rows, depth);
+    const BlasOperand b(right, depth, columns);
+    if (std::max({rows, columns, depth, batch, a.leading, b.leading}) > std::numeric_limits<int>::max()) {
+      fail<ShapeError>("matmul: cuBLAS takes sizes and strides below 2^31, not ", Shape{batch, rows, depth}, " x ",
+                       Shape{batch, depth, columns});
+    }
+
+    const cublasComputeType_t compute = std::is_same_v<T, double>                  ? CUBLAS_COMPUTE_64F
+                                        : std::is_same_v<T, float> && allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                                   : CUBLAS_COMPUTE_32F;
+    const Precise<T> one = 1;
+    const Precise<T> zero = 0;
+    constexpr cudaDataType_t dtype = cuda_dtype<T>;
+    if (batch == 1) {
+      TENSORLAB_CUDA_CALL(cublasGemmEx, handle_, b.operation, a.operation, columns, rows, depth, &one, right.data,
+                          dtype, b.leading, left.data, dtype, a.leading, &zero, out, dtype, columns, compute,
+                          CUBLAS_GEMM_DEFAULT);
+    } else {
+      TENSORLAB_CUDA_CALL(cublasGemmStridedBatchedEx, handle_, b.operation, a.operation, columns, rows, depth, &one,
+                          right.data, dtype, b.leading, right.batch_stride, left.data, dtype, a.leading,
+                          left.batch_stride, &zero, out, dtype, columns, rows * columns, batch, compute,
+                          CUBLAS_GEMM_DEFAULT);
+    }
+  }
+
+ private:
+  static std::int64_t advised_workspace(const Context& context) {
+    return std::int64_t{context.properties().major >= 9 ? 32 : 4} << 20;
+  }
+
+  cudaStream_t stream_;
+  cublasHandle_t handle_;
+  Scratch<std::byte> workspace_;
+};
+
 template <class T>
 void gemm(Context& context, const Product<T>& product) {
-  const auto& [out, left, right, rows, columns, depth, batch] = product;
-  if (batch * rows * columns == 0) return;
-  if (depth == 0) {
-    return TENSORLAB_CUDA_CALL(cudaMemsetAsync, out, 0, batch * rows * columns * sizeof(T), context.stream());
-  }
-  const BlasOperand a(left, rows, depth);
-  const BlasOperand b(right, depth, columns);
-  if (std::max({rows, columns, depth, batch, a.leading, b.leading}) > std::numeric_limits<int>::max()) {
-    fail<ShapeError>("matmul: cuBLAS takes sizes and strides below 2^31, not ", Shape{batch, rows, depth}, " x ",
-                     Shape{batch, depth, columns});
-  }
-
-  const cublasHandle_t handle = thread_handle<Cublas>(context);
-  // Ours, so that cuBLAS allocates nothing itself, in a captured graph least of all. The sizes are NVIDIA's advice.
-  const std::int64_t workspace_bytes = std::int64_t{context.properties().major >= 9 ? 32 : 4} << 20;
-  const auto workspace = context.scratch<std::byte>(workspace_bytes);
-  TENSORLAB_CUDA_CALL(cublasSetStream, handle, context.stream());
-  TENSORLAB_CUDA_CALL(cublasSetWorkspace, handle, workspace.data(), workspace_bytes);
-
-  const cublasComputeType_t compute = std::is_same_v<T, double>                  ? CUBLAS_COMPUTE_64F
-                                      : std::is_same_v<T, float> && allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                                 : CUBLAS_COMPUTE_32F;
-  const Precise<T> one = 1;
-  const Precise<T> zero = 0;
-  constexpr cudaDataType_t dtype = cuda_dtype<T>;
-  if (batch == 1) {
-    TENSORLAB_CUDA_CALL(cublasGemmEx, handle, b.operation, a.operation, columns, rows, depth, &one, right.data, dtype,
-                        b.leading, left.data, dtype, a.leading, &zero, out, dtype, columns, compute,
-                        CUBLAS_GEMM_DEFAULT);
-  } else {
-    TENSORLAB_CUDA_CALL(cublasGemmStridedBatchedEx, handle, b.operation, a.operation, columns, rows, depth, &one,
-                        right.data, dtype, b.leading, right.batch_stride, left.data, dtype, a.leading,
-                        left.batch_stride, &zero, out, dtype, columns, rows * columns, batch, compute,
-                        CUBLAS_GEMM_DEFAULT);
-  }
+  Blas(context).multiply(product);
 }
 
 }  // namespace tensorlab::detail::gpu

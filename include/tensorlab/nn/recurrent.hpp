@@ -1,0 +1,222 @@
+// Recurrent layers: Rnn, Gru and Lstm. Each maps [batch, time, inputs] to [batch, time, directions * hidden]. With a
+// Padded input, an utterance ends at its own last frame, and the reverse direction starts there.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "tensorlab/nn/affine.hpp"
+#include "tensorlab/ops/cat.hpp"
+#include "tensorlab/ops/dropout.hpp"
+#include "tensorlab/ops/linear.hpp"
+#include "tensorlab/ops/recurrent.hpp"
+
+namespace tensorlab {
+namespace nn {
+
+enum class Nonlinearity : std::uint8_t { tanh, relu };
+
+struct LstmOptions {
+  std::int64_t num_layers = 1;
+  bool bias = true;
+  double dropout = 0;  ///< Between layers, in training.
+  bool bidirectional = false;
+};
+
+struct GruOptions {
+  std::int64_t num_layers = 1;
+  bool bias = true;
+  double dropout = 0;
+  bool bidirectional = false;
+  /// The cell of Keras with reset_after=False: the reset gate comes before the recurrent product, and there is no
+  /// bias_hh. The gates keep PyTorch's order.
+  bool reset_before = false;
+};
+
+struct RnnOptions {
+  std::int64_t num_layers = 1;
+  Nonlinearity nonlinearity = Nonlinearity::tanh;
+  bool bias = true;
+  double dropout = 0;
+  bool bidirectional = false;
+};
+
+/// Each is [layers * directions, batch, hidden], or undefined for zeros. Only an Lstm has `cell`.
+template <class T = float, class Device = Cpu>
+struct RecurrentState {
+  Tensor<T, Device> hidden;
+  Tensor<T, Device> cell;
+
+  /// For backpropagation that stops between pieces of a long sequence.
+  [[nodiscard]] RecurrentState detach() const {
+    return {hidden.defined() ? hidden.detach() : hidden, cell.defined() ? cell.detach() : cell};
+  }
+};
+
+template <class Output>
+struct RecurrentResult {
+  Output output;
+  RecurrentState<DtypeOf<Output>, DeviceOf<Output>> state;  ///< After each utterance's last step.
+};
+
+}  // namespace nn
+
+namespace detail {
+
+/// The weights and the stacking that all three layers share. `Other` is the cell that an option may choose instead.
+template <class T, class Device, class Cell, class Other = Cell>
+class RecurrentLayers {
+ public:
+  using State = nn::RecurrentState<T, Device>;
+
+  struct Weights {
+    nn::Parameter<Precise<T>, Device> weight_ih;  ///< [gates * hidden, inputs of the layer]
+    nn::Parameter<Precise<T>, Device> weight_hh;  ///< [gates * hidden, hidden]
+    nn::Parameter<Precise<T>, Device> bias_ih;
+    nn::Parameter<Precise<T>, Device> bias_hh;
+  };
+
+  std::vector<Weights> weights;  ///< For each layer, of each direction.
+  bool training = true;
+
+  template <class F>
+  void for_each_member(F&& f) {
+    for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
+      const std::string suffix = message("_l", i / directions_, i % directions_ == 1 ? "_reverse" : "");
+      f("weight_ih" + suffix, weights[i].weight_ih);
+      f("weight_hh" + suffix, weights[i].weight_hh);
+      f("bias_ih" + suffix, weights[i].bias_ih);
+      f("bias_hh" + suffix, weights[i].bias_hh);
+    }
+  }
+
+  /// From a state of zeros.
+  template <Operand X>
+  auto operator()(const X& x) const {
+    return run(x, nullptr).output;
+  }
+
+  /// From `state`, which may be `{}`; it also gives the final state.
+  template <Operand X>
+  auto operator()(const X& x, const State& state) const {
+    return run(x, &state);
+  }
+
+ protected:
+  template <class Options>
+  RecurrentLayers(const char* name, std::int64_t inputs, std::int64_t hidden, const Options& options, bool uses_other)
+      : name_(name), directions_(options.bidirectional ? 2 : 1), dropout_(options.dropout), uses_other_(uses_other) {
+    if (hidden < 1 || options.num_layers < 1 || !(dropout_ >= 0 && dropout_ <= 1)) {
+      fail(name, ": hidden and num_layers must be at least 1 and dropout from 0 to 1, not ", hidden, ", ",
+           options.num_layers, " and ", dropout_);
+    }
+    const auto fresh = [&](const Shape& shape) {
+      return default_initialised(empty<Precise<T>, Device>(shape), hidden);
+    };
+    const std::int64_t rows = Cell::gates * hidden;
+    for (std::int64_t i = 0; i < options.num_layers * directions_; ++i) {
+      Weights& next = weights.emplace_back();
+      next.weight_ih = fresh({rows, i < directions_ ? inputs : directions_ * hidden});
+      next.weight_hh = fresh({rows, hidden});
+      if (options.bias) next.bias_ih = fresh({rows});
+      if (options.bias && !(uses_other && std::is_same_v<Other, cell::ResetBeforeGru>)) next.bias_hh = fresh({rows});
+    }
+  }
+
+ private:
+  using Value = Tensor<T, Device>;
+
+  /// [Cell::states, layers * directions, batch, hidden], or undefined.
+  [[nodiscard]] Value joined(const State& state, const Shape& input) const {
+    if (state.cell.defined() && Cell::states == 1) fail(name_, ": only the state of an Lstm has a cell");
+    if (!state.hidden.defined() && !state.cell.defined()) return {};
+    const Shape shape{std::ssize(weights), input[0], weights[0].weight_hh.size(1)};
+    std::vector<Value> parts{state.hidden, state.cell};
+    parts.resize(Cell::states);
+    for (Value& part : parts) {
+      if (!part.defined()) part = zeros<T, Device>(shape);
+      if (part.shape() != shape)
+        fail<ShapeError>(name_, ": input ", input, " needs a state ", shape, ", not ", part.shape());
+    }
+    return stack(parts);
+  }
+
+  void check(const Shape& input) const {
+    for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
+      const Weights& each = weights[i];
+      const std::int64_t hidden = weights[0].weight_hh.size(-1);
+      const Shape rows{Cell::gates * hidden};
+      if (each.weight_hh.shape() != Shape{rows[0], hidden} || each.weight_ih.size(0) != rows[0] ||
+          (each.bias_hh.defined() && each.bias_hh.shape() != rows)) {
+        fail<ShapeError>(name_, ": weight_ih ", each.weight_ih.shape(), ", weight_hh ", each.weight_hh.shape(),
+                         " and their biases do not fit ", hidden, " hidden units");
+      }
+    }
+    if (input.rank() != 3 || input[2] != weights[0].weight_ih.size(1)) {
+      fail<ShapeError>(name_, ": input ", input, " is not [batch, time, ", weights[0].weight_ih.size(1), "]");
+    }
+  }
+
+  template <Operand X>
+  auto run(const X& input, const State* state) const {
+    using Result = nn::RecurrentResult<Like<X>>;
+    if constexpr (gate<op::Recurrent, T, Device, X>()) {
+      check(input.shape());
+      const Value first = state != nullptr ? joined(*state, input.shape()) : Value();
+      const Lengths<Device> lengths = lengths_of(input);
+      const auto loop = uses_other_ ? &recurrent<Other, T, Device> : &recurrent<Cell, T, Device>;
+      Like<X> x = input;
+      std::vector<Value> last;
+      for (std::int64_t i = 0; i < std::ssize(weights); i += directions_) {
+        if (i > 0) x = dropout(x, dropout_, training);
+        std::array<RecurrentOperands<T, Device>, 2> operands;
+        for (std::int64_t direction = 0; direction < directions_; ++direction) {
+          const Weights& each = weights[i + direction];
+          operands[direction] = {
+              values_of(tensorlab::linear(x, in_dtype<T>(each.weight_ih), in_dtype<T>(each.bias_ih))),
+              in_dtype<T>(each.weight_hh), in_dtype<T>(each.bias_hh)};
+        }
+        auto outputs = loop(name_, operands, lengths, first.defined() ? first.slice(1, i, i + directions_) : first,
+                            state != nullptr);
+        x = rewrap<X>(std::move(outputs.output), lengths);
+        last.push_back(std::move(outputs.state));
+      }
+      if (state == nullptr) return Result{std::move(x), {}};
+      const Value all = cat(last, 1);
+      return Result{std::move(x), {all.select(0, 0), Cell::states == 2 ? all.select(0, 1) : Value()}};
+    } else {
+      return Result{};
+    }
+  }
+
+  const char* name_;
+  std::int64_t directions_;
+  double dropout_;
+  bool uses_other_;
+};
+
+}  // namespace detail
+
+namespace nn {
+
+template <class T = float, class Device = Cpu>
+struct Rnn : detail::RecurrentLayers<T, Device, detail::cell::Elman<false>, detail::cell::Elman<true>> {
+  Rnn(std::int64_t inputs, std::int64_t hidden, const RnnOptions& options = {})
+      : Rnn::RecurrentLayers("Rnn", inputs, hidden, options, options.nonlinearity == Nonlinearity::relu) {}
+};
+
+template <class T = float, class Device = Cpu>
+struct Gru : detail::RecurrentLayers<T, Device, detail::cell::Gru, detail::cell::ResetBeforeGru> {
+  Gru(std::int64_t inputs, std::int64_t hidden, const GruOptions& options = {})
+      : Gru::RecurrentLayers("Gru", inputs, hidden, options, options.reset_before) {}
+};
+
+template <class T = float, class Device = Cpu>
+struct Lstm : detail::RecurrentLayers<T, Device, detail::cell::Lstm> {
+  Lstm(std::int64_t inputs, std::int64_t hidden, const LstmOptions& options = {})
+      : Lstm::RecurrentLayers("Lstm", inputs, hidden, options, false) {}
+};
+
+}  // namespace nn
+}  // namespace tensorlab
