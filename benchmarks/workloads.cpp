@@ -25,10 +25,9 @@ struct Workload {
 };
 
 constexpr std::array workloads{
-    Workload{"asrt251", 4, 1600, 200, 1424, 64},
-    Workload{"asrt251bn", 4, 1600, 200, 1424, 64},
-    Workload{"ctc-pinyin", 20, 200, 0, 1422, 64},
-    Workload{"ctc-letters", 32, 800, 0, 29, 200},
+    Workload{"asrt251", 4, 1600, 200, 1424, 64},  Workload{"asrt251bn", 4, 1600, 200, 1424, 64},
+    Workload{"asrt261", 4, 1600, 200, 1422, 64},  Workload{"deepspeech2", 8, 400, 161, 29, 60},
+    Workload{"ctc-pinyin", 20, 200, 0, 1422, 64}, Workload{"ctc-letters", 32, 800, 0, 29, 200},
 };
 
 std::int64_t peak_resident_mb() {
@@ -88,6 +87,10 @@ double time_model(Model model, const Workload& work, const Request& request) {
 template <class T, class Device>
 double time_workload(const Workload& work, const Request& request) {
   if (work.bins == 0) return time_loss<T, Device>(work, request);
+  if (work.name == "deepspeech2") return time_model<T, Device>(tl::speech::DeepSpeech2<T, Device>(), work, request);
+  if (work.name == "asrt261") {  // with the GRU that PyTorch has
+    return time_model<T, Device>(tl::speech::Asrt261<T, Device>({.reset_before = false}), work, request);
+  }
   const tl::speech::Asrt251Options options{work.bins, work.classes, work.name == "asrt251bn"};
   return time_model<T, Device>(tl::speech::Asrt251<T, Device>(options), work, request);
 }
@@ -106,7 +109,10 @@ Measurement measure(const Request& request) {
   if (request.infer && work.bins == 0) throw tl::Error(request.workload + " is a loss, and has no --infer form");
   if (request.infer) work.batch = 1;
   if (request.batch > 0) work.batch = request.batch;
-  if (request.frames > 0) work.frames = request.frames;
+  if (request.frames > 0) {
+    work.labels = std::max<std::int64_t>(1, work.labels * request.frames / work.frames);
+    work.frames = request.frames;
+  }
 
   return tl::with_device(request.device, [&]<class Device>(Device) {
     tl::manual_seed(0);

@@ -15,10 +15,15 @@ import time
 from collections.abc import Callable
 
 import torch
-from models import Asrt251
+from models import Asrt251, Asrt261, DeepSpeech2
 
-MODELS = ("asrt251", "asrt251bn")
-BATCH, FRAMES, BINS, LABELS = 4, 1600, 200, 64
+# name: (model, batch, frames, bins, labels an utterance)
+MODELS: dict[str, tuple[Callable[[], torch.nn.Module], int, int, int, int]] = {
+    "asrt251": (Asrt251, 4, 1600, 200, 64),
+    "asrt251bn": (lambda: Asrt251(batch_norm=True), 4, 1600, 200, 64),
+    "asrt261": (Asrt261, 4, 1600, 200, 64),
+    "deepspeech2": (DeepSpeech2, 8, 400, 161, 60),
+}
 # name: (batch, frames, classes, labels an utterance)
 LOSSES = {"ctc-pinyin": (20, 200, 1422, 64), "ctc-letters": (32, 800, 29, 200)}
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
@@ -43,11 +48,11 @@ def loss_step(args: argparse.Namespace) -> Callable[[], object]:
 
 
 def model_step(args: argparse.Namespace) -> Callable[[], object]:
-    model = Asrt251(batch_norm=args.workload == "asrt251bn")
-    model = model.to(args.device, memory_format=LAYOUTS[args.layout]).train(not args.infer)
-    frames = args.frames or FRAMES
-    features = torch.randn(args.batch or (1 if args.infer else BATCH), frames, BINS, device=args.device)
-    labels = random_labels(len(features), LABELS * frames // FRAMES, model.output.out_features, args.device)
+    make, batch, usual_frames, bins, length = MODELS[args.workload]
+    model = make().to(args.device, memory_format=LAYOUTS[args.layout]).train(not args.infer)
+    frames = args.frames or usual_frames
+    features = torch.randn(args.batch or (1 if args.infer else batch), frames, bins, device=args.device)
+    labels = random_labels(len(features), length * frames // usual_frames, model.output.out_features, args.device)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     run = torch.compile(model) if args.compile else model
 

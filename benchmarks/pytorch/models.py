@@ -1,4 +1,4 @@
-"""Asrt251 in PyTorch, as the peer that tensorlab's is timed against."""
+"""The speech models in PyTorch, as the peers that tensorlab's are timed against."""
 
 import torch
 from torch import Tensor, nn
@@ -39,3 +39,49 @@ class Asrt251(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.output(torch.relu(self.hidden(self.cnn(features))))
+
+
+def sum_directions(x: Tensor) -> Tensor:
+    ahead, behind = x.chunk(2, 2)
+    return ahead + behind
+
+
+class Asrt261(nn.Module):
+    """With torch.nn.GRU, as tensorlab's is with `reset_before = false`."""
+
+    def __init__(self, bins: int = 200, classes: int = 1422) -> None:
+        super().__init__()
+        self.cnn = ConvStack(batch_norm=False)
+        self.project = nn.Linear(bins // 8 * 128, 128)
+        self.gru = nn.ModuleList(nn.GRU(128, 128, batch_first=True, bidirectional=True) for _ in range(2))
+        self.hidden = nn.Linear(256, 128)
+        self.output = nn.Linear(128, classes)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = sum_directions(self.gru[0](torch.relu(self.project(self.cnn(features))))[0])
+        return self.output(torch.relu(self.hidden(self.gru[1](x)[0])))
+
+
+class DeepSpeech2(nn.Module):
+    """Features [B, T, bins] to logits [B, ceil(T/2), classes]."""
+
+    def __init__(self, bins: int = 161, classes: int = 29, hidden: int = 512, layers: int = 3) -> None:
+        super().__init__()
+        first = nn.Conv2d(1, 32, (11, 41), stride=(2, 2), padding=(5, 20), bias=False)
+        second = nn.Conv2d(32, 32, (11, 21), stride=(1, 2), padding=(5, 10), bias=False)
+        self.conv = nn.ModuleList([first, second])
+        self.conv_norm = nn.ModuleList(nn.BatchNorm2d(32) for _ in self.conv)
+        inputs = [(bins + 3) // 4 * 32] + [hidden] * (layers - 1)
+        self.gru = nn.ModuleList(nn.GRU(i, hidden, batch_first=True, bidirectional=True) for i in inputs)
+        self.gru_norm = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in inputs)
+        self.output = nn.Linear(hidden, classes)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = features.unsqueeze(1)
+        for conv, norm in zip(self.conv, self.conv_norm, strict=True):
+            x = norm(conv(x)).clamp(0, 20)
+        x = x.permute(0, 2, 3, 1).flatten(2)
+        for gru, norm in zip(self.gru, self.gru_norm, strict=True):
+            x = sum_directions(gru(x)[0])
+            x = norm(x.flatten(0, 1)).view_as(x)
+        return self.output(x)

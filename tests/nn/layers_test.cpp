@@ -26,6 +26,7 @@ TEST_CASE("layers have PyTorch's keys and shapes") {
   CHECK(keys_and_shapes(tl::nn::Linear<float, Device>(3, 5)) == "weight[5, 3] bias[5] ");
   CHECK(keys_and_shapes(tl::nn::Conv2d<float, Device>(4, 6, {.kernel = {3, 5}, .groups = 2, .bias = false})) ==
         "weight[6, 2, 3, 5] ");
+  CHECK(keys_and_shapes(tl::nn::Conv1d<float, Device>(4, 6, {.kernel = 5})) == "weight[6, 4, 5] bias[6] ");
   CHECK(keys_and_shapes(tl::nn::BatchNorm<float, Device>(2)) ==
         "weight[2] bias[2] running_mean[2] running_var[2] num_batches_tracked[] ");
   CHECK(test::error_of([] { tl::nn::Conv2d<float, Device>(4, 6, {.kernel = 1, .groups = 4}); }) ==
@@ -56,6 +57,35 @@ TEST_CASE("Asrt251 has 1,470,160 parameters, and Meta gives its shapes without d
   CHECK(logits.shape() == tl::Shape{4, model.output_frames(2007), 1424});
   CHECK(test::error_of([&] { model(tl::Padded{tl::empty<float, Meta>({4, 100, 80})}); }) ==
         "Asrt251: features [4, 100, 80] are not [batch, frames, 200]");
+}
+
+TEST_CASE("Asrt261 has 1,897,550 parameters, and the recurrent models run both ways on Meta") {
+  using Meta = tl::Meta<test::Device>;
+  const auto logits_of = [](const auto& model) {
+    const auto logits = model(tl::Padded{tl::empty<float, Meta>({2, 1601, model.options.bins})}).values();
+    logits.backward(logits.detach());
+    CHECK(model.gru[0].weights[1].weight_hh.grad().defined());
+    CHECK(logits.size(1) == model.output_frames(1601));
+    return logits.shape();
+  };
+  const tl::speech::Asrt261<float, Meta> asrt;
+  CHECK(tl::nn::count_parameters(asrt) == 1'897'550);
+  CHECK(logits_of(asrt) == tl::Shape{2, 200, 1422});
+  CHECK(logits_of(tl::speech::DeepSpeech2<float, Meta>()) == tl::Shape{2, 801, 29});
+}
+
+TEST_CASE("the recurrent models give an utterance the same logits alone as beside a longer one") {
+  const auto check = [](auto model) {
+    tl::nn::set_training(model, false);
+    const tl::NoGrad no_grad;
+    const auto features = test::sample<float>({2, 50, 8}, 1);
+    const auto alone = model(tl::Padded{features.slice(0, 1, 2).slice(1, 0, 25)}).values();
+    const auto together = model({features, test::longs({50, 25})}).values();
+    CHECK_CLOSE(together.slice(0, 1, 2).slice(1, 0, alone.size(1)), test::doubles(alone));
+  };
+  tl::set_allow_tf32(false);
+  check(tl::speech::Asrt261<float, test::Device>({.bins = 8, .classes = 5}));
+  check(tl::speech::DeepSpeech2<float, test::Device>({.bins = 8, .classes = 5, .hidden = 8, .layers = 2}));
 }
 
 TEST_CASE("a 50-frame utterance gets the same logits alone as beside a 500-frame one") {

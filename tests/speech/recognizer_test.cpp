@@ -11,7 +11,7 @@ TEST_CASE("Recognizer: a clip gives the same text from samples, in a batch of fi
   const tl::speech::ModelConfig config{
       "asrt251", 0.5, {.sample_rate = 8000, .bins = 8}, {tl::speech::TokenKind::chars, letters}};
   tl::manual_seed(1);
-  tl::speech::save_model(tl::detail::make_model<float, tl::Cpu>(config), config, folder / "model");
+  tl::speech::save_model(tl::detail::ConfiguredModel<float, tl::Cpu>(config), config, folder / "model");
   const tl::speech::Recognizer recognizer(folder / "model");
 
   std::vector<std::filesystem::path> files;

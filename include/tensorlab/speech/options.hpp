@@ -13,7 +13,7 @@
 
 namespace tensorlab::speech {
 
-inline constexpr auto model_names = std::to_array<std::string_view>({"asrt251", "asrt251bn"});
+inline constexpr auto model_names = std::to_array<std::string_view>({"asrt251", "asrt251bn", "asrt261", "deepspeech2"});
 
 /// Receives one line, without its newline, about something that did not stop the work.
 using MessageHandler = std::function<void(const std::string&)>;

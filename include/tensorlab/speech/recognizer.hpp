@@ -10,9 +10,9 @@
 
 #include "tensorlab/ops/ctc_decode.hpp"
 #include "tensorlab/speech/batches.hpp"
+#include "tensorlab/speech/configured_model.hpp"
 #include "tensorlab/speech/evaluation.hpp"
 #include "tensorlab/speech/model_folder.hpp"
-#include "tensorlab/speech/models.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -27,17 +27,9 @@ struct Transcript {
 
 namespace detail {
 
-template <class T, class Device>
-speech::Asrt251<T, Device> make_model(const speech::ModelConfig& config) {
-  return speech::Asrt251<T, Device>({.bins = config.features.bins,
-                                     .classes = config.vocabulary.classes(),
-                                     .batch_norm = config.name == "asrt251bn",
-                                     .dropout = config.dropout});
-}
-
 /// `model` must be in evaluation mode. A clip that does not fit in memory even alone gets an error.
 template <class T, class Device>
-std::vector<speech::Transcript> transcribe_clips(const speech::Asrt251<T, Device>& model,
+std::vector<speech::Transcript> transcribe_clips(const ConfiguredModel<T, Device>& model,
                                                  const speech::Vocabulary& vocabulary, std::span<const Clip> clips,
                                                  const speech::BatchOptions& options) {
   const NoGrad no_grad;
@@ -97,10 +89,7 @@ class Recognizer {
       : Recognizer(ModelFolder(folder), batch) {}
 
   explicit Recognizer(const ModelFolder& folder, const BatchOptions& batch = {})
-      : config_(folder.config()),
-        batch_(batch),
-        log_mel_(config_.features),
-        model_(detail::make_model<T, Device>(config_)) {
+      : config_(folder.config()), batch_(batch), log_mel_(config_.features), model_(config_) {
     detail::check_options(batch);
     folder.load(model_);
     nn::set_training(model_, false);
@@ -161,7 +150,7 @@ class Recognizer {
   ModelConfig config_;
   BatchOptions batch_;
   LogMel log_mel_;
-  Asrt251<T, Device> model_;
+  detail::ConfiguredModel<T, Device> model_;
 };
 
 }  // namespace speech

@@ -86,7 +86,7 @@ inline std::vector<Clip> load_validation(const std::filesystem::path& path,
 template <class T, class Device>
 class CtcTrainer {
  public:
-  using Model = speech::Asrt251<T, Device>;
+  using Model = ConfiguredModel<T, Device>;
 
   CtcTrainer(Model& model, const Corpus& corpus, const speech::TrainOptions& options)
       : model_(model),
@@ -169,7 +169,8 @@ void train_recognizer(const TrainOptions& options, const TrainHandlers& handlers
   detail::model_config::check(config);
 
   const LogMel log_mel(config.features);
-  const auto corpus = detail::load_corpus(utterances, log_mel, options.tokens, &Asrt251<T, Device>::output_frames, say);
+  const auto corpus = detail::load_corpus(utterances, log_mel, options.tokens,
+                                          detail::ConfiguredModel<T, Device>::output_frames_of(config), say);
   config.vocabulary = corpus.vocabulary;
   say(detail::message(detail::manifest_summary(options.train, std::ssize(corpus.clips), corpus.skipped), "; ",
                       detail::clock_time(corpus.seconds), " of audio at ", sample_rate, " Hz; ",
@@ -180,7 +181,7 @@ void train_recognizer(const TrainOptions& options, const TrainHandlers& handlers
   detail::warn_unknown_tokens(say, config.vocabulary, valid);
 
   manual_seed(options.seed);
-  auto model = detail::make_model<T, Device>(config);
+  detail::ConfiguredModel<T, Device> model(config);
   detail::CtcTrainer<T, Device> trainer(model, corpus, options);
   for (int epoch = 1; epoch <= options.epochs; ++epoch) {
     EpochReport report = trainer.run_epoch(epoch);
