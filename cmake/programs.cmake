@@ -2,7 +2,7 @@
 
 find_package(CLI11 REQUIRED)
 
-# `device_source` is the one file that nvcc compiles when CUDA is on; it may be empty.
+# `device_source` is a .cpp file that nvcc compiles when CUDA is on; it may be empty.
 function(tensorlab_program name device_source)
   add_executable(${name} ${device_source} ${ARGN})
   target_link_libraries(${name} PRIVATE tensorlab::speech CLI11::CLI11)
@@ -13,7 +13,11 @@ function(tensorlab_program name device_source)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/speech/*.cpp)
-tensorlab_program(tensorlab-speech examples/speech/commands.cpp ${sources})
+tensorlab_program(tensorlab-speech examples/speech/placement.cpp ${sources})
+if(TENSORLAB_WITH_CUDA)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/speech/*.cu)
+  target_sources(tensorlab-speech PRIVATE ${sources})
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" benchmarks/*.cpp)
 tensorlab_program(tensorlab-bench benchmarks/workloads.cpp ${sources})

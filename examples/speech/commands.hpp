@@ -1,4 +1,4 @@
-// The commands of tensorlab-speech. They are compiled apart from its command line, by nvcc where there is CUDA.
+// The commands of tensorlab-speech, as its command line calls them.
 #pragma once
 
 #include <filesystem>
@@ -11,10 +11,18 @@ struct InferenceArguments {
   tensorlab::speech::BatchOptions batch;
 };
 
-// Each returns the exit status, or throws.
+/// Each returns the exit status, or throws.
+struct Commands {
+  int (*train)(const tensorlab::speech::TrainOptions& options);
+  int (*evaluate)(const InferenceArguments& arguments, const std::filesystem::path& manifest, bool json);
+  int (*transcribe)(const InferenceArguments& arguments, const std::vector<std::filesystem::path>& files);
+};
 
-int run_train(const std::string& device, const tensorlab::speech::TrainOptions& options);
-int run_evaluate(const std::string& device, const InferenceArguments& arguments, const std::filesystem::path& manifest,
-                 bool json);
-int run_transcribe(const std::string& device, const InferenceArguments& arguments,
-                   const std::vector<std::filesystem::path>& files);
+/// Opens the device and names it on stderr, or throws why it cannot be used.
+Commands choose_commands(const std::string& device, const std::string& dtype);
+
+// One file for each, so that they compile side by side.
+Commands on_cpu();
+Commands on_cuda_float();
+Commands on_cuda_bf16();
+Commands on_cuda_half();

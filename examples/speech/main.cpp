@@ -21,8 +21,16 @@ CLI::Validator at_least(int lowest) {
           ""};
 }
 
-void add_shared_options(CLI::App& command, std::string& device, speech::BatchOptions& batch) {
-  command.add_option("--device", device, "auto, cpu, cuda or cuda:N; auto is cpu only where there is no NVIDIA card");
+struct Placement {
+  std::string device = "auto";
+  std::string dtype = "float";
+};
+
+void add_shared_options(CLI::App& command, Placement& placement, speech::BatchOptions& batch) {
+  command.add_option("--device", placement.device,
+                     "auto, cpu, cuda or cuda:N; auto is cpu only where there is no NVIDIA card");
+  command.add_option("--dtype", placement.dtype, "Of the activations, on a GPU; the weights are always float")
+      ->check(CLI::IsMember({"float", "bf16", "half"}));
   command.add_option("--batch", batch.size, "The most utterances in a batch")->check(at_least(1));
   command.add_option("--max-frames", batch.max_frames, "The most frames of 10 ms in a batch, padding included")
       ->check(at_least(1));
@@ -58,19 +66,19 @@ int run(int argc, char** argv) {
   CLI::App app("Trains a CTC speech recogniser, scores it, and transcribes with it.", "tensorlab-speech");
   app.require_subcommand(0, 1)->option_defaults()->always_capture_default();
   app.footer("For the options of a command: tensorlab-speech COMMAND --help");
-  std::string device = "auto";
+  Placement placement;
 
   CLI::App& train = *app.add_subcommand("train", "Train a model on a manifest, and save it as a folder")->footer("");
   speech::TrainOptions training;
   training.progress = true;
   add_train_options(train, training);
-  add_shared_options(train, device, training.batch);
+  add_shared_options(train, placement, training.batch);
 
   InferenceArguments inference;
   const auto add_inference_command = [&](const char* name, const char* description) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, description)->footer("");
     command.add_option("DIR", inference.folder, "The model folder")->required()->type_name("")->default_str("");
-    add_shared_options(command, device, inference.batch);
+    add_shared_options(command, placement, inference.batch);
     return command;
   };
 
@@ -96,11 +104,13 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : usage_status;
   }
-  if (train) return run_train(device, training);
-  if (evaluate) return run_evaluate(device, inference, manifest, json);
-  if (transcribe) return run_transcribe(device, inference, files);
-  std::cerr << app.help();
-  return usage_status;
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return usage_status;
+  }
+  const Commands commands = choose_commands(placement.device, placement.dtype);
+  if (train) return commands.train(training);
+  return evaluate ? commands.evaluate(inference, manifest, json) : commands.transcribe(inference, files);
 }
 
 }  // namespace

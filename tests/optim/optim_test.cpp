@@ -80,6 +80,38 @@ void check_schedule(const std::function<double(std::int64_t)>& schedule, const t
 
 }  // namespace
 
+TEST_CASE("a loss scale changes no step, halves on overflow and doubles after 2000 calm steps") {
+  const auto trained = [](double loss_scale) {
+    const FloatWeights model;
+    optim::Adam optimizer(model, {.lr = 0.1, .eps = 0.5, .max_grad_norm = 5, .loss_scale = loss_scale});
+    for (int step = 0; step < 3; ++step) {
+      optimizer.zero_grad();
+      optimizer.scale_loss(tl::sum(model.first * model.first) + tl::sum(model.second) * step).backward();
+      optimizer.step();
+    }
+    return model.values();
+  };
+  CHECK(test::relative_error(trained(4096), trained(0)) <= test::tolerance<float>);
+
+  const FloatWeights model;
+  optim::Adam optimizer(model, {.loss_scale = 1024});
+  const auto scale = [&] { return optimizer.scale_loss(tl::ones<float, test::Device>({})).item(); };
+  give_gradient(model.first, {std::numeric_limits<double>::infinity(), 0, 0});
+  optimizer.step();
+  CHECK(scale() == 512);
+  CHECK(optimizer.skipped_steps() == 1);
+
+  auto state = optimizer.state(model);
+  tl::nn::for_each_tensor(state, [](const std::string& key, const auto& x) {
+    if (key == "first.loss_scale") x.select(0, 1).fill_(1998);
+  });
+  model.set_gradients(0);
+  optimizer.step();
+  CHECK(scale() == 512);
+  optimizer.step();
+  CHECK(scale() == 1024);
+}
+
 TEST_CASE("Adam and AdamW step as PyTorch's do") {
   test::for_each_dtype<tl::op::Adam>([&]<class T>() {
     const auto error = [](const auto& make_optimizer, const test::Values& expected) {

@@ -90,6 +90,17 @@ test_seed() {
   ! cmp -s a/weights.safetensors c/weights.safetensors || fail "two seeds gave one model"
 }
 
+test_other_models() {
+  local model
+  for model in asrt261 deepspeech2; do
+    expect 0 train --train train.tsv --out "$model" --model "$model" --tokens words --bins 8 --epochs 2 --batch 4 \
+      --lr 3e-4 --device cpu
+    losses | awk 'NR == 1 { first = $1 } END { exit !($1 < first) }' || fail "the loss of $model does not fall"
+    expect 0 evaluate "$model" train.tsv --json --device cpu
+    says stdout '"utterances":12'
+  done
+}
+
 test_bad_utterances() {
   clip short.wav 8000 0.25 low
   clip tiny.wav 8000 0.01 low
@@ -133,6 +144,8 @@ test_refusals() {
   says stderr "needs at least 8 bins"
   expect 1 train --train train.tsv --out x --device tpu
   says stderr "'tpu' is not a device"
+  expect 1 train --train train.tsv --out x --device cpu --dtype bf16
+  says stderr "needs a GPU"
   CUDA_VISIBLE_DEVICES=-1 expect 1 train --train train.tsv --out x --device cuda
   expect 1 train --train train.tsv --out train.tsv/x --device cpu
   says stderr "train.tsv: is not a folder"
@@ -172,14 +185,30 @@ test_cuda_follows_cpu() {
   diff cpu-text stdout || fail "the transcripts differ"
 }
 
+# A step's loss shows the forward pass, and the next one's the update too.
+test_mixed_precision_follows_float() {
+  local run
+  head -n 5 train.tsv >few.tsv
+  for run in asrt251bn:bf16 asrt261:half; do
+    local options=(--train few.tsv --model "${run%:*}" --tokens words --bins 8 --epochs 3 --lr 2e-4)
+    expect 0 train "${options[@]}" --out in-float --device cpu
+    losses >cpu-losses
+    expect 0 train "${options[@]}" --out mixed --device cuda --dtype "${run#*:}"
+    losses | paste cpu-losses - | awk '
+      { print "float", $1, "mixed", $2; if (!(($1 - $2) ^ 2 < (0.03 * $1) ^ 2)) bad = 1 } END { exit bad || NR != 3 }' ||
+      fail "$run strays from float"
+  done
+}
+
 # Only the simulator counts calls. It need not compute anything for that.
 test_steps_do_not_wait() {
   local steps key row
+  rm -f 3.json 9.json
   for steps in 3 9; do
     printf 'path\ttext\n' >same.tsv
     for ((row = 0; row < steps; ++row)); do printf 'low.wav\tlow\nlow-mid.wav\tlow mid\n' >>same.tsv; done
     CUDASIM_DRY=1 CUDASIM_STATS=$steps.json expect 0 train --train same.tsv --out counted --tokens words --bins 8 \
-      --batch 2 --epochs 1 --dropout 0.1 --progress-seconds 1e9 --device cuda
+      --batch 2 --epochs 1 --dropout 0.1 --progress-seconds 1e9 --device cuda "$@"
     [[ -s $steps.json ]] || return 0
   done
   (($(json_number 9.json kernel_launches) > $(json_number 3.json kernel_launches))) ||
@@ -188,7 +217,10 @@ test_steps_do_not_wait() {
     [[ -n $(json_number 3.json $key) && $(json_number 3.json $key) == "$(json_number 9.json $key)" ]] ||
       fail "$key: $(json_number 3.json $key) in 3 steps, but $(json_number 9.json $key) in 9"
   done
+}
 
+test_out_of_memory() {
+  [[ -s 3.json ]] || return 0 # only the simulator can be given less memory
   clip big.wav 8000 100 low
   printf 'path\ttext\nbig.wav\tlow\n' >big.tsv
   CUDASIM_DRY=1 CUDASIM_MEMORY_MB=96 expect 1 train --train big.tsv --out counted --tokens words --device cuda
@@ -204,10 +236,15 @@ if [[ ${2:-} == cuda ]]; then
     exit 77
   fi
   test_cuda_follows_cpu
+  test_mixed_precision_follows_float
   test_steps_do_not_wait
+  test_steps_do_not_wait --model asrt261 --dtype half
+  test_steps_do_not_wait --model deepspeech2 --dtype bf16
+  test_out_of_memory
 else
   test_learning
   test_seed
+  test_other_models
   test_bad_utterances
   test_refusals
 fi

@@ -41,7 +41,7 @@ void for_each_dtype(const Body& body) {
   static_assert(!std::is_same_v<tl::detail::Registered<Op, Device>, tl::Types<>>);
   tl::detail::Registered<Op, Device>::for_each([&]<class T>(std::type_identity<T>) {
     INFO("dtype ", std::string(tl::dtype_name<T>()));
-    body.template operator()<T>();
+    if constexpr (tl::supports<Op, T, Device>) body.template operator()<T>();  // an old card has no bf16
   });
 }
 

@@ -20,8 +20,9 @@ class Shape {
  public:
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
-  explicit Shape(std::span<const std::int64_t> sizes) {
-    for (const std::int64_t size : sizes) push_back(size);
+  explicit Shape(std::span<const std::int64_t> sizes) : rank_(static_cast<int>(sizes.size())) {
+    if (sizes.size() > max_rank) too_many_axes();
+    for (int axis = 0; axis < rank_; ++axis) sizes_[axis] = sizes[axis];
   }
 
   [[nodiscard]] int rank() const { return rank_; }
@@ -35,7 +36,7 @@ class Shape {
 
   void push_back(std::int64_t size) { insert(rank_, size); }
   void insert(int axis, std::int64_t size) {
-    if (rank_ == max_rank) detail::fail<ShapeError>("shape: a tensor has at most ", max_rank, " axes");
+    if (rank_ == max_rank) too_many_axes();
     for (int i = rank_++; i > axis; --i) sizes_[i] = sizes_[i - 1];
     sizes_[axis] = size;
   }
@@ -63,6 +64,10 @@ class Shape {
   friend std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << shape.string(); }
 
  private:
+  [[noreturn]] static void too_many_axes() {
+    detail::fail<ShapeError>("shape: a tensor has at most ", max_rank, " axes");
+  }
+
   std::array<std::int64_t, max_rank> sizes_{};
   int rank_ = 0;
 };

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tensorlab/ops/adam.hpp"
+#include "tensorlab/ops/elementwise.hpp"
 #include "tensorlab/optim/groups.hpp"
 
 namespace tensorlab {
@@ -23,6 +24,9 @@ struct AdamOptions {
   double weight_decay = 0;  ///< This much of each weight is added to its gradient.
   /// Steps as if `clip_grad_norm_` had run, at no cost, and leaves the gradients as they are.
   double max_grad_norm = std::numeric_limits<double>::infinity();
+  /// For half: the first factor of `scale_loss`, such as 65536. It halves when a step overflows, and doubles after 2000
+  /// that do not. 0 means no scaling.
+  double loss_scale = 0;
 };
 
 struct AdamWOptions {
@@ -31,6 +35,7 @@ struct AdamWOptions {
   double eps = 1e-8;
   double weight_decay = 1e-2;                                      ///< Each step shrinks the weights by lr times this.
   double max_grad_norm = std::numeric_limits<double>::infinity();  ///< As in AdamOptions.
+  double loss_scale = 0;                                           ///< Likewise.
 };
 
 }  // namespace optim
@@ -66,7 +71,9 @@ class TypedAdamGroup final : public TypedGroup<AdamGroup, T, Device> {
     }
   };
 
-  explicit TypedAdamGroup(double lr) : lr_(full<double, Device>({}, lr)) {}
+  TypedAdamGroup(double lr, double loss_scale) : lr_(full<double, Device>({}, lr)) {
+    if (loss_scale > 0) loss_scale_ = tensor<double, Device>({loss_scale, 0});
+  }
 
   void add(const Tensor<T, Device>& parameter) {
     positions_[parameter.handle().get()] = states_.size();
@@ -81,6 +88,7 @@ class TypedAdamGroup final : public TypedGroup<AdamGroup, T, Device> {
   }
 
   nn::Buffer<std::int64_t, Device>& skip_counter() { return skipped_; }
+  nn::Buffer<double, Device>& loss_scale() { return loss_scale_; }
 
   void zero_grad() override {
     for (const State& state : states_) state.parameter.zero_grad();
@@ -89,7 +97,7 @@ class TypedAdamGroup final : public TypedGroup<AdamGroup, T, Device> {
   void set_lr(double lr) override { lr_.fill_(lr); }
 
   void update(const op::Adam::Constants& constants) override {
-    adam_step<T, Device>(this->table(), constants, this->squares(), lr_, skipped_);
+    adam_step<T, Device>(this->table(), constants, this->squares(), lr_, skipped_, loss_scale_);
     for (const State& state : states_) {
       if (state.parameter.grad().defined()) ++state.parameter.handle()->storage->version;
     }
@@ -124,6 +132,7 @@ class TypedAdamGroup final : public TypedGroup<AdamGroup, T, Device> {
   std::vector<State> states_;
   std::unordered_map<const TensorData*, std::size_t> positions_;
   Tensor<double, Device> lr_;
+  nn::Buffer<double, Device> loss_scale_;
   nn::Buffer<std::int64_t, Device> skipped_{zeros<std::int64_t, Device>({})};
 };
 
@@ -145,6 +154,7 @@ struct AdamState {
       f(join_key(key, "exp_avg"), state->exp_avg);
       f(join_key(key, "exp_avg_sq"), state->exp_avg_sq);
       f(join_key(key, "step"), state->step);
+      f(join_key(key, "loss_scale"), group->loss_scale());  // tied, so it is stored once for each group
     });
   }
 };
@@ -174,6 +184,19 @@ class Adam {
     for (const auto& group : groups_) group->update(constants_);
   }
 
+  /// `loss` times the current loss scale, which `step` divides out again: scale_loss(loss).backward(). Without
+  /// `loss_scale` it is `loss` itself. The scale stays on the device, so nothing waits.
+  template <class T, class Device>
+  [[nodiscard]] Tensor<T, Device> scale_loss(const Tensor<T, Device>& loss) const {
+    if (!scales_loss_) return loss;
+    if constexpr (gate<op::Adam, T, Device>()) {
+      auto* const group = detail::find_group<detail::TypedAdamGroup<T, Device>>(groups_);
+      if (group == nullptr) detail::fail(name(), ": scale_loss needs a loss of the dtype and device of a parameter");
+      return loss * cast<T>(group->loss_scale().select(0, 0)).clone();
+    }
+    return {};
+  }
+
   [[nodiscard]] double lr() const { return lr_; }
 
   /// Also holds for the replays of a step that was captured before.
@@ -187,7 +210,8 @@ class Adam {
   [[nodiscard]] std::int64_t skipped_steps() const { return groups_.front()->skipped_steps(); }
 
   /// The optimizer's own tensors as a module, for `nn::for_each_tensor`, `io::save` and `io::load`: "skipped_steps",
-  /// and "KEY.exp_avg", "KEY.exp_avg_sq" and "KEY.step" for each parameter that is or was trained. To restore them,
+  /// and "KEY.exp_avg", "KEY.exp_avg_sq" and "KEY.step" for each parameter that is or was trained, and with loss
+  /// scaling "KEY.loss_scale" for the first of each dtype and device. To restore them,
   /// write to them in place. The result refers to this optimizer and to `model`, the one that it was made with.
   template <class Module>
   [[nodiscard]] detail::AdamState<Module> state(const Module& model) const {
@@ -198,16 +222,20 @@ class Adam {
   template <class Module, class Options>
   Adam(const Module& model, const Options& options, bool decoupled_decay)
       : constants_{options.betas[0],     options.betas[1],      options.eps,
-                   options.weight_decay, options.max_grad_norm, decoupled_decay} {
+                   options.weight_decay, options.max_grad_norm, decoupled_decay},
+        scales_loss_(options.loss_scale != 0) {
     set_lr(options.lr);
     for (const double beta : options.betas) require(beta >= 0 && beta < 1, "each of betas", beta, "from 0 to below 1");
     require(options.eps > 0, "eps", options.eps, "above 0");
     require(options.weight_decay >= 0 && std::isfinite(options.weight_decay), "weight_decay", options.weight_decay,
             "finite and at least 0");
     require(options.max_grad_norm > 0, "max_grad_norm", options.max_grad_norm, "above 0");
+    require(!scales_loss_ || (options.loss_scale >= 1 && std::isfinite(options.loss_scale)), "loss_scale",
+            options.loss_scale, "0, or finite and at least 1");
     nn::for_each_parameter(model, [&]<class P>(const std::string& /*key*/, const P& parameter) {
       if constexpr (gate<op::Adam, DtypeOf<P>, DeviceOf<P>>()) {
-        detail::find_or_add_group<detail::TypedAdamGroup<DtypeOf<P>, DeviceOf<P>>>(groups_, lr_).add(parameter);
+        detail::find_or_add_group<detail::TypedAdamGroup<DtypeOf<P>, DeviceOf<P>>>(groups_, lr_, options.loss_scale)
+            .add(parameter);
       }
     });
     if (groups_.empty()) detail::fail(name(), ": the model has no parameters; are they in its TENSORLAB_MEMBERS?");
@@ -221,6 +249,7 @@ class Adam {
   }
 
   op::Adam::Constants constants_;
+  bool scales_loss_;
   double lr_ = 0;
   detail::Groups<detail::AdamGroup> groups_;
 };

@@ -93,7 +93,7 @@ class CtcTrainer {
         corpus_(corpus),
         options_(options),
         batches_(group_by_length(corpus.clips, options.batch)),
-        optimizer_(model, {.lr = options.lr, .max_grad_norm = options.max_grad_norm}),
+        optimizer_(model, {.lr = options.lr, .max_grad_norm = options.max_grad_norm, .loss_scale = first_loss_scale}),
         schedule_{.max_lr = options.lr, .total_steps = options.epochs * std::ssize(batches_)},
         progress_(
             schedule_.total_steps,
@@ -126,6 +126,9 @@ class CtcTrainer {
   }
 
  private:
+  /// Only half has too little range for small gradients. A low start loses few steps of a short run to overflow.
+  static constexpr double first_loss_scale = std::is_same_v<T, half> ? 256 : 0;
+
   Tensor<Precise<T>, Device> step(const Batch& batch) {
     const auto labels =
         pad_batch<Device, std::int64_t>(batch, [&](std::size_t i) -> auto& { return corpus_.labels[i]; });
@@ -134,7 +137,7 @@ class CtcTrainer {
     optimizer_.zero_grad();
     const auto loss = dilution * ctc_loss(model_(pad_features<T, Device>(corpus_.clips, batch)), labels,
                                           {.blank = corpus_.vocabulary.blank(), .reduction = Reduction::mean});
-    loss.backward();
+    optimizer_.scale_loss(loss).backward();
     optimizer_.set_lr(schedule_(steps_++));
     optimizer_.step();
     return loss.detach();

@@ -30,6 +30,9 @@ struct Adam {
     SquareSums squares;
     const double* lr;
     std::int64_t* skipped_steps;
+    /// [2]: the factor in the gradients, and the steps since it changed. Null without loss scaling.
+    const double* loss_scale;
+    double* next_loss_scale;
     Factors<T>* workspace;  ///< [table.size]
   };
   // run(Arguments<T>)
@@ -39,6 +42,15 @@ struct Adam {
 
 namespace detail {
 
+/// PyTorch's GradScaler: halve after an overflow, and double after 2000 steps without one.
+TENSORLAB_HOST_DEVICE inline void adapt_loss_scale(double* next, const double* now, bool overflowed) {
+  constexpr double growth_interval = 2000;
+  constexpr double largest = 0x1p40;
+  const bool grows = !overflowed && now[1] + 1 >= growth_interval;
+  next[0] = overflowed ? math::larger(now[0] / 2, 1.0) : grows && now[0] < largest ? now[0] * 2 : now[0];
+  next[1] = overflowed || grows ? 0 : now[1] + 1;
+}
+
 /// Decides whether the step happens, counts it and works out its factors. Called for each entry, and at least once.
 template <class T>
 struct BeginAdamStep {
@@ -46,8 +58,11 @@ struct BeginAdamStep {
 
   TENSORLAB_HOST_DEVICE void operator()(std::int64_t entry) const {
     const op::Adam::Constants& constants = arguments.constants;
-    const double norm = arguments.squares.norm();
+    const double scale = arguments.loss_scale != nullptr ? arguments.loss_scale[0] : 1;
+    const double norm = arguments.squares.norm() / scale;
     const bool skip = !math::is_finite(norm);
+    if (arguments.loss_scale != nullptr && entry == 0)
+      adapt_loss_scale(arguments.next_loss_scale, arguments.loss_scale, skip);
     if (skip && entry == 0) ++*arguments.skipped_steps;
     if (entry >= arguments.table.size) return;
     if (skip) {
@@ -57,7 +72,7 @@ struct BeginAdamStep {
     const auto step = static_cast<double>(++*arguments.table.entries[entry].step);
     const double lr = *arguments.lr;
     arguments.workspace[entry] = {
-        .clip = static_cast<T>(clip_factor(norm, constants.max_grad_norm)),
+        .clip = static_cast<T>(clip_factor(norm, constants.max_grad_norm) / scale),
         .l2 = static_cast<T>(constants.decoupled_decay ? 0 : constants.weight_decay),
         .keep = static_cast<T>(constants.decoupled_decay ? 1 - lr * constants.weight_decay : 1),
         .one_minus_beta1 = static_cast<T>(1 - constants.beta1),
