@@ -6,7 +6,15 @@
 #include <cstdint>
 #include <type_traits>
 #include <utility>
+
+// g++ 12.2 warns about its own AVX-512 intrinsics wherever they are inlined (GCC bug 105593).
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
 
 #include "tensorlab/base/attributes.hpp"
 #include "tensorlab/base/math.hpp"
