@@ -52,7 +52,7 @@ class BlockCache {
   /// Forgets each segment that is wholly free, and calls `release(data, bytes)` for it.
   template <class F>
   void release_unused(F release) {
-    std::erase_if(segments_, [&](const auto& segment) {
+    std::erase_if(segments_, [&, this](const auto& segment) {
       const auto block = blocks_.find(segment.first);
       if (!block->second.is_free || block->second.size != segment.second) return false;
       remove(block);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "tensorlab/backend/portable.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/fault.hpp"
 #include "tensorlab/base/math.hpp"
@@ -39,8 +40,10 @@ struct Mask {
   static constexpr bool only_stores = true;
 };
 
-/// run(batch, rule): calls one of the rules below for each utterance
-struct Lengths {};
+/// Calls a rule, such as those below, for each utterance.
+struct Lengths {
+  static constexpr auto numbers = detail::Numbers::integer;
+};
 
 }  // namespace op
 
@@ -80,30 +83,13 @@ struct EqualLengths {
   }
 };
 
-/// The kernel of op::Lengths on any back end that has `for_each_index`.
-struct LengthsKernel {
-  using dtypes = IntegerTypes;
-
-  template <class Rule>
-  struct WithFault {
-    Rule rule;
-    Fault* fault;
-    TENSORLAB_HOST_DEVICE void operator()(std::int64_t b) const { rule(b, *fault); }
-  };
-
-  template <class T, class Context, class Rule>
-  static void run(Context& context, std::int64_t batch, const Rule& rule) {
-    for_each_index(context, batch, WithFault<Rule>{rule, context.fault()});
-  }
-};
-
 /// The kernel of op::Accumulate on any back end that has `map_elements`.
 struct AccumulateKernel {
   using dtypes = FloatingTypes;
 
   template <class T, class Context>
   static void run(Context& context, const View<T>& out, const View<const T>& in) {
-    map_elements(context, Plus{}, out, View<const T>{out.data, out.shape, out.strides}, in);
+    map_elements(context, std::true_type{}, Plus{}, out, View<const T>{out.data, out.shape, out.strides}, in);
   }
 };
 

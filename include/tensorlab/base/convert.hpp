@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "tensorlab/base/dtype.hpp"
+#include "tensorlab/base/math.hpp"
 
 namespace tensorlab::detail {
 
@@ -97,7 +98,7 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE To convert(From value) {
     constexpr To highest = std::numeric_limits<To>::max();
     if (value >= static_cast<From>(highest)) return highest;
     if (value > static_cast<From>(lowest)) return static_cast<To>(value);
-    return value != value ? To{0} : lowest;
+    return math::is_nan(value) ? To{0} : lowest;
   } else {
     return static_cast<To>(value);
   }

@@ -2,6 +2,7 @@
 // Vectors find their overloads by argument-dependent lookup.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -26,7 +27,51 @@ TENSORLAB_MATH_FUNCTION(sqrt)
 TENSORLAB_MATH_FUNCTION(tanh)
 TENSORLAB_MATH_FUNCTION(floor)
 TENSORLAB_MATH_FUNCTION(fma)
+TENSORLAB_MATH_FUNCTION(fabs)
+TENSORLAB_MATH_FUNCTION(expm1)
+TENSORLAB_MATH_FUNCTION(log1p)
+TENSORLAB_MATH_FUNCTION(log2)
+TENSORLAB_MATH_FUNCTION(log10)
+TENSORLAB_MATH_FUNCTION(sin)
+TENSORLAB_MATH_FUNCTION(cos)
+TENSORLAB_MATH_FUNCTION(tan)
+TENSORLAB_MATH_FUNCTION(asin)
+TENSORLAB_MATH_FUNCTION(acos)
+TENSORLAB_MATH_FUNCTION(atan)
+TENSORLAB_MATH_FUNCTION(sinh)
+TENSORLAB_MATH_FUNCTION(cosh)
+TENSORLAB_MATH_FUNCTION(erf)
+TENSORLAB_MATH_FUNCTION(erfc)
+TENSORLAB_MATH_FUNCTION(ceil)
+TENSORLAB_MATH_FUNCTION(trunc)
+TENSORLAB_MATH_FUNCTION(nearbyint)
 #undef TENSORLAB_MATH_FUNCTION
+
+// These go lane by lane, since xsimd's are wrong at zeros and infinities.
+#define TENSORLAB_LANEWISE_FUNCTION(name)                                                          \
+  TENSORLAB_ALSO_SIMD                                                                              \
+  template <class V>                                                                               \
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V name(V a, V b) {                                        \
+    if constexpr (std::is_arithmetic_v<V>) {                                                       \
+      return std::name(a, b);                                                                      \
+    } else {                                                                                       \
+      std::array<std::array<typename V::value_type, V::size>, 2> lanes;                            \
+      a.store_unaligned(lanes[0].data());                                                          \
+      b.store_unaligned(lanes[1].data());                                                          \
+      for (std::size_t i = 0; i < V::size; ++i) lanes[0][i] = std::name(lanes[0][i], lanes[1][i]); \
+      return V::load_unaligned(lanes[0].data());                                                   \
+    }                                                                                              \
+  }
+TENSORLAB_LANEWISE_FUNCTION(pow)
+TENSORLAB_LANEWISE_FUNCTION(atan2)
+#undef TENSORLAB_LANEWISE_FUNCTION
+
+/// Not `x != x`, which some xsimd releases get wrong.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE auto is_nan(V x) {
+  return !(x == x);  // NOLINT(misc-redundant-expression)
+}
 
 TENSORLAB_ALSO_SIMD
 template <class Condition, class V>
@@ -45,6 +90,13 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V larger(V a, V b) {
   return where(a > b, a, b);
 }
 
+/// The smaller of two; `b` if either is NaN.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V smaller(V a, V b) {
+  return where(a < b, a, b);
+}
+
 /// Keeps NaN, as PyTorch does.
 TENSORLAB_ALSO_SIMD
 template <class V>
@@ -56,6 +108,13 @@ TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V sigmoid(V x) {
   return V(1) / (V(1) + math::exp(-x));
+}
+
+/// log(1 + exp(x)), without overflow.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V softplus(V x) {
+  return relu(x) + math::log1p(math::exp(-math::fabs(x)));
 }
 
 /// The gradient of relu, given its input or its output.

@@ -9,6 +9,7 @@
 #include "tensorlab/base/attributes.hpp"
 #include "tensorlab/base/device.hpp"
 #include "tensorlab/base/dtype.hpp"
+#include "tensorlab/base/trace.hpp"
 
 namespace tensorlab {
 
@@ -115,6 +116,7 @@ constexpr bool gate() {
 template <class Op, class T, class Device, class... Arguments>
 void launch([[maybe_unused]] Arguments&&... arguments) {
   if constexpr (gate<Op, T, Device>() && !is_meta<Device> && detail::built_in_this_pass<typename Device::backend>) {
+    detail::trace_kernel<Op, T, Device>();
     auto context = Runtime<typename Device::backend>::context(Device::slot);
     detail::KernelFor<Op, Device>::template run<T>(context, std::forward<Arguments>(arguments)...);
     context.finish();

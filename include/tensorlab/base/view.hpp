@@ -95,7 +95,10 @@ struct Loop {
   template <class Index>
   [[nodiscard]] TENSORLAB_HOST_DEVICE Offsets offsets(Index index) const {
     Offsets result{};
-    for (int axis = 0; axis < max_rank && axis < rank; ++axis) {
+#if defined(__CUDA_ARCH__)
+#pragma unroll 1  // unrolled, this loop is most of what nvcc spends on an elementwise op
+#endif
+    for (int axis = 0; axis < rank; ++axis) {
       const Index rest = axis + 1 < rank ? index / static_cast<Index>(sizes[axis]) : 0;
       const auto position = static_cast<std::int64_t>(index - rest * static_cast<Index>(sizes[axis]));
       for (int k = 0; k < N; ++k) result[k] += position * strides[axis][k];

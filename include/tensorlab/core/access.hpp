@@ -69,9 +69,9 @@ template <class U, class OtherDevice>
 const Tensor<T, Device>& Tensor<T, Device>::copy_(const Tensor<U, OtherDevice>& source) const {
   if constexpr (gate<op::Copy, T, Device, Tensor<U, OtherDevice>>()) {
     if (needs_gradient(source)) detail::fail("copy_: the source needs a gradient, which would be lost; detach() it");
-    // The two may overlap if they share their storage.
-    const bool shared = source.state().storage == state().storage;
-    const Tensor from = shared ? detail::copied(source, detail::dense_strides(source)) : source;
+    const auto& storage = source.state().storage;
+    const bool may_overlap = storage == state().storage || storage->foreign || state().storage->foreign;
+    const Tensor from = may_overlap ? detail::copied(source, detail::dense_strides(source)) : source;
     const Shape steps = detail::broadcast_strides("copy_", from.shape(), from.strides(), shape());
     detail::begin_write("copy_", *this);
     launch<op::Copy, T, Device>(output(), View<const T>{from.data(), shape(), steps});

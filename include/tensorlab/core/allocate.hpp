@@ -72,7 +72,8 @@ Tensor<T, Device> packed_dense(const Tensor<T, Device>& x) {
 /// Whether nobody else can see x's elements, so that an op may write its result over them.
 template <class T, class Device>
 bool is_exclusive(const Tensor<T, Device>& x) {
-  return x.handle().use_count() == 1 && x.handle()->storage.use_count() == 1 && x.is_contiguous();
+  return x.handle().use_count() == 1 && x.handle()->storage.use_count() == 1 && !x.handle()->storage->foreign &&
+         x.is_contiguous();
 }
 
 /// A contiguous tensor that the caller may overwrite: x itself where it is exclusive, else a copy.

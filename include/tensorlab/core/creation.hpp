@@ -45,6 +45,16 @@ Tensor<T, Device> zeros_like(const Tensor<T, Device>& x) {
   return empty_like(x).zero_();
 }
 
+template <class T, class Device>
+Tensor<T, Device> full_like(const Tensor<T, Device>& x, std::type_identity_t<T> value) {
+  return empty_like(x).fill_(value);
+}
+
+template <class T, class Device>
+Tensor<T, Device> ones_like(const Tensor<T, Device>& x) {
+  return full_like(x, T(1));
+}
+
 /// A one-axis copy of values on the host, such as a std::vector<T> or a std::span<T>.
 template <class T = float, class Device = Cpu, std::ranges::sized_range Range>
   requires std::same_as<std::ranges::range_value_t<Range>, T>

@@ -35,7 +35,7 @@ class GradMode {
 
 /// This thread records no gradients while it lives.
 struct NoGrad : GradMode {
-  NoGrad() : GradMode(false) {}
+  [[nodiscard]] NoGrad() : GradMode(false) {}
 };
 
 namespace detail {

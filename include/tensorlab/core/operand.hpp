@@ -37,6 +37,16 @@ const TensorOf<X>& values_of(const X& x) {
   }
 }
 
+/// For an op that knows no padding: a Padded drops the gradients that reach its own.
+template <Operand X>
+TensorOf<X> as_tensor(const X& x) {
+  if constexpr (PaddedOperand<X>) {
+    return x.values();
+  } else {
+    return x;
+  }
+}
+
 /// Undefined for a Tensor.
 template <Operand X>
 Lengths<DeviceOf<X>> lengths_of([[maybe_unused]] const X& x) {
@@ -72,6 +82,36 @@ template <class Device>
 void check_equal_lengths(const char* op, const Lengths<Device>& a, const Lengths<Device>& b) {
   if (a.shape() != b.shape()) fail<ShapeError>(op, ": Padded operands have ", a.numel(), " and ", b.numel(), " rows");
   if (a.data() != b.data()) launch<op::Lengths, std::int32_t, Device>(a.numel(), EqualLengths{a.data(), b.data()});
+}
+
+/// `axis` from the start: any axis of a Tensor, or one of a Padded from 2 on. `extra` admits the axis after the last.
+template <Operand X>
+int free_axis(const char* op, const X& x, int axis, int extra = 0) {
+  if constexpr (PaddedOperand<X>) {
+    return x.feature_axis(op, axis, extra);
+  } else {
+    return wrap_axis(op, axis, x.shape(), extra);
+  }
+}
+
+template <class Rule>
+struct MappedLengths {
+  std::int32_t* out;
+  const std::int32_t* in;
+  Rule rule;
+
+  TENSORLAB_HOST_DEVICE void operator()(std::int64_t b, Fault& /*fault*/) const {
+    out[b] = in[b] > 0 ? static_cast<std::int32_t>(rule.places(in[b])) : 0;
+  }
+};
+
+/// `rule.places(length)` for each row; an empty one stays so. Undefined if `lengths` is.
+template <class Device, class Rule>
+Lengths<Device> mapped_lengths(const Lengths<Device>& lengths, const Rule& rule) {
+  if (!lengths.defined()) return {};
+  auto result = allocate<std::int32_t, Device>(lengths.shape());
+  launch<op::Lengths, std::int32_t, Device>(lengths.numel(), MappedLengths<Rule>{result.data(), lengths.data(), rule});
+  return result;
 }
 
 }  // namespace detail

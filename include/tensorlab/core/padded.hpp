@@ -139,7 +139,7 @@ class Padded {
   [[nodiscard]] Padded transpose(int a, int b) const {
     return viewed("transpose", values_.transpose(feature_axis("transpose", a), feature_axis("transpose", b)));
   }
-  [[nodiscard]] Padded slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1) const {
+  [[nodiscard]] Padded slice(int axis, std::int64_t start, std::int64_t stop = to_end, std::int64_t step = 1) const {
     return viewed("slice", values_.slice(feature_axis("slice", axis), start, stop, step));
   }
   [[nodiscard]] Padded select(int axis, std::int64_t index) const {
@@ -197,6 +197,21 @@ template <class T, class Device>
 Padded(const Tensor<T, Device>&) -> Padded<T, Device>;
 template <class T, class Device, class Length, class LengthDevice>
 Padded(Tensor<T, Device>, const Tensor<Length, LengthDevice>&) -> Padded<T, Device>;
+
+template <class T, class Device>
+Padded<T, Device> full_like(const Padded<T, Device>& x, std::type_identity_t<T> value) {
+  return x.with_values(full<T, Device>(x.shape(), value));
+}
+
+template <class T, class Device>
+Padded<T, Device> zeros_like(const Padded<T, Device>& x) {
+  return full_like(x, T(0));
+}
+
+template <class T, class Device>
+Padded<T, Device> ones_like(const Padded<T, Device>& x) {
+  return full_like(x, T(1));
+}
 
 /// Joins rows [time_i, ...] into a batch whose time is the longest, or `time` if that is more. Takes no gradients.
 template <class T, class Device>

@@ -18,6 +18,8 @@ struct Storage {
   Memory memory;
   /// Counts in-place writes, so that backward can tell that a saved tensor has changed.
   std::atomic<std::uint64_t> version{0};
+  /// Its user can see this memory, and another Storage may cover it too.
+  bool foreign = false;
 };
 
 struct TensorData {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "tensorlab/core/graph.hpp"
 
 namespace tensorlab {
+
+/// As the `stop` of a slice.
+inline constexpr std::int64_t to_end = std::numeric_limits<std::int64_t>::max();
 
 struct BackwardOptions {
   bool retain_graph = false;  ///< Keep the graph for another backward.
@@ -77,7 +81,7 @@ class Tensor {
   [[nodiscard]] Tensor permute(const Shape& axes) const;
   [[nodiscard]] Tensor transpose(int a, int b) const;
   /// Python's x[start:stop:step] along `axis`, for a positive step.
-  [[nodiscard]] Tensor slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1) const;
+  [[nodiscard]] Tensor slice(int axis, std::int64_t start, std::int64_t stop = to_end, std::int64_t step = 1) const;
   /// Python's x[index] along `axis`, which is removed.
   [[nodiscard]] Tensor select(int axis, std::int64_t index) const;
 

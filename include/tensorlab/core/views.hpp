@@ -127,7 +127,7 @@ Tensor<T, Device> Tensor<T, Device>::slice(int axis, std::int64_t start, std::in
   sizes[axis] = detail::ceil_div(stop - start, step);
   steps[axis] *= step;
   Tensor result = detail::alias(*this, sizes, steps, sizes.numel() > 0 ? start * strides()[axis] : 0);
-  const auto backward = [=, from = shape()](const Tensor& grad) {
+  const auto backward = [axis, start, stop, step, from = shape()](const Tensor& grad) {
     Tensor whole = detail::filled<T, Device>(from, T(0));
     whole.slice(axis, start, stop, step).copy_(grad);
     return whole;

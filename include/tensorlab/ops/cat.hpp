@@ -1,6 +1,7 @@
 // Joining tensors along an axis, and cutting them apart.
 #pragma once
 
+#include <array>
 #include <initializer_list>
 #include <vector>
 
@@ -26,12 +27,6 @@ class CatNode final : public TypedNode<T, Device> {
   std::vector<std::int64_t> edges_;
 };
 
-template <Operand X>
-int joining_axis(const char* op, const X& x, int axis, int extra = 0) {
-  if constexpr (PaddedOperand<X>) return x.feature_axis(op, axis, extra);
-  return wrap_axis(op, axis, x.shape(), extra);
-}
-
 }  // namespace detail
 
 /// Joins `parts` along `axis`; their other sizes must agree. Padded parts need equal lengths and an axis from 2 on.
@@ -41,7 +36,7 @@ Like<X> cat(const std::vector<X>& parts, int axis = 0) {
   using Device = DeviceOf<X>;
   if constexpr (gate<op::Copy, T, Device>()) {
     if (parts.empty()) detail::fail<ShapeError>("cat: there is nothing to join");
-    axis = detail::joining_axis("cat", parts[0], axis);
+    axis = detail::free_axis("cat", parts[0], axis);
     Shape shape = parts[0].shape();
     std::vector<std::int64_t> edges{0};
     for (const X& part : parts) {
@@ -74,7 +69,7 @@ Like<X> cat(const std::vector<X>& parts, int axis = 0) {
 template <Operand X>
 Like<X> stack(const std::vector<X>& parts, int axis = 0) {
   if (parts.empty()) detail::fail<ShapeError>("stack: there is nothing to join");
-  axis = detail::joining_axis("stack", parts[0], axis, 1);
+  axis = detail::free_axis("stack", parts[0], axis, 1);
   std::vector<Like<X>> raised;
   raised.reserve(parts.size());
   for (const X& part : parts) {
@@ -85,20 +80,32 @@ Like<X> stack(const std::vector<X>& parts, int axis = 0) {
   return cat(raised, axis);
 }
 
-template <Operand X>
-Like<X> cat(std::initializer_list<X> parts, int axis = 0) {
-  return cat(std::vector<X>(parts), axis);
+// Named types, so that a list may mix tensors and parameters.
+
+template <class T, class Device>
+Tensor<T, Device> cat(std::initializer_list<Tensor<T, Device>> parts, int axis = 0) {
+  return cat(std::vector(parts), axis);
 }
 
-template <Operand X>
-Like<X> stack(std::initializer_list<X> parts, int axis = 0) {
-  return stack(std::vector<X>(parts), axis);
+template <class T, class Device>
+Padded<T, Device> cat(std::initializer_list<Padded<T, Device>> parts, int axis = 0) {
+  return cat(std::vector(parts), axis);
+}
+
+template <class T, class Device>
+Tensor<T, Device> stack(std::initializer_list<Tensor<T, Device>> parts, int axis = 0) {
+  return stack(std::vector(parts), axis);
+}
+
+template <class T, class Device>
+Padded<T, Device> stack(std::initializer_list<Padded<T, Device>> parts, int axis = 0) {
+  return stack(std::vector(parts), axis);
 }
 
 /// Views of x along `axis` with the given sizes, which must add up to its own.
 template <Operand X>
 std::vector<Like<X>> split_with_sizes(const X& x, const std::vector<std::int64_t>& sizes, int axis = 0) {
-  axis = detail::joining_axis("split", x, axis);
+  axis = detail::free_axis("split", x, axis);
   std::vector<Like<X>> parts;
   std::int64_t start = 0;
   for (const std::int64_t size : sizes) {
@@ -118,19 +125,38 @@ std::vector<Like<X>> split_with_sizes(const X& x, const std::vector<std::int64_t
 template <Operand X>
 std::vector<Like<X>> split(const X& x, std::int64_t size, int axis = 0) {
   if (size < 1) detail::fail<ShapeError>("split: the size must be positive, but is ", size);
-  const std::int64_t extent = x.size(detail::joining_axis("split", x, axis));
+  const std::int64_t extent = x.size(detail::free_axis("split", x, axis));
   std::vector<std::int64_t> sizes(extent / size, size);
   if (extent % size != 0 || extent == 0) sizes.push_back(extent % size);
   return split_with_sizes(x, sizes, axis);
+}
+
+/// The views of x at each index of `axis`, which is removed.
+template <Operand X>
+std::vector<Like<X>> unbind(const X& x, int axis = 0) {
+  axis = detail::free_axis("unbind", x, axis);
+  std::vector<Like<X>> parts;
+  parts.reserve(x.size(axis));
+  for (std::int64_t i = 0; i < x.size(axis); ++i) parts.push_back(x.select(axis, i));
+  return parts;
 }
 
 /// `split` into at most `chunks` parts.
 template <Operand X>
 std::vector<Like<X>> chunk(const X& x, std::int64_t chunks, int axis = 0) {
   if (chunks < 1) detail::fail<ShapeError>("chunk: the number of chunks must be positive, but is ", chunks);
-  const std::int64_t extent = x.size(detail::joining_axis("chunk", x, axis));
+  const std::int64_t extent = x.size(detail::free_axis("chunk", x, axis));
   return extent == 0 ? split_with_sizes(x, std::vector<std::int64_t>(chunks), axis)
                      : split(x, (extent - 1) / chunks + 1, axis);
+}
+
+/// Exactly `Count` equal parts, for `auto [query, key, value] = chunk<3>(x, -1)`.
+template <std::size_t Count, Operand X>
+std::array<Like<X>, Count> chunk(const X& x, int axis = 0) {
+  const std::int64_t size = x.size(detail::free_axis("chunk", x, axis)) / std::int64_t{Count};
+  std::array<Like<X>, Count> parts;
+  std::ranges::move(split_with_sizes(x, std::vector(Count, size), axis), parts.begin());
+  return parts;
 }
 
 }  // namespace tensorlab

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "tensorlab/ops/elementwise/map.hpp"
+#include "tensorlab/ops/elementwise/broadcast.hpp"
 #include "tensorlab/ops/reduce.hpp"
 
 namespace tensorlab {
@@ -21,26 +21,19 @@ concept ArithmeticOperands = (Operand<A> && (Operand<B> || Scalar<B>)) || (Scala
 template <class A, class B>
 using ArithmeticResult = Like<std::conditional_t<PaddedOperand<B> || !Operand<A>, B, A>>;
 
-/// The result of an elementwise op. A Tensor's keeps x's order of axes in memory, so that both are read as flat.
-template <class T, class Device>
-Tensor<T, Device> allocate_elementwise(const Shape& shape, const Tensor<T, Device>& x, const Lengths<Device>& lengths) {
-  return lengths.defined() || x.shape() != shape ? allocate<T, Device>(shape)
-                                                 : allocate<T, Device>(shape, dense_strides(x));
-}
-
 /// f(x), outside the graph.
 template <class Op, Operand X, class F>
 TensorOf<X> map_operand(const X& x, const F& f, bool keeps_zero) {
-  auto result = allocate_elementwise(x.shape(), values_of(x), lengths_of(x));
+  auto result = allocate_elementwise<DtypeOf<X>>(x.shape(), values_of(x), lengths_of(x));
   map_into<Op>(result, f, values_of(x));
   return keeps_zero ? result : with_padding(std::move(result), lengths_of(x));
 }
 
 template <class Op, Operand X>
-Like<X> unary(const X& x) {
+Like<X> unary(const X& x, const Op& f = {}) {
   using T = DtypeOf<X>;
   if constexpr (gate<Op, T, DeviceOf<X>>()) {
-    auto result = map_operand<Op>(x, Op{}, Op::keeps_zero);
+    auto result = map_operand<Op>(x, f, Op::keeps_zero);
     if constexpr (is_floating<T> && std::is_same_v<Op, op::Neg>) {
       const auto backward = [lengths = lengths_of(x)](TensorOf<X> grad) {
         return map_gradient<Op>(lengths, Op{}, std::move(grad));
@@ -48,8 +41,8 @@ Like<X> unary(const X& x) {
       attach_gradient(Op::name, result, backward, values_of(x));
     } else if constexpr (is_floating<T>) {
       const Saved saved(Op::name, !needs_gradient(x) ? TensorOf<X>() : Op::saves_result ? result : values_of(x));
-      const auto backward = [saved, lengths = lengths_of(x)](TensorOf<X> grad) {
-        return map_gradient<Op>(lengths, GradientOf<Op>{}, std::move(grad), *saved);
+      const auto backward = [f, saved, lengths = lengths_of(x)](TensorOf<X> grad) {
+        return map_gradient<Op>(lengths, GradientOf<Op>{f}, std::move(grad), *saved);
       };
       attach_gradient(Op::name, result, backward, values_of(x));
     }
@@ -82,12 +75,6 @@ Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
     attach_gradient(Op::name, result, backward, values_of(x));
   }
   return rewrap<X>(std::move(result), lengths_of(x));
-}
-
-/// Broadcasting must leave the batch and the time of a Padded where and what they are.
-template <Operand X>
-bool keeps_frames(const X& x, const Shape& result) {
-  return !PaddedOperand<X> || (result.rank() == x.dim() && result[0] == x.size(0) && result[1] == x.size(1));
 }
 
 template <class Op, class T, class Device>
@@ -124,14 +111,8 @@ void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Dev
 template <class Op, Operand A, Operand B>
 ArithmeticResult<A, B> with_tensor(const A& a, const B& b) {
   constexpr bool both_padded = PaddedOperand<A> && PaddedOperand<B>;
-  const Shape shape = broadcast_shapes(Op::name, a.shape(), b.shape());
-  if (!keeps_frames(a, shape) || !keeps_frames(b, shape)) {
-    fail<ShapeError>(Op::name, ": broadcasting ", a.shape(), " and ", b.shape(),
-                     " would change the batch, the time or the rank of a Padded");
-  }
-  if constexpr (both_padded) check_equal_lengths(Op::name, a.lengths(), b.lengths());
-  auto lengths = PaddedOperand<A> ? lengths_of(a) : lengths_of(b);
-  auto result = allocate_elementwise(shape, a.shape() == shape ? values_of(a) : values_of(b), lengths);
+  auto [shape, lengths] = broadcast_operands(Op::name, a, b);
+  auto result = allocate_elementwise<DtypeOf<A>>(shape, a.shape() == shape ? values_of(a) : values_of(b), lengths);
   map_into<Op>(result, Op{}, values_of(a), values_of(b));
   if (!both_padded || !Op::keeps_zero) result = with_padding(std::move(result), lengths);
   if constexpr (is_floating<DtypeOf<A>>) attach_binary_gradient<Op>(result, values_of(a), values_of(b), lengths);
@@ -182,46 +163,20 @@ TENSORLAB_ARITHMETIC(mul, *, op::Mul)
 TENSORLAB_ARITHMETIC(div, /, op::Div)
 #undef TENSORLAB_ARITHMETIC
 
-template <Operand X>
-Like<X> neg(const X& x) {
-  return detail::unary<op::Neg>(x);
-}
-
-template <Operand X>
-Like<X> operator-(const X& x) {
-  return detail::unary<op::Neg>(x);
-}
-
+#define TENSORLAB_UNARY_FUNCTION(function, Op) \
+  template <Operand X>                         \
+  Like<X> function(const X& x) {               \
+    return detail::unary<Op>(x);               \
+  }
+TENSORLAB_UNARY_FUNCTION(neg, op::Neg)
+TENSORLAB_UNARY_FUNCTION(operator-, op::Neg)
 /// max(x, 0); NaN stays NaN.
-template <Operand X>
-Like<X> relu(const X& x) {
-  return detail::unary<op::Relu>(x);
-}
-
-template <Operand X>
-Like<X> exp(const X& x) {
-  return detail::unary<op::Exp>(x);
-}
-
-template <Operand X>
-Like<X> log(const X& x) {
-  return detail::unary<op::Log>(x);
-}
-
-template <Operand X>
-Like<X> sqrt(const X& x) {
-  return detail::unary<op::Sqrt>(x);
-}
-
-template <Operand X>
-Like<X> tanh(const X& x) {
-  return detail::unary<op::Tanh>(x);
-}
-
-template <Operand X>
-Like<X> sigmoid(const X& x) {
-  return detail::unary<op::Sigmoid>(x);
-}
+TENSORLAB_UNARY_FUNCTION(relu, op::Relu)
+TENSORLAB_UNARY_FUNCTION(exp, op::Exp)
+TENSORLAB_UNARY_FUNCTION(log, op::Log)
+TENSORLAB_UNARY_FUNCTION(sqrt, op::Sqrt)
+TENSORLAB_UNARY_FUNCTION(tanh, op::Tanh)
+TENSORLAB_UNARY_FUNCTION(sigmoid, op::Sigmoid)
 
 /// x limited to [low, high]; NaN stays NaN. The gradient passes at both ends, as in PyTorch.
 template <Operand X>
@@ -241,6 +196,16 @@ Like<X> clamp(const X& x, Precise<DtypeOf<X>> low, Precise<DtypeOf<X>> high) {
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};
+}
+
+template <Operand X>
+Like<X> clamp_min(const X& x, Precise<DtypeOf<X>> low) {
+  return clamp(x, low, detail::worst_value<Precise<DtypeOf<X>>, false>());
+}
+
+template <Operand X>
+Like<X> clamp_max(const X& x, Precise<DtypeOf<X>> high) {
+  return clamp(x, detail::worst_value<Precise<DtypeOf<X>>, true>(), high);
 }
 
 /// A view of x repeated to `shape`. A Padded keeps its batch, its time and its rank.

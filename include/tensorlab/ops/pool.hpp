@@ -10,6 +10,12 @@
 
 namespace tensorlab {
 
+struct MaxPool1dOptions {
+  std::optional<std::int64_t> stride = std::nullopt;  ///< The kernel's size by default.
+  std::int64_t padding = 0;
+  std::int64_t dilation = 1;
+};
+
 struct MaxPool2dOptions {
   std::optional<Size2> stride = std::nullopt;  ///< The kernel's size by default.
   Size2 padding = 0;
@@ -58,6 +64,18 @@ Like<X> max_pool2d(const X& x, Size2 kernel, const MaxPool2dOptions& options = {
     return detail::rewrap<X>(taps <= 256 ? detail::max_pool2d<std::uint8_t>(values, geometry, lengths, pooled)
                                          : detail::max_pool2d<std::int32_t>(values, geometry, lengths, pooled),
                              pooled);
+  }
+  return {};
+}
+
+/// The same over the time of x [batch, time, channels].
+template <Operand X>
+Like<X> max_pool1d(const X& x, std::int64_t kernel, const MaxPool1dOptions& options = {}) {
+  if constexpr (gate<op::MaxPool, DtypeOf<X>, DeviceOf<X>>()) {
+    detail::check_is_sequence("max_pool1d", x.shape());
+    const MaxPool2dOptions planar{
+        Size2(options.stride.value_or(kernel), 1), {options.padding, 0}, {options.dilation, 1}};
+    return max_pool2d(x.unsqueeze(2), {kernel, 1}, planar).squeeze(2);
   }
   return {};
 }

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "tensorlab/core/tensor.hpp"
+#include "tensorlab/core/operand.hpp"
 #include "tensorlab/ops/random/cpu.hpp"
 #if defined(__CUDACC__)
 #include "tensorlab/ops/random/cuda.cuh"
@@ -75,6 +75,16 @@ Tensor<T, Device> randn(const Shape& shape) {
     return detail::draw_into<op::Normal>(detail::allocate<T, Device>(shape), detail::NormalDistribution<T>{0, 1});
   }
   return {};
+}
+
+template <Operand X>
+Like<X> rand_like(const X& x) {
+  return detail::lift(x.detach(), [](const auto& values) { return rand<DtypeOf<X>, DeviceOf<X>>(values.shape()); });
+}
+
+template <Operand X>
+Like<X> randn_like(const X& x) {
+  return detail::lift(x.detach(), [](const auto& values) { return randn<DtypeOf<X>, DeviceOf<X>>(values.shape()); });
 }
 
 /// Uniform in [low, high). Every dtype that holds the range gets the same numbers.

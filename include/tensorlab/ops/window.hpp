@@ -57,23 +57,10 @@ struct Sliding {
   Window across;
 };
 
-struct WindowLengths {
-  std::int32_t* out;
-  const std::int32_t* in;
-  Window window;
-
-  TENSORLAB_HOST_DEVICE void operator()(std::int64_t b, Fault& /*fault*/) const {
-    out[b] = static_cast<std::int32_t>(window.places(in[b]));
-  }
-};
-
 /// Undefined if `lengths` is.
 template <class Device>
 Lengths<Device> windowed_lengths(const Lengths<Device>& lengths, const Window& window) {
-  if (!lengths.defined() || (window.stride == 1 && window.span() == 2 * window.padding + 1)) return lengths;
-  auto result = allocate<std::int32_t, Device>(lengths.shape());
-  launch<op::Lengths, std::int32_t, Device>(lengths.numel(), WindowLengths{result.data(), lengths.data(), window});
-  return result;
+  return window.stride == 1 && window.span() == 2 * window.padding + 1 ? lengths : mapped_lengths(lengths, window);
 }
 
 struct WindowSettings {
@@ -83,23 +70,28 @@ struct WindowSettings {
   Size2 dilation;
 };
 
+inline void check_window_range(const char* op, const char* name, Size2 value, std::int64_t least) {
+  constexpr std::int64_t largest = std::numeric_limits<std::int32_t>::max();
+  if (std::min(value.height, value.width) < least || std::max(value.height, value.width) > largest) {
+    fail<ShapeError>(op, ": ", name, ' ', value, " must be at least ", least, " and below 2^31");
+  }
+}
+
+inline void check_window(const char* op, const WindowSettings& settings) {
+  check_window_range(op, "kernel", settings.kernel, 1);
+  check_window_range(op, "stride", settings.stride, 1);
+  check_window_range(op, "padding", settings.padding, 0);
+  check_window_range(op, "dilation", settings.dilation, 1);
+}
+
 /// Checks the settings against `input`, and fills `output_lengths` if the input has lengths. A Padded batch that is
 /// too short for the window gives no frames, as each of its utterances would in a longer batch.
 template <class Device>
 Sliding slide(const char* op, const Shape& input, const Lengths<Device>& lengths, const WindowSettings& settings,
               std::int64_t output_channels, Lengths<Device>& output_lengths) {
-  constexpr std::int64_t largest = std::numeric_limits<std::int32_t>::max();
-  const auto check = [&](const char* name, Size2 value, std::int64_t least) {
-    if (std::min(value.height, value.width) < least || std::max(value.height, value.width) > largest) {
-      fail<ShapeError>(op, ": ", name, ' ', value, " must be at least ", least, " and below 2^31");
-    }
-  };
+  check_window(op, settings);
   const auto& [kernel, stride, padding, dilation] = settings;
-  check("kernel", kernel, 1);
-  check("stride", stride, 1);
-  check("padding", padding, 0);
-  check("dilation", dilation, 1);
-  check("the padded size", {input[1] + 2 * padding.height, input[2] + 2 * padding.width}, 0);
+  check_window_range(op, "the padded size", {input[1] + 2 * padding.height, input[2] + 2 * padding.width}, 0);
 
   const Window down{kernel.height, stride.height, padding.height, dilation.height};
   const Window across{kernel.width, stride.width, padding.width, dilation.width};
@@ -117,6 +109,10 @@ Sliding slide(const char* op, const Shape& input, const Lengths<Device>& lengths
 }
 
 inline Shape shape_of(const Frames& frames) { return {frames.batch, frames.time, frames.width, frames.channels}; }
+
+inline void check_is_sequence(const char* op, const Shape& input) {
+  if (input.rank() != 3) fail<ShapeError>(op, ": input ", input, " is not [batch, time, channels]");
+}
 
 inline void check_is_image(const char* op, const Shape& input) {
   if (input.rank() != 4) fail<ShapeError>(op, ": input ", input, " is not [batch, height, width, channels]");

@@ -110,7 +110,4 @@ struct Kernel<op::Mask, backend::Cpu> {
 template <>
 struct Kernel<op::Accumulate, backend::Cpu> : detail::AccumulateKernel {};
 
-template <>
-struct Kernel<op::Lengths, backend::Cpu> : detail::LengthsKernel {};
-
 }  // namespace tensorlab

@@ -33,36 +33,39 @@ void for_each_run(const Loop<N>& loop, const F& f) {
   });
 }
 
-template <class T, class F, int... K>
-void map_loop(const F& f, const Loop<sizeof...(K) + 1>& loop, T* out, const std::array<const T*, sizeof...(K)>& in,
-              std::integer_sequence<int, K...> /*inputs*/) {
-  const auto step = loop.strides[0];
-  const bool adjacent = step[0] == 1 && ((step[K + 1] <= 1) && ...);
+template <bool Vectors, class F, int... K, class Out, class... In>
+TENSORLAB_INLINE void map_run(const F f, std::int64_t length, const std::array<std::int64_t, sizeof...(K) + 1> step,
+                              std::integer_sequence<int, K...> /*inputs*/, Out* to, const In*... from) {
+  if constexpr (Vectors && std::is_floating_point_v<Out> && (std::is_same_v<In, Out> && ...)) {
+    if (step[0] == 1 && ((step[K + 1] <= 1) && ...)) {
+      return for_each_vector<Out>(length, [=](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
+        store(to + i, f((step[K + 1] == 0 ? Vec<Out>(*from) : load(from + i, extent))...), extent);
+      });
+    }
+  } else if (step[0] == 1 && ((step[K + 1] == 1) && ...)) {
+    TENSORLAB_SIMD_LOOP
+    for (std::int64_t i = 0; i < length; ++i) to[i] = convert<Out>(f(convert<Compute<In>>(from[i])...));
+    return;
+  }
+  for (std::int64_t i = 0; i < length; ++i) {
+    to[i * step[0]] = convert<Out>(f(convert<Compute<In>>(from[i * step[K + 1]])...));
+  }
+}
+
+template <bool Vectors, class F, int... K, class Out, class... In>
+void map_loop(const F& f, const Loop<sizeof...(K) + 1>& loop, std::integer_sequence<int, K...> inputs, Out* out,
+              const In*... in) {
   for_each_run(loop, [&](const auto& offsets, std::int64_t length) {
-    T* const to = out + offsets[0];
-    const std::array<const T*, sizeof...(K)> from{(in[K] + offsets[K + 1])...};
-    if constexpr (std::is_floating_point_v<T>) {
-      if (adjacent) {
-        return for_each_vector<T>(length, [=](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
-          store(to + i, f((step[K + 1] == 0 ? Vec<T>(*from[K]) : load(from[K] + i, extent))...), extent);
-        });
-      }
-    } else if (adjacent && ((step[K + 1] == 1) && ...)) {
-      TENSORLAB_SIMD_LOOP
-      for (std::int64_t i = 0; i < length; ++i) to[i] = convert<T>(f(convert<Compute<T>>(from[K][i])...));
-      return;
-    }
-    for (std::int64_t i = 0; i < length; ++i) {
-      to[i * step[0]] = convert<T>(f(convert<Compute<T>>(from[K][i * step[K + 1]])...));
-    }
+    map_run<Vectors>(f, length, loop.strides[0], inputs, out + offsets[0], (in + offsets[K + 1])...);
   });
 }
 
-/// out = f(in...), for operands of one shape. For float and double, `f` is also called with vectors.
-template <class F, class T, class... In>
-void map_elements(Context& /*context*/, const F& f, const View<T>& out, const In&... in) {
+/// out = f(in...), for operands of one shape. With `Vectors`, and one floating dtype throughout, `f` also gets vectors.
+template <bool Vectors, class F, class Out, class... In>
+void map_elements(Context& /*context*/, std::bool_constant<Vectors> /*vectors*/, const F& f, const View<Out>& out,
+                  const In&... in) {
   const Loop<sizeof...(In) + 1> loop(out.shape, {&out.strides, &in.strides...});
-  map_loop<Plain<T>>(f, loop, plain(out.data), {plain(in.data)...}, std::make_integer_sequence<int, sizeof...(In)>{});
+  map_loop<Vectors>(f, loop, std::make_integer_sequence<int, sizeof...(In)>{}, plain(out.data), plain(in.data)...);
 }
 
 }  // namespace TENSORLAB_ISA

@@ -116,12 +116,14 @@ template <int Vectors, class T, class Left, class Extent>
   std::int64_t row = 0;
   const auto tile = [&](auto count) TENSORLAB_INLINE_LAMBDA {
     multiply_tile<count, Vectors>(left, row, right, right_stride, depth, target, extent);
-    row += count;
+    return std::int64_t{count};
   };
   // Eight rows go as four and four, which keeps the multipliers busier than six and two.
-  while (rows - row >= tile_rows && (tile_rows == 8 || rows - row != 8)) tile(std::integral_constant<int, tile_rows>{});
-  while (rows - row >= 4) tile(std::integral_constant<int, 4>{});
-  if (rows - row >= 2) tile(std::integral_constant<int, 2>{});
+  while (rows - row >= tile_rows && (tile_rows == 8 || rows - row != 8)) {
+    row += tile(std::integral_constant<int, tile_rows>{});
+  }
+  while (rows - row >= 4) row += tile(std::integral_constant<int, 4>{});
+  if (rows - row >= 2) row += tile(std::integral_constant<int, 2>{});
   if (rows - row >= 1) tile(std::integral_constant<int, 1>{});
 }
 

@@ -42,6 +42,7 @@ void for_each_index(Context& /*context*/, std::int64_t count, const F& f) {
 
 /// The first argument of every Cpu kernel.
 using CpuContext = detail::cpu::Context;
+using detail::cpu::for_each_index;
 
 template <>
 struct Runtime<backend::Cpu> {

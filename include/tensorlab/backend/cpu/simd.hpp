@@ -49,8 +49,14 @@ struct math::ExponentBits<xsimd::batch<T, Architecture>> {
 namespace cpu {
 inline namespace TENSORLAB_ISA {
 
+// xsimd 8's AVX-512BW code does not compile at -O0, and has nothing for floats.
+#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512CD__)
+template <class T>
+using Vec = xsimd::batch<T, xsimd::avx512dq>;
+#else
 template <class T>
 using Vec = xsimd::batch<T>;
+#endif
 
 template <class T>
 inline constexpr std::int64_t lanes = Vec<T>::size;

@@ -91,7 +91,4 @@ struct Kernel<op::Mask, backend::Cuda> {
 template <>
 struct Kernel<op::Accumulate, backend::Cuda> : detail::AccumulateKernel {};
 
-template <>
-struct Kernel<op::Lengths, backend::Cuda> : detail::LengthsKernel {};
-
 }  // namespace tensorlab

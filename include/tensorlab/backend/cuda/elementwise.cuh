@@ -9,6 +9,13 @@
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/view.hpp"
 
+// Lets a kernel index an array among its arguments without a copy in each thread.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
+#define TENSORLAB_GRID_CONSTANT __grid_constant__
+#else
+#define TENSORLAB_GRID_CONSTANT
+#endif
+
 namespace tensorlab::detail::gpu {
 
 /// N elements that move in one access.
@@ -68,46 +75,43 @@ void map_flat(Context& context, std::int64_t count, const F& f, Out* out, const 
   flat_kernel<width><<<blocks, block_threads, 0, context.stream()>>>(count, packs, f, out, in...);
 }
 
-template <class F, class T, int... K>
-struct StridedMap {
-  Loop<sizeof...(K) + 1> loop;
-  F f;
-  T* out;
-  std::array<const T*, sizeof...(K) + 1> in;  // one spare, so that the array is never empty
+template <class F, int... K, class Out, class... In>
+__device__ void map_at(const std::array<std::int64_t, sizeof...(K) + 1>& at,
+                       std::integer_sequence<int, K...> /*inputs*/, const F& f, Out* out, const In*... in) {
+  out[at[0]] = f(in[at[K + 1]]...);
+}
 
-  __device__ void operator()(std::int64_t i) const {
+template <class F, class Out, class... In>
+__global__ void strided_kernel(const TENSORLAB_GRID_CONSTANT Loop<sizeof...(In) + 1> loop, F f, Out* out,
+                               const In*... in) {
+  for (std::int64_t i = thread_index(); i < loop.count; i += thread_count()) {
     const auto at = loop.count >> 32 == 0 ? loop.offsets(static_cast<std::uint32_t>(i)) : loop.offsets(i);
-    out[at[0]] = f(in[K][at[K + 1]]...);
+    map_at(at, std::make_integer_sequence<int, sizeof...(In)>{}, f, out, in...);
   }
-};
-
-template <class F, class T, int... K, class... In>
-void map_strided(Context& context, const Loop<sizeof...(K) + 1>& loop, std::integer_sequence<int, K...> /*inputs*/,
-                 const F& f, T* out, const In*... in) {
-  for_each_index(context, loop.count, StridedMap<F, T, K...>{loop, f, out, {in...}});
 }
 
-template <class F, class T, class... In>
-void map_loop(Context& context, const Loop<sizeof...(In) + 1>& loop, const F& f, T* out, const In*... in) {
-  if (loop.is_flat()) return map_flat(context, loop.count, f, out, in...);
-  map_strided(context, loop, std::make_integer_sequence<int, sizeof...(In)>{}, f, out, in...);
+template <class F, class Out, class... In>
+void map_loop(Context& context, const Loop<sizeof...(In) + 1>& loop, const F& f, Out* out, const In*... in) {
+  if (loop.is_flat() || loop.count == 0) return map_flat(context, loop.count, f, out, in...);
+  strided_kernel<<<blocks_for(context, loop.count), block_threads, 0, context.stream()>>>(loop, f, out, in...);
 }
 
-template <class T, class F>
+template <class Out, class F>
 struct InComputeType {
   F f;
 
   template <class... In>
-  __device__ T operator()(In... in) const {
-    return convert<T>(f(convert<Compute<T>>(in)...));
+  __device__ Out operator()(In... in) const {
+    return convert<Out>(f(convert<Compute<In>>(in)...));
   }
 };
 
 /// out = f(in...), for operands of one shape.
-template <class F, class T, class... In>
-void map_elements(Context& context, const F& f, const View<T>& out, const In&... in) {
+template <bool Vectors, class F, class Out, class... In>
+void map_elements(Context& context, std::bool_constant<Vectors> /*for_cpu*/, const F& f, const View<Out>& out,
+                  const In&... in) {
   const Loop<sizeof...(In) + 1> loop(out.shape, {&out.strides, &in.strides...});
-  map_loop(context, loop, InComputeType<Plain<T>, F>{f}, plain(out.data), plain(in.data)...);
+  map_loop(context, loop, InComputeType<Plain<Out>, F>{f}, plain(out.data), plain(in.data)...);
 }
 
 }  // namespace tensorlab::detail::gpu

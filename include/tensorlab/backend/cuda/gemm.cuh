@@ -49,6 +49,15 @@ struct BlasOperand {
   }
 };
 
+/// Rows that need not be adjacent. They may be float where the operands are half or bf16.
+template <class T>
+struct ProductTarget {
+  T* data;
+  std::int64_t row_stride;
+  std::int64_t batch_stride;
+  bool accumulate = false;
+};
+
 /// This thread's cuBLAS handle, set up for any number of products on the context's stream.
 class Blas {
  public:
@@ -63,14 +72,22 @@ class Blas {
 
   template <class T>
   void multiply(const Product<T>& product) const {
-    const auto& [out, left, right, rows, columns, depth, batch] = product;
-    if (batch * rows * columns == 0) return;
-    if (depth == 0) {
-      return TENSORLAB_CUDA_CALL(cudaMemsetAsync, out, 0, batch * rows * columns * sizeof(T), stream_);
+    const std::int64_t size = product.rows * product.columns;
+    if (product.batch * size == 0) return;
+    if (product.depth == 0) {
+      return TENSORLAB_CUDA_CALL(cudaMemsetAsync, product.out, 0, product.batch * size * sizeof(T), stream_);
     }
+    multiply(ProductTarget<T>{product.out, product.columns, size}, product);
+  }
+
+  /// Into `target` in place of `product.out`. No size may be 0.
+  template <class Out, class T>
+  void multiply(const ProductTarget<Out>& target, const Product<T>& product) const {
+    const auto& [unused, left, right, rows, columns, depth, batch] = product;
     const BlasOperand a(left, rows, depth);
     const BlasOperand b(right, depth, columns);
-    if (std::max({rows, columns, depth, batch, a.leading, b.leading}) > std::numeric_limits<int>::max()) {
+    if (std::max({rows, columns, depth, batch, a.leading, b.leading, target.row_stride}) >
+        std::numeric_limits<int>::max()) {
       fail<ShapeError>("matmul: cuBLAS takes sizes and strides below 2^31, not ", Shape{batch, rows, depth}, " x ",
                        Shape{batch, depth, columns});
     }
@@ -79,17 +96,17 @@ class Blas {
                                         : std::is_same_v<T, float> && allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                                    : CUBLAS_COMPUTE_32F;
     const Precise<T> one = 1;
-    const Precise<T> zero = 0;
+    const Precise<T> kept = target.accumulate ? 1 : 0;
     constexpr cudaDataType_t dtype = cuda_dtype<T>;
     if (batch == 1) {
       TENSORLAB_CUDA_CALL(cublasGemmEx, handle_, b.operation, a.operation, columns, rows, depth, &one, right.data,
-                          dtype, b.leading, left.data, dtype, a.leading, &zero, out, dtype, columns, compute,
-                          CUBLAS_GEMM_DEFAULT);
+                          dtype, b.leading, left.data, dtype, a.leading, &kept, target.data, cuda_dtype<Out>,
+                          target.row_stride, compute, CUBLAS_GEMM_DEFAULT);
     } else {
       TENSORLAB_CUDA_CALL(cublasGemmStridedBatchedEx, handle_, b.operation, a.operation, columns, rows, depth, &one,
                           right.data, dtype, b.leading, right.batch_stride, left.data, dtype, a.leading,
-                          left.batch_stride, &zero, out, dtype, columns, rows * columns, batch, compute,
-                          CUBLAS_GEMM_DEFAULT);
+                          left.batch_stride, &kept, target.data, cuda_dtype<Out>, target.row_stride,
+                          target.batch_stride, batch, compute, CUBLAS_GEMM_DEFAULT);
     }
   }
 

@@ -159,10 +159,19 @@ void for_each_index(Context& context, std::int64_t count, const F& f) {
   if (count > 0) for_each_index_kernel<<<blocks_for(context, count), block_threads, 0, context.stream()>>>(count, f);
 }
 
+/// Runs one of CUB's device algorithms: `call(workspace, bytes)` first asks for the size, and then does the work.
+template <class Call>
+void with_workspace(Context& context, const char* algorithm, const Call& call) {
+  std::size_t bytes = 0;
+  check(call(nullptr, bytes), algorithm);
+  check(call(context.allocate(bytes).get(), bytes), algorithm);
+}
+
 }  // namespace detail::gpu
 
 /// The first argument of every Cuda kernel. Launch on its `stream()`.
 using CudaContext = detail::gpu::Context;
+using detail::gpu::for_each_index;
 
 template <>
 struct Runtime<backend::Cuda> {
@@ -188,6 +197,12 @@ struct Runtime<backend::Cuda> {
   }
 
   static void synchronize(int slot) { context(slot).wait(); }
+
+  /// Waits for all streams of the card. It is for destructors, so errors are left to the next call.
+  static void drain(int slot) {
+    const detail::gpu::OnCard on_card(detail::card_of_slot(slot));
+    detail::gpu::ignore(cudaDeviceSynchronize());
+  }
 
   static std::string describe(int slot) {
     const CudaContext opened(slot);

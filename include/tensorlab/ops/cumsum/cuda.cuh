@@ -37,12 +37,9 @@ template <class T>
 void scan_long_row(Context& context, const ScannedRow<T>& row) {
   const auto in = thrust::make_transform_iterator(thrust::counting_iterator<std::int64_t>(0), row);
   const auto out = thrust::make_tabulate_output_iterator(row);
-  std::size_t bytes = 0;
-  const auto call = [&](void* workspace) {
-    check(cub::DeviceScan::InclusiveSum(workspace, bytes, in, out, row.length, context.stream()), "cub::DeviceScan");
-  };
-  call(nullptr);
-  call(context.allocate(bytes).get());
+  with_workspace(context, "cub::DeviceScan", [&](void* workspace, std::size_t& bytes) {
+    return cub::DeviceScan::InclusiveSum(workspace, bytes, in, out, row.length, context.stream());
+  });
 }
 
 inline constexpr int scan_items = 4;

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "tensorlab/core/placement.hpp"
-#include "tensorlab/ops/elementwise/cpu.hpp"
-#if defined(__CUDACC__)
-#include "tensorlab/ops/elementwise/cuda.cuh"
-#endif
+#include "tensorlab/ops/elementwise/op.hpp"
 
 namespace tensorlab::detail {
 

@@ -1,10 +1,10 @@
 // The elementwise ops. Each tag is also the op's arithmetic, on scalars and on vectors.
 #pragma once
 
-#include <complex>
 #include <cstdint>
 #include <type_traits>
 
+#include "tensorlab/backend/portable.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/base/view.hpp"
@@ -21,11 +21,14 @@ using Wrapping =
 
 namespace op {
 
-// Their kernels are all run(f, View<T> out, View<const T> in...), where f is the tag or one of its gradients.
+namespace math = detail::math;
+
+// Their kernels are those of backend/portable.hpp, run with the tag or one of its gradients.
 // `keeps_zero` says that zeros give zero, so that Padded operands need no mask afterwards.
 
 struct Add {
   static constexpr const char* name = "add";
+  static constexpr auto numbers = detail::Numbers::numeric;
   static constexpr bool keeps_zero = true;
 
   TENSORLAB_ALSO_SIMD
@@ -37,6 +40,7 @@ struct Add {
 
 struct Sub {
   static constexpr const char* name = "sub";
+  static constexpr auto numbers = detail::Numbers::numeric;
   static constexpr bool keeps_zero = true;
 
   TENSORLAB_ALSO_SIMD
@@ -48,6 +52,7 @@ struct Sub {
 
 struct Mul {
   static constexpr const char* name = "mul";
+  static constexpr auto numbers = detail::Numbers::numeric;
   static constexpr bool keeps_zero = true;
 
   TENSORLAB_ALSO_SIMD
@@ -59,6 +64,7 @@ struct Mul {
 
 struct Div {
   static constexpr const char* name = "div";
+  static constexpr auto numbers = detail::Numbers::divisible;
   static constexpr bool keeps_zero = false;
 
   TENSORLAB_ALSO_SIMD
@@ -70,6 +76,7 @@ struct Div {
 
 struct Neg {
   static constexpr const char* name = "neg";
+  static constexpr auto numbers = detail::Numbers::numeric;
   static constexpr bool keeps_zero = false;  // it gives -0
 
   TENSORLAB_ALSO_SIMD
@@ -83,30 +90,32 @@ struct Neg {
 
 struct Relu {
   static constexpr const char* name = "relu";
+  static constexpr auto numbers = detail::Numbers::real;
   static constexpr bool keeps_zero = true;
   static constexpr bool saves_result = true;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x) const {
-    return detail::math::relu(x);
+    return math::relu(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE static V gradient(V grad, V result) {
-    return detail::math::relu_gradient(grad, result);
+    return math::relu_gradient(grad, result);
   }
 };
 
 struct Exp {
   static constexpr const char* name = "exp";
+  static constexpr auto numbers = detail::Numbers::floating;
   static constexpr bool keeps_zero = false;
   static constexpr bool saves_result = true;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x) const {
-    return detail::math::exp(x);
+    return math::exp(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -117,13 +126,14 @@ struct Exp {
 
 struct Log {
   static constexpr const char* name = "log";
+  static constexpr auto numbers = detail::Numbers::floating;
   static constexpr bool keeps_zero = false;
   static constexpr bool saves_result = false;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x) const {
-    return detail::math::log(x);
+    return math::log(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -134,13 +144,14 @@ struct Log {
 
 struct Sqrt {
   static constexpr const char* name = "sqrt";
+  static constexpr auto numbers = detail::Numbers::floating;
   static constexpr bool keeps_zero = true;
   static constexpr bool saves_result = true;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x) const {
-    return detail::math::sqrt(x);
+    return math::sqrt(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -151,13 +162,14 @@ struct Sqrt {
 
 struct Tanh {
   static constexpr const char* name = "tanh";
+  static constexpr auto numbers = detail::Numbers::floating;
   static constexpr bool keeps_zero = true;
   static constexpr bool saves_result = true;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x) const {
-    return detail::math::tanh(x);
+    return math::tanh(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -168,13 +180,14 @@ struct Tanh {
 
 struct Sigmoid {
   static constexpr const char* name = "sigmoid";
+  static constexpr auto numbers = detail::Numbers::floating;
   static constexpr bool keeps_zero = false;
   static constexpr bool saves_result = true;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x) const {
-    return detail::math::sigmoid(x);
+    return math::sigmoid(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -185,6 +198,7 @@ struct Sigmoid {
 
 struct Clamp {
   static constexpr const char* name = "clamp";
+  static constexpr auto numbers = detail::Numbers::real;
 };
 
 }  // namespace op
@@ -193,10 +207,24 @@ namespace detail {
 
 template <class Op>
 struct GradientOf {
+  Op op;
+
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V grad, V saved) const {
-    return Op::gradient(grad, saved);
+    return op.gradient(grad, saved);
+  }
+};
+
+/// The gradient for operand K of an op with several.
+template <int K, class Op>
+struct PartialOf {
+  Op op;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V, class... In>
+  TENSORLAB_HOST_DEVICE V operator()(V grad, In... in) const {
+    return op.template gradient<K>(grad, in...);
   }
 };
 
@@ -243,25 +271,39 @@ struct WithScalar {
   }
 };
 
-/// The kernel of an elementwise op on any back end that has `map_elements`.
-template <class Dtypes>
-struct ElementwiseKernel {
-  using dtypes = Dtypes;
-
-  template <class T, class Context, class F, class... In>
-  static void run(Context& context, const F& f, const View<T>& out, const In&... in) {
-    map_elements(context, f, out, in...);
-  }
-};
-
-/// The kernels of a back end that computes in `Floats`, by the kind of numbers that an op takes.
-template <class... Floats>
-struct ElementwiseKernels {
-  using Floating = ElementwiseKernel<Types<Floats...>>;
-  using Real = ElementwiseKernel<IntegerTypes::with<Floats...>>;
-  using Divisible = ElementwiseKernel<Types<Floats..., std::complex<float>, std::complex<double>>>;
-  using Numeric = ElementwiseKernel<IntegerTypes::with<Floats..., std::complex<float>, std::complex<double>>>;
-};
-
 }  // namespace detail
 }  // namespace tensorlab
+
+/// The members of a tag for a function of x. `value` is an expression in x, and `slope` one in x and grad.
+#define TENSORLAB_UNARY_MEMBERS(function, kind, zero_stays, value, slope)                 \
+  static constexpr const char* name = #function;                                          \
+  static constexpr auto numbers = detail::Numbers::kind;                                  \
+  static constexpr bool keeps_zero = zero_stays;                                          \
+  static constexpr bool saves_result = false;                                             \
+  TENSORLAB_ALSO_SIMD                                                                     \
+  template <class V>                                                                      \
+  TENSORLAB_HOST_DEVICE V operator()(V x) const {                                         \
+    return value;                                                                         \
+  }                                                                                       \
+  TENSORLAB_ALSO_SIMD                                                                     \
+  template <class V>                                                                      \
+  TENSORLAB_HOST_DEVICE V gradient([[maybe_unused]] V grad, [[maybe_unused]] V x) const { \
+    return slope;                                                                         \
+  }
+
+/// The same for a function of a and b, with a slope for each.
+#define TENSORLAB_BINARY_MEMBERS(value, slope_a, slope_b)                                      \
+  TENSORLAB_ALSO_SIMD                                                                          \
+  template <class V>                                                                           \
+  TENSORLAB_HOST_DEVICE V operator()(V a, V b) const {                                         \
+    return value;                                                                              \
+  }                                                                                            \
+  TENSORLAB_ALSO_SIMD                                                                          \
+  template <int K, class V>                                                                    \
+  TENSORLAB_HOST_DEVICE V gradient(V grad, [[maybe_unused]] V a, [[maybe_unused]] V b) const { \
+    if constexpr (K == 0) {                                                                    \
+      return slope_a;                                                                          \
+    } else {                                                                                   \
+      return slope_b;                                                                          \
+    }                                                                                          \
+  }

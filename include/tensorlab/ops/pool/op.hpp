@@ -33,8 +33,7 @@ struct MaxPoolBackward {
 TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE auto beats(V value, V best) {
-  // Some xsimd releases give false for NaN != NaN.
-  return value > best || !(value == value);  // NOLINT(misc-redundant-expression)
+  return value > best || math::is_nan(value);
 }
 
 }  // namespace detail

@@ -20,7 +20,7 @@ typename Reducer::State reduce_row(const T* row, std::int64_t begin, std::int64_
     // Finding the value first lets the long pass use vectors.
     if (begin >= end) return Reducer::identity();
     const T best = reduce_row<typename Reducer::Extreme>(row, begin, end);
-    while (row[begin] != best && row[begin] == row[begin]) ++begin;
+    while (row[begin] != best && !math::is_nan(row[begin])) ++begin;
     return {best, begin};
   } else {
     constexpr int width = 32;  // several vectors, to hide the latency of each step

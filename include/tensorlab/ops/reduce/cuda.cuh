@@ -103,14 +103,10 @@ struct ToState {
 
 template <class State, class T>
 void sum_everything(Context& context, State* total, const T* in, std::int64_t count) {
-  std::size_t bytes = 0;
-  const auto call = [&](void* workspace) {
-    check(cub::DeviceReduce::TransformReduce(workspace, bytes, in, total, count, ::cuda::std::plus<>{},
-                                             ToState<State>{}, State{}, context.stream()),
-          "cub::DeviceReduce");
-  };
-  call(nullptr);
-  call(context.allocate(bytes).get());
+  with_workspace(context, "cub::DeviceReduce", [&](void* workspace, std::size_t& bytes) {
+    return cub::DeviceReduce::TransformReduce(workspace, bytes, in, total, count, ::cuda::std::plus<>{},
+                                              ToState<State>{}, State{}, context.stream());
+  });
 }
 
 template <class Op, class Dtypes>

@@ -66,7 +66,7 @@ struct ExtremeReducer {
   TENSORLAB_HOST_DEVICE static State take(T value, std::int64_t /*index*/) { return convert<State>(value); }
   TENSORLAB_HOST_DEVICE State operator()(State a, State b) const {
     const State best = (Largest ? b > a : b < a) ? b : a;
-    return b != b ? b : best;
+    return math::is_nan(b) ? b : best;
   }
   TENSORLAB_HOST_DEVICE static Out finish(State best, std::int64_t /*count*/) { return convert<T>(best); }
 };
@@ -86,8 +86,8 @@ struct PositionReducer {
   }
   TENSORLAB_HOST_DEVICE static State take(T value, std::int64_t index) { return {Extreme::take(value, 0), index}; }
   TENSORLAB_HOST_DEVICE State operator()(State a, State b) const {
-    const bool b_is_nan = b.value != b.value;
-    if (a.value == b.value || (b_is_nan && a.value != a.value)) return a.index < b.index ? a : b;
+    const bool b_is_nan = math::is_nan(b.value);
+    if (a.value == b.value || (b_is_nan && math::is_nan(a.value))) return a.index < b.index ? a : b;
     return b_is_nan || (Largest ? b.value > a.value : b.value < a.value) ? b : a;
   }
   TENSORLAB_HOST_DEVICE static Out finish(State best, std::int64_t /*count*/) { return best.index; }
@@ -103,16 +103,16 @@ struct IsExtreme {
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x, V extreme) const {
-    return math::where(x == extreme, V(1), math::where(x == x, V(0), V(1)));
+    return math::where(x == extreme, V(1), V(0));
   }
 };
 
-/// Ties share the gradient evenly.
+/// Ties share the gradient evenly. NaN equals nothing, so it gives NaN to its whole line, as in PyTorch.
 struct ExtremeGradient {
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V is_extreme, V grad, V ties) const {
-    return math::where(is_extreme > V(0), grad / ties, V(0));
+    return is_extreme * (grad / ties);
   }
 };
 

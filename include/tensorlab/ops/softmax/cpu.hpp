@@ -23,7 +23,7 @@ struct RowLine {
 
   template <class F>
   TENSORLAB_INLINE void each(const F& f) const {
-    for_each_vector<T>(length, [&](std::int64_t i, auto extent) { f(first + i, extent); });
+    for_each_vector<T>(length, [&, this](std::int64_t i, auto extent) { f(first + i, extent); });
   }
   template <class F>
   [[nodiscard]] TENSORLAB_INLINE Vec<T> fold(Vec<T> partial, const F& f) const {
