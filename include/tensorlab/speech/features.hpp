@@ -124,7 +124,7 @@ class LogMel {
 
   void make_filters() {
     const double top = std::log1p(options_.sample_rate / 2.0 / 700);
-    const auto edge = [&](int index) { return 700 * std::expm1(top * index / (options_.bins + 1)); };
+    const auto edge = [&, this](int index) { return 700 * std::expm1(top * index / (options_.bins + 1)); };
     filters_ = empty({frequencies(), options_.bins});
     for (int bin = 0; bin < options_.bins; ++bin) {
       const double low = edge(bin), centre = edge(bin + 1), high = edge(bin + 2);

@@ -111,10 +111,10 @@ class Recognizer {
   /// One result for each file, in order. A bad file does not stop the others.
   [[nodiscard]] std::vector<Transcript> transcribe(std::span<const std::filesystem::path> files) const {
     std::vector<Transcript> transcripts;
-    for_each_group(files, [&](auto group) {
+    for_each_group(files, [&, this](auto group) {
       std::vector<detail::Clip> clips(group.size());
       detail::for_each_file(std::ssize(group),
-                            [&](std::int64_t i) { clips[i] = detail::read_clip(group[i], log_mel_); });
+                            [&, this](std::int64_t i) { clips[i] = detail::read_clip(group[i], log_mel_); });
       for (Transcript& transcript : decode(clips)) transcripts.push_back(std::move(transcript));
     });
     return transcripts;
@@ -124,7 +124,7 @@ class Recognizer {
   [[nodiscard]] Evaluation evaluate(std::span<const Utterance> utterances, const MessageHandler& warn = {}) const {
     detail::warn_unknown_tokens(warn, config_.vocabulary, utterances);
     Evaluation evaluation;
-    for_each_group(utterances, [&](auto group) {
+    for_each_group(utterances, [&, this](auto group) {
       detail::score(evaluation, group, decode(detail::read_clips(group, log_mel_)), warn);
     });
     if (evaluation.scored.utterances == 0) {

@@ -131,7 +131,7 @@ class CtcTrainer {
 
   Tensor<Precise<T>, Device> step(const Batch& batch) {
     const auto labels =
-        pad_batch<Device, std::int64_t>(batch, [&](std::size_t i) -> auto& { return corpus_.labels[i]; });
+        pad_batch<Device, std::int64_t>(batch, [&, this](std::size_t i) -> auto& { return corpus_.labels[i]; });
     // Empty rows that fill up the batch have no loss, but they count in the mean.
     const auto dilution = static_cast<Precise<T>>(labels.size(0)) / static_cast<Precise<T>>(batch.size());
     optimizer_.zero_grad();

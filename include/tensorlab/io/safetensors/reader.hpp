@@ -37,7 +37,7 @@ class SafetensorsReader {
   template <class T>
   [[nodiscard]] bool readable_as(std::string_view key) const {
     bool readable = false;
-    Sources<T>::for_each([&]<class U>(std::type_identity<U>) { readable |= dtype(key) == dtype_name<U>(); });
+    Sources<T>::for_each([&, this]<class U>(std::type_identity<U>) { readable |= dtype(key) == dtype_name<U>(); });
     return readable;
   }
 
@@ -59,7 +59,7 @@ class SafetensorsReader {
     detail::begin_write("read_into", target);
     if constexpr (!is_meta<Device>) {
       Cursor cursor = start(key);
-      format::for_each_chunk(target, [&](const Tensor<T, Device>& chunk) {
+      format::for_each_chunk(target, [&, this](const Tensor<T, Device>& chunk) {
         const auto host = read_chunk<T>(cursor, stored.dtype.name, chunk.shape());
         const auto dense = chunk.is_contiguous() ? chunk : detail::allocate<T, Device>(chunk.shape());
         detail::upload(dense, host.data());
@@ -123,7 +123,7 @@ class SafetensorsReader {
     auto result = detail::allocate<T, Cpu>(chunk_shape);
     T* const values = result.data();
     const std::int64_t count = result.numel();
-    Sources<T>::for_each([&]<class U>(std::type_identity<U>) {
+    Sources<T>::for_each([&, this]<class U>(std::type_identity<U>) {
       if (stored_dtype != dtype_name<U>()) return;
       if constexpr (std::is_same_v<U, T> && !std::is_same_v<T, bool>) {
         read(cursor, values, count * sizeof(T));

@@ -118,7 +118,7 @@ class CtcLattice {
       const ctc::Normaliser<T> normaliser = normalisers[t];
       const ctc::Wide<V> blank_probability = normaliser.probability(V(logits[geometry_.blank]));
       for (std::int64_t i = end - lanes<T>; i >= first; i -= lanes<T>) {
-        unroll<lanes<T>>([&](auto lane)
+        unroll<lanes<T>>([&, this](auto lane)
                              TENSORLAB_INLINE_LAMBDA { label_logits[i + lane] = logits[classes_[i + lane]]; });
       }
       T* const shares = shares_ + (geometry_.for_backward ? 2 * width_ * t : 0);

@@ -19,7 +19,7 @@ class RealRows {
       : copy_(scratch<T>(frames.real_rows() < frames.rows() ? frames.real_rows() * frames.channels : 0)),
         data_(copy_.data() != nullptr ? copy_.data() : data) {
     if (copy_.data() == nullptr) return;
-    parallel_for(frames.real_rows(), frames.channels, [&](std::int64_t begin, std::int64_t end) {
+    parallel_for(frames.real_rows(), frames.channels, [&, this](std::int64_t begin, std::int64_t end) {
       T* next = copy_.data() + begin * frames.channels;
       for_each_real_run(frames, begin, end, [&](std::int64_t row, std::int64_t count) {
         next = std::copy_n(data + row * frames.channels, count * frames.channels, next);

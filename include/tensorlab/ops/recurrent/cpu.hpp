@@ -40,11 +40,13 @@ class PackedRight {
  public:
   explicit PackedRight(const Product<T>& product)
       : panels_(scratch<T>(round_up(product.columns, width) * product.depth)) {
-    parallel_for(ceil_div(product.columns, width), width * product.depth, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t j = begin * width; j < end * width; j += width) {
-        pack_panel(panels_.data() + j * product.depth, product.right.from(0, j), product.depth, product.columns - j);
-      }
-    });
+    parallel_for(ceil_div(product.columns, width), width * product.depth,
+                 [&, this](std::int64_t begin, std::int64_t end) {
+                   for (std::int64_t j = begin * width; j < end * width; j += width) {
+                     pack_panel(panels_.data() + j * product.depth, product.right.from(0, j), product.depth,
+                                product.columns - j);
+                   }
+                 });
   }
 
   /// Reads the panels once, in the order of memory.
@@ -110,6 +112,7 @@ struct Kernel<op::Recurrent, backend::Cpu> {
     const std::int64_t hidden = frames.channels;
     if (frames.batch == 0) return;
     std::vector<cpu::PackedRight<T>> weights;
+    weights.reserve(pass.directions * Cell::phases);
     for (std::int64_t i = 0; i < pass.directions * Cell::phases; ++i) {
       weights.emplace_back(phase_product<Pass, T>({}, i % Cell::phases, pass.weight[i / Cell::phases], hidden, 0, 1));
     }
