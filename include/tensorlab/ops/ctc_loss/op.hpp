@@ -13,11 +13,9 @@
 #include "tensorlab/base/fault.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/base/view.hpp"
+#include "tensorlab/ops/loss/reduction.hpp"
 
 namespace tensorlab {
-
-/// How the losses of a batch are combined.
-enum class Reduction : std::uint8_t { none, mean, sum };
 
 namespace op {
 
@@ -207,9 +205,11 @@ TENSORLAB_HOST_DEVICE Outcome<P> outcome_of(const Wide<P>& total, bool saw_nan, 
   if (saw_nan) return {std::numeric_limits<P>::quiet_NaN(), std::numeric_limits<P>::quiet_NaN()};
   if (total.exponent == -math::infinity<P>) return {0, 0};
   const double loss = -(math::log(static_cast<double>(total.mantissa)) + total.exponent * std::numbers::ln2);
-  const std::int64_t terms = geometry.logits.batch * math::larger<std::int64_t>(geometry.labels.length(b), 1);
-  return {static_cast<P>(math::larger(loss, 0.0)),
-          geometry.reduction == Reduction::mean ? 1 / static_cast<P>(terms) : 1};
+  std::int64_t terms = geometry.reduction == Reduction::batchmean ? geometry.logits.batch : 1;
+  if (geometry.reduction == Reduction::mean) {
+    terms = geometry.logits.batch * math::larger<std::int64_t>(geometry.labels.length(b), 1);
+  }
+  return {static_cast<P>(math::larger(loss, 0.0)), 1 / static_cast<P>(terms)};
 }
 
 }  // namespace detail::ctc

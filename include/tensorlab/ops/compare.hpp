@@ -1,0 +1,221 @@
+// Comparisons, logic on their results, and choosing by them. A Padded mask is false in its padding.
+#pragma once
+
+#include <tuple>
+#include <utility>
+
+#include "tensorlab/ops/compare/op.hpp"
+#include "tensorlab/ops/elementwise.hpp"
+
+namespace tensorlab {
+namespace detail {
+
+template <class A, class B>
+using MaskResult = Like<ArithmeticResult<A, B>, bool>;
+
+/// A scalar as kernels of T take it. An integer that T cannot hold is refused, since it would compare wrongly.
+template <class T, class S>
+Compute<T> checked_scalar([[maybe_unused]] const char* op, [[maybe_unused]] S scalar) {
+  if constexpr (ScalarOperand<T, S>::fits) {
+    if constexpr (is_integer<T> && is_integer<S>) {
+      if (!std::in_range<T>(scalar)) fail(op, ": ", +scalar, " does not fit ", dtype_name<T>());
+    }
+    return convert<Compute<T>>(scalar);
+  }
+  return {};
+}
+
+template <class A, class B>
+MaskResult<A, B> compare(const char* op, const Relation& relation, const A& a, const B& b) {
+  if constexpr (!Operand<A>) {
+    return compare(op, relation.mirrored(), b, a);
+  } else if constexpr (Operand<B>) {
+    if constexpr (gate<op::Compare, DtypeOf<A>, DeviceOf<A>, B>()) {
+      return map_operands<op::Compare, DtypeOf<A>, bool>(op, relation, a, b);
+    }
+  } else if constexpr (gate<op::Compare, DtypeOf<A>, DeviceOf<A>>()) {
+    using T = DtypeOf<A>;
+    // Rounded to T first, so that full<T>(shape, 0.1) == 0.1.
+    const auto scalar = convert<Compute<T>>(convert<T>(checked_scalar<T>(op, b)));
+    return map_operands<op::Compare, T, bool>(op, RelationTo<T>{relation, scalar}, a);
+  }
+  return {};
+}
+
+/// How the magnitude of x stands to infinity.
+template <Operand X>
+Like<X, bool> classify(const char* op, const Relation& relation, const X& x) {
+  using T = DtypeOf<X>;
+  static_assert(is_floating<T>, "tensorlab: only half, bf16, float and double tensors can hold NaN or infinity");
+  if constexpr (gate<op::Compare, T, DeviceOf<X>>()) {
+    return map_operands<op::Compare, T, bool>(op, RelationTo<T>{relation, math::infinity<Compute<T>>, true}, x);
+  }
+  return {};
+}
+
+template <Operand First, Operand... Rest>
+BroadcastResult<bool, First, Rest...> logical(const char* op, const TruthTable& table, const First& first,
+                                              const Rest&... rest) {
+  if constexpr (gate<op::Logical, DtypeOf<First>, DeviceOf<First>, Rest...>()) {
+    return map_operands<op::Logical, bool, bool>(op, table, first, rest...);
+  }
+  return {};
+}
+
+template <class Device, Operand Mask>
+constexpr bool check_is_mask() {
+  constexpr bool is_bool = std::is_same_v<DtypeOf<Mask>, bool>;
+  static_assert(is_bool, "tensorlab: a condition or mask must have dtype bool; compare, or use cast<bool>(x)");
+  if constexpr (is_bool) return gate<op::Logical, bool, Device, Mask>();
+  return false;
+}
+
+/// The gradient for an operand that `where` took where the condition is `keep`. The padding of `grad` is zero.
+template <class T, class Device>
+Tensor<T, Device> chosen_gradient(const Tensor<T, Device>& grad, const Tensor<bool, Device>& condition, bool keep,
+                                  const Shape& shape) {
+  return sum_to(map_operands<op::Where, T, T>("where", KeepWhere<T>{keep, 0}, grad, condition), shape);
+}
+
+template <Operand X, Operand Mask, class S>
+BroadcastResult<DtypeOf<X>, X, Mask> keep_where(const char* op, const X& x, const Mask& mask, bool keep, S otherwise) {
+  using T = DtypeOf<X>;
+  if constexpr (check_is_mask<DeviceOf<X>, Mask>()) {
+    if constexpr (gate<op::Where, T, DeviceOf<X>>()) {
+      auto result = map_operands<op::Where, T, T>(op, KeepWhere<T>{keep, checked_scalar<T>(op, otherwise)}, x, mask);
+      if constexpr (is_floating<T>) {
+        const auto backward = [keep, shape = x.shape(), saved = Saved(op, values_of(mask))](const TensorOf<X>& grad) {
+          return chosen_gradient(grad, *saved, keep, shape);
+        };
+        attach_gradient(op, values_of(result), backward, values_of(x));
+      }
+      return result;
+    }
+  }
+  return {};
+}
+
+}  // namespace detail
+
+// Either operand may be a scalar. NaN is unequal to everything, and neither above nor below.
+#define TENSORLAB_COMPARISON(function, symbol, ...)                    \
+  template <class A, class B>                                          \
+    requires detail::ArithmeticOperands<A, B>                          \
+  detail::MaskResult<A, B> function(const A& a, const B& b) {          \
+    return detail::compare(#function, {__VA_ARGS__}, a, b);            \
+  }                                                                    \
+  template <class A, class B>                                          \
+    requires detail::ArithmeticOperands<A, B>                          \
+  detail::MaskResult<A, B> operator symbol(const A & a, const B & b) { \
+    return function(a, b);                                             \
+  }
+TENSORLAB_COMPARISON(eq, ==, false, true, false, false)
+TENSORLAB_COMPARISON(ne, !=, true, false, true, true)
+TENSORLAB_COMPARISON(lt, <, true, false, false, false)
+TENSORLAB_COMPARISON(le, <=, true, true, false, false)
+TENSORLAB_COMPARISON(gt, >, false, false, true, false)
+TENSORLAB_COMPARISON(ge, >=, false, true, true, false)
+#undef TENSORLAB_COMPARISON
+
+template <Operand X>
+Like<X, bool> isnan(const X& x) {
+  return detail::classify("isnan", {false, false, false, true}, x);
+}
+
+template <Operand X>
+Like<X, bool> isinf(const X& x) {
+  return detail::classify("isinf", {false, true, false, false}, x);
+}
+
+template <Operand X>
+Like<X, bool> isfinite(const X& x) {
+  return detail::classify("isfinite", {true, false, false, false}, x);
+}
+
+#define TENSORLAB_LOGIC(function, symbol, ...)                                    \
+  template <Operand A, Operand B>                                                 \
+  detail::BroadcastResult<bool, A, B> function(const A& a, const B& b) {          \
+    return detail::logical(#function, {__VA_ARGS__}, a, b);                       \
+  }                                                                               \
+  template <Operand A, Operand B>                                                 \
+  detail::BroadcastResult<bool, A, B> operator symbol(const A & a, const B & b) { \
+    return function(a, b);                                                        \
+  }
+TENSORLAB_LOGIC(logical_and, &, false, false, true)
+TENSORLAB_LOGIC(logical_or, |, false, true, true)
+TENSORLAB_LOGIC(logical_xor, ^, false, true, false)
+#undef TENSORLAB_LOGIC
+
+template <Operand X>
+Like<X, bool> logical_not(const X& x) {
+  return detail::logical("logical_not", {true, false, false}, x);
+}
+
+template <Operand X>
+Like<X, bool> operator~(const X& x) {
+  return logical_not(x);
+}
+
+/// `a` where the condition holds, else `b`. All three broadcast, and one of `a` and `b` may be a scalar.
+template <Operand Mask, Operand A, Operand B>
+detail::BroadcastResult<DtypeOf<A>, A, B, Mask> where(const Mask& condition, const A& a, const B& b) {
+  using T = DtypeOf<A>;
+  if constexpr (detail::check_is_mask<DeviceOf<A>, Mask>()) {
+    if constexpr (gate<op::Where, T, DeviceOf<A>, B>()) {
+      auto result = detail::map_operands<op::Where, T, T>("where", detail::Choose{}, a, b, condition);
+      if constexpr (is_floating<T>) {
+        const auto backward = [saved = Saved("where", detail::values_of(condition)), for_a = a.requires_grad(),
+                               for_b = b.requires_grad(), a_shape = a.shape(),
+                               b_shape = b.shape()](const TensorOf<A>& grad) {
+          return std::tuple(for_a ? detail::chosen_gradient(grad, *saved, true, a_shape) : TensorOf<A>(),
+                            for_b ? detail::chosen_gradient(grad, *saved, false, b_shape) : TensorOf<A>());
+        };
+        attach_gradient("where", detail::values_of(result), backward, detail::values_of(a), detail::values_of(b));
+      }
+      return result;
+    }
+  }
+  return {};
+}
+
+template <Operand Mask, Operand X, detail::Scalar S>
+detail::BroadcastResult<DtypeOf<X>, X, Mask> where(const Mask& condition, const X& a, S b) {
+  return detail::keep_where("where", a, condition, true, b);
+}
+
+template <Operand Mask, detail::Scalar S, Operand X>
+detail::BroadcastResult<DtypeOf<X>, X, Mask> where(const Mask& condition, S a, const X& b) {
+  return detail::keep_where("where", b, condition, false, a);
+}
+
+/// One of two numbers, in dtype T: where<float>(seen, 0, -INFINITY).
+template <class T = float, Operand Mask, detail::Scalar A, detail::Scalar B>
+Like<Mask, T> where(const Mask& condition, A a, B b) {
+  return where(condition, full<T, DeviceOf<Mask>>({}, detail::convert<T>(detail::checked_scalar<T>("where", a))), b);
+}
+
+/// x with `value` where `mask` is true.
+template <Operand X, Operand Mask, detail::Scalar S>
+detail::BroadcastResult<DtypeOf<X>, X, Mask> masked_fill(const X& x, const Mask& mask, S value) {
+  return detail::keep_where("masked_fill", x, mask, false, value);
+}
+
+// Whether any or all elements of a bool operand are true, in the three forms of ops/reduce.hpp.
+#define TENSORLAB_QUANTIFIER(function, counted, comparison)                           \
+  template <Operand X>                                                                \
+  TensorOf<X, bool> function(const X& x) {                                            \
+    return comparison(sum(counted), 0);                                               \
+  }                                                                                   \
+  template <Operand X>                                                                \
+  Like<X, bool> function(const X& x, const Axes& axes, ReduceOptions options = {}) {  \
+    return comparison(sum(counted, axes, options), 0);                                \
+  }                                                                                   \
+  template <PaddedOperand X>                                                          \
+  TensorOf<X, bool> function(const X& x, OverTime time, ReduceOptions options = {}) { \
+    return comparison(sum(counted, time, options), 0);                                \
+  }
+TENSORLAB_QUANTIFIER(any, cast<bool>(x), ne)
+TENSORLAB_QUANTIFIER(all, logical_not(cast<bool>(x)), eq)
+#undef TENSORLAB_QUANTIFIER
+
+}  // namespace tensorlab

@@ -1,0 +1,95 @@
+// Losses that compare an input with a target of its shape. Either may be Padded: the padding then never counts, and
+// is 0 under Reduction::none. With half and bf16 they are computed and returned in float.
+#pragma once
+
+#include <cmath>
+
+#include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/ops/loss/op.hpp"
+#include "tensorlab/ops/loss/reduction.hpp"
+
+namespace tensorlab {
+
+struct LossOptions {
+  Reduction reduction = Reduction::mean;
+};
+
+struct SmoothL1Options {
+  Reduction reduction = Reduction::mean;
+  double beta = 1;  ///< Errors below this are squared.
+};
+
+struct KlDivOptions {
+  Reduction reduction = Reduction::mean;  ///< Only `batchmean` gives the divergence itself.
+  bool log_target = false;
+};
+
+template <Operand X>
+using LossOf = TensorOf<X, Precise<DtypeOf<X>>>;
+
+namespace detail {
+
+template <Operand X>
+TensorOf<X> reduce_loss(const X& terms, Reduction reduction) {
+  if (reduction == Reduction::none) return as_tensor(terms);
+  if (reduction == Reduction::mean) return mean(terms);
+  return reduction == Reduction::sum || terms.dim() == 0 ? sum(terms) : sum(terms) / terms.size(0);
+}
+
+/// The target may be float where the input is half or bf16.
+template <class F, Operand X, Operand Target, Operand... More>
+LossOf<X> pointwise_loss(const char* op, const F& f, Reduction reduction, const X& x, const Target& target,
+                         const More&... more) {
+  using P = Precise<DtypeOf<X>>;
+  if constexpr (gate<op::Loss, P, DeviceOf<X>, LossOf<Target>, LossOf<More>...>()) {
+    // PyTorch would broadcast [N, 1] against [N], and train on nonsense.
+    if (x.shape() != target.shape())
+      fail<ShapeError>(op, ": input ", x.shape(), " and target ", target.shape(), " differ");
+    (broadcast_strides(op, more.shape(), more.shape(), x.shape()), ...);
+    return reduce_loss(pointwise<op::Loss>(op, f, f, cast<P>(x), cast<P>(target), cast<P>(more)...), reduction);
+  }
+  return {};
+}
+
+}  // namespace detail
+
+template <Operand X, Operand Target>
+LossOf<X> mse_loss(const X& x, const Target& target, LossOptions options = {}) {
+  return detail::pointwise_loss("mse_loss", detail::SquaredError{}, options.reduction, x, target);
+}
+
+template <Operand X, Operand Target>
+LossOf<X> l1_loss(const X& x, const Target& target, LossOptions options = {}) {
+  return detail::pointwise_loss("l1_loss", detail::SmoothedError{0}, options.reduction, x, target);
+}
+
+template <Operand X, Operand Target>
+LossOf<X> smooth_l1_loss(const X& x, const Target& target, SmoothL1Options options = {}) {
+  if (!(options.beta >= 0 && std::isfinite(options.beta))) {
+    detail::fail("smooth_l1_loss: beta must be finite and at least 0, not ", options.beta);
+  }
+  return detail::pointwise_loss("smooth_l1_loss", detail::SmoothedError{options.beta}, options.reduction, x, target);
+}
+
+template <Operand X, Operand Target>
+LossOf<X> binary_cross_entropy_with_logits(const X& logits, const Target& target, LossOptions options = {}) {
+  return detail::pointwise_loss("binary_cross_entropy_with_logits", detail::BinaryCrossEntropy{}, options.reduction,
+                                logits, target);
+}
+
+/// `pos_weight` multiplies the loss of positives. It broadcasts, so [classes] will do.
+template <Operand X, Operand Target, Operand W>
+LossOf<X> binary_cross_entropy_with_logits(const X& logits, const Target& target, const W& pos_weight,
+                                           LossOptions options = {}) {
+  return detail::pointwise_loss("binary_cross_entropy_with_logits", detail::BinaryCrossEntropy{}, options.reduction,
+                                logits, target, pos_weight);
+}
+
+/// target * (log(target) - x), for log-probabilities x. A target of 0 adds nothing and gets no gradient.
+template <Operand X, Operand Target>
+LossOf<X> kl_div(const X& x, const Target& target, KlDivOptions options = {}) {
+  return options.log_target ? detail::pointwise_loss("kl_div", detail::LogDivergence{}, options.reduction, x, target)
+                            : detail::pointwise_loss("kl_div", detail::Divergence{}, options.reduction, x, target);
+}
+
+}  // namespace tensorlab

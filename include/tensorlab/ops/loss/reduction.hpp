@@ -1,0 +1,15 @@
+// How the losses of a batch are combined.
+#pragma once
+
+#include <cstdint>
+
+namespace tensorlab {
+
+enum class Reduction : std::uint8_t {
+  none,
+  mean,
+  sum,
+  batchmean,  ///< The sum over the size of axis 0.
+};
+
+}  // namespace tensorlab

@@ -1,0 +1,63 @@
+// Mathematical functions, element by element. ops/elementwise.hpp has exp, log, sqrt, tanh, sigmoid and clamp.
+#pragma once
+
+#include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/ops/math/op.hpp"
+
+namespace tensorlab {
+
+TENSORLAB_UNARY_FUNCTION(abs, op::Abs)
+/// -1, 0 or 1; 0 for NaN.
+TENSORLAB_UNARY_FUNCTION(sign, op::Sign)
+TENSORLAB_UNARY_FUNCTION(square, op::Square)
+TENSORLAB_UNARY_FUNCTION(reciprocal, op::Reciprocal)
+/// 1 / sqrt(x).
+TENSORLAB_UNARY_FUNCTION(rsqrt, op::Rsqrt)
+TENSORLAB_UNARY_FUNCTION(expm1, op::Expm1)
+TENSORLAB_UNARY_FUNCTION(log1p, op::Log1p)
+TENSORLAB_UNARY_FUNCTION(log2, op::Log2)
+TENSORLAB_UNARY_FUNCTION(log10, op::Log10)
+TENSORLAB_UNARY_FUNCTION(sin, op::Sin)
+TENSORLAB_UNARY_FUNCTION(cos, op::Cos)
+TENSORLAB_UNARY_FUNCTION(tan, op::Tan)
+TENSORLAB_UNARY_FUNCTION(asin, op::Asin)
+TENSORLAB_UNARY_FUNCTION(acos, op::Acos)
+TENSORLAB_UNARY_FUNCTION(atan, op::Atan)
+TENSORLAB_UNARY_FUNCTION(sinh, op::Sinh)
+TENSORLAB_UNARY_FUNCTION(cosh, op::Cosh)
+TENSORLAB_UNARY_FUNCTION(erf, op::Erf)
+TENSORLAB_UNARY_FUNCTION(floor, op::Floor)
+TENSORLAB_UNARY_FUNCTION(ceil, op::Ceil)
+/// Halves go to the even neighbour.
+TENSORLAB_UNARY_FUNCTION(round, op::Round)
+TENSORLAB_UNARY_FUNCTION(trunc, op::Trunc)
+
+#define TENSORLAB_BINARY_FUNCTION(function, Op)                                \
+  template <Operand A, Operand B>                                              \
+  detail::BroadcastResult<DtypeOf<A>, A, B> function(const A& a, const B& b) { \
+    return detail::pairwise<Op>(a, b);                                         \
+  }
+/// NaN wins, and equal operands share the gradient. For a scalar bound, use clamp_min or clamp_max.
+TENSORLAB_BINARY_FUNCTION(maximum, op::Maximum)
+TENSORLAB_BINARY_FUNCTION(minimum, op::Minimum)
+TENSORLAB_BINARY_FUNCTION(pow, op::Pow)
+TENSORLAB_BINARY_FUNCTION(atan2, op::Atan2)
+/// log(exp(a) + exp(b)), without overflow.
+TENSORLAB_BINARY_FUNCTION(logaddexp, op::Logaddexp)
+#undef TENSORLAB_BINARY_FUNCTION
+
+template <Operand X>
+Like<X> pow(const X& x, double exponent) {
+  const detail::FixedPower power{exponent};
+  return detail::pointwise<op::Pow>("pow", power, power, x);
+}
+
+template <Operand X>
+Like<X> pow(double base, const X& exponent) {
+  if constexpr (gate<op::Pow, DtypeOf<X>, DeviceOf<X>>()) {
+    return pow(full<DtypeOf<X>, DeviceOf<X>>({}, detail::convert<DtypeOf<X>>(base)), exponent);
+  }
+  return {};
+}
+
+}  // namespace tensorlab

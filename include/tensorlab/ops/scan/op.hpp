@@ -1,0 +1,93 @@
+// The tag of scans with any associative operator, and their two passes.
+#pragma once
+
+#include <cstdint>
+
+#include "tensorlab/ops/elementwise/op.hpp"
+#include "tensorlab/ops/reduce/ragged_axis.hpp"
+
+namespace tensorlab {
+namespace op {
+
+/// run(pass, RaggedAxis, bool reverse): along each line, `pass.put` gets the combination, by `pass(earlier, later)`,
+/// of all that `pass.take` has given so far. Where the axis is not real, `pass.out` gets zeros.
+struct Scan {};
+
+}  // namespace op
+
+namespace detail {
+
+struct ScanPlace {
+  std::int64_t at;
+  std::int64_t stride;  ///< To the place that is visited next.
+  bool first, last;
+};
+
+/// One line of a block, in the order of its visit.
+struct ScanLine {
+  std::int64_t start, stride, length;
+  bool reverse;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE ScanPlace place(std::int64_t step) const {
+    return {start + (reverse ? length - 1 - step : step) * stride, reverse ? -stride : stride, step == 0,
+            step + 1 == length};
+  }
+};
+
+template <class T, class F>
+struct RunningValue {
+  using State = Compute<T>;
+  T* out;
+  const T* in;
+  F f;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE State take(const ScanPlace& place) const { return convert<State>(in[place.at]); }
+  TENSORLAB_HOST_DEVICE State operator()(State earlier, State later) const {
+    return static_cast<State>(f(earlier, later));
+  }
+  TENSORLAB_HOST_DEVICE void put(const ScanPlace& place, State state) const { out[place.at] = convert<T>(state); }
+};
+
+/// With y[t] = f(y[t - 1], x[t]), the whole gradient of y[t] is its own plus a multiple of that of y[t + 1]. Such
+/// affine steps are associative, so backward is a scan too, the other way, and needs no division.
+template <class T, class G>
+struct RunningGradient {
+  using R = Compute<T>;
+  struct State {
+    R scale, shift;
+  };
+  T* out;
+  const T* grad;
+  const T* x;
+  const T* y;
+  G gradients;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE State take(const ScanPlace& place) const {
+    const R own = convert<R>(grad[place.at]);
+    if (place.first) return {0, own};
+    return {gradients.template gradient<0>(R(1), convert<R>(y[place.at]), convert<R>(x[place.at - place.stride])), own};
+  }
+  TENSORLAB_HOST_DEVICE State operator()(State earlier, State later) const {
+    return {later.scale * earlier.scale, later.scale * earlier.shift + later.shift};
+  }
+  TENSORLAB_HOST_DEVICE void put(const ScanPlace& place, State state) const {
+    out[place.at] =
+        convert<T>(place.last ? state.shift
+                              : gradients.template gradient<1>(state.shift, convert<R>(y[place.at + place.stride]),
+                                                               convert<R>(x[place.at])));
+  }
+};
+
+struct RunningProduct {
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V a, V b) const {
+    return op::Mul{}(a, b);
+  }
+  template <int K, class V>
+  [[nodiscard]] TENSORLAB_HOST_DEVICE V gradient(V grad, V a, V b) const {
+    return grad * (K == 0 ? b : a);
+  }
+};
+
+}  // namespace detail
+}  // namespace tensorlab

@@ -1,0 +1,155 @@
+// Sorting, the largest few, and extremes with their positions. Sorting is stable, and NaN counts as the largest.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "tensorlab/ops/gather.hpp"
+#include "tensorlab/ops/sort/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/sort/cuda.cuh"
+#endif
+
+namespace tensorlab {
+
+template <Operand X>
+struct ValuesAndIndices {
+  X values;
+  Like<X, std::int64_t> indices;
+};
+
+struct SortOptions {
+  bool descending = false;
+};
+
+struct TopkOptions {
+  bool largest = true;
+};
+
+struct SearchsortedOptions {
+  bool right = false;  ///< Give the position after equal elements, not before.
+};
+
+namespace detail {
+
+struct AtMost {
+  std::int64_t limit;
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t places(std::int64_t size) const {
+    return math::smaller(size, limit);
+  }
+};
+
+template <Operand X>
+Like<X, std::int64_t> first_in_order(const char* op, const X& x, int axis, std::int64_t count, bool descending) {
+  if (PaddedOperand<X> && axis == 1) count = std::min(count, x.size(1));
+  if (count < 0 || count > x.size(axis))
+    fail<ShapeError>(op, ": axis ", axis, " of ", x.shape(), " has no ", count_of(count, "element"));
+  Shape shape = x.shape();
+  shape[axis] = count;
+  auto lengths = lengths_of(x);
+  auto order = allocate<std::int64_t, DeviceOf<X>>(shape);
+  if (order.numel() > 0) {
+    launch<op::Sort, DtypeOf<X>, DeviceOf<X>>(
+        order.data(), packed(values_of(x)).input().data,
+        SortGeometry{ragged_axis(x.shape(), axis, axis + 1, lengths.data()), count, descending});
+  }
+  if (axis == 1 && count < x.size(1)) lengths = mapped_lengths(lengths, AtMost{count});
+  return rewrap<X>(std::move(order), lengths);
+}
+
+template <class Op, Operand X>
+ValuesAndIndices<Like<X>> extreme_along(const X& x, int axis, ReduceOptions options) {
+  if constexpr (gate<Op, DtypeOf<X>, DeviceOf<X>>()) {
+    const auto indices = reduce_axes<Op>(x, axis, {.keepdim = true});
+    const auto values = gather(x, axis, indices);
+    if (options.keepdim) return {values, indices};
+    return {values.squeeze(axis), indices.squeeze(axis)};
+  }
+  return {};
+}
+
+template <class Op, PaddedOperand X>
+ValuesAndIndices<TensorOf<X>> extreme_in_time(const X& x, ReduceOptions options) {
+  if constexpr (gate<Op, DtypeOf<X>, DeviceOf<X>>()) {
+    const auto indices = reduce_time<Op>(x, {.keepdim = true});
+    const auto values = Picks<DeviceOf<X>>({Op::name}, x.shape(), 1, indices).take(x.values());
+    if (options.keepdim) return {values, indices};
+    return {values.squeeze(1), indices.squeeze(1)};
+  }
+  return {};
+}
+
+}  // namespace detail
+
+/// The positions that put `axis` in order. Over the time of a Padded, each utterance is sorted by itself.
+template <Operand X>
+Like<X, std::int64_t> argsort(const X& x, int axis = -1, SortOptions options = {}) {
+  if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
+    axis = detail::working_axis("sort", axis, x.shape(), PaddedOperand<X>);
+    return detail::first_in_order("sort", x, axis, x.size(axis), options.descending);
+  }
+  return {};
+}
+
+template <Operand X>
+ValuesAndIndices<Like<X>> sort(const X& x, int axis = -1, SortOptions options = {}) {
+  if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
+    const auto indices = argsort(x, axis, options);
+    return {gather(x, axis, indices), indices};
+  }
+  return {};
+}
+
+/// The k largest or smallest along `axis`, the most extreme first. An utterance with fewer frames gives all it has.
+template <Operand X>
+ValuesAndIndices<Like<X>> topk(const X& x, std::int64_t k, int axis = -1, TopkOptions options = {}) {
+  if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
+    axis = detail::working_axis("topk", axis, x.shape(), PaddedOperand<X>);
+    const auto indices = detail::first_in_order("topk", x, axis, k, options.largest);
+    return {gather(x, axis, indices), indices};
+  }
+  return {};
+}
+
+// Without an axis, max and min are amax and amin. With one they also give the first position of each extreme, which
+// alone gets the gradient.
+#define TENSORLAB_EXTREME(function, whole, Op)                                                        \
+  template <Operand X>                                                                                \
+  TensorOf<X> function(const X& x) {                                                                  \
+    return whole(x);                                                                                  \
+  }                                                                                                   \
+  template <Operand X>                                                                                \
+  ValuesAndIndices<Like<X>> function(const X& x, int axis, ReduceOptions options = {}) {              \
+    return detail::extreme_along<Op>(x, axis, options);                                               \
+  }                                                                                                   \
+  template <PaddedOperand X>                                                                          \
+  ValuesAndIndices<TensorOf<X>> function(const X& x, OverTime /*time*/, ReduceOptions options = {}) { \
+    return detail::extreme_in_time<Op>(x, options);                                                   \
+  }
+TENSORLAB_EXTREME(max, amax, op::Argmax)
+TENSORLAB_EXTREME(min, amin, op::Argmin)
+#undef TENSORLAB_EXTREME
+
+/// Where each of `values` would go to keep the last axis of `sorted` in order. `sorted` has one axis, or the leading
+/// axes of `values`.
+template <class T, class Device, Operand X>
+Like<X, std::int64_t> searchsorted(const Tensor<T, Device>& sorted, const X& values, SearchsortedOptions options = {}) {
+  if constexpr (gate<op::Searchsorted, T, Device, X>()) {
+    Shape shape = values.shape();
+    if (!shape.empty() && sorted.dim() > 1) shape.back() = sorted.size(-1);
+    if (sorted.dim() != 1 && (shape.empty() || shape != sorted.shape())) {
+      detail::fail<ShapeError>("searchsorted: ", sorted.shape(), " and ", values.shape(), " differ in leading axes");
+    }
+    return detail::lift(values, [&](const Tensor<T, Device>& wanted) {
+      auto result = detail::allocate<std::int64_t, Device>(wanted.shape());
+      launch<op::Searchsorted, T, Device>(
+          result.numel(), detail::SearchSorted<T>{result.data(), detail::packed(sorted).data(),
+                                                  detail::packed(wanted).data(), sorted.size(-1),
+                                                  sorted.dim() == 1 ? wanted.numel() : wanted.size(-1), options.right});
+      return result;
+    });
+  }
+  return {};
+}
+
+}  // namespace tensorlab
