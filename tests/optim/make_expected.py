@@ -8,17 +8,18 @@ def show(name, values):
     print(f"inline const std::vector<double> {name}{{{', '.join(repr(value) for value in values)}}};")
 
 
-def trained(optimizer_class, max_norm=None, **options):
+def trained(optimizer_class, max_norm=None, second_options=None, **options):
     first = torch.tensor([1.0, -2.0, 0.5], dtype=torch.float64, requires_grad=True)
     second = torch.tensor([0.25, 3.0], dtype=torch.float64, requires_grad=True)
-    optimizer = optimizer_class([first, second], **options)
+    optimizer = optimizer_class([{"params": [first]}, {"params": [second], **(second_options or {})}], **options)
     for step in range(5):
         optimizer.zero_grad()
         first.grad = torch.tensor([0.5 * step - 1, 0.125, -0.25 * step], dtype=torch.float64)
         if step != 1:
             second.grad = torch.tensor([2.0 - step, 0.0], dtype=torch.float64)
         if step == 3:
-            optimizer.param_groups[0]["lr"] /= 2
+            for group in optimizer.param_groups:
+                group["lr"] /= 2
         if max_norm:
             torch.nn.utils.clip_grad_norm_([first, second], max_norm)
         optimizer.step()
@@ -46,6 +47,14 @@ show("adam_default", trained(torch.optim.Adam))
 show("adam_tuned", trained(torch.optim.Adam, lr=0.1, betas=(0.8, 0.9), eps=1e-3, weight_decay=0.2))
 show("adamw_default", trained(torch.optim.AdamW, lr=0.1))
 show("adamw_clipped", trained(torch.optim.AdamW, max_norm=1.0, lr=0.1, weight_decay=0.3))
+show("adamw_grouped", trained(torch.optim.AdamW, lr=0.1, second_options={"lr": 0.025, "weight_decay": 0.5}))
+show("sgd_plain", trained(torch.optim.SGD, lr=0.1))
+show("sgd_dampened", trained(torch.optim.SGD, lr=0.1, momentum=0.9, dampening=0.25, weight_decay=0.1))
+show("sgd_nesterov", trained(torch.optim.SGD, lr=0.1, momentum=0.9, nesterov=True))
+show("rms_prop_default", trained(torch.optim.RMSprop))
+show("rms_prop_tuned", trained(torch.optim.RMSprop, alpha=0.9, eps=1e-3, weight_decay=0.1, momentum=0.5, centered=True))
+show("adadelta_default", trained(torch.optim.Adadelta))
+show("adadelta_tuned", trained(torch.optim.Adadelta, lr=0.5, rho=0.8, eps=1e-2, weight_decay=0.1))
 show("one_cycle", rates(lambda o: schedulers.OneCycleLR(o, 0.5, total_steps=12)))
 show("one_cycle_tuned", rates(lambda o: schedulers.OneCycleLR(o, 0.5, 12, pct_start=0.05, final_div_factor=2)))
 show("cosine", rates(lambda o: after_warmup(o, schedulers.CosineAnnealingLR(o, 9, eta_min=0.1))))

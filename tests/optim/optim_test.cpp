@@ -1,7 +1,11 @@
 #include <map>
+#include <tensorlab/optim/adadelta.hpp>
 #include <tensorlab/optim/adam.hpp>
 #include <tensorlab/optim/clip.hpp>
+#include <tensorlab/optim/moving_average.hpp>
+#include <tensorlab/optim/rms_prop.hpp>
 #include <tensorlab/optim/schedule.hpp>
+#include <tensorlab/optim/sgd.hpp>
 
 #include "optim/expected.hpp"
 #include "support/tensors.hpp"
@@ -37,7 +41,7 @@ struct TwoWeights {
     if (step != 1) give_gradient(second, {2.0 - step, 0});
   }
 
-  void train(optim::Adam& optimizer, int begin = 0, int end = 5) const {
+  void train(optim::Optimizer& optimizer, int begin = 0, int end = 5) const {
     for (int step = begin; step < end; ++step) {
       set_gradients(step);
       if (step == 3) optimizer.set_lr(optimizer.lr() / 2);
@@ -65,7 +69,7 @@ void check_clipped_training() {
   CHECK(test::relative_error(model.values(), from_pytorch::adamw_clipped) < 1e-6);
 }
 
-std::map<std::string, test::Values> adam_state_of(const optim::Adam& optimizer, const auto& model) {
+std::map<std::string, test::Values> state_of(const optim::Optimizer& optimizer, const auto& model) {
   std::map<std::string, test::Values> found;
   const auto state = optimizer.state(model);
   tl::nn::for_each_tensor(state, [&](const std::string& key, const auto& x) { found[key] = test::doubles(x); });
@@ -112,11 +116,11 @@ TEST_CASE("a loss scale changes no step, halves on overflow and doubles after 20
   CHECK(scale() == 1024);
 }
 
-TEST_CASE("Adam and AdamW step as PyTorch's do") {
+TEST_CASE("optimizers step as PyTorch's do") {
   test::for_each_dtype<tl::op::Adam>([&]<class T>() {
     const auto error = [](const auto& make_optimizer, const test::Values& expected) {
       const TwoWeights<T, test::Device> model;
-      optim::Adam optimizer = make_optimizer(model);
+      optim::Optimizer optimizer = make_optimizer(model);
       model.train(optimizer);
       CHECK(optimizer.skipped_steps() == 0);
       return test::relative_error(model.values(), expected) / std::numeric_limits<T>::epsilon();
@@ -126,7 +130,62 @@ TEST_CASE("Adam and AdamW step as PyTorch's do") {
     CHECK(error([&](const auto& m) { return optim::Adam(m, tuned); }, from_pytorch::adam_tuned) < 8);
     CHECK(error([](const auto& m) { return optim::AdamW(m, {.lr = 0.1}); }, from_pytorch::adamw_default) < 8);
     CHECK(error([](const auto& m) { return optim::AdamW(m, clipped_options); }, from_pytorch::adamw_clipped) < 8);
+    const optim::ParameterGroups groups{{.keys = {"sec*"}, .lr_scale = 0.25, .weight_decay = 0.5}, {.keys = {"*"}}};
+    CHECK(error([&](const auto& m) { return optim::AdamW(m, {0.1}, groups); }, from_pytorch::adamw_grouped) < 8);
+    CHECK(error([](const auto& m) { return optim::Sgd(m, {0.1}); }, from_pytorch::sgd_plain) < 8);
+    CHECK(error([](const auto& m) { return optim::Sgd(m, {0.1, 0.9, 0.25, 0.1}); }, from_pytorch::sgd_dampened) < 8);
+    CHECK(error([](const auto& m) { return optim::Sgd(m, {0.1, 0.9, 0, 0, true}); }, from_pytorch::sgd_nesterov) < 8);
+    const optim::RmsPropOptions centred{
+        .alpha = 0.9, .eps = 1e-3, .weight_decay = 0.1, .momentum = 0.5, .centered = true};
+    CHECK(error([](const auto& m) { return optim::RmsProp(m); }, from_pytorch::rms_prop_default) < 8);
+    CHECK(error([&](const auto& m) { return optim::RmsProp(m, centred); }, from_pytorch::rms_prop_tuned) < 8);
+    CHECK(error([](const auto& m) { return optim::Adadelta(m); }, from_pytorch::adadelta_default) < 8);
+    CHECK(error([](const auto& m) { return optim::Adadelta(m, {0.5, 0.8, 1e-2, 0.1}); }, from_pytorch::adadelta_tuned) <
+          8);
   });
+}
+
+TEST_CASE("an optimizer keeps only the state that its settings need, and refuses a group that names nothing") {
+  const FloatWeights model;
+  CHECK(state_of(optim::Sgd(model), model).size() == 3);
+  CHECK(state_of(optim::Sgd(model, {.momentum = 0.9}), model).contains("second.momentum_buffer"));
+  CHECK_ERROR(optim::Sgd(model, {}, {{.keys = {"third"}}}), "Sgd: no parameter has a key like 'third'");
+  CHECK_ERROR(optim::Sgd(model, {.nesterov = true}), "Sgd: nesterov needs a momentum, and no dampening");
+}
+
+TEST_CASE("gradients accumulated over parts of a batch give the step of the whole, under loss scaling too") {
+  const auto trained = [](std::int64_t parts) {
+    const FloatWeights model;
+    optim::Sgd optimizer(model, {.lr = 0.1, .loss_scale = 256});
+    const auto rows = test::sample<float>({4, 3}, 1).reshape({parts, -1, 3});
+    for (std::int64_t i = 0; i < parts; ++i) {
+      optimizer.scale_loss(tl::mean(tl::exp(rows.select(0, i) * model.first)) / parts).backward();
+    }
+    optimizer.step();
+    return model.values();
+  };
+  CHECK(test::relative_error(trained(2), trained(1)) <= test::tolerance<float>);
+  CHECK(trained(1) != FloatWeights().values());
+}
+
+struct Counted {
+  tl::nn::Parameter<float, test::Device> weight{optim_values<float, test::Device>({4, -HUGE_VAL})};
+  tl::nn::Buffer<std::int64_t, test::Device> count{test::longs({0})};
+  TENSORLAB_MEMBERS(weight, count)
+};
+
+TEST_CASE("a moving average follows the parameters, and copies the buffers") {
+  const Counted model;
+  Counted average;
+  average.weight.detach().zero_();
+  const optim::MovingAverage moving(average, model, {.decay = 0.75});
+  model.weight.detach().select(0, 0).fill_(8);
+  model.count.fill_(3);
+  moving.update();
+  moving.update();
+  CHECK_CLOSE(average.weight, {5.75, -HUGE_VAL});
+  CHECK(average.count.item() == 3);
+  CHECK_ERROR(optim::MovingAverage(average, model, {.decay = 2}), "MovingAverage: decay must be from 0 to 1, not 2");
 }
 
 TEST_CASE("Adam clips by one norm across dtypes and devices") {
@@ -163,7 +222,7 @@ TEST_CASE("Adam steps large, permuted, unaligned, empty and tied parameters once
   for (std::size_t i = 0; i < 5; ++i) CHECK_CLOSE(model[i], expected[i]);
   CHECK_THROWS_AS(*stepped, tl::Error);
   CHECK_NOTHROW(*frozen);
-  CHECK(!adam_state_of(optimizer, model).contains("4.step"));
+  CHECK(!state_of(optimizer, model).contains("4.step"));
 
   optimizer.zero_grad();
   give_gradient(model[4].requires_grad_(), test::Values(6, 1));
@@ -190,7 +249,7 @@ TEST_CASE("Adam's state, copied by name, resumes training exactly") {
   const FloatWeights model;
   optim::Adam optimizer(model, {.lr = 0.1});
   model.train(optimizer, 0, 3);
-  const auto saved = adam_state_of(optimizer, model);
+  const auto saved = state_of(optimizer, model);
   CHECK(saved.size() == 7);
   CHECK(saved.at("first.step") == test::Values{3});
   CHECK(saved.at("second.step") == test::Values{2});
@@ -205,7 +264,7 @@ TEST_CASE("Adam's state, copied by name, resumes training exactly") {
   model.train(optimizer, 3, 5);
   resumed.train(fresh, 3, 5);
   CHECK(resumed.values() == model.values());
-  CHECK(test::error_of([&] { adam_state_of(fresh, model); }) ==
+  CHECK(test::error_of([&] { state_of(fresh, model); }) ==
         "Adam: the parameter first is not one that this optimizer was made with");
 }
 

@@ -31,7 +31,7 @@ struct DeviceAmong<M, Rest...> {
 template <class Named, class Module>
 using NormDevice = std::conditional_t<std::is_void_v<Named>, typename DeviceAmong<Module, Cpu>::type, Named>;
 
-class ClipGroup : public ParameterGroup {
+class ClipGroup : public DeviceGroup {
  public:
   /// After `measure_together`.
   virtual void clip_norm(double max_norm) = 0;

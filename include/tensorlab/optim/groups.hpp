@@ -19,12 +19,12 @@ struct SquareSumPlace {
   void (*download)(int slot, void* host, const void* from, std::size_t bytes);
 };
 
-class ParameterGroup {
+class DeviceGroup {
  public:
-  ParameterGroup() = default;
-  ParameterGroup(const ParameterGroup&) = delete;
-  ParameterGroup& operator=(const ParameterGroup&) = delete;
-  virtual ~ParameterGroup() = default;
+  DeviceGroup() = default;
+  DeviceGroup(const DeviceGroup&) = delete;
+  DeviceGroup& operator=(const DeviceGroup&) = delete;
+  virtual ~DeviceGroup() = default;
 
   /// Lists the parameters that have a gradient now, and sums their squares as number `index` of `groups`.
   virtual SquareSumPlace measure(std::int64_t index, std::int64_t groups, bool nan_after_fault) = 0;
@@ -32,7 +32,7 @@ class ParameterGroup {
   virtual void receive(std::int64_t index, const SquareSumPlace& sum) = 0;
 };
 
-/// `Interface` derives from ParameterGroup.
+/// `Interface` derives from DeviceGroup.
 template <class Interface, class T, class Device>
 class TypedGroup : public Interface {
  public:

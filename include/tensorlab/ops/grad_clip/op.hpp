@@ -1,6 +1,7 @@
 // Ops over the gradients of many parameters at once: their table, tags and shared arithmetic.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "tensorlab/base/fault.hpp"
@@ -17,9 +18,10 @@ struct ParameterEntry {
   std::int64_t first_chunk = 0;
   // Null unless the op is an optimizer's update.
   T* value = nullptr;
-  T* exp_avg = nullptr;
-  T* exp_avg_sq = nullptr;
+  std::array<T*, 3> state{};
   std::int64_t* step = nullptr;
+  double lr_scale = 1;
+  double weight_decay = 0;
 
   friend bool operator==(const ParameterEntry&, const ParameterEntry&) = default;
 };

@@ -1,0 +1,159 @@
+// What all optimizers have in common.
+#pragma once
+
+#include <fnmatch.h>
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <set>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/optim/states.hpp"
+
+namespace tensorlab::optim {
+
+/// Settings of their own for some parameters. A parameter belongs to the first group that names it.
+struct ParameterGroup {
+  std::vector<std::string> keys;  ///< Patterns as in a shell, such as "encoder.*" or "*.bias". Each must match a key.
+  double lr_scale = 1;            ///< Times the optimizer's learning rate, so that one schedule serves all groups.
+  std::optional<double> weight_decay = std::nullopt;
+};
+
+using ParameterGroups = std::vector<ParameterGroup>;
+
+/// The default of `max_grad_norm`.
+inline constexpr double no_clipping = std::numeric_limits<double>::infinity();
+
+/// Steps float and double parameters on any devices. It holds handles to them, so the model may be moved. Those that
+/// are frozen or have no gradient are left alone. The classes that derive from it add no member, so a variable of this
+/// type can hold any of them. The options of each have these fields too:
+///   weight_decay   This much of each weight is added to its gradient.
+///   max_grad_norm  Steps as if `clip_grad_norm_` had run, at no cost, and leaves the gradients as they are.
+///   loss_scale     For half: the first factor of `scale_loss`, such as 65536. It halves when a step overflows, and
+///                  doubles after 2000 that do not. 0 means no scaling.
+///
+/// On Cuda a step is four launches however many parameters there are, never waits, and can be captured as a graph.
+class Optimizer {
+ public:
+  void zero_grad() {
+    for (const auto& group : groups_) group->zero_grad();
+  }
+
+  /// Changes nothing, and is counted in `skipped_steps`, if the gradients' norm is not finite or a kernel has reported
+  /// a fault that was not thrown yet.
+  void step() {
+    detail::measure_together(groups_, true);
+    for (const auto& group : groups_) group->update();
+  }
+
+  /// `loss` times the current loss scale, which `step` divides out again: scale_loss(loss).backward(). Without
+  /// `loss_scale` it is `loss` itself. The scale stays on the device, so nothing waits.
+  template <class T, class Device>
+  [[nodiscard]] Tensor<T, Device> scale_loss(const Tensor<T, Device>& loss) const {
+    if (settings_.loss_scale == 0) return loss;
+    if constexpr (gate<op::GradSquareSum, T, Device>()) {
+      auto* const group = detail::find_group<detail::TypedSteppedGroup<T, Device>>(groups_);
+      if (group == nullptr) {
+        detail::fail(settings_.name, ": scale_loss needs a loss of the dtype and device of a parameter");
+      }
+      return loss * cast<T>(group->loss_scale().select(0, 0)).clone();
+    }
+    return {};
+  }
+
+  [[nodiscard]] double lr() const { return lr_; }
+
+  /// Also holds for the replays of a step that was captured before.
+  void set_lr(double lr) {
+    require_amount("lr", lr);
+    lr_ = lr;
+    for (const auto& group : groups_) group->set_lr(lr);
+  }
+
+  /// On Cuda it waits for the device.
+  [[nodiscard]] std::int64_t skipped_steps() const { return groups_.front()->skipped_steps(); }
+
+  /// The optimizer's own tensors as a module, for `nn::for_each_tensor`, `io::save` and `io::load`: "skipped_steps";
+  /// "KEY.step" and PyTorch's arrays, such as "KEY.exp_avg", for each parameter that is or was trained; and with loss
+  /// scaling "KEY.loss_scale" for the first of each dtype and device. To restore them, write to them in place. The
+  /// result refers to this optimizer and to `model`, the one that it was made with.
+  template <class Module>
+  [[nodiscard]] detail::OptimizerState<Module> state(const Module& model) const {
+    return {settings_, groups_, model};
+  }
+
+ protected:
+  template <class Rule, class Module, class Options>
+  Optimizer(const char* name, const Rule& rule, const Module& model, const Options& options,
+            const ParameterGroups& groups, bool decoupled_decay = false)
+      : settings_{name, rule.state_names(), options.max_grad_norm, options.loss_scale, decoupled_decay} {
+    set_lr(options.lr);
+    require(options.max_grad_norm > 0, "max_grad_norm", options.max_grad_norm, "above 0");
+    require(options.loss_scale == 0 || (options.loss_scale >= 1 && std::isfinite(options.loss_scale)), "loss_scale",
+            options.loss_scale, "0, or finite and at least 1");
+    require_amount("weight_decay", options.weight_decay);
+    std::set<std::string> matched;
+    nn::for_each_parameter(model, [&, this]<class P>(const std::string& key, const P& parameter) {
+      if constexpr (gate<Rule, DtypeOf<P>, DeviceOf<P>>()) {
+        const ParameterGroup own = group_of(key, groups, matched);
+        detail::find_or_add_group<detail::TypedSteppedGroup<DtypeOf<P>, DeviceOf<P>>>(groups_, rule, settings_, lr_)
+            .add(parameter, own.lr_scale, own.weight_decay.value_or(options.weight_decay));
+      }
+    });
+    if (groups_.empty()) detail::fail(name, ": the model has no parameters; are they in its TENSORLAB_MEMBERS?");
+    check_groups(groups, matched);
+  }
+
+  void require(bool holds, const char* option, double value, const char* range) const {
+    if (!holds) detail::fail(settings_.name, ": ", option, " must be ", range, ", not ", value);
+  }
+  void require_amount(const char* option, double value) const {
+    require(value >= 0 && std::isfinite(value), option, value, "finite and at least 0");
+  }
+  void require_decay(const char* option, double value) const {
+    require(value >= 0 && value < 1, option, value, "from 0 to below 1");
+  }
+
+ private:
+  static ParameterGroup group_of(const std::string& key, const ParameterGroups& groups,
+                                 std::set<std::string>& matched) {
+    const ParameterGroup* first = nullptr;
+    for (const ParameterGroup& group : groups) {
+      for (const std::string& pattern : group.keys) {
+        if (fnmatch(pattern.c_str(), key.c_str(), 0) != 0) continue;
+        matched.insert(pattern);
+        if (first == nullptr) first = &group;
+      }
+    }
+    return first != nullptr ? *first : ParameterGroup{};
+  }
+
+  void check_groups(const ParameterGroups& groups, const std::set<std::string>& matched) const {
+    for (const ParameterGroup& group : groups) {
+      require_amount("a group's lr_scale", group.lr_scale);
+      require_amount("a group's weight_decay", group.weight_decay.value_or(0));
+      for (const std::string& pattern : group.keys) {
+        if (!matched.contains(pattern)) detail::fail(settings_.name, ": no parameter has a key like '", pattern, "'");
+      }
+    }
+  }
+
+  detail::StepSettings settings_;
+  double lr_ = 0;
+  detail::Groups<detail::SteppedGroup> groups_;
+};
+
+}  // namespace tensorlab::optim
+
+namespace tensorlab::detail {
+
+/// Keeps an optimizer's constructor from taking another optimizer for a model.
+template <class Module>
+concept Trainable = !std::is_base_of_v<optim::Optimizer, Module>;
+
+}  // namespace tensorlab::detail

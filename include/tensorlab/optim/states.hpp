@@ -1,0 +1,159 @@
+// An optimizer's own tensors, for the parameters of one dtype and device.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/ops/update.hpp"
+#include "tensorlab/optim/groups.hpp"
+
+namespace tensorlab::detail {
+
+struct StepSettings {
+  const char* name;
+  StateNames state_names;
+  double max_grad_norm;
+  double loss_scale;
+  bool decoupled_decay;
+};
+
+class SteppedGroup : public DeviceGroup {
+ public:
+  virtual void zero_grad() = 0;
+  virtual void set_lr(double lr) = 0;
+  /// After `measure_together`.
+  virtual void update() = 0;
+  [[nodiscard]] virtual std::int64_t skipped_steps() const = 0;
+};
+
+template <class T, class Device>
+class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
+ public:
+  struct State {
+    Tensor<T, Device> parameter;
+    double lr_scale, weight_decay;
+    std::array<nn::Buffer<T, Device>, most_states> arrays;
+    nn::Buffer<std::int64_t, Device> step;
+  };
+
+  template <class Rule>
+  TypedSteppedGroup(const Rule& rule, const StepSettings& settings, double lr)
+      : settings_(settings),
+        update_([rule](const StepInputs<T>& inputs) { update_parameters<T, Device>(rule, inputs); }),
+        lr_(full<double, Device>({}, lr)) {
+    if (settings.loss_scale > 0) loss_scale_ = tensor<double, Device>({settings.loss_scale, 0});
+  }
+
+  void add(const Tensor<T, Device>& parameter, double lr_scale, double weight_decay) {
+    positions_[parameter.handle().get()] = states_.size();
+    states_.push_back({parameter, lr_scale, weight_decay, {}, {}});
+    allocate_if_trained(states_.back());
+  }
+
+  /// Null for another model's parameter.
+  State* state_of(const Tensor<T, Device>& parameter) {
+    const auto found = positions_.find(parameter.handle().get());
+    return found == positions_.end() ? nullptr : &allocate_if_trained(states_[found->second]);
+  }
+
+  nn::Buffer<std::int64_t, Device>& skip_counter() { return skipped_; }
+  nn::Buffer<double, Device>& loss_scale() { return loss_scale_; }
+
+  void zero_grad() override {
+    for (const State& state : states_) state.parameter.zero_grad();
+  }
+
+  void set_lr(double lr) override { lr_.fill_(lr); }
+
+  void update() override {
+    // Every entry reads the scale while one of them decides the next.
+    const auto next_scale = loss_scale_.defined() ? empty_like(loss_scale_) : Tensor<double, Device>();
+    update_({this->table(), this->squares(), settings_.max_grad_norm, settings_.decoupled_decay, lr_.data(),
+             skipped_.data(), loss_scale_.data(), next_scale.data()});
+    if (loss_scale_.defined()) loss_scale_.copy_(next_scale);
+    for (const State& state : states_) {
+      if (state.parameter.grad().defined()) ++state.parameter.handle()->storage->version;
+    }
+  }
+
+  [[nodiscard]] std::int64_t skipped_steps() const override {
+    if constexpr (is_meta<Device>) {
+      return 0;
+    } else {
+      return skipped_.item();
+    }
+  }
+
+ private:
+  /// A parameter that has always been frozen costs no memory.
+  State& allocate_if_trained(State& state) const {
+    if (state.step.defined() || !state.parameter.requires_grad()) return state;
+    if (is_being_captured<Device>()) {
+      fail(settings_.name, ": a parameter ", state.parameter.shape(),
+           " has no state yet; take a step before capturing one");
+    }
+    for (int i = 0; i < most_states; ++i) {
+      if (settings_.state_names[i] != nullptr) state.arrays[i] = zeros_like(state.parameter);
+    }
+    state.step = zeros<std::int64_t, Device>({});
+    return state;
+  }
+
+  std::vector<op::ParameterEntry<T>> entries() override {
+    std::vector<op::ParameterEntry<T>> listed;
+    listed.reserve(states_.size());
+    for (State& state : states_) {
+      const Tensor<T, Device> grad = state.parameter.grad();
+      if (!grad.defined()) continue;
+      const auto& arrays = allocate_if_trained(state).arrays;
+      listed.push_back({.grad = grad.data(),
+                        .count = grad.numel(),
+                        .value = state.parameter.data(),
+                        .state = {arrays[0].data(), arrays[1].data(), arrays[2].data()},
+                        .step = state.step.data(),
+                        .lr_scale = state.lr_scale,
+                        .weight_decay = state.weight_decay});
+    }
+    return listed;
+  }
+
+  StepSettings settings_;
+  std::function<void(const StepInputs<T>&)> update_;
+  std::vector<State> states_;
+  std::unordered_map<const TensorData*, std::size_t> positions_;
+  Tensor<double, Device> lr_;
+  nn::Buffer<double, Device> loss_scale_;
+  nn::Buffer<std::int64_t, Device> skipped_{zeros<std::int64_t, Device>({})};
+};
+
+/// What `Optimizer::state` returns. The model supplies the names and the types that the optimizer does not know.
+template <class Module>
+struct OptimizerState {
+  const StepSettings& settings;
+  const Groups<SteppedGroup>& groups;
+  const Module& model;
+
+  template <class F>
+  void for_each_member(F&& f) {
+    bool first = true;
+    nn::for_each_parameter(model, [&, this]<class P>(const std::string& key, const P& parameter) {
+      auto* const group = find_group<TypedSteppedGroup<DtypeOf<P>, DeviceOf<P>>>(groups);
+      auto* const state = group != nullptr ? group->state_of(parameter) : nullptr;
+      if (state == nullptr)
+        fail(settings.name, ": the parameter ", key, " is not one that this optimizer was made with");
+      if (std::exchange(first, false)) f("skipped_steps", group->skip_counter());
+      for (int i = 0; i < most_states; ++i) {
+        if (settings.state_names[i] != nullptr) f(join_key(key, settings.state_names[i]), state->arrays[i]);
+      }
+      f(join_key(key, "step"), state->step);
+      f(join_key(key, "loss_scale"), group->loss_scale());  // tied, so it is stored once for each group
+    });
+  }
+};
+
+}  // namespace tensorlab::detail
