@@ -10,19 +10,19 @@ namespace detail {
 
 template <class Layer>
 void initialise_conv(const char* name, Layer& layer, std::int64_t inputs, std::int64_t outputs, const Shape& kernel,
-                     bool bias) {
+                     bool bias, bool transposed = false) {
   using P = decltype(layer.weight);
   const std::int64_t groups = layer.options.groups;
   if (groups < 1 || inputs % groups != 0 || outputs % groups != 0) {
     fail<ShapeError>(name, ": ", inputs, " inputs and ", outputs, " outputs do not divide into ", groups, " groups");
   }
-  Shape stored{outputs};
+  Shape stored{transposed ? inputs : outputs};
   Shape order{0, kernel.rank() + 1};
   for (const std::int64_t size : kernel) {
     order.push_back(stored.rank());
     stored.push_back(size);
   }
-  stored.push_back(inputs / groups);
+  stored.push_back((transposed ? outputs : inputs) / groups);
   const std::int64_t fan_in = stored.product(1, stored.rank());
   layer.weight = default_initialised(empty<DtypeOf<P>, DeviceOf<P>>(stored).permute(order), fan_in);
   if (bias) layer.bias = default_initialised(empty<DtypeOf<P>, DeviceOf<P>>({outputs}), fan_in);

@@ -2,9 +2,13 @@
 // the same value whatever the tensor's strides.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
+#include <numeric>
 
+#include "tensorlab/core/placement.hpp"
 #include "tensorlab/ops/random.hpp"
 
 namespace tensorlab {
@@ -37,6 +41,56 @@ inline double fan_of(const char* op, const Shape& shape, nn::init::FanMode mode)
 
 inline double kaiming_deviation(const char* op, const Shape& shape, const nn::init::KaimingOptions& options) {
   return std::sqrt(2 / (1 + options.a * options.a) / fan_of(op, shape, options.mode));
+}
+
+inline double xavier_deviation(const char* op, const Shape& shape, double gain) {
+  using nn::init::FanMode;
+  return std::abs(gain) * std::sqrt(2 / (fan_of(op, shape, FanMode::fan_in) + fan_of(op, shape, FanMode::fan_out)));
+}
+
+/// Inverts the distribution function by bisection. An interval above the mean is mirrored below it, where erfc keeps
+/// its precision far into the tail.
+template <class T>
+struct TruncatedNormal {
+  static constexpr int words = 2;
+  double mean, deviation, from, to;
+
+  TruncatedNormal(double centre, double spread, double low, double high)
+      : mean(centre), deviation(low > centre ? -spread : spread) {
+    constexpr double farthest = 37;  // deviations, beyond which a double holds no probability
+    from = std::min((low - mean) / deviation, (high - mean) / deviation);
+    to = std::min(std::max((low - mean) / deviation, (high - mean) / deviation), farthest);
+    from = std::max(from, std::min(to, -farthest));
+  }
+
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits) const {
+    const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2); };
+    const double wanted = below(from) + unit_interval<double>(bits) * (below(to) - below(from));
+    double low = from;
+    double high = to;
+    for (int round = 0; round < 8 * static_cast<int>(sizeof(Precise<T>)); ++round) {
+      const double middle = (low + high) / 2;
+      (below(middle) < wanted ? low : high) = middle;
+    }
+    return convert<T>(mean + deviation * (low + high) / 2);
+  }
+};
+
+/// Gram-Schmidt on the rows, twice over, which leaves them orthogonal to rounding.
+inline void orthonormalise(const Tensor<double, Cpu>& rows, double length) {
+  const std::int64_t size = rows.size(1);
+  const auto dot = [size](const double* a, const double* b) { return std::transform_reduce(a, a + size, b, 0.0); };
+  for (std::int64_t i = 0; i < rows.size(0); ++i) {
+    double* const row = rows.data() + i * size;
+    for (std::int64_t j = 0; j < 2 * i; ++j) {
+      const double* const earlier = rows.data() + j % i * size;
+      const double overlap = dot(row, earlier);
+      for (std::int64_t k = 0; k < size; ++k) row[k] -= overlap * earlier[k];
+    }
+    const double norm = std::sqrt(dot(row, row));
+    for (std::int64_t k = 0; k < size; ++k) row[k] /= norm;
+  }
+  for (double& value : std::span(rows.data(), rows.numel())) value *= length;
 }
 
 }  // namespace detail
@@ -80,11 +134,59 @@ void kaiming_uniform_(const Tensor<T, Device>& weight, KaimingOptions options = 
 
 /// Glorot initialisation of a weight [out, in, kernel...]: variance 2 gain^2 / (fan_in + fan_out).
 template <class T, class Device>
+void xavier_normal_(const Tensor<T, Device>& weight, double gain = 1) {
+  normal_(weight, 0, detail::xavier_deviation("xavier_normal_", weight.shape(), gain));
+}
+
+template <class T, class Device>
 void xavier_uniform_(const Tensor<T, Device>& weight, double gain = 1) {
-  const double fans = detail::fan_of("xavier_uniform_", weight.shape(), FanMode::fan_in) +
-                      detail::fan_of("xavier_uniform_", weight.shape(), FanMode::fan_out);
-  const double bound = std::abs(gain) * std::sqrt(6 / fans);
+  const double bound = std::sqrt(3.0) * detail::xavier_deviation("xavier_uniform_", weight.shape(), gain);
   uniform_(weight, -bound, bound);
+}
+
+template <class T, class Device>
+void constant_(const Tensor<T, Device>& x, std::type_identity_t<T> value) {
+  const NoGrad no_grad;
+  x.fill_(value);
+}
+
+template <class T, class Device>
+void zeros_(const Tensor<T, Device>& x) {
+  constant_(x, T(0));
+}
+
+template <class T, class Device>
+void ones_(const Tensor<T, Device>& x) {
+  constant_(x, T(1));
+}
+
+/// A normal distribution, cut to [low, high]. As in PyTorch, those are values, not numbers of deviations.
+template <class T, class Device>
+void trunc_normal_(const Tensor<T, Device>& x, double mean = 0, double deviation = 1, double low = -2,
+                   double high = 2) {
+  if constexpr (gate<op::Uniform, T, Device>()) {
+    if (!(deviation > 0 && low < high && std::isfinite(mean + deviation))) {
+      detail::fail("trunc_normal_: mean ", mean, " and standard deviation ", deviation, " cannot be cut to [", low,
+                   ", ", high, "]");
+    }
+    detail::initialise<op::Uniform>("trunc_normal_", x, detail::TruncatedNormal<T>(mean, deviation, low, high));
+  }
+}
+
+/// A random matrix [rows, all other axes] whose rows or columns, whichever are fewer, are orthonormal; times `gain`.
+/// It is worked out on the host, so on Cuda it waits for the device.
+template <class T, class Device>
+void orthogonal_(const Tensor<T, Device>& weight, double gain = 1) {
+  if (weight.dim() < 2) detail::fail<ShapeError>("orthogonal_: a weight must be [out, in, ...], not ", weight.shape());
+  if constexpr (gate<op::Normal, T, Device>() && !is_meta<Device>) {
+    const NoGrad no_grad;
+    const std::int64_t rows = weight.size(0);
+    const std::int64_t columns = weight.shape().product(1, weight.dim());
+    auto basis = to<Cpu>(randn<double, Device>({std::min(rows, columns), std::max(rows, columns)}));
+    detail::orthonormalise(basis, gain);
+    if (rows > columns) basis = basis.transpose(0, 1);
+    weight.copy_(to<Device>(cast<T>(basis.reshape(weight.shape()))));
+  }
 }
 
 }  // namespace nn::init

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <ranges>
@@ -13,8 +14,8 @@
 
 #include "tensorlab/core/placement.hpp"
 
-/// Lists a module's layers, parameters and buffers, and vectors, arrays or optionals of them. Their names become the
-/// keys of a weights file. To name them otherwise, write `for_each_member(f)` by hand, calling `f("name", member)`.
+/// Lists a module's layers, parameters and buffers, and vectors, arrays, maps or optionals of them. Their names become
+/// the keys of a weights file. To name them otherwise, write `for_each_member(f)` by hand, calling `f("name", member)`.
 #define TENSORLAB_MEMBERS(...)                                                                      \
   template <class TensorlabVisitor>                                                                 \
   void for_each_member(TensorlabVisitor&& tensorlab_visitor) {                                      \
@@ -45,6 +46,22 @@ class Parameter : public Buffer<T, Device> {
  public:
   Parameter() = default;
   Parameter(const Tensor<T, Device>& values) : Buffer<T, Device>(values) { this->requires_grad_(); }
+
+  /// Once it has values, it takes new ones in place, so that optimizers and ties keep their hold.
+  template <std::same_as<Tensor<T, Device>> Values>
+  Parameter& operator=(const Values& values) {
+    if (!this->defined()) {
+      *this = Parameter(values);
+      return *this;
+    }
+    if (this->shape() != values.shape()) {
+      detail::fail<ShapeError>("Parameter: ", this->shape(), " cannot take the values ", values.shape(),
+                               "; assign a new nn::Parameter, before any optimizer is made");
+    }
+    const NoGrad no_grad;
+    this->copy_(values);
+    return *this;
+  }
 
   /// Makes this the same weight as `other`. It is then stepped and saved once, under the first of its names.
   void tie_to(const Parameter& other) {
@@ -96,6 +113,8 @@ void walk(M& member, const std::string& key, F& f) {
   } else if constexpr (HasMembers<M>) {
     f(key, member);
     member.for_each_member([&](std::string_view name, auto& child) { walk(child, join_key(key, name), f); });
+  } else if constexpr (requires { typename M::mapped_type; }) {
+    for (auto& [name, child] : member) walk(child, join_key(key, message(name)), f);
   } else if constexpr (std::ranges::range<M>) {
     std::int64_t index = 0;
     for (auto& child : member) walk(child, join_key(key, std::to_string(index++)), f);
@@ -142,10 +161,12 @@ void for_each_tensor(Module& module, F&& f) {
 /// Sets the `bool training` of every module that has one. Modules start in training mode.
 template <class Module>
 void set_training(Module& module, bool training) {
+  constexpr bool can_change = !std::is_const_v<Module>;
+  static_assert(can_change, "tensorlab: set_training changes the model, so it must not be const");
   auto visit = [training](const std::string& /*key*/, auto& member) {
     if constexpr (requires { member.training = training; }) member.training = training;
   };
-  detail::walk(module, "", visit);
+  detail::walk(const_cast<std::remove_const_t<Module>&>(module), "", visit);
 }
 
 template <class Module>
@@ -153,6 +174,13 @@ std::int64_t count_parameters(const Module& module) {
   std::int64_t count = 0;
   for_each_parameter(module, [&](const std::string& /*key*/, const auto& parameter) { count += parameter.numel(); });
   return count;
+}
+
+/// Freezes or thaws every parameter of a module. A frozen one gets no gradient, and optimizers leave it alone.
+template <class Module>
+void requires_grad_(const Module& module, bool wanted = true) {
+  for_each_parameter(module,
+                     [=](const std::string& /*key*/, const auto& parameter) { parameter.requires_grad_(wanted); });
 }
 
 template <class Module>

@@ -1,7 +1,9 @@
-// The max pooling layer.
+// The layers that pool and resize.
 #pragma once
 
 #include "tensorlab/nn/module.hpp"
+#include "tensorlab/ops/average_pool.hpp"
+#include "tensorlab/ops/interpolate.hpp"
 #include "tensorlab/ops/pool.hpp"
 
 namespace tensorlab::nn {
@@ -17,6 +19,98 @@ struct MaxPool2d {
   template <Operand X>
   Like<X> operator()(const X& x) const {
     return max_pool2d(x, kernel, {stride, padding, dilation});
+  }
+};
+
+struct MaxPool1d {
+  std::int64_t kernel;
+  std::optional<std::int64_t> stride = std::nullopt;
+  std::int64_t padding = 0;
+  std::int64_t dilation = 1;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return max_pool1d(x, kernel, {stride, padding, dilation});
+  }
+};
+
+struct AvgPool1d {
+  std::int64_t kernel;
+  std::optional<std::int64_t> stride = std::nullopt;
+  std::int64_t padding = 0;
+  bool count_include_pad = true;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return avg_pool1d(x, kernel, {stride, padding, count_include_pad});
+  }
+};
+
+struct AvgPool2d {
+  Size2 kernel;
+  std::optional<Size2> stride = std::nullopt;
+  Size2 padding = 0;
+  bool count_include_pad = true;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return avg_pool2d(x, kernel, {stride, padding, count_include_pad});
+  }
+};
+
+struct AdaptiveAvgPool1d {
+  std::int64_t size = 1;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return adaptive_avg_pool1d(x, size);
+  }
+};
+
+struct AdaptiveAvgPool2d {
+  Size2 size = 1;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return adaptive_avg_pool2d(x, size);
+  }
+};
+
+struct AdaptiveMaxPool1d {
+  std::int64_t size = 1;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return adaptive_max_pool1d(x, size);
+  }
+};
+
+struct AdaptiveMaxPool2d {
+  Size2 size = 1;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return adaptive_max_pool2d(x, size);
+  }
+};
+
+struct Upsample {
+  PerAxis<std::int64_t> size = {};
+  PerAxis<double> scale_factor = {};
+  InterpolateMode mode = InterpolateMode::nearest;
+  bool align_corners = false;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return interpolate(x, {size, scale_factor, mode, align_corners});
   }
 };
 

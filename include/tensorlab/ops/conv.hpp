@@ -35,6 +35,13 @@ inline void check_conv_shapes(const char* op, const Shape& input, const Shape& w
   }
 }
 
+/// Memory for a gradient that is `wanted`. No kernel runs for an empty `grad`, so then it holds zeros.
+template <class T, class Device>
+Tensor<T, Device> conv_gradient(bool wanted, const Shape& shape, const Tensor<T, Device>& grad) {
+  if (!wanted) return {};
+  return grad.numel() > 0 ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
+}
+
 /// The caller has checked the shapes against each other.
 template <class T, class Device>
 Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths,
@@ -58,11 +65,8 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
                          saved_input = Saved(op, weight.requires_grad() ? input : Value()),
                          saved_filters = Saved(op, x.requires_grad() ? filters : Value())](Value grad) {
     Value grad_bias = ending.backward(grad);
-    const auto gradient = [&](bool wanted, const Shape& shape) {
-      return !wanted ? Value() : grad.numel() > 0 ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
-    };
-    Value grad_input = gradient(saved_filters->defined(), shape_of(geometry.input));
-    Value grad_weight = gradient(saved_input->defined(), geometry.stored_weight());
+    Value grad_input = conv_gradient(saved_filters->defined(), shape_of(geometry.input), grad);
+    Value grad_weight = conv_gradient(saved_input->defined(), geometry.stored_weight(), grad);
     if (grad.numel() > 0 && (grad_input.defined() || grad_weight.defined())) {
       launch<op::Conv, T, Device>(ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
                                                   saved_input->data(), saved_filters->data()});

@@ -23,7 +23,7 @@ Like<X> conv1d(const X& x, const W& weight, const B& bias, const Conv1dOptions& 
   using Device = DeviceOf<X>;
   if constexpr (detail::check_is_tensor<W>() && detail::check_is_tensor<B>()) {
     if constexpr (gate<op::Conv, T, Device, W, B>()) {
-      if (x.dim() != 3) detail::fail<ShapeError>("conv1d: input ", x.shape(), " is not [batch, time, channels]");
+      detail::check_is_sequence("conv1d", x.shape());
       detail::check_conv_shapes("conv1d", x.shape(), weight.shape(), options.groups);
       detail::check_bias<T, Device>("conv1d", weight, bias);
       if (options.causal && options.padding != 0) detail::fail("conv1d: a causal convolution takes no other padding");

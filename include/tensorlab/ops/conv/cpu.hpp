@@ -1,6 +1,7 @@
 // The Cpu kernel of op::Conv.
 #pragma once
 
+#include "tensorlab/ops/conv/depthwise.hpp"
 #include "tensorlab/ops/conv/implicit_gemm.hpp"
 #include "tensorlab/ops/conv/winograd.hpp"
 
@@ -16,6 +17,8 @@ struct Kernel<op::Conv, backend::Cpu> {
     const cpu::Epilogue<T> epilogue{pass.bias, pass.activation == Activation::relu};
     if (cpu::winograd::suits<T>(pass.geometry)) {
       cpu::winograd::forward(pass, epilogue);
+    } else if (cpu::depthwise::suits(pass.geometry)) {
+      cpu::depthwise::correlate<false>(pass.output, pass.input, pass.weight, pass.geometry, epilogue);
     } else {
       cpu::implicit_forward(pass, epilogue);
     }
@@ -27,6 +30,11 @@ struct Kernel<op::Conv, backend::Cpu> {
     namespace cpu = detail::cpu;
     if (cpu::winograd::suits<T>(pass.geometry)) {
       cpu::winograd::backward(pass);
+    } else if (cpu::depthwise::suits(pass.geometry)) {
+      if (pass.grad_input != nullptr) {
+        cpu::depthwise::correlate<true>(pass.grad_input, pass.grad_output, pass.weight, pass.geometry, {});
+      }
+      if (pass.grad_weight != nullptr) cpu::depthwise::weight_gradient(pass);
     } else {
       if (pass.grad_input != nullptr) cpu::implicit_input_gradient(pass);
       if (pass.grad_weight != nullptr) cpu::implicit_weight_gradient(pass);

@@ -1,0 +1,154 @@
+// Multi-head attention, and learned biases by distance.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "tensorlab/nn/linear.hpp"
+#include "tensorlab/ops/attention.hpp"
+#include "tensorlab/ops/gather.hpp"
+#include "tensorlab/ops/matmul.hpp"
+#include "tensorlab/ops/positions.hpp"
+#include "tensorlab/ops/ranges.hpp"
+#include "tensorlab/ops/window.hpp"
+
+namespace tensorlab::nn {
+
+enum class Positions : std::uint8_t {
+  none,
+  rotary,
+  /// Transformer-XL's, as in the Conformer. Its bias holds queries * keys numbers for each head of each utterance.
+  relative,
+};
+
+struct MultiheadAttentionOptions {
+  double dropout = 0;  ///< On the attention weights, in training.
+  bool bias = true;
+  AttentionWindow window = {};
+  Positions positions = Positions::none;
+};
+
+/// [batch, time, features] -> the same. Padding is never attended to. Its weights are those of PyTorch's layer.
+template <class T = float, class Device = Cpu>
+struct MultiheadAttention {
+  Parameter<Precise<T>, Device> in_proj_weight;  ///< [3 * features, features]: query, key and value
+  Parameter<Precise<T>, Device> in_proj_bias;
+  Linear<T, Device> out_proj;
+  std::optional<Linear<T, Device>> linear_pos;  ///< These three are for Positions::relative.
+  Parameter<Precise<T>, Device> pos_bias_u;
+  Parameter<Precise<T>, Device> pos_bias_v;
+  std::int64_t heads;
+  MultiheadAttentionOptions options;
+  bool training = true;
+  TENSORLAB_MEMBERS(in_proj_weight, in_proj_bias, out_proj, linear_pos, pos_bias_u, pos_bias_v)
+
+  MultiheadAttention(std::int64_t features, std::int64_t num_heads, const MultiheadAttentionOptions& given = {})
+      : in_proj_weight(empty<Precise<T>, Device>({3 * features, features})),
+        out_proj(features, features, {.bias = given.bias}),
+        heads(num_heads),
+        options(given) {
+    if (heads < 1 || features % heads != 0) {
+      detail::fail<ShapeError>("MultiheadAttention: ", features, " features do not divide into ", heads, " heads");
+    }
+    init::xavier_uniform_(in_proj_weight);
+    if (options.bias) {
+      in_proj_bias = zeros<Precise<T>, Device>({3 * features});
+      init::zeros_(out_proj.bias);
+    }
+    if (options.positions != Positions::relative) return;
+    linear_pos.emplace(features, features, LinearOptions{.bias = false});
+    for (auto* parameter : {&pos_bias_u, &pos_bias_v}) {
+      *parameter = empty<Precise<T>, Device>({heads, features / heads});
+      init::xavier_uniform_(*parameter);
+    }
+  }
+
+  /// Self-attention.
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::Attention, T, Device, X>()) {
+      const auto all = project(x, 0, 3);
+      return attend(all.select(2, 0), all.select(2, 1), all.select(2, 2), Tensor<T, Device>(), 0);
+    } else {
+      return Like<X>();
+    }
+  }
+
+  /// `bias` is added to the scores, and broadcasts to [batch, heads, queries, keys]. `query_offset` is the first
+  /// query's position among the keys, for the window and the positions: step t of decoding passes t.
+  template <Operand Q, Operand K, Operand V, Operand B = Tensor<T, Device>>
+  auto operator()(const Q& query, const K& key, const V& value, const B& bias = {},
+                  std::int64_t query_offset = 0) const {
+    if constexpr (detail::gate_attention<T, Device, B, Q, K, V>()) {
+      return attend(project(query, 0, 1).squeeze(2), project(key, 1, 1).squeeze(2), project(value, 2, 1).squeeze(2),
+                    bias, query_offset);
+    } else {
+      return Like<Q>();
+    }
+  }
+
+ private:
+  /// [batch, time, count, heads, depth], by `count` of the three projections.
+  template <Operand X>
+  Like<X> project(const X& x, std::int64_t first, std::int64_t count) const {
+    detail::check_is_sequence("MultiheadAttention", x.shape());
+    const std::int64_t features = in_proj_weight.size(1);
+    const auto rows = [&](const Parameter<Precise<T>, Device>& all) {
+      return !all.defined() || count == 3 ? detail::in_dtype<T>(all)
+                                          : cast<T>(all.slice(0, first * features, (first + count) * features));
+    };
+    return linear(x, rows(in_proj_weight), rows(in_proj_bias))
+        .reshape({x.size(0), x.size(1), count, heads, features / heads});
+  }
+
+  /// [batch, heads, queries, keys]
+  Tensor<T, Device> relative_bias(const Tensor<T, Device>& query, std::int64_t keys, std::int64_t offset) const {
+    const std::int64_t batch = query.size(0), queries = query.size(1), depth = query.size(3);
+    const std::int64_t distances = queries + keys - 1;
+    const auto table =
+        sinusoidal_positions<T, Device>(distances, heads * depth, {.first = offset + queries - 1, .step = -1});
+    const auto positions =
+        (*linear_pos)(table).reshape({distances, heads, depth}) / std::sqrt(static_cast<double>(depth));
+    const auto shifted = (query + detail::in_dtype<T>(pos_bias_v)).reshape({batch * queries, heads, depth});
+    const auto scores = matmul(shifted.transpose(0, 1), positions.permute({1, 2, 0}));
+    // A copy, so that backward keeps only the half that is used.
+    return relative_shift(scores.reshape({heads, batch, queries, distances}).transpose(0, 1)).contiguous();
+  }
+
+  template <Operand Q, Operand K, Operand V>
+  Q attend(Q query, K key, const V& value, Tensor<T, Device> bias, std::int64_t offset) const {
+    if (options.positions == Positions::rotary) {
+      query = rotary_embedding(query, {.offset = offset});
+      key = rotary_embedding(key);
+    } else if (options.positions == Positions::relative && query.size(1) + key.size(1) > 0) {
+      const auto by_distance = relative_bias(detail::as_tensor(query), key.size(1), offset);
+      bias = bias.defined() ? bias + by_distance : by_distance;
+      query = query + detail::in_dtype<T>(pos_bias_u);
+    }
+    const AttentionOptions settings{
+        .window = options.window, .dropout_p = training ? options.dropout : 0, .query_offset = offset};
+    return out_proj(scaled_dot_product_attention(query, key, value, bias, settings).flatten(2));
+  }
+};
+
+/// A learned bias for each head and each distance from query to key; all beyond `max_distance` share one.
+template <class T = float, class Device = Cpu>
+struct RelativePositionBias {
+  Parameter<Precise<T>, Device> weight;  ///< [heads, 2 * max_distance + 1], from the farthest key before the query on
+  TENSORLAB_MEMBERS(weight)
+
+  RelativePositionBias(std::int64_t heads, std::int64_t max_distance)
+      : weight(zeros<Precise<T>, Device>({heads, 2 * max_distance + 1})) {}
+
+  /// [heads, queries, keys], for the `bias` of attention.
+  Tensor<T, Device> operator()(std::int64_t queries, std::int64_t keys, std::int64_t query_offset = 0) const {
+    const std::int64_t first = weight.size(1) / 2 - query_offset - (queries - 1);
+    const std::int64_t distances = std::max<std::int64_t>(queries + keys - 1, 0);
+    const auto columns = clamp(arange<std::int64_t, Device>(first, first + distances), 0, weight.size(1) - 1);
+    const auto by_distance = cast<T>(index_select(weight, 1, columns)).unsqueeze(1);
+    return relative_shift(broadcast_to(by_distance, {weight.size(0), queries, distances})).slice(2, 0, keys);
+  }
+};
+
+}  // namespace tensorlab::nn

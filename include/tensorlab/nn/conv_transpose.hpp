@@ -1,0 +1,76 @@
+// The transposed convolution layers.
+#pragma once
+
+#include "tensorlab/nn/conv.hpp"
+#include "tensorlab/ops/conv_transpose.hpp"
+
+namespace tensorlab::nn {
+
+struct ConvTranspose1dOptions {
+  std::int64_t kernel;
+  std::int64_t stride = 1;
+  std::int64_t padding = 0;
+  std::int64_t output_padding = 0;
+  std::int64_t groups = 1;
+  bool bias = true;
+  std::int64_t dilation = 1;
+};
+
+/// [batch, time, inputs] -> [batch, time', outputs]
+template <class T = float, class Device = Cpu>
+struct ConvTranspose1d {
+  Parameter<Precise<T>, Device> weight;  ///< [inputs, outputs / groups, kernel]
+  Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
+  tensorlab::ConvTranspose1dOptions options;
+  TENSORLAB_MEMBERS(weight, bias)
+
+  ConvTranspose1d(std::int64_t inputs, std::int64_t outputs, const ConvTranspose1dOptions& given)
+      : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
+    detail::initialise_conv("ConvTranspose1d", *this, inputs, outputs, {given.kernel}, given.bias, true);
+  }
+
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::Conv, T, Device, X>()) {
+      return conv_transpose1d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+    } else {
+      return Like<X>();
+    }
+  }
+};
+
+struct ConvTranspose2dOptions {
+  Size2 kernel;
+  Size2 stride = 1;
+  Size2 padding = 0;
+  Size2 output_padding = 0;
+  std::int64_t groups = 1;
+  bool bias = true;
+  Size2 dilation = 1;
+};
+
+/// [batch, height, width, inputs] -> [batch, height', width', outputs]
+template <class T = float, class Device = Cpu>
+struct ConvTranspose2d {
+  Parameter<Precise<T>, Device> weight;  ///< [inputs, outputs / groups, kernel height, kernel width]
+  Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
+  tensorlab::ConvTranspose2dOptions options;
+  TENSORLAB_MEMBERS(weight, bias)
+
+  ConvTranspose2d(std::int64_t inputs, std::int64_t outputs, const ConvTranspose2dOptions& given)
+      : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
+    detail::initialise_conv("ConvTranspose2d", *this, inputs, outputs, {given.kernel.height, given.kernel.width},
+                            given.bias, true);
+  }
+
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::Conv, T, Device, X>()) {
+      return conv_transpose2d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+    } else {
+      return Like<X>();
+    }
+  }
+};
+
+}  // namespace tensorlab::nn

@@ -1,0 +1,111 @@
+// The norms that use no statistics of the batch.
+#pragma once
+
+#include <optional>
+
+#include "tensorlab/nn/module.hpp"
+#include "tensorlab/ops/group_norm.hpp"
+#include "tensorlab/ops/layer_norm.hpp"
+#include "tensorlab/ops/local_response_norm.hpp"
+
+namespace tensorlab::nn {
+
+struct NormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+  bool bias = true;
+};
+
+/// Normalises the last axis, or the last axes of a given shape.
+template <class T = float, class Device = Cpu>
+struct LayerNorm {
+  Parameter<Precise<T>, Device> weight;
+  Parameter<Precise<T>, Device> bias;
+  Shape normalized_shape;
+  double eps;
+  TENSORLAB_MEMBERS(weight, bias)
+
+  LayerNorm(std::int64_t features, const NormOptions& options = {}) : LayerNorm(Shape{features}, options) {}
+  LayerNorm(const Shape& shape, const NormOptions& options) : normalized_shape(shape), eps(options.eps) {
+    if (options.affine) weight = ones<Precise<T>, Device>(shape);
+    if (options.affine && options.bias) bias = zeros<Precise<T>, Device>(shape);
+  }
+
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::LayerNorm, T, Device, X>()) {
+      return layer_norm(x, normalized_shape, weight, bias, eps);
+    } else {
+      return Like<X>();
+    }
+  }
+};
+
+struct RmsNormOptions {
+  std::optional<double> eps = std::nullopt;  ///< By default the epsilon of float, or of double.
+  bool affine = true;
+};
+
+template <class T = float, class Device = Cpu>
+struct RmsNorm {
+  Parameter<Precise<T>, Device> weight;
+  std::int64_t features;
+  std::optional<double> eps;
+  TENSORLAB_MEMBERS(weight)
+
+  RmsNorm(std::int64_t size, const RmsNormOptions& options = {}) : features(size), eps(options.eps) {
+    if (options.affine) weight = ones<Precise<T>, Device>({size});
+  }
+
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::LayerNorm, T, Device, X>()) {
+      return rms_norm(x, {features}, weight, eps);
+    } else {
+      return Like<X>();
+    }
+  }
+};
+
+/// With as many groups as channels, it is instance norm.
+template <class T = float, class Device = Cpu>
+struct GroupNorm {
+  Parameter<Precise<T>, Device> weight;
+  Parameter<Precise<T>, Device> bias;
+  std::int64_t groups;
+  double eps;
+  TENSORLAB_MEMBERS(weight, bias)
+
+  GroupNorm(std::int64_t num_groups, std::int64_t channels, const NormOptions& options = {})
+      : groups(num_groups), eps(options.eps) {
+    if (groups < 1 || channels % groups != 0) {
+      detail::fail<ShapeError>("GroupNorm: ", channels, " channels do not divide into ", groups, " groups");
+    }
+    if (options.affine) weight = ones<Precise<T>, Device>({channels});
+    if (options.affine && options.bias) bias = zeros<Precise<T>, Device>({channels});
+  }
+
+  template <Operand X>
+  auto operator()(const X& x) const {
+    if constexpr (gate<op::GroupNorm, T, Device, X>()) {
+      return group_norm(x, groups, weight, bias, eps);
+    } else {
+      return Like<X>();
+    }
+  }
+};
+
+struct LocalResponseNorm {
+  std::int64_t size;
+  double alpha = 1e-4;
+  double beta = 0.75;
+  double k = 1;
+  TENSORLAB_MEMBERS()
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    return local_response_norm(x, size, {alpha, beta, k});
+  }
+};
+
+}  // namespace tensorlab::nn

@@ -1,0 +1,105 @@
+// The tag, geometry and passes of attention.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "tensorlab/base/math.hpp"
+#include "tensorlab/ops/dropout/op.hpp"
+
+namespace tensorlab {
+namespace op {
+/// run(AttentionForward<T>) and run(AttentionBackward<T>). No size is 0.
+struct Attention {};
+}  // namespace op
+
+namespace detail {
+
+struct KeyRange {
+  std::int64_t begin, end;
+};
+
+/// Which keys a query may see. Both ends never fall from one query to the next.
+struct KeyWindow {
+  static constexpr std::int64_t unlimited = std::int64_t{1} << 60;
+  std::int64_t offset = 0, left = unlimited, right = unlimited, chunk = 0, left_chunks = unlimited;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE KeyRange of(std::int64_t query, std::int64_t keys) const {
+    const std::int64_t at = query + offset;
+    std::int64_t begin = math::larger<std::int64_t>(at - left, 0);
+    std::int64_t end = math::smaller(at + right + 1, keys);
+    if (chunk > 0) {
+      begin = math::larger(begin, math::larger<std::int64_t>(at / chunk - left_chunks, 0) * chunk);
+      end = math::smaller(end, (at / chunk + 1) * chunk);
+    }
+    return {math::smaller(begin, end), end};
+  }
+
+  /// All that the queries from `first` to below `last` see.
+  [[nodiscard]] KeyRange of(std::int64_t first, std::int64_t last, std::int64_t keys) const {
+    return {of(first, keys).begin, of(last - 1, keys).end};
+  }
+};
+
+/// Operands are contiguous [items, time, depth], where an item is one head of one utterance.
+template <class T>
+struct AttentionInputs {
+  std::int64_t batch, heads, queries, keys, depth, value_depth;
+  const std::int32_t* query_lengths;  ///< Each may be null.
+  const std::int32_t* key_lengths;
+  KeyWindow window;
+  Precise<T> scale;
+  const T* query;
+  const T* key;
+  const T* value;
+  const T* bias;                             ///< May be null. Its keys are adjacent.
+  std::array<std::int64_t, 3> bias_strides;  ///< For batch, head and query.
+  const std::uint64_t* random_key;           ///< Null without dropout.
+  DropoutRule<Precise<T>> dropout;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t items() const { return batch * heads; }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_queries(std::int64_t item) const {
+    return query_lengths != nullptr ? query_lengths[item / heads] : queries;
+  }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_keys(std::int64_t item) const {
+    return key_lengths != nullptr ? key_lengths[item / heads] : keys;
+  }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE const T* bias_row(std::int64_t item, std::int64_t row) const {
+    if (bias == nullptr) return nullptr;
+    return bias + item / heads * bias_strides[0] + item % heads * bias_strides[1] + row * bias_strides[2];
+  }
+  /// Key k of a row draws word k % 4 of the Philox block that is k / 4 after this.
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t first_block(std::int64_t item, std::int64_t row) const {
+    return (item * queries + row) * ((keys + 3) / 4);
+  }
+};
+
+template <class T>
+struct AttentionForward : AttentionInputs<T> {
+  T* output;
+};
+
+/// All gradients hold zeros at first.
+template <class T>
+struct AttentionBackward : AttentionInputs<T> {
+  const T* grad_output;
+  T* grad_query;
+  Precise<T>* grad_key;
+  Precise<T>* grad_value;
+  Precise<T>* grad_bias;  ///< [bias_batch, bias_heads, queries, keys], or null.
+  std::int64_t bias_batch, bias_heads;
+};
+
+/// What is taken from a row's scores before exp. A row with no finite score then gives zeros, or NaN if it has one.
+template <class R>
+TENSORLAB_HOST_DEVICE R score_shift(R largest) {
+  return largest == -math::infinity<R> ? 0 : largest;
+}
+
+template <class R>
+TENSORLAB_HOST_DEVICE R score_normaliser(R total) {
+  return total == 0 ? 0 : 1 / total;
+}
+
+}  // namespace detail
+}  // namespace tensorlab

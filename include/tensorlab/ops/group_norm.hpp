@@ -1,0 +1,121 @@
+// Group norm: sums for each utterance and channel, a little arithmetic on those, and one pass that applies it.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "tensorlab/ops/layer_norm.hpp"
+#include "tensorlab/ops/math.hpp"
+
+namespace tensorlab {
+namespace op {
+
+struct GroupNorm {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
+
+}  // namespace op
+
+namespace detail {
+
+struct GroupNormArithmetic {
+  /// For the variance.
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V x, V mean) const {
+    return squared(x - mean);
+  }
+  /// The result; and with the gradient as its scale and no shift, the terms of the weight's gradient.
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V x, V mean, V scale, V shift = V(0)) const {
+    return (x - mean) * scale + shift;
+  }
+  /// The input's gradient.
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V x, V mean, V slope, V offset, V grad, V scale) const {
+    return grad * scale - (x - mean) * slope - offset;
+  }
+};
+
+/// Works on [batch, time, width, channels], and on tables [batch, 1, 1, channels].
+template <class T, class Device, class P = Precise<T>>
+struct GroupNormPlan {
+  using Table = Tensor<P, Device>;
+  Shape shape;
+  std::int64_t groups;
+  Lengths<Device> lengths;
+
+  template <class Out, class... In>
+  [[nodiscard]] Tensor<Out, Device> apply(const In&... in) const {
+    auto result = allocate<Out, Device>(shape);
+    launch<op::GroupNorm, T, Device>(GroupNormArithmetic{}, result.output(), input_as("group_norm", in, shape)...);
+    return with_padding(std::move(result), lengths);
+  }
+
+  [[nodiscard]] static Table channel_sums(const Table& x) { return sum(x, {1, 2}, {.keepdim = true}); }
+
+  /// Gives each channel the mean of its group, from the channels' sums.
+  [[nodiscard]] Table group_means(const Table& sums) const {
+    const Shape grouped{shape[0], groups, shape[3] / groups};
+    Table means = mean(sums.reshape(grouped), 2, {.keepdim = true}) /
+                  std::max<std::int64_t>(lengths.defined() ? shape[2] : shape[1] * shape[2], 1);
+    if (lengths.defined()) means = means / clamp_min(cast<P>(lengths), 1).reshape({shape[0], 1, 1});
+    return broadcast_to(means, grouped).reshape(sums.shape());
+  }
+};
+
+template <class T, class Device, class P = Precise<T>>
+Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPlan<T, Device>& plan,
+                                   const Tensor<P, Device>& weight, const Tensor<P, Device>& bias, double eps) {
+  using Table = Tensor<P, Device>;
+  const auto input = packed(x).detach().reshape(plan.shape);
+  const Table gain = weight.defined() ? weight.detach() : ones<P, Device>({});
+  eps = std::max<double>(eps, std::numeric_limits<P>::min());  // or an empty utterance would give 0 / 0
+  const Table mean = plan.group_means(plan.channel_sums(cast<P>(input)));
+  const Table inverse = rsqrt(plan.group_means(plan.channel_sums(plan.template apply<P>(input, mean))) + eps);
+  const Table shift = bias.defined() ? bias.detach() : zeros<P, Device>({});
+  auto result = plan.template apply<T>(input, mean, inverse * gain, shift).reshape(x.shape());
+  if (!needs_gradient(x, weight, bias)) return result;
+
+  const auto backward = [plan, mean, inverse, saved = Saved("group_norm", input),
+                         saved_gain = Saved("group_norm", gain)](const Tensor<T, Device>& given) {
+    const auto grad = given.reshape(plan.shape);
+    const Table totals = plan.channel_sums(cast<P>(grad));
+    const Table products = plan.channel_sums(plan.template apply<P>(*saved, mean, grad)) * inverse;
+    const Table slope = plan.group_means(products * *saved_gain) * inverse * inverse;
+    const Table offset = plan.group_means(totals * *saved_gain) * inverse;
+    const auto grad_input = plan.template apply<T>(*saved, mean, slope, offset, grad, inverse * *saved_gain);
+    return std::tuple(grad_input.reshape(given.shape()), sum(products, {0, 1, 2}), sum(totals, {0, 1, 2}));
+  };
+  attach_gradient("group_norm", result, backward, x, weight, bias);
+  return result;
+}
+
+}  // namespace detail
+
+/// Normalises each item of x [batch, ..., channels] within `groups` groups of adjacent channels, over its real frames.
+/// With a group for each channel it is instance norm. `weight` and `bias` are [channels] or `{}`, and float for half
+/// and bf16.
+template <Operand X, Operand W = TensorOf<X, Precise<DtypeOf<X>>>, Operand B = TensorOf<W>>
+Like<X> group_norm(const X& x, std::int64_t groups, const W& weight = {}, const B& bias = {}, double eps = 1e-5) {
+  using T = DtypeOf<X>;
+  using Device = DeviceOf<X>;
+  if constexpr (detail::gate_with_parameters<T, Device, op::GroupNorm, W, B>()) {
+    if (x.dim() < (PaddedOperand<X> ? 3 : 2) || groups < 1 || x.size(-1) % groups != 0) {
+      detail::fail<ShapeError>("group_norm: input ", x.shape(), " has no last axis of channels for ", groups,
+                               " groups");
+    }
+    detail::check_affine<Precise<T>, Device>("group_norm", {x.size(-1)}, weight, bias);
+    detail::check_eps("group_norm", eps);
+    const auto lengths = detail::lengths_of(x);
+    const Shape shape{x.size(0), x.dim() > 2 ? x.size(1) : 1, x.shape().product(2, x.dim() - 1), x.size(-1)};
+    return detail::rewrap<X>(
+        detail::normalise_groups<T, Device>(detail::values_of(x), {shape, groups, lengths}, weight, bias, eps),
+        lengths);
+  }
+  return {};
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,62 @@
+// Resizing of the axes between batch and channels.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tensorlab/ops/resample/along.hpp"
+
+namespace tensorlab {
+
+/// `linear` is PyTorch's linear, bilinear or trilinear, by the number of axes.
+enum class InterpolateMode : std::uint8_t { nearest, linear };
+
+/// One number for all axes, or a list with one for each.
+template <class Number>
+struct PerAxis : std::vector<Number> {
+  PerAxis() = default;
+  PerAxis(Number all) : std::vector<Number>(1, all) {}
+  PerAxis(std::initializer_list<Number> each) : std::vector<Number>(each) {}
+  PerAxis(const std::vector<Number>& each) : std::vector<Number>(each) {}
+};
+
+/// Give `size` or `scale_factor`.
+struct InterpolateOptions {
+  PerAxis<std::int64_t> size = {};
+  PerAxis<double> scale_factor = {};
+  InterpolateMode mode = InterpolateMode::nearest;
+  bool align_corners = false;
+};
+
+/// x [batch, sizes..., channels] at other sizes. Each utterance of a Padded is stretched by itself: to `size` frames,
+/// or to its length times `scale_factor`, rounded down.
+template <Operand X>
+Like<X> interpolate(const X& x, const InterpolateOptions& options) {
+  if constexpr (gate<op::Resample, DtypeOf<X>, DeviceOf<X>>()) {
+    using Kind = detail::Resampling::Kind;
+    const std::int64_t given = std::ssize(options.size) + std::ssize(options.scale_factor);
+    if (x.dim() < 3 || options.size.empty() == options.scale_factor.empty() || (given != 1 && given != x.dim() - 2)) {
+      detail::fail<ShapeError>("interpolate: input ", x.shape(),
+                               " needs a size or a scale_factor for the axes between ", "batch and channels, not ",
+                               options.size.size(), " and ", options.scale_factor.size());
+    }
+    Like<X> result = x;
+    for (int axis = x.dim() - 2; axis >= 1; --axis) {
+      const int which = given == 1 ? 0 : axis - 1;
+      detail::Resampling rule{.kind = options.mode == InterpolateMode::linear ? Kind::linear : Kind::nearest,
+                              .size = options.size.empty() ? 0 : options.size[which],
+                              .scale = options.size.empty() ? options.scale_factor[which] : 0,
+                              .align_corners = options.align_corners};
+      if (rule.size < 1 && !(rule.scale > 0 && rule.scale * static_cast<double>(x.size(axis)) < 0x1p62)) {
+        detail::fail<ShapeError>(
+            "interpolate: axis ", axis, " of ", x.shape(), " cannot take the ",
+            options.size.empty() ? detail::message("scale_factor ", rule.scale) : detail::message("size ", rule.size));
+      }
+      result = detail::resample("interpolate", result, axis, rule);
+    }
+    return result;
+  }
+  return {};
+}
+
+}  // namespace tensorlab

@@ -1,0 +1,49 @@
+// Resampling of one axis, with its checks, lengths and gradient.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/resample/cpu.hpp"
+#if defined(__CUDACC__)
+#include "tensorlab/ops/resample/cuda.cuh"
+#endif
+
+namespace tensorlab::detail {
+
+template <Operand X>
+ResampleGeometry resample_geometry(const char* op, const X& x, int axis, const Resampling& rule) {
+  const bool by_utterance = PaddedOperand<X> && axis == 1;
+  const std::int64_t places = rule.places(x.size(axis));
+  if (by_utterance ? places > std::numeric_limits<std::int32_t>::max() : places == 0) {
+    fail<ShapeError>(op, ": axis ", axis, " of input ", x.shape(), " would give ", places, " outputs");
+  }
+  return {along_axis(x.shape(), axis), places, by_utterance ? lengths_of(x).data() : nullptr, rule};
+}
+
+template <class T, class Device>
+Tensor<T, Device> run_resample(const Tensor<T, Device>& x, int axis, const ResampleGeometry& geometry) {
+  Shape shape = x.shape();
+  shape[axis] = geometry.written();
+  auto result = allocate<T, Device>(shape);
+  if (result.numel() > 0) launch<op::Resample, T, Device>(result.data(), packed(x).input().data, geometry);
+  return result;
+}
+
+template <Operand X>
+Like<X> resample(const char* op, const X& x, int axis, const Resampling& rule) {
+  ResampleGeometry geometry = resample_geometry(op, x, axis, rule);
+  const auto lengths = lengths_of(x);
+  auto result = run_resample(values_of(x), axis, geometry);
+  geometry.backward = true;
+  // `geometry` points into the lengths, so they are kept.
+  const auto backward = [geometry, axis, kept = lengths](const TensorOf<X>& grad) {
+    return run_resample(grad, axis, geometry);
+  };
+  attach_gradient(op, result, backward, values_of(x));
+  return rewrap<X>(std::move(result), axis == 1 ? mapped_lengths(lengths, rule) : lengths);
+}
+
+}  // namespace tensorlab::detail

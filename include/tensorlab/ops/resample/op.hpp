@@ -1,0 +1,142 @@
+// Weighted sums of neighbours along one axis: average pools and interpolation, which are all separable.
+#pragma once
+
+#include <cstdint>
+
+#include "tensorlab/backend/portable.hpp"
+#include "tensorlab/base/convert.hpp"
+
+namespace tensorlab {
+namespace op {
+
+/// run(T* out, const T* in, ResampleGeometry): writes zeros where the result is not real
+struct Resample {};
+
+/// The position of the largest element in each span of a Resampling.
+struct SpanArgmax {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
+
+}  // namespace op
+
+namespace detail {
+
+/// The inputs of one output. Both ends never fall from one output to the next.
+struct Span {
+  std::int64_t begin, end;
+  double first_weight, other_weights;
+};
+
+struct Resampling {
+  enum class Kind : std::uint8_t { window, adaptive, nearest, linear };
+  Kind kind;
+  std::int64_t size = 0;  ///< Of the window, or else of the result unless there is a scale.
+  std::int64_t stride = 1, before = 0, after = 0;
+  bool count_padding = true;
+  double scale = 0;
+  bool align_corners = false;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t places(std::int64_t inputs) const {
+    if (inputs == 0) return 0;
+    if (kind == Kind::window) return inputs + before + after < size ? 0 : (inputs + before + after - size) / stride + 1;
+    return scale > 0 ? static_cast<std::int64_t>(static_cast<double>(inputs) * scale) : size;
+  }
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE Span span(std::int64_t place, std::int64_t inputs, std::int64_t outputs) const {
+    if (kind == Kind::window) {
+      const std::int64_t begin = math::larger<std::int64_t>(place * stride - before, 0);
+      const std::int64_t end = math::smaller(place * stride - before + size, inputs);
+      return even(begin, end, count_padding ? size : end - begin);
+    }
+    if (kind == Kind::adaptive) {
+      const std::int64_t begin = place * inputs / outputs;
+      const std::int64_t end = ((place + 1) * inputs + outputs - 1) / outputs;
+      return even(begin, end, end - begin);
+    }
+    const auto at = static_cast<double>(place);
+    if (kind == Kind::nearest || inputs == outputs) {
+      const std::int64_t nearest =
+          scale > 0 && inputs != outputs ? static_cast<std::int64_t>(at / scale) : place * inputs / outputs;
+      return even(math::smaller(nearest, inputs - 1), math::smaller(nearest + 1, inputs), 1);
+    }
+    const double step = scale > 0 ? 1 / scale : static_cast<double>(inputs) / static_cast<double>(outputs);
+    const double source = align_corners ? at * static_cast<double>(inputs - 1) /
+                                              static_cast<double>(math::larger<std::int64_t>(outputs - 1, 1))
+                                        : math::larger((at + 0.5) * step - 0.5, 0.0);
+    const auto left = static_cast<std::int64_t>(source);
+    if (left + 1 >= inputs) return even(inputs - 1, inputs, 1);
+    const double beyond = source - static_cast<double>(left);
+    return {left, left + 2, 1 - beyond, beyond};
+  }
+
+ private:
+  TENSORLAB_HOST_DEVICE static Span even(std::int64_t begin, std::int64_t end, std::int64_t count) {
+    const double weight = 1 / static_cast<double>(count);
+    return {begin, end, weight, weight};
+  }
+};
+
+/// From [outer, size, inner] to [outer, places, inner], or for the gradient the other way.
+struct ResampleGeometry : AlongAxis {
+  std::int64_t places;
+  const std::int32_t* lengths;  ///< Of the forward input, if the axis is time.
+  Resampling rule;
+  bool backward = false;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t read() const { return backward ? places : size; }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t written() const { return backward ? size : places; }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t length(std::int64_t o) const {
+    return lengths != nullptr ? lengths[o] : size;
+  }
+
+  /// Calls `f(position, weight)` for each term of the written position `at`, where the input has `inputs` real ones.
+  template <class F>
+  TENSORLAB_HOST_DEVICE void for_each_term(std::int64_t at, std::int64_t inputs, const F& f) const {
+    const std::int64_t outputs = rule.places(inputs);
+    if (at >= (backward ? inputs : outputs)) return;
+    if (!backward) {
+      const Span span = rule.span(at, inputs, outputs);
+      for (std::int64_t k = span.begin; k < span.end; ++k)
+        f(k, k == span.begin ? span.first_weight : span.other_weights);
+      return;
+    }
+    std::int64_t place = 0;
+    for (std::int64_t high = outputs; place < high;) {
+      const std::int64_t middle = (place + high) / 2;
+      if (rule.span(middle, inputs, outputs).end <= at) {
+        place = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    for (; place < outputs; ++place) {
+      const Span span = rule.span(place, inputs, outputs);
+      if (span.begin > at) return;
+      f(place, at == span.begin ? span.first_weight : span.other_weights);
+    }
+  }
+};
+
+/// The last NaN, or else the first of the largest; -1 where the result is not real.
+template <class T>
+struct SpanArgmax {
+  std::int64_t* out;
+  const T* in;
+  ResampleGeometry geometry;
+
+  TENSORLAB_HOST_DEVICE void operator()(std::int64_t n, Fault& /*fault*/) const {
+    const std::int64_t row = n / geometry.inner;
+    const std::int64_t o = row / geometry.places;
+    const T* const line = in + o * geometry.size * geometry.inner + n % geometry.inner;
+    std::int64_t winner = -1;
+    Compute<T> best = 0;
+    geometry.for_each_term(row % geometry.places, geometry.length(o), [&, this](std::int64_t k, double /*weight*/) {
+      const auto value = convert<Compute<T>>(line[k * geometry.inner]);
+      if (winner < 0 || value > best || math::is_nan(value)) winner = k, best = value;
+    });
+    out[n] = winner;
+  }
+};
+
+}  // namespace detail
+}  // namespace tensorlab
