@@ -72,6 +72,7 @@ macro(tensorlab_add_components include_dir)
             "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>"
             "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
   tensorlab_component(io ON tensorlab HEADERS rapidjson/document.h)
+  tensorlab_component(dlpack ON tensorlab HEADERS dlpack/dlpack.h)
   tensorlab_component(audio ON tensorlab HEADERS sndfile.h soxr.h LIBRARIES sndfile soxr)
   tensorlab_component(speech ON io audio HEADERS utf8proc.h LIBRARIES utf8proc)
 

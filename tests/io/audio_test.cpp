@@ -73,7 +73,7 @@ TEST_CASE("audio: resampling keeps a tone's length and phase, and removes what t
         1e-3);
   CHECK(inner_difference(tl::io::resample(audio_tone(440, 8000, 8000), 8000, 48000), audio_tone(440, 48000, 48000)) <
         1e-3);
-  CHECK_REFUSED(tl::Error, tl::io::resample(audio.samples, 16000, 0), "the sample rate 0 Hz is outside");
+  CHECK_THROWS_SAYING(tl::Error, tl::io::resample(audio.samples, 16000, 0), "the sample rate 0 Hz is outside");
 }
 
 TEST_CASE("audio: channels are averaged or chosen, without clipping") {
@@ -81,20 +81,21 @@ TEST_CASE("audio: channels are averaged or chosen, without clipping") {
   write_sound(folder / "a.wav", {1.75, 0.25, -1, 0}, float_wav, 2);
   CHECK(tl::io::read_audio(folder / "a.wav").samples == std::vector{1.0F, -0.5F});
   CHECK(tl::io::read_audio(folder / "a.wav", {.channel = 0}).samples == std::vector{1.75F, -1.0F});
-  CHECK_REFUSED(tl::FileError, tl::io::read_audio(folder / "a.wav", {.channel = 2}), "has 2 channels, so no channel 2");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "a.wav", {.channel = 2}),
+                      "has 2 channels, so no channel 2");
 }
 
 TEST_CASE("audio: bad files are refused by name") {
   const test::TemporaryFolder folder;
   write_sound(folder / "nan.wav", {0, std::numeric_limits<float>::quiet_NaN()}, float_wav);
   write_sound(folder / "slow.wav", {0, 0}, float_wav, 1, 1);
-  CHECK_REFUSED(tl::FileError, tl::io::read_audio(folder / "nan.wav"), "nan.wav: sample 1 is NaN");
-  CHECK_REFUSED(tl::FileError, tl::io::read_audio(folder / "slow.wav", {.sample_rate = 8000}),
-                "slow.wav: the sample rate 1 Hz");
-  CHECK_REFUSED(tl::FileError, tl::io::read_audio(folder / "absent.wav"), "absent.wav: cannot open");
-  CHECK_REFUSED(tl::FileError, tl::io::read_audio(folder.write("empty.wav", "")), "empty.wav: is empty");
-  CHECK_REFUSED(tl::FileError, tl::io::read_audio(folder.write("text.wav", "this is not audio at all")),
-                "text.wav: cannot read audio");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "nan.wav"), "nan.wav: sample 1 is NaN");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "slow.wav", {.sample_rate = 8000}),
+                      "slow.wav: the sample rate 1 Hz");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "absent.wav"), "absent.wav: cannot open");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("empty.wav", "")), "empty.wav: is empty");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("text.wav", "this is not audio at all")),
+                      "text.wav: cannot read audio");
 
   // Depending on where the cut falls and on its release, libsndfile either fails or stops early.
   write_sound(folder / "a.flac", audio_tone(440, 8000, 40000), SF_FORMAT_FLAC | SF_FORMAT_PCM_16);
@@ -150,6 +151,6 @@ TEST_CASE("audio: files that other projects wrote") {
           doctest::Approx(expected.rms).scale(0).epsilon(tolerance));
   }
   for (const char* name : {"test-44100Hz-le-1ch-4bytes-early-eof-no-data.wav", "test-8000Hz-le-3ch-5S-36bit.wav"}) {
-    CHECK_REFUSED(tl::FileError, tl::io::read_audio(*samples / "wav" / name), name);
+    CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(*samples / "wav" / name), name);
   }
 }

@@ -46,8 +46,8 @@ TEST_CASE("safetensors: every dtype comes back, as do scalars and empty tensors"
   writer.add("scalar", test::make<float>({7}, {}));
   writer.add("empty", test::make<float>({}, {0, 3}));
   writer.set_metadata("note", "naïve \"quotes\"");
-  CHECK_REFUSED(tl::Error, writer.add("empty", test::make<float>({7}, {})), "'empty' is taken");
-  CHECK_REFUSED(tl::Error, writer.add("grad", test::Tensor<float>()), "'grad' is undefined");
+  CHECK_THROWS_SAYING(tl::Error, writer.add("empty", test::make<float>({7}, {})), "'empty' is taken");
+  CHECK_THROWS_SAYING(tl::Error, writer.add("grad", test::Tensor<float>()), "'grad' is undefined");
   writer.write(folder / "a");
 
   const tl::io::SafetensorsReader reader(folder / "a");
@@ -57,8 +57,8 @@ TEST_CASE("safetensors: every dtype comes back, as do scalars and empty tensors"
   CHECK(reader.get<double>("scalar").item() == 7);
   CHECK(reader.get("empty").shape() == tl::Shape{0, 3});
   CHECK(reader.metadata().at("note") == "naïve \"quotes\"");
-  CHECK_REFUSED(tl::FileError, reader.get("int64"), "'int64' is int64, which cannot be read as float");
-  CHECK_REFUSED(tl::FileError, reader.get("absent"), "'absent' is not in the file");
+  CHECK_THROWS_SAYING(tl::FileError, reader.get("int64"), "'int64' is int64, which cannot be read as float");
+  CHECK_THROWS_SAYING(tl::FileError, reader.get("absent"), "'absent' is not in the file");
 }
 
 TEST_CASE("safetensors: load keeps strides and storage, converts dtypes and counts a write") {
@@ -101,9 +101,9 @@ TEST_CASE("safetensors: all faults of keys and shapes are listed before any weig
   writer.add("extra", test::longs({1}));
   writer.write(folder / "w");
   Stored<float> model(9);
-  CHECK_REFUSED(tl::FileError, tl::io::load(model, folder / "w"),
-                "/w: does not fit the model; missing: steps; unexpected: extra; "
-                "different: bias (float [5] in the file, float [2] in the model)");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::load(model, folder / "w"),
+                      "/w: does not fit the model; missing: steps; unexpected: extra; "
+                      "different: bias (float [5] in the file, float [2] in the model)");
   CHECK(model.weight.to_vector() == Stored<float>(9).weight.to_vector());
 }
 
@@ -152,19 +152,19 @@ TEST_CASE("safetensors: each fault of a header has its own message") {
   };
   const std::string a = '{' + entry("a", "[2]", "[0,8]");
   CHECK(open('{' + entry("a", "[1]", "[0,1]", "BOOL") + '}', 1).get<bool>("a").item());
-  CHECK_REFUSED(tl::FileError, open(a + ',' + entry("b", "[2]", "[4,12]") + '}', 12), "'b' overlaps 'a'");
-  CHECK_REFUSED(tl::FileError, open(a + ',' + entry("b", "[1]", "[12,16]") + '}', 16), "4 bytes before 'b'");
-  CHECK_REFUSED(tl::FileError, open(a + ',' + entry("a", "[1]", "[8,12]") + '}', 12), "listed twice");
-  CHECK_REFUSED(tl::FileError, open(a + '}', 7), "cut short: 'a' ends at byte 8 of the data, which has 7");
-  CHECK_REFUSED(tl::FileError, open('{' + entry("a", "[3]", "[0,8]") + '}', 8), "F32 [3] takes 12 bytes");
-  CHECK_REFUSED(tl::FileError, open('{' + entry("a", "[-2]", "[0,8]") + '}', 8), "negative size");
-  CHECK_REFUSED(tl::FileError, open('{' + entry("a", "[4294967296,4294967296]", "[0,0]") + '}', 0), "too large");
-  CHECK_REFUSED(tl::FileError, open('{' + entry("a", "[1]", "[0,1]", "F8_E4M3") + '}', 1), "the dtype F8_E4M3");
-  CHECK_REFUSED(tl::FileError, open(R"({"__metadata__":{"tensorlab.version":"2"}})", 0), "format version 2");
-  CHECK_REFUSED(tl::FileError, open(std::string(100000, '['), 0), "nested over 64 deep");
-  CHECK_REFUSED(tl::FileError, tl::io::SafetensorsReader(folder.write("f", "PK\3\4 a zip file")), "torch.save");
-  CHECK_REFUSED(tl::FileError, tl::io::SafetensorsReader(folder / "absent"), "absent: cannot open: No such file");
-  CHECK_REFUSED(tl::FileError, tl::io::SafetensorsReader(folder.path()), "is a folder");
+  CHECK_THROWS_SAYING(tl::FileError, open(a + ',' + entry("b", "[2]", "[4,12]") + '}', 12), "'b' overlaps 'a'");
+  CHECK_THROWS_SAYING(tl::FileError, open(a + ',' + entry("b", "[1]", "[12,16]") + '}', 16), "4 bytes before 'b'");
+  CHECK_THROWS_SAYING(tl::FileError, open(a + ',' + entry("a", "[1]", "[8,12]") + '}', 12), "listed twice");
+  CHECK_THROWS_SAYING(tl::FileError, open(a + '}', 7), "cut short: 'a' ends at byte 8 of the data, which has 7");
+  CHECK_THROWS_SAYING(tl::FileError, open('{' + entry("a", "[3]", "[0,8]") + '}', 8), "F32 [3] takes 12 bytes");
+  CHECK_THROWS_SAYING(tl::FileError, open('{' + entry("a", "[-2]", "[0,8]") + '}', 8), "negative size");
+  CHECK_THROWS_SAYING(tl::FileError, open('{' + entry("a", "[4294967296,4294967296]", "[0,0]") + '}', 0), "too large");
+  CHECK_THROWS_SAYING(tl::FileError, open('{' + entry("a", "[1]", "[0,1]", "F8_E4M3") + '}', 1), "the dtype F8_E4M3");
+  CHECK_THROWS_SAYING(tl::FileError, open(R"({"__metadata__":{"tensorlab.version":"2"}})", 0), "format version 2");
+  CHECK_THROWS_SAYING(tl::FileError, open(std::string(100000, '['), 0), "nested over 64 deep");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::SafetensorsReader(folder.write("f", "PK\3\4 a zip file")), "torch.save");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::SafetensorsReader(folder / "absent"), "absent: cannot open: No such file");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::SafetensorsReader(folder.path()), "is a folder");
 }
 
 TEST_CASE("safetensors: a save that fails halfway leaves the previous file and nothing else") {
