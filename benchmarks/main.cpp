@@ -15,7 +15,9 @@ int main(int argc, char** argv) try {
   app.add_option("--batch", request.batch, "Utterances, in place of the workload's own number")->check(positive);
   app.add_option("--frames", request.frames, "Frames of each, likewise")->check(positive);
   app.add_option("--runs", request.runs, "Timed runs")->check(positive)->capture_default_str();
-  app.add_flag("--bf16", request.bf16, "Mixed precision, on a GPU");
+  app.add_option("--dtype", request.dtype, "Of the activations, on a GPU")
+      ->check(CLI::IsMember({"float", "bf16", "half"}));
+  app.add_flag_callback("--bf16", [&] { request.dtype = "bf16"; }, "Short for --dtype bf16");
   CLI11_PARSE(app, argc, argv);
 
   const bench::Measurement result = bench::measure(request);

@@ -117,14 +117,13 @@ Measurement measure(const Request& request) {
   return tl::with_device(request.device, [&]<class Device>(Device) {
     tl::manual_seed(0);
     const std::int64_t before = peak_resident_mb();
-    double seconds = 0;
-    if (!request.bf16) {
-      seconds = time_workload<float, Device>(work, request);
-    } else if constexpr (tl::computes<tl::bf16, Device>) {
-      seconds = time_workload<tl::bf16, Device>(work, request);
-    } else {
-      throw tl::Error("--bf16 needs --device cuda, and a build for sm_80 or newer");
-    }
+    double seconds = -1;
+    tl::Types<float, tl::bf16, tl::half>::for_each([&]<class T>(std::type_identity<T>) {
+      if constexpr (tl::computes<T, Device>) {
+        if (request.dtype == tl::dtype_name<T>()) seconds = time_workload<T, Device>(work, request);
+      }
+    });
+    if (seconds < 0) throw tl::Error("--dtype " + request.dtype + " needs --device cuda, and bf16 a build for sm_80");
     const std::int64_t on_card = std::is_same_v<Device, tl::Cpu> ? 0 : tl::memory_stats<Device>().peak_bytes >> 20;
     return Measurement{seconds, peak_resident_mb() - before, on_card, tl::get_num_threads()};
   });

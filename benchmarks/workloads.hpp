@@ -14,7 +14,7 @@ struct Request {
   std::int64_t frames = 0;  ///< Likewise.
   int runs = 5;
   bool infer = false;
-  bool bf16 = false;
+  std::string dtype = "float";
 };
 
 struct Measurement {

@@ -1,7 +1,9 @@
 // tensorlab-speech: trains a CTC speech recogniser, scores it, and transcribes with it.
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <iostream>
 
 #include "commands.hpp"
@@ -12,11 +14,23 @@ namespace {
 
 constexpr int usage_status = 2;
 
-CLI::Validator at_least(int lowest) {
-  return {[lowest](const std::string& text) {
+CLI::Validator number_that(const std::string& wanted, const std::function<bool(double)>& holds) {
+  return {[=](const std::string& text) {
             double value = 0;
-            const bool fits = CLI::detail::lexical_cast(text, value) && value >= lowest;
-            return fits ? "" : "'" + text + "' is not a number of at least " + std::to_string(lowest);
+            const bool fits = CLI::detail::lexical_cast(text, value) && std::isfinite(value) && holds(value);
+            return fits ? "" : "'" + text + "' is not a number " + wanted;
+          },
+          ""};
+}
+
+CLI::Validator at_least(int lowest) {
+  return number_that("of at least " + std::to_string(lowest), [=](double value) { return value >= lowest; });
+}
+
+CLI::Validator device_name() {
+  return {[](const std::string& text) {
+            const bool fits = text == "auto" || text == "cpu" || text == "cuda" || text.starts_with("cuda:");
+            return fits ? "" : "'" + text + "' is not a device; use auto, cpu, cuda or cuda:N";
           },
           ""};
 }
@@ -27,8 +41,10 @@ struct Placement {
 };
 
 void add_shared_options(CLI::App& command, Placement& placement, speech::BatchOptions& batch) {
-  command.add_option("--device", placement.device,
-                     "auto, cpu, cuda or cuda:N; auto is cpu only where there is no NVIDIA card");
+  command
+      .add_option("--device", placement.device,
+                  "auto, cpu, cuda or cuda:N; auto is cpu only where there is no NVIDIA card")
+      ->check(device_name());
   command.add_option("--dtype", placement.dtype, "Of the activations, on a GPU; the weights are always float")
       ->check(CLI::IsMember({"float", "bf16", "half"}));
   command.add_option("--batch", batch.size, "The most utterances in a batch")->check(at_least(1));
@@ -49,11 +65,15 @@ void add_train_options(CLI::App& command, speech::TrainOptions& options) {
   command.add_option_function<std::string>("--tokens", set_tokens, "What one class stands for")
       ->check(CLI::IsMember({"words", "chars"}))
       ->default_str(to_string(options.tokens));
-  command.add_option("--bins", options.bins, "Mel bins in a frame");
-  command.add_option("--sample-rate", options.sample_rate, "Resample to this; by default the corpus's commonest rate");
+  command.add_option("--bins", options.bins, "Mel bins in a frame")->check(CLI::Range(8, 1024));
+  command.add_option("--sample-rate", options.sample_rate, "Resample to this; by default the corpus's commonest rate")
+      ->check(CLI::Range(1000, 192000));
   command.add_option("--epochs", options.epochs, "Passes over the corpus")->check(at_least(1));
-  command.add_option("--lr", options.lr, "The peak learning rate");
-  command.add_option("--dropout", options.dropout, "The share of activations to drop");
+  command.add_option("--lr", options.lr, "The peak learning rate")->check(number_that("above 0", [](double lr) {
+    return lr > 0;
+  }));
+  command.add_option("--dropout", options.dropout, "The share of activations to drop")
+      ->check(number_that("from 0 to below 1", [](double p) { return p >= 0 && p < 1; }));
   command.add_option("--seed", options.seed, "Decides the first weights, the order of batches and dropout")
       ->check(at_least(0));
   command

@@ -1,0 +1,133 @@
+// A Conformer (Gulati et al., 2020) with CTC, trained on the words of a manifest.
+// Usage: 08_conformer auto|cpu|cuda TRAIN.tsv TEST.tsv [EPOCHS]
+#include <algorithm>
+#include <iostream>
+#include <random>
+#include <tensorlab/speech/features.hpp>
+#include <tensorlab/speech/manifest.hpp>
+#include <tensorlab/speech/metrics.hpp>
+#include <tensorlab/speech/vocabulary.hpp>
+#include <tensorlab/tensorlab.hpp>
+
+#include "run.hpp"
+
+namespace nn = tensorlab::nn;
+namespace speech = tensorlab::speech;
+constexpr int bins = 40, d_model = 96, sample_rate = 8000;
+
+template <class T, class Device>
+struct Block {
+  using Norm = nn::LayerNorm<T, Device>;
+  using Linear = nn::Linear<T, Device>;
+  using FeedForward = nn::Sequential<Norm, Linear, nn::Silu, Linear, nn::Dropout>;
+
+  FeedForward before{d_model, {d_model, 4 * d_model}, {}, {4 * d_model, d_model}, {0.1}};
+  nn::Sequential<Norm, nn::MultiheadAttention<T, Device>, nn::Dropout> attention{
+      d_model, {d_model, 4, {.positions = nn::Positions::relative}}, {0.1}};
+  nn::Sequential<Norm, Linear, nn::Glu, nn::Conv1d<T, Device>, nn::BatchNorm<T, Device>, nn::Silu, Linear> convolution{
+      d_model,
+      {d_model, 2 * d_model},
+      {},
+      {d_model, d_model, {.kernel = 15, .padding = 7, .groups = d_model}},
+      nn::BatchNorm<T, Device>(d_model),
+      {},
+      {d_model, d_model}};
+  FeedForward after{d_model, {d_model, 4 * d_model}, {}, {4 * d_model, d_model}, {0.1}};
+  Norm norm{d_model};
+  TENSORLAB_MEMBERS(before, attention, convolution, after, norm)
+
+  // No layer is told the lengths: they travel with x.
+  tl::Padded<T, Device> operator()(tl::Padded<T, Device> x) const {
+    x = x + 0.5 * before(x);
+    x = x + attention(x);
+    x = x + convolution(x);
+    return norm(x + 0.5 * after(x));
+  }
+};
+
+template <class T, class Device>
+struct Conformer {
+  static constexpr nn::Conv2dOptions halve{.kernel = 3, .stride = 2, .padding = 1, .activation = tl::Activation::relu};
+  nn::Sequential<nn::Conv2d<T, Device>, nn::Conv2d<T, Device>, nn::Flatten, nn::Linear<T, Device>> subsample{
+      {1, 32, halve}, {32, 32, halve}, {}, {32 * bins / 4, d_model}};
+  std::vector<Block<T, Device>> blocks{3};
+  nn::Linear<T, Device> output;
+  TENSORLAB_MEMBERS(subsample, blocks, output)
+
+  explicit Conformer(std::int64_t classes) : output(d_model, classes) {}
+
+  tl::Padded<T, Device> operator()(const tl::Padded<T, Device>& features) const {
+    auto x = subsample(features.unsqueeze(3));
+    for (const auto& block : blocks) x = block(x);
+    return output(x);
+  }
+};
+
+struct Batch {
+  tl::Padded<float> features;
+  tl::Padded<std::int64_t> labels;
+  std::vector<std::string> texts;
+};
+
+/// Utterances with about as much text go together, which keeps the padding short.
+std::vector<Batch> load(std::vector<speech::Utterance> utterances, const speech::Vocabulary& vocabulary) {
+  std::ranges::stable_sort(utterances, {}, [](const auto& utterance) { return utterance.text.size(); });
+  const speech::LogMel log_mel({.sample_rate = sample_rate, .bins = bins});
+  std::vector<Batch> batches;
+  for (std::size_t first = 0; first < utterances.size(); first += 8) {
+    std::vector<tl::Tensor<float>> features;
+    std::vector<tl::Tensor<std::int64_t>> labels;
+    std::vector<std::string> texts;
+    for (std::size_t i = first; i < std::min(first + 8, utterances.size()); ++i) {
+      features.push_back(log_mel(tl::io::read_audio(utterances[i].audio, {.sample_rate = sample_rate}).samples));
+      labels.push_back(tl::tensor<std::int64_t>(vocabulary.encode(texts.emplace_back(utterances[i].text))));
+    }
+    batches.push_back({tl::pad_sequence(features), tl::pad_sequence(labels), texts});
+  }
+  return batches;
+}
+
+template <class Device>
+bool train(const std::vector<speech::Utterance>& known, const std::vector<speech::Utterance>& unheard, int epochs) {
+  std::vector<std::string> texts;
+  for (const auto* list : {&known, &unheard})
+    std::ranges::transform(*list, std::back_inserter(texts), &speech::Utterance::text);
+  const auto vocabulary = speech::Vocabulary::from_texts(speech::TokenKind::words, texts);
+  std::vector<Batch> batches = load(known, vocabulary);
+  const std::vector<Batch> tests = load(unheard, vocabulary);
+
+  Conformer<float, Device> model(vocabulary.classes());
+  tl::optim::AdamW optimizer(model, {.max_grad_norm = 5});
+  const tl::optim::OneCycle schedule{.max_lr = 2e-3, .total_steps = epochs * std::ssize(batches)};
+  speech::ErrorRates errors;
+  for (int epoch = 1, step = 0; epoch <= epochs; ++epoch) {
+    nn::set_training(model, true);
+    std::ranges::shuffle(batches, std::mt19937(epoch));
+    for (const auto& [features, labels, unused] : batches) {
+      optimizer.zero_grad();
+      tl::ctc_loss(model(tl::to<Device>(features)), tl::to<Device>(labels), {.blank = vocabulary.blank()}).backward();
+      optimizer.set_lr(schedule(step++));
+      optimizer.step();
+    }
+
+    nn::set_training(model, false);
+    const tl::NoGrad no_grad;
+    errors = {};
+    for (const Batch& batch : tests) {
+      const auto rows =
+          tl::ctc_greedy_decode(model(tl::to<Device>(batch.features)), {.blank = vocabulary.blank()}).to_vectors();
+      for (std::size_t i = 0; i < rows.size(); ++i) errors.add(batch.texts[i], vocabulary.decode(rows[i]));
+    }
+    std::cout << "epoch " << epoch << ": " << errors.word_errors << " errors in " << errors.words << " words\n"
+              << std::flush;
+  }
+  return errors.wer() < 0.1;
+}
+
+int main(int argc, char** argv) {
+  return run(argc, argv, [&]<class Device>(Device) {
+    if (argc < 4) throw tl::Error("usage: 08_conformer auto|cpu|cuda TRAIN.tsv TEST.tsv [EPOCHS]");
+    return train<Device>(speech::read_manifest(argv[2]), speech::read_manifest(argv[3]),
+                         argc > 4 ? std::stoi(argv[4]) : 8);
+  });
+}
