@@ -1,5 +1,8 @@
 find_package(doctest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+if(NOT tensorlab_dlpack_FOUND)
+  message(FATAL_ERROR "tensorlab's tests need ${tensorlab_dlpack_MISSING}; 'scripts/install-dependencies tests' installs it")
+endif()
 
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH parent)
 set(TENSORLAB_SHARED_DATA "${parent}/shared/data" CACHE PATH "Optional test data; tests that need it skip without it")
@@ -19,6 +22,15 @@ link_libraries(doctest::doctest)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--diag-suppress=445>")
 
 include("${PROJECT_SOURCE_DIR}/cmake/test-folders.cmake")
+configure_file(reference/expected.txt . COPYONLY)
+
+# For the tests that run a compiler themselves.
+set(python "${Python3_EXECUTABLE}" -B)
+set(folders ${TENSORLAB_xsimd_INCLUDE_DIR} ${TENSORLAB_rapidjson_INCLUDE_DIR} ${TENSORLAB_sndfile_INCLUDE_DIR}
+            ${TENSORLAB_soxr_INCLUDE_DIR} ${TENSORLAB_utf8proc_INCLUDE_DIR} ${TENSORLAB_dlpack_INCLUDE_DIR})
+list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+list(TRANSFORM folders PREPEND -I)
+set(header_flags -std=c++20 "-I${PROJECT_SOURCE_DIR}/include" ${folders})
 
 set(devices cpu)
 if(TENSORLAB_WITH_CUDA)
@@ -55,3 +67,7 @@ else()
   tensorlab_test(cuda.not-built LABELS cuda COMMAND sh -c "echo 'skipped: this build has no CUDA' && exit 77")
 endif()
 add_subdirectory(build)
+add_subdirectory(registry)
+if(TENSORLAB_BUILD_PROGRAMS)
+  add_subdirectory(examples)
+endif()

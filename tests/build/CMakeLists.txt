@@ -1,21 +1,13 @@
 # Tests of the headers and the package. They run compilers, not the library.
 
-set(python "${Python3_EXECUTABLE}" -B)
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
-set(flags -std=c++20 "-I${PROJECT_SOURCE_DIR}/include")
-set(folders ${TENSORLAB_xsimd_INCLUDE_DIR} ${TENSORLAB_rapidjson_INCLUDE_DIR} ${TENSORLAB_sndfile_INCLUDE_DIR}
-            ${TENSORLAB_soxr_INCLUDE_DIR} ${TENSORLAB_utf8proc_INCLUDE_DIR})
-list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
-list(TRANSFORM folders PREPEND -I)
-list(APPEND flags ${folders})
-
-set(host_compiler "${CMAKE_CXX_COMPILER}" ${flags})
+set(host_compiler "${CMAKE_CXX_COMPILER}" ${header_flags})
 tensorlab_test(build.layers LABELS build COMMAND ${python} "${here}/layers_test.py")
 tensorlab_test(build.headers.host LABELS build COMMAND ${python} "${here}/headers_test.py" host ${host_compiler})
 tensorlab_test(build.rejected.host LABELS build COMMAND ${python} "${here}/rejected_test.py" host ${host_compiler})
 
 if(TENSORLAB_WITH_CUDA)
-  set(nvcc "${CMAKE_CUDA_COMPILER}" ${flags} "-I${TENSORLAB_CUDNN_INCLUDE_DIR}")
+  set(nvcc "${CMAKE_CUDA_COMPILER}" ${header_flags} "-I${TENSORLAB_CUDNN_INCLUDE_DIR}")
   tensorlab_test(build.headers.nvcc LABELS build COMMAND ${python} "${here}/headers_test.py" nvcc ${nvcc})
   tensorlab_test(build.rejected.nvcc LABELS build COMMAND ${python} "${here}/rejected_test.py" nvcc ${nvcc})
   # ctest starts the costliest first, so that none is left running alone at the end.

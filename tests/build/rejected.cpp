@@ -10,6 +10,20 @@ using tl::Cuda;
 struct Unregistered {};
 struct Unlisted {};
 
+struct OnlyOnCpu {};
+
+template <>
+struct tl::Kernel<OnlyOnCpu, tl::backend::Cpu> {
+  using dtypes = Types<float>;
+  template <class T>
+  static void run(CpuContext& /*context*/) {}
+};
+
+template <class T, class Device>
+void only_on_cpu(const tl::Tensor<T, Device>& /*x*/) {
+  tl::launch<OnlyOnCpu, T, Device>();
+}
+
 template <class T, class Device>
 struct Head {
   tl::nn::Linear<T, Device> linear{2, 3};
@@ -56,7 +70,22 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   on_gpu.at({0});
 #elif CASE == 18  // sm_75 | needs sm_80 | bf16
   tl::conv2d(tl::cast<tl::bf16>(on_gpu), tl::cast<tl::bf16>(on_gpu));
+#elif CASE == 19  // sm_80 | no kernel on this device | OnlyOnCpu Cuda<0>
+  only_on_cpu(on_gpu);
+#elif CASE == 20  // host | must have dtype bool | float
+  tl::where(x, x, x);
+#elif CASE == 21  // host | indices must have an integer dtype | float
+  tl::index_select(x, 0, x);
+#elif CASE == 22  // host | different dtypes | float double
+  tl::layer_norm(x, {1}, tl::cast<double>(x));
+#elif CASE == 23  // host | one gradient for each operand |
+  tl::map([](float a, float b) { return a * b; }, [](float grad, float, float b) { return grad * b; }, x, x);
+#elif CASE == 24  // host | make one from a mask | bool
+  tl::scaled_dot_product_attention(x, x, x, x > 0);
+#elif CASE == 25  // host | must not be const |
+  tl::nn::set_training(static_cast<const tl::nn::Dropout&>(tl::nn::Dropout{}), false);
 #else
+  only_on_cpu(x);
   x.copy_(x + x);
 #endif
 }

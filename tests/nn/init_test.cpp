@@ -1,6 +1,7 @@
 #include <cmath>
 #include <tensorlab/nn/init.hpp>
 #include <tensorlab/nn/module.hpp>
+#include <tensorlab/ops/matmul.hpp>
 
 #include "support/tensors.hpp"
 
@@ -58,6 +59,29 @@ TEST_CASE("initialisers refuse what has no meaning") {
   CHECK(test::error_of<tl::ShapeError>([&] { init::kaiming_normal_(x); }) ==
         "kaiming_normal_: a weight must be [out, in, ...], not [3]");
   CHECK_NOTHROW(init::kaiming_uniform_(tl::zeros<double, test::Device>({3, 0})));
+}
+
+TEST_CASE("trunc_normal_ has the moments of its distribution, far in a tail too") {
+  const InitWeight x = tl::zeros<double, test::Device>({400});
+  const auto check = [&](double low, double high, double mean, double deviation) {
+    init::trunc_normal_(x, 0, 1, low, high);
+    const test::Values values = test::doubles(x);
+    CHECK(std::ranges::min(values) >= low);
+    CHECK(std::ranges::max(values) <= high);
+    CHECK(std::abs(std::accumulate(values.begin(), values.end(), 0.0) / 400 - mean) < 4 * deviation / 20);
+  };
+  tl::manual_seed(0);
+  check(0, HUGE_VAL, std::sqrt(2 / std::numbers::pi), 0.61);
+  check(10, 11, 10.098, 0.1);
+}
+
+TEST_CASE("orthogonal_ makes the rows or the columns orthogonal, whichever are fewer") {
+  for (const tl::Shape& shape : {tl::Shape{2, 3, 2}, tl::Shape{5, 2}}) {
+    const InitWeight weight = tl::zeros<double, test::Device>(shape);
+    init::orthogonal_(weight, 3);
+    const auto rows = shape[0] == 2 ? weight.flatten(1) : weight.transpose(0, 1);
+    CHECK_CLOSE(tl::matmul(rows, rows.transpose(0, 1)), {9, 0, 0, 9});
+  }
 }
 
 }  // namespace

@@ -76,8 +76,8 @@ TEST_CASE("log-mel: silence and constant features give zeros, and no input gives
   std::vector<float> constant(1001, 1000.0F);
   tl::detail::standardize(constant);
   CHECK(constant == std::vector<float>(1001));
-  CHECK_REFUSED(tl::Error, log_mel(std::vector(1600, 1e30F)), "far outside [-1, 1]");
-  CHECK_REFUSED(tl::Error, tl::speech::LogMel({.hop_length = 0}), "hop_length is 0, outside 1 to 16000");
+  CHECK_THROWS_SAYING(tl::Error, log_mel(std::vector(1600, 1e30F)), "far outside [-1, 1]");
+  CHECK_THROWS_SAYING(tl::Error, tl::speech::LogMel({.hop_length = 0}), "hop_length is 0, outside 1 to 16000");
 }
 
 TEST_CASE("batches are sorted by length, and one long clip does not inflate a batch") {

@@ -40,12 +40,13 @@ TEST_CASE("model folder: it is created, read back and replaced, and other files 
 }
 
 TEST_CASE("model folder: files that are not ours are never overwritten") {
-  for (const std::string name : {"model.json", "weights.safetensors"}) {
+  for (const std::string& name : {std::string("model.json"), std::string("weights.safetensors")}) {
     const test::TemporaryFolder folder;
     folder.write(name, R"({"format": "layers-model"})");
-    CHECK_REFUSED(tl::FileError, tl::speech::save_model(FolderModel(1), config_with({"a"}), folder.path()),
-                  name + ": exists and is not part of a tensorlab speech model");
-    CHECK_REFUSED(tl::FileError, tl::speech::check_output_folder(folder / name / "below"), name + ": is not a folder");
+    CHECK_THROWS_SAYING(tl::FileError, tl::speech::save_model(FolderModel(1), config_with({"a"}), folder.path()),
+                        name + ": exists and is not part of a tensorlab speech model");
+    CHECK_THROWS_SAYING(tl::FileError, tl::speech::check_output_folder(folder / name / "below"),
+                        name + ": is not a folder");
     CHECK(folder.count_files() == 1);
   }
 }
@@ -58,8 +59,8 @@ TEST_CASE("model folder: a save that is refused, fails or is cut off leaves a wh
     const test::FileSizeLimit full_disk(4096);
     tl::speech::save_model(FolderModel(3), config_with({"newest"}), folder.path());
   };
-  CHECK_REFUSED(tl::Error, tl::speech::save_model(FolderModel(NAN), config_with({"a"}), folder.path()),
-                "not saved, because 'weight' holds NaN");
+  CHECK_THROWS_SAYING(tl::Error, tl::speech::save_model(FolderModel(NAN), config_with({"a"}), folder.path()),
+                      "not saved, because 'weight' holds NaN");
   CHECK(test::error_of(save_on_full_disk).ends_with("File too large"));
   CHECK(folder.count_files() == 2);
 
@@ -81,13 +82,14 @@ TEST_CASE("model folder: a model.json that is edited, damaged or newer is refuse
     return tl::speech::ModelFolder(folder.path());
   };
   CHECK(open_with("{\n", "\xEF\xBB\xBF{\r\n\"note\": [1],").config() == config_with({"a", "b"}));
-  CHECK_REFUSED(tl::FileError, open_with("\"a\"", "\"c\""), "weights.safetensors: was saved with another vocabulary");
-  CHECK_REFUSED(tl::FileError, open_with("8000", "16000"), "was saved with other feature settings");
-  CHECK_REFUSED(tl::FileError, open_with("\"version\": 1", "\"version\": 2"), "model.json: has format version 2");
-  CHECK_REFUSED(tl::FileError, open_with("asrt251", "lstm"), "model.json: there is no model 'lstm'");
-  CHECK_REFUSED(tl::FileError, open_with("40", "\"40\""), "model.json: \"bins\" must be a whole number");
-  CHECK_REFUSED(tl::FileError, open_with("\"bins\"", "\"bin\""), "model.json: \"features\" has no \"bins\"");
-  CHECK_REFUSED(tl::FileError, open_with("256", "2000000000"), "fft_size is 2000000000");
-  CHECK_REFUSED(tl::FileError, open_with("1,", "1"), "model.json: invalid JSON in line 4");
-  CHECK_REFUSED(tl::FileError, tl::speech::ModelFolder(folder / "absent"), "absent: no such folder");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("\"a\"", "\"c\""),
+                      "weights.safetensors: was saved with another vocabulary");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("8000", "16000"), "was saved with other feature settings");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("\"version\": 1", "\"version\": 2"), "model.json: has format version 2");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("asrt251", "lstm"), "model.json: there is no model 'lstm'");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("40", "\"40\""), "model.json: \"bins\" must be a whole number");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("\"bins\"", "\"bin\""), "model.json: \"features\" has no \"bins\"");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("256", "2000000000"), "fft_size is 2000000000");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("1,", "1"), "model.json: invalid JSON in line 4");
+  CHECK_THROWS_SAYING(tl::FileError, tl::speech::ModelFolder(folder / "absent"), "absent: no such folder");
 }

@@ -140,10 +140,11 @@ test_refusals() {
   says stdout transcribe
   expect 2
   expect 2 train --train train.tsv --out x --epochs 0
-  expect 1 train --train train.tsv --out x --bins 4 --device cpu
-  says stderr "needs at least 8 bins"
-  expect 1 train --train train.tsv --out x --device tpu
-  says stderr "'tpu' is not a device"
+  local wrong
+  for wrong in --bins=4 --device=tpu --lr=nan --dropout=1 --sample-rate=16; do
+    expect 2 train --train train.tsv --out x "$wrong"
+    says stderr "${wrong%=*}: "
+  done
   expect 1 train --train train.tsv --out x --device cpu --dtype bf16
   says stderr "needs a GPU"
   CUDA_VISIBLE_DEVICES=-1 expect 1 train --train train.tsv --out x --device cuda
@@ -189,7 +190,7 @@ test_cuda_follows_cpu() {
 test_mixed_precision_follows_float() {
   local run
   head -n 5 train.tsv >few.tsv
-  for run in asrt251bn:bf16 asrt261:half; do
+  for run in {asrt251,asrt251bn,asrt261,deepspeech2}:bf16 asrt261:half; do
     local options=(--train few.tsv --model "${run%:*}" --tokens words --bins 8 --epochs 3 --lr 2e-4)
     expect 0 train "${options[@]}" --out in-float --device cpu
     losses >cpu-losses
@@ -239,7 +240,7 @@ if [[ ${2:-} == cuda ]]; then
   test_mixed_precision_follows_float
   test_steps_do_not_wait
   test_steps_do_not_wait --model asrt261 --dtype half
-  test_steps_do_not_wait --model deepspeech2 --dtype bf16
+  for model in asrt251 asrt251bn asrt261 deepspeech2; do test_steps_do_not_wait --model "$model" --dtype bf16; done
   test_out_of_memory
 else
   test_learning

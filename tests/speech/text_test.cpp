@@ -47,19 +47,21 @@ TEST_CASE("manifest: utterances and errors name their line") {
   const auto utterances = tl::speech::read_manifest(folder.write("m.tsv", "path\ttext\r\n\r\n/abs/a.wav\tx\r\n"));
   CHECK(utterances.at(0).source == (folder / "m.tsv:3").string());
   CHECK(utterances.at(0).audio == "/abs/a.wav");
-  CHECK_REFUSED(tl::FileError, manifest_rows("a.wav\tone\n"), "m.tsv:1: no header");
-  CHECK_REFUSED(tl::FileError, manifest_rows(""), "m.tsv:1: no header");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\n"), "m.tsv: has a header but no utterances");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\tText\n"), "m.tsv:1: two columns are named 'text'");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\na.wav one\n"), "m.tsv:2: has 1 column, but the header has 2");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\na.wav\tone\ttwo\n"), "m.tsv:2: has 3 columns");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path,text\na.wav,\"one\ntwo, three\"\n"),
-                "m.tsv:2: a quote is not closed");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\tage\na\t\"one\ntwo\"\t7\n"),
-                "m.tsv:2: a quote is not closed");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\n\tone\n"), "m.tsv:2: the path is empty");
-  CHECK_REFUSED(tl::FileError, manifest_rows("path\ttext\na\tb\nc\tcaf\xE9\n"), "m.tsv:3: this is not UTF-8 text");
-  CHECK_REFUSED(tl::FileError, manifest_rows("\xFF\xFEp"), "m.tsv:1: damaged UTF-16");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("a.wav\tone\n"), "m.tsv:1: no header");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows(""), "m.tsv:1: no header");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\n"), "m.tsv: has a header but no utterances");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\tText\n"), "m.tsv:1: two columns are named 'text'");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\na.wav one\n"),
+                      "m.tsv:2: has 1 column, but the header has 2");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\na.wav\tone\ttwo\n"), "m.tsv:2: has 3 columns");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path,text\na.wav,\"one\ntwo, three\"\n"),
+                      "m.tsv:2: a quote is not closed");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\tage\na\t\"one\ntwo\"\t7\n"),
+                      "m.tsv:2: a quote is not closed");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\n\tone\n"), "m.tsv:2: the path is empty");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("path\ttext\na\tb\nc\tcaf\xE9\n"),
+                      "m.tsv:3: this is not UTF-8 text");
+  CHECK_THROWS_SAYING(tl::FileError, manifest_rows("\xFF\xFEp"), "m.tsv:1: damaged UTF-16");
 }
 
 TEST_CASE("manifest: files from Common Voice and DeepSpeech") {
@@ -85,15 +87,15 @@ TEST_CASE("vocabulary: the blank is class 0, and tokens are whole, composed char
   CHECK(words.encode("你 b") == Labels{3, 1});
   CHECK(words.decode(Labels{3, 1}) == "你 b");
   CHECK(words.encode(" ").empty());
-  CHECK_REFUSED(tl::Error, words.decode(Labels{4}), "class 4 is not below 4");
-  CHECK_REFUSED(tl::Error, tl::speech::Vocabulary(TokenKind::words, {"a", "a"}), "'a' is listed twice");
-  CHECK_REFUSED(tl::Error, tl::speech::Vocabulary(TokenKind::words, {"a b"}), "'a b' is not one normalised word");
+  CHECK_THROWS_SAYING(tl::Error, words.decode(Labels{4}), "class 4 is not below 4");
+  CHECK_THROWS_SAYING(tl::Error, tl::speech::Vocabulary(TokenKind::words, {"a", "a"}), "'a' is listed twice");
+  CHECK_THROWS_SAYING(tl::Error, tl::speech::Vocabulary(TokenKind::words, {"a b"}), "'a b' is not one normalised word");
 }
 
 TEST_CASE("vocabulary: upper case against a lower-case alphabet is reported, not dropped") {
   const tl::speech::Vocabulary alphabet(TokenKind::chars, {"h", "e", "l", "o"});
   CHECK(alphabet.unknown_tokens("hello").empty());
-  CHECK_REFUSED(tl::Error, alphabet.encode("HELLO"), "unknown tokens 'E', 'H', 'L', 'O'");
+  CHECK_THROWS_SAYING(tl::Error, alphabet.encode("HELLO"), "unknown tokens 'E', 'H', 'L', 'O'");
 }
 
 TEST_CASE("metrics: edits are summed over the corpus") {

@@ -78,5 +78,5 @@ inline std::optional<std::filesystem::path> format_samples() {
 }  // namespace test
 
 /// `expression` throws a `Kind` whose message contains `part`.
-#define CHECK_REFUSED(Kind, expression, part) \
+#define CHECK_THROWS_SAYING(Kind, expression, part) \
   CHECK_THROWS_WITH_AS((void)(expression), doctest::Contains(std::string(part).c_str()), Kind)

@@ -56,4 +56,18 @@ inline void check_utterances_are_independent(const PaddedFunction& f, const tl::
   }
 }
 
+/// The same for an `f` of one operand that also takes a Tensor, and must then give what it gives for a full Padded.
+/// The batch has lengths 5, 0, 2 and 7.
+template <class F>
+void check_by_utterance(const F& f, const tl::Shape& frame,
+                        const std::vector<std::int32_t>& output_lengths = {5, 0, 2, 7}) {
+  tl::Shape shape = frame;
+  shape.insert(0, 7);
+  shape.insert(0, 4);
+  check_utterances_are_independent([&](const Padded<double>& x, const Inputs&) { return f(x); }, shape, {5, 0, 2, 7},
+                                   output_lengths, {});
+  const auto full = smooth_sample(shape, 3);
+  CHECK_CLOSE(f(Padded<double>(full)).values(), doubles(f(full)));
+}
+
 }  // namespace test

@@ -14,6 +14,7 @@
 #include <string>
 #include <tensorlab/base/settings.hpp>
 #include <tensorlab/core/placement.hpp>
+#include <tensorlab/ops/elementwise/op.hpp>
 #include <vector>
 
 namespace tl = tensorlab;
@@ -43,6 +44,12 @@ void for_each_dtype(const Body& body) {
     INFO("dtype ", std::string(tl::dtype_name<T>()));
     if constexpr (tl::supports<Op, T, Device>) body.template operator()<T>();  // an old card has no bf16
   });
+}
+
+/// The same for each dtype that models run in.
+template <class Body>
+void for_each_float(const Body& body) {
+  for_each_dtype<tl::op::Exp>(body);
 }
 
 /// Multiples of 1/64 in [-2, 2], which every floating dtype holds exactly.
@@ -83,6 +90,12 @@ Values doubles(const tl::Tensor<T, OnDevice>& x) {
   Values values;
   for (const T value : x.to_vector()) values.push_back(tl::detail::convert_on_host<double>(value));
   return values;
+}
+
+inline std::string text_of(const Values& values) {
+  std::string text;
+  for (const double value : values) text += tl::detail::message(value, ' ');
+  return text;
 }
 
 /// The error allowed relative to the largest expected value: a few roundings of T.
@@ -173,3 +186,6 @@ inline void check_gradient(const std::function<Tensor<double>(const Inputs&)>& f
 
 /// A tensor equals `expected` (test::Values) within the tolerance of its dtype.
 #define CHECK_CLOSE(tensor, ...) CHECK(test::closeness(tensor, __VA_ARGS__))
+
+/// The expression throws a tl::Error with exactly this message, at once or at the next wait for the device.
+#define CHECK_ERROR(expression, ...) CHECK(test::error_of([&] { (void)(expression); }) == __VA_ARGS__)

@@ -1,0 +1,22 @@
+# Each numbered example checks its own result.
+
+set(run bash "${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh")
+set(digits "${TENSORLAB_SHARED_DATA}/digits")
+set(06_text_lstm_arguments "${PROJECT_SOURCE_DIR}/LICENSE" 100)
+set(08_conformer_arguments "${digits}/train.tsv" "${digits}/test.tsv" 4)
+
+foreach(example IN LISTS tensorlab_examples)
+  set(command $<TARGET_FILE:${example}>)
+  if(example STREQUAL "05_two_gpus")
+    tensorlab_test(cuda.examples.${example} LABELS cuda COMMAND ${run} ${command} two-cards)
+    continue()
+  endif()
+  tensorlab_test(cpu.examples.${example} LABELS examples COMMAND ${run} ${command} cpu ${${example}_arguments})
+  if(TENSORLAB_WITH_CUDA)
+    set(labels cuda)
+    if(example MATCHES "^0[6-8]")
+      list(APPEND labels large)
+    endif()
+    tensorlab_test(cuda.examples.${example} LABELS ${labels} COMMAND ${run} ${command} cuda ${${example}_arguments})
+  endif()
+endforeach()
