@@ -41,7 +41,8 @@ Like<X> pad(const X& x, const std::vector<std::int64_t>& amounts, const PadOptio
         detail::fail<ShapeError>("pad: axis ", axis, " of ", x.shape(), " cannot be padded by ", rule.before, " and ",
                                  rule.after);
       }
-      result = detail::remap("pad", result, axis, rule, detail::convert_on_host<T>(options.value));
+      result = detail::remap("pad", result, axis, rule,
+                             detail::convert_on_host<T>(options.mode == PadMode::constant ? options.value : 0));
     }
     return result;
   }

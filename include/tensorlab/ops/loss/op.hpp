@@ -48,7 +48,7 @@ struct BinaryCrossEntropy {
   template <int K, class V>
   TENSORLAB_HOST_DEVICE V gradient(V grad, V x, V target, V weight = V(1)) const {
     if (K == 0) return grad * ((V(1) - target + weight * target) * math::sigmoid(x) - weight * target);
-    if (K == 1) return grad * ((weight - V(1)) * math::softplus(-x) - x);
+    if (K == 1) return grad * (math::where(weight == V(1), V(0), (weight - V(1)) * math::softplus(-x)) - x);
     return grad * target * math::softplus(-x);
   }
 };

@@ -3,7 +3,7 @@
 
 #include <numbers>
 
-#include "tensorlab/ops/elementwise/op.hpp"
+#include "tensorlab/ops/math/op.hpp"
 
 namespace tensorlab::op {
 
@@ -19,7 +19,7 @@ struct Gelu {
   template <class V>
   TENSORLAB_HOST_DEVICE V share(V x) const {
     if (by_tanh) return math::sigmoid(V(steepness) * (x + V(cubic) * x * x * x));
-    return V(0.5) * math::erfc(x * V(-std::numbers::sqrt2 / 2));
+    return V(0.5) * detail::error_function<true>(x * V(-std::numbers::sqrt2 / 2));
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
