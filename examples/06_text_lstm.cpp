@@ -52,10 +52,13 @@ bool learn(const std::string& path, std::int64_t steps) {
   const auto rows = all.slice(0, 0, all.numel() / streams * streams).reshape({streams, -1});
 
   ByteModel<Device> model;
-  tl::optim::Adam optimizer(model, {.max_grad_norm = 1});
-  const tl::optim::OneCycle schedule{.max_lr = 2e-2, .total_steps = steps};
+  // Starting from the bytes' frequencies spares the LSTM from saturating to learn them.
+  const auto counts = tl::index_add(tl::full<float, Device>({256}, 0.1), 0, all, tl::ones<float, Device>(all.shape()));
+  model.output.bias = tl::log(counts);
+  tl::optim::Adam optimizer(model, {.betas = {0.9, 0.95}, .max_grad_norm = 1});
+  const tl::optim::OneCycle schedule{.max_lr = 1e-2, .total_steps = steps};
   typename ByteModel<Device>::State state;
-  double bits = 0;
+  std::vector<double> bits;
   for (std::int64_t step = 0; step < steps; ++step) {
     const std::int64_t start = step % ((rows.size(1) - 1) / window) * window;
     if (start == 0) state = {};
@@ -66,13 +69,13 @@ bool learn(const std::string& path, std::int64_t steps) {
     optimizer.set_lr(schedule(step));
     optimizer.step();
     if (step % 50 != 0 && step + 1 < steps) continue;
-    bits = loss.item() / std::log(2.0);
-    std::cout << "step " << step << ": " << bits << " bits a byte\n";
+    bits.push_back(loss.item() / std::log(2.0));
+    std::cout << "step " << step << ": " << bits.back() << " bits a byte\n";
   }
 
   nn::set_training(model, false);
   std::cout << text.substr(0, window) << write_on(model, rows.slice(0, 0, 1).slice(1, 0, window), 200) << '\n';
-  return bits < 4;  // the frequencies of English letters alone give a little more
+  return bits.back() < 0.75 * bits.front();
 }
 
 int main(int argc, char** argv) {

@@ -2,7 +2,7 @@
 
 set(run bash "${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh")
 set(digits "${TENSORLAB_SHARED_DATA}/digits")
-set(06_text_lstm_arguments "${PROJECT_SOURCE_DIR}/LICENSE" 100)
+set(06_text_lstm_arguments "${PROJECT_SOURCE_DIR}/LICENSE" 200)
 set(08_conformer_arguments "${digits}/train.tsv" "${digits}/test.tsv" 4)
 
 foreach(example IN LISTS tensorlab_examples)

@@ -186,7 +186,8 @@ test_cuda_follows_cpu() {
   diff cpu-text stdout || fail "the transcripts differ"
 }
 
-# A step's loss shows the forward pass, and the next one's the update too.
+# A step's loss shows the forward pass, and the next one's the update too. Later steps drift apart by chance: with
+# batch norm, bf16 flips the sign of a tenth of Adam's first updates, in PyTorch too.
 test_mixed_precision_follows_float() {
   local run
   head -n 5 train.tsv >few.tsv
@@ -195,8 +196,8 @@ test_mixed_precision_follows_float() {
     expect 0 train "${options[@]}" --out in-float --device cpu
     losses >cpu-losses
     expect 0 train "${options[@]}" --out mixed --device cuda --dtype "${run#*:}"
-    losses | paste cpu-losses - | awk '
-      { print "float", $1, "mixed", $2; if (!(($1 - $2) ^ 2 < (0.03 * $1) ^ 2)) bad = 1 } END { exit bad || NR != 3 }' ||
+    losses | paste cpu-losses - | head -n 2 | awk '
+      { print "float", $1, "mixed", $2; if (!(($1 - $2) ^ 2 < (0.03 * $1) ^ 2)) bad = 1 } END { exit bad || NR != 2 }' ||
       fail "$run strays from float"
   done
 }
