@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# program_test.sh PROGRAM [cuda]: runs tensorlab-speech on clips of tones, in which each pitch is a word.
+# program_test.sh PROGRAM [cpu|cuda|brief]: runs tensorlab-speech on clips of tones, in which each pitch is a word.
 # With `cuda` it compares that device with the CPU, and exits 77 where there is no card.
+# With `brief`, for sanitizers, it runs the paths of bad input with a model that has not learned.
 set -euo pipefail
+mode=${2:-}
 export LC_ALL=C
 program=$(realpath "$1")
 work=$(mktemp -d)
@@ -61,8 +63,10 @@ corpus() {
   done
 }
 
+tone_corpus() { corpus train.tsv 0.32 {low,mid,high}\ {low,mid,high} "low mid high" "high low mid" "mid high low"; }
+
 test_learning() {
-  corpus train.tsv 0.32 {low,mid,high}\ {low,mid,high} "low mid high" "high low mid" "mid high low"
+  tone_corpus
   expect 0 train --train train.tsv --valid train.tsv --out model --tokens words --bins 16 --batch 4 --epochs 30 \
     --device cpu --progress-seconds 0
   [[ $(head -n 1 stderr) == "device: cpu"* ]] || fail "the first line does not name the device"
@@ -121,12 +125,13 @@ test_bad_utterances() {
   says stdout '"utterances":14,"words":33,"skipped":3'
   says stderr "bad.tsv:14: absent.wav"
   says stderr "bad.tsv:18: the model's vocabulary lacks 'LOW'"
-  awk "BEGIN { exit !($(json_number stdout wer_with_skipped) > $(json_number stdout wer)) }" ||
+  [[ $mode == brief ]] || awk "BEGIN { exit !($(json_number stdout wer_with_skipped) > $(json_number stdout wer)) }" ||
     fail "skipped words do not count in wer_with_skipped"
 
   expect 1 transcribe model absent.wav tiny.wav low-mid.wav --device cpu
   says stderr "absent.wav: cannot open"
-  [[ $(<stdout) == $'tiny.wav\t\nlow-mid.wav\tlow mid' ]] || fail "a bad file stopped the others"
+  [[ $(cut -f 1 stdout) == $'tiny.wav\nlow-mid.wav' ]] || fail "a bad file stopped the others"
+  [[ $mode == brief || $(cut -f 2 stdout) == $'\nlow mid' ]] || fail "a bad file changed the others' text"
 
   printf 'path\ttext\nabsent.wav\tlow\n' >none.tsv
   expect 1 train --train none.tsv --out none --device cpu
@@ -230,7 +235,7 @@ test_out_of_memory() {
   says stderr "big.tsv:2 (big.wav)"
 }
 
-if [[ ${2:-} == cuda ]]; then
+if [[ $mode == cuda ]]; then
   # Without a card, `auto` takes the CPU. A card that cannot be used is an error, here too.
   expect 1 evaluate absent absent.tsv --device auto
   if [[ $(head -n 1 stderr) == "device: cpu"* ]]; then
@@ -243,6 +248,12 @@ if [[ ${2:-} == cuda ]]; then
   test_steps_do_not_wait --model asrt261 --dtype half
   for model in asrt251 asrt251bn asrt261 deepspeech2; do test_steps_do_not_wait --model "$model" --dtype bf16; done
   test_out_of_memory
+elif [[ $mode == brief ]]; then
+  tone_corpus
+  expect 0 train --train train.tsv --out model --tokens words --bins 16 --epochs 1 --device cpu
+  test_seed
+  test_bad_utterances
+  test_refusals
 else
   test_learning
   test_seed
