@@ -43,7 +43,7 @@ struct Conformer {
   static constexpr int bins = 40, d_model = ConformerBlock<T, Device>::d_model;
   static constexpr nn::Conv2dOptions halve{.kernel = 3, .stride = 2, .padding = 1, .activation = tl::Activation::relu};
   nn::Sequential<nn::Conv2d<T, Device>, nn::Conv2d<T, Device>, nn::Flatten, nn::Linear<T, Device>> subsample{
-      {1, 32, halve}, {32, 32, halve}, {}, {32 * bins / 4, d_model}};
+      {1, 32, halve}, {32, 32, halve}, {.channels_first = false}, {32 * bins / 4, d_model}};
   std::vector<ConformerBlock<T, Device>> blocks{3};
   nn::Linear<T, Device> output;
   TENSORLAB_MEMBERS(subsample, blocks, output)

@@ -18,7 +18,7 @@ TEST_CASE("nn::Dropout drops only in training mode") {
 
 TEST_CASE("nn::Flatten orders features channels last or first") {
   const auto x = test::make<double>({1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, {1, 2, 3, 2});
-  const tl::nn::Flatten last;
+  const tl::nn::Flatten last{.channels_first = false};
   const tl::nn::Flatten first{.channels_first = true};
   CHECK(last(x).shape() == tl::Shape{1, 12});
   CHECK(last(x).data() == x.data());

@@ -17,6 +17,9 @@ void begin_write(const char* op, const Tensor<T, Device>& x) {
       fail(op, ": elements of the broadcast tensor ", x.shape(), " share memory; clone() it first");
     }
   }
+  if (x.handle()->storage->holds_lengths) {
+    fail(op, ": the lengths of a Padded are shared, and cannot be changed in place; make a Padded{values, lengths}");
+  }
   ++x.handle()->storage->version;
 }
 
@@ -43,7 +46,7 @@ std::vector<T> Tensor<T, Device>::to_vector() const {
 }
 
 template <class T, class Device>
-T Tensor<T, Device>::at(const Shape& index) const {
+const T Tensor<T, Device>::at(const Shape& index) const {
   constexpr bool on_host = std::is_same_v<Device, Cpu>;
   static_assert(on_host, "tensorlab: at() reads host memory; copy the tensor with to<Cpu>(x) first");
   bool inside = index.rank() == dim();
@@ -58,9 +61,10 @@ T Tensor<T, Device>::at(const Shape& index) const {
 }
 
 template <class T, class Device>
-const Tensor<T, Device>& Tensor<T, Device>::fill_(T value) const {
+const Tensor<T, Device>& Tensor<T, Device>::fill_(Element<T> value) const {
+  const T element = value.checked("fill_");
   detail::begin_write("fill_", *this);
-  launch<op::Fill, T, Device>(output(), value);
+  launch<op::Fill, T, Device>(output(), element);
   return *this;
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <limits>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -93,6 +94,8 @@ class Leaf final : public TypedNode<T, Device> {
     if (!gradient.defined()) {
       const Requesting requesting(MemoryUse::gradients);
       gradient = allocate<T, Device>(this->shape, strides);
+    } else if (!has_gradient && !is_buffer) {
+      leave_copy_to_holders();
     }
     if (std::exchange(has_gradient, true)) {
       launch<op::Accumulate, T, Device>(gradient.output(), term.input());
@@ -107,9 +110,21 @@ class Leaf final : public TypedNode<T, Device> {
   Shape strides;
   Tensor<T, Device> gradient;
   bool has_gradient = false;
+  bool is_buffer = false;  ///< The user gave `gradient`, and wants to see each new one in it.
   std::vector<std::function<void(const Tensor<T, Device>&)>> hooks;
   /// For data parallelism, which may take `gradient` away.
   std::function<void()> after_hooks;
+
+ private:
+  /// Whoever kept the last gradient keeps its values, while the memory stays with this leaf.
+  void leave_copy_to_holders() {
+    if (gradient.handle().use_count() == 1 && gradient.handle()->storage.use_count() == 1) return;
+    const Tensor<T, Device> kept = std::exchange(gradient, copied(gradient, strides));
+    Storage& theirs = *kept.handle()->storage;
+    Storage& ours = *gradient.handle()->storage;
+    std::swap(theirs.memory, ours.memory);
+    std::swap(theirs.entry, ours.entry);
+  }
 };
 
 template <class T, class Device>
@@ -156,7 +171,7 @@ void attach_gradient([[maybe_unused]] const char* op, [[maybe_unused]] const Ten
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::requires_grad_(bool wanted) const {
+const Tensor<T, Device>& Tensor<T, Device>::requires_grad_(bool wanted) const& {
   static_assert(is_floating<T>, "tensorlab: only half, bf16, float and double tensors have gradients");
   auto& node = state().node;
   if (!wanted && node && !node->is_leaf()) {
@@ -184,7 +199,7 @@ void Tensor<T, Device>::backward(const Tensor& gradient, BackwardOptions options
     detail::fail<ShapeError>("backward: the gradient is ", gradient.shape(), ", but the tensor is ", shape());
   }
   if (!requires_grad()) detail::fail("backward: the tensor depends on nothing that needs a gradient");
-  detail::run_backward(*handle_, gradient.detach().handle(), options.retain_graph);
+  detail::run_backward(*handle_, gradient.detach().handle(), options.retain_graph ? std::numeric_limits<std::uint64_t>::max() : 0);
 }
 
 template <class T, class Device>
@@ -208,6 +223,7 @@ void Tensor<T, Device>::set_grad_buffer(const Tensor& buffer) const {
   }
   if (leaf.has_gradient) launch<op::Copy, T, Device>(buffer.output(), leaf.gradient.input());
   leaf.gradient = buffer.detach();
+  leaf.is_buffer = true;
 }
 
 template <class T, class Device>

@@ -19,8 +19,8 @@ Tensor<T, Device> empty(const Shape& shape) {
 
 /// Every element is `value`.
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> full(const Shape& shape, std::type_identity_t<T> value) {
-  if constexpr (gate<op::Fill, T, Device>()) return detail::filled<T, Device>(shape, value);
+Tensor<T, Device> full(const Shape& shape, std::type_identity_t<Element<T>> value) {
+  if constexpr (gate<op::Fill, T, Device>()) return detail::filled<T, Device>(shape, value.checked("full"));
   return {};
 }
 
@@ -51,8 +51,8 @@ Tensor<T, Device> zeros_like(const Tensor<T, Device>& x) {
 
 /// `value` in x's shape. The padding of a Padded stays zero.
 template <class T, class Device>
-Tensor<T, Device> full_like(const Tensor<T, Device>& x, std::type_identity_t<T> value) {
-  return empty_like(x).fill_(value);
+Tensor<T, Device> full_like(const Tensor<T, Device>& x, std::type_identity_t<Element<T>> value) {
+  return empty_like(x).fill_(value.checked("full_like"));
 }
 
 /// Ones in x's shape. The padding of a Padded stays zero.

@@ -25,7 +25,7 @@ inline bool is_grad_enabled() { return detail::recording_gradients; }
 /// Sets whether this thread records gradients, while it lives.
 class GradMode {
  public:
-  explicit GradMode(bool enabled) : previous_(std::exchange(detail::recording_gradients, enabled)) {}
+  [[nodiscard]] explicit GradMode(bool enabled) : previous_(std::exchange(detail::recording_gradients, enabled)) {}
   ~GradMode() { detail::recording_gradients = previous_; }
   GradMode(const GradMode&) = delete;
   GradMode& operator=(const GradMode&) = delete;
@@ -41,6 +41,15 @@ struct NoGrad : GradMode {
 
 namespace detail {
 
+/// What is known of a leaf's place in a module. A constructor hides a module's members from the compiler, so a
+/// parameter in a container that was left out of the list may show only here, by getting a gradient.
+enum class Listing : std::uint8_t {
+  unchecked,
+  never_listed,         ///< A parameter on the heap that no module has listed so far.
+  listed,
+  listed_beside_others  ///< By a module that has unlisted members of unknown types.
+};
+
 /// Takes the gradient of one tensor, and gives those of the tensors that it was computed from.
 class Node {
  public:
@@ -51,6 +60,8 @@ class Node {
 
   /// Fills `results`, one for each of `inputs`; a null handle stands for zeros.
   virtual void apply(Handle gradient, std::span<Handle> results) = 0;
+  /// In place of `apply`, a node with one input may add its result to the input's `sum` itself, and say so.
+  virtual bool add_to_input(Handle& /*gradient*/, Handle& /*sum*/) { return false; }
   /// The sum of two gradients of this node's tensor.
   virtual Handle add(Handle a, Handle b) = 0;
   /// Frees what was saved for `apply`.
@@ -64,6 +75,14 @@ class Node {
   /// Later nodes run first, which frees activations early. Leaves run as soon as their gradient is whole.
   std::uint64_t order;
   bool released = false;
+  std::atomic<Listing> listing{Listing::unchecked};
+  /// The node of `Padded::values()` over this one, which all calls share.
+  std::weak_ptr<Node> masked_values;
+
+  static std::uint64_t next_order() {
+    static std::atomic<std::uint64_t> counter{0};
+    return counter.fetch_add(1, std::memory_order_relaxed);
+  }
 
   /// Deletes without recursion, which a long chain of nodes would overflow the stack with.
   static void destroy(Node* node) {
@@ -82,11 +101,6 @@ class Node {
  private:
   static constexpr std::uint64_t leaf_order = std::numeric_limits<std::uint64_t>::max();
 
-  static std::uint64_t next_order() {
-    static std::atomic<std::uint64_t> counter{0};
-    return counter.fetch_add(1, std::memory_order_relaxed);
-  }
-
   Node* next_to_destroy_ = nullptr;
 };
 
@@ -97,6 +111,8 @@ struct PendingGradient {
 
 inline std::unordered_map<Node*, PendingGradient> count_senders(Node* root) {
   std::unordered_map<Node*, PendingGradient> pending;
+  const Node* never_listed = nullptr;
+  bool has_unknown_members = false;
   for (std::vector<Node*> stack{root}; !stack.empty();) {
     const Node* node = stack.back();
     stack.pop_back();
@@ -104,9 +120,17 @@ inline std::unordered_map<Node*, PendingGradient> count_senders(Node* root) {
       fail("backward: the graph at ", node->name,
            " was freed by an earlier backward; pass {.retain_graph = true} there");
     }
+    const Listing listing = node->listing.load(std::memory_order_relaxed);
+    if (listing == Listing::never_listed) never_listed = node;
+    has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
     for (const auto& input : node->inputs) {
       if (input && pending[input.get()].senders++ == 0) stack.push_back(input.get());
     }
+  }
+  if (never_listed != nullptr && has_unknown_members) {
+    fail("backward: a parameter ", never_listed->shape,
+         " gets a gradient, but no module lists it, so it would never be trained or saved; add the member that holds "
+         "it to TENSORLAB_MEMBERS or TENSORLAB_EXCLUDED, or freeze it");
   }
   return pending;
 }
@@ -114,8 +138,8 @@ inline std::unordered_map<Node*, PendingGradient> count_senders(Node* root) {
 /// Whether `nn::checkpoint` is running a forward pass for the second time, which must leave no trace in a model.
 inline thread_local bool is_recomputing = false;
 
-/// All state is local, so a node may itself run a backward pass.
-inline void run_backward(const TensorData& output, Handle seed, bool retain_graph) {
+/// All state is local, so a node may itself run a backward pass. Nodes are freed from the order `free_from` on.
+inline void run_backward(const TensorData& output, Handle seed, std::uint64_t free_from) {
   const NoGrad no_grad;
   const Setting in_backward(watch_state.in_backward, true);
   const std::shared_ptr<Node> root = output.node;  // a hook may drop the output
@@ -130,8 +154,12 @@ inline void run_backward(const TensorData& output, Handle seed, bool retain_grap
     ready.pop_back();
 
     std::vector<Handle> results(node->inputs.size());
-    if (Handle& gradient = pending[node].sum) node->apply(std::exchange(gradient, nullptr), results);
-    if (!retain_graph) node->release();
+    if (Handle gradient = std::exchange(pending[node].sum, nullptr)) {
+      const bool added = results.size() == 1 && node->inputs[0] &&
+                         node->add_to_input(gradient, pending[node->inputs[0].get()].sum);
+      if (!added) node->apply(std::move(gradient), results);
+    }
+    if (node->order >= free_from) node->release();
 
     for (std::size_t i = 0; i < results.size(); ++i) {
       Node* input = node->inputs[i].get();

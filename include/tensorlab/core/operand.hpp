@@ -105,11 +105,11 @@ struct MappedLengths {
   Rule rule;
 
   TENSORLAB_HOST_DEVICE void operator()(std::int64_t b, Fault& /*fault*/) const {
-    out[b] = in[b] > 0 ? static_cast<std::int32_t>(rule.places(in[b])) : 0;
+    out[b] = static_cast<std::int32_t>(rule.places(in[b]));
   }
 };
 
-/// `rule.places(length)` for each row; an empty one stays so. Undefined if `lengths` is.
+/// `rule.places(length)` for each row. Undefined if `lengths` is.
 template <class Device, class Rule>
 Lengths<Device> mapped_lengths(const Lengths<Device>& lengths, const Rule& rule) {
   if (!lengths.defined()) return {};

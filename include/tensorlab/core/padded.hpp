@@ -2,6 +2,8 @@
 #pragma once
 
 #include <limits>
+#include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -53,12 +55,39 @@ inline int feature_axis(const char* op, int axis, const Shape& shape, int extra 
 
 struct AlreadyMasked {};
 
+/// Drops the gradient that reaches the padding. A loop may call `values()` in each step, and then needs only one.
+template <class T, class Device>
+class ValuesNode final : public TypedNode<T, Device> {
+ public:
+  static std::shared_ptr<Node> over(const Tensor<T, Device>& values, const Lengths<Device>& lengths) {
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    const std::shared_ptr<Node>& source = values.handle()->node;
+    std::shared_ptr<Node> node = source->masked_values.lock();
+    if (node && static_cast<const ValuesNode&>(*node).lengths_.handle() == lengths.handle()) return node;
+    node.reset(new ValuesNode(values.shape(), lengths), &Node::destroy);
+    node->inputs.push_back(source);
+    source->masked_values = node;
+    return node;
+  }
+
+  void apply(Handle gradient, std::span<Handle> results) override {
+    results[0] = with_padding(Tensor<T, Device>(std::move(gradient)), lengths_).handle();
+  }
+
+ private:
+  ValuesNode(const Shape& sizes, Lengths<Device> lengths)
+      : TypedNode<T, Device>("values", sizes, false), lengths_(std::move(lengths)) {}
+
+  Lengths<Device> lengths_;
+};
+
 }  // namespace detail
 
 /// A batch [batch, time, ...] with the number of real frames of each row. The padding is always zero, in values and
 /// in gradients, so a row's result does not depend on what it is batched with.
 template <class T = float, class Device = Cpu>
-class Padded {
+class [[nodiscard]] Padded {
  public:
   using value_type = T;
   using device_type = Device;
@@ -66,6 +95,18 @@ class Padded {
   using rebind = Padded<U, OtherDevice>;
 
   Padded() = default;
+  Padded(const Padded&) = default;
+  Padded(Padded&&) noexcept = default;
+  ~Padded() = default;
+
+  /// Makes this handle refer to another batch.
+  Padded& operator=(const Padded&) & = default;
+  Padded& operator=(Padded&&) & noexcept = default;
+  /// Internal: says that assigning to a temporary would do nothing.
+  template <class Value = Padded>
+  void operator=(Value&& /*value*/) const&& {  // NOLINT(misc-unconventional-assign-operator)
+    detail::refuse_assignment<Value>();
+  }
 
   /// Every frame is real.
   explicit Padded(const Tensor<T, Device>& values)
@@ -96,15 +137,17 @@ class Padded {
   [[nodiscard]] Tensor<T, Device> values() const {
     if (!needs_gradient(values_)) return values_;
     Tensor<T, Device> result = values_.detach();
-    const auto backward = [lengths = lengths_](Tensor<T, Device> grad) {
-      return detail::with_padding(std::move(grad), lengths);
-    };
-    attach_gradient("values", result, backward, values_);
+    if constexpr (is_floating<T>) result.handle()->node = detail::ValuesNode<T, Device>::over(values_, lengths_);
     return result;
   }
 
-  /// [batch]. Results of ops share it, so do not change it in place.
-  [[nodiscard]] const Tensor<std::int32_t, Device>& lengths() const { return lengths_; }
+  /// [batch]. Results of ops share it, so changing it in place throws.
+  [[nodiscard]] const Tensor<std::int32_t, Device>& lengths() const {
+    if (lengths_.defined() && lengths_.handle()->storage) {
+      lengths_.handle()->storage->holds_lengths.store(true, std::memory_order_relaxed);
+    }
+    return lengths_;
+  }
 
   /// [batch, time], true for real frames.
   [[nodiscard]] Tensor<bool, Device> mask() const {
@@ -124,19 +167,19 @@ class Padded {
   [[nodiscard]] bool defined() const { return values_.defined(); }
   [[nodiscard]] const Shape& shape() const { return values_.shape(); }
   [[nodiscard]] int dim() const { return values_.dim(); }
-  [[nodiscard]] std::int64_t size(int axis) const { return values_.size(axis); }
+  [[nodiscard]] std::int64_t size(Axis axis) const { return values_.size(axis); }
   [[nodiscard]] bool requires_grad() const { return values_.requires_grad(); }
   [[nodiscard]] Padded detach() const { return {detail::AlreadyMasked{}, values_.detach(), lengths_}; }
 
   /// This and the next are Tensor's views, on the axes from 2 on. For time, see `match_lengths`, `pad` and `values`.
   [[nodiscard]] Padded reshape(const Shape& sizes) const { return viewed("reshape", values_.reshape(sizes)); }
-  [[nodiscard]] Padded flatten(int first = 2, int last = -1) const {
+  [[nodiscard]] Padded flatten(Axis first = 2, Axis last = -1) const {
     return viewed("flatten", values_.flatten(feature_axis("flatten", first), last));
   }
-  [[nodiscard]] Padded unsqueeze(int axis) const {
+  [[nodiscard]] Padded unsqueeze(Axis axis) const {
     return viewed("unsqueeze", values_.unsqueeze(feature_axis("unsqueeze", axis, 1)));
   }
-  [[nodiscard]] Padded squeeze(int axis) const {
+  [[nodiscard]] Padded squeeze(Axis axis) const {
     return viewed("squeeze", values_.squeeze(feature_axis("squeeze", axis)));
   }
   [[nodiscard]] Padded permute(const Shape& axes) const {
@@ -144,13 +187,13 @@ class Padded {
     if (!axes.empty() && detail::wrap_axis("permute", axes[0], shape()) != 0) (void)feature_axis("permute", 0);
     return viewed("permute", values_.permute(axes));
   }
-  [[nodiscard]] Padded transpose(int a, int b) const {
+  [[nodiscard]] Padded transpose(Axis a, Axis b) const {
     return viewed("transpose", values_.transpose(feature_axis("transpose", a), feature_axis("transpose", b)));
   }
-  [[nodiscard]] Padded slice(int axis, std::int64_t start, std::int64_t stop = to_end, std::int64_t step = 1) const {
+  [[nodiscard]] Padded slice(Axis axis, Integer start, Integer stop = to_end, Integer step = 1) const {
     return viewed("slice", values_.slice(feature_axis("slice", axis), start, stop, step));
   }
-  [[nodiscard]] Padded select(int axis, std::int64_t index) const {
+  [[nodiscard]] Padded select(Axis axis, Integer index) const {
     return viewed("select", values_.select(feature_axis("select", axis), index));
   }
 
@@ -203,7 +246,7 @@ Padded(Tensor<T, Device>, const Tensor<Length, LengthDevice>&) -> Padded<T, Devi
 
 /// `value` in x's shape. The padding of a Padded stays zero.
 template <class T, class Device>
-Padded<T, Device> full_like(const Padded<T, Device>& x, std::type_identity_t<T> value) {
+Padded<T, Device> full_like(const Padded<T, Device>& x, std::type_identity_t<Element<T>> value) {
   return x.with_values(full<T, Device>(x.shape(), value));
 }
 
@@ -221,14 +264,14 @@ Padded<T, Device> ones_like(const Padded<T, Device>& x) {
 
 /// Joins rows [time_i, ...] into a batch whose time is the longest, or `time` if that is more. Takes no gradients.
 template <class T, class Device>
-Padded<T, Device> pad_sequence(const std::vector<Tensor<T, Device>>& rows, std::int64_t time = 0) {
+Padded<T, Device> pad_sequence(const std::vector<Tensor<T, Device>>& rows, Integer time = 0) {
   if (rows.empty()) detail::fail<ShapeError>("pad_sequence: there are no rows");
   std::vector<std::int64_t> lengths;
   Shape shape = rows[0].shape();
   for (const auto& row : rows) {
     shape[0] = lengths.emplace_back(row.size(0));
     if (row.shape() != shape) detail::fail<ShapeError>("pad_sequence: rows ", rows[0].shape(), " and ", row.shape());
-    time = std::max(time, shape[0]);
+    time = std::max<std::int64_t>(time, shape[0]);
   }
   shape[0] = time;
   shape.insert(0, std::ssize(rows));

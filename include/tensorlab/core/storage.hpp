@@ -30,6 +30,8 @@ struct Storage {
   std::weak_ptr<Recipe> recipe;
   /// Its user can see this memory, and another Storage may cover it too.
   bool foreign = false;
+  /// A Padded has given it out as its lengths, on which the zeros of its padding depend.
+  std::atomic<bool> holds_lengths{false};
 };
 
 struct TensorData {

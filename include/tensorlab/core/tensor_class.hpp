@@ -7,12 +7,25 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/arguments.hpp"
 #include "tensorlab/base/device.hpp"
 #include "tensorlab/base/dtype.hpp"
 #include "tensorlab/base/view.hpp"
 #include "tensorlab/core/graph.hpp"
 
 namespace tensorlab {
+
+namespace detail {
+
+template <class Value>
+void refuse_assignment() {
+  constexpr bool has_effect = std::is_void_v<Value>;
+  static_assert(has_effect,
+                "tensorlab: assigning to a temporary tensor would change nothing; to write into a view or a gradient, "
+                "use .copy_(y) or .fill_(value)");
+}
+
+}  // namespace detail
 
 /// As the `stop` of a slice.
 inline constexpr std::int64_t to_end = std::numeric_limits<std::int64_t>::max();
@@ -24,7 +37,7 @@ struct BackwardOptions {
 /// A shared handle to strided elements of dtype T on `Device`. Copies refer to the same tensor; `clone` copies data.
 /// An axis below 0 counts from the end.
 template <class T = float, class Device = Cpu>
-class Tensor {
+class [[nodiscard]] Tensor {
   static_assert(is_dtype<T>,
                 "tensorlab: not a dtype; use bool, std::intN_t, std::uintN_t, half, bf16, float, double "
                 "or std::complex");
@@ -39,15 +52,27 @@ class Tensor {
   /// An undefined tensor, like Python's None.
   Tensor() = default;
   explicit Tensor(detail::Handle handle) : handle_(std::move(handle)) {}
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+
+  /// Makes this handle refer to another tensor. To write elements, use `copy_` or `fill_`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  /// Internal: says that assigning to a temporary would do nothing.
+  template <class Value = Tensor>
+  void operator=(Value&& /*value*/) const&& {  // NOLINT(misc-unconventional-assign-operator)
+    detail::refuse_assignment<Value>();
+  }
 
   [[nodiscard]] bool defined() const { return handle_.get() != nullptr; }
   [[nodiscard]] const Shape& shape() const { return state().shape; }
   [[nodiscard]] const Shape& strides() const { return state().strides; }
   [[nodiscard]] int dim() const { return shape().rank(); }
-  [[nodiscard, gnu::noinline]] std::int64_t size(int axis) const {
+  [[nodiscard, gnu::noinline]] std::int64_t size(Axis axis) const {
     return shape()[detail::wrap_axis("size", axis, shape())];
   }
-  [[nodiscard]] std::int64_t stride(int axis) const { return strides()[detail::wrap_axis("stride", axis, shape())]; }
+  [[nodiscard]] std::int64_t stride(Axis axis) const { return strides()[detail::wrap_axis("stride", axis, shape())]; }
   [[nodiscard]] std::int64_t numel() const { return shape().numel(); }
   [[nodiscard, gnu::noinline]] bool is_contiguous() const {
     return detail::same_layout(shape(), strides(), detail::contiguous_strides(shape()));
@@ -69,23 +94,23 @@ class Tensor {
   /// All elements, the last axis fastest.
   [[nodiscard]] std::vector<T> to_vector() const;
   /// One element of a Cpu tensor.
-  T at(const Shape& index) const;
+  [[nodiscard]] const T at(const Shape& index) const;
 
   // Views share the elements, and pass gradients on.
 
   /// One size may be -1. Copies only if no strides can give that shape.
   [[nodiscard]] Tensor reshape(Shape sizes) const;
   /// Merges the axes from `first` to `last`, inclusive.
-  [[nodiscard]] Tensor flatten(int first = 0, int last = -1) const;
-  [[nodiscard]] Tensor unsqueeze(int axis) const;
+  [[nodiscard]] Tensor flatten(Axis first = 0, Axis last = -1) const;
+  [[nodiscard]] Tensor unsqueeze(Axis axis) const;
   /// Removes `axis` if its size is 1.
-  [[nodiscard]] Tensor squeeze(int axis) const;
+  [[nodiscard]] Tensor squeeze(Axis axis) const;
   [[nodiscard]] Tensor permute(const Shape& axes) const;
-  [[nodiscard]] Tensor transpose(int a, int b) const;
+  [[nodiscard]] Tensor transpose(Axis a, Axis b) const;
   /// Python's x[start:stop:step] along `axis`, for a positive step.
-  [[nodiscard]] Tensor slice(int axis, std::int64_t start, std::int64_t stop = to_end, std::int64_t step = 1) const;
+  [[nodiscard]] Tensor slice(Axis axis, Integer start, Integer stop = to_end, Integer step = 1) const;
   /// Python's x[index] along `axis`, which is removed.
-  [[nodiscard]] Tensor select(int axis, std::int64_t index) const;
+  [[nodiscard]] Tensor select(Axis axis, Integer index) const;
 
   /// This tensor if it is contiguous, else a contiguous copy.
   [[nodiscard]] Tensor contiguous() const;
@@ -94,7 +119,7 @@ class Tensor {
 
   // In place. These throw if this tensor or the source needs a gradient, except under NoGrad.
 
-  const Tensor& fill_(T value) const;
+  const Tensor& fill_(Element<T> value) const;
   const Tensor& zero_() const { return fill_(T(0)); }
   /// `source` broadcasts to this shape.
   template <class U, class OtherDevice>
@@ -104,14 +129,15 @@ class Tensor {
 
   [[nodiscard]] bool requires_grad() const { return handle_ && handle_->node; }
   /// Makes this tensor a leaf that collects a gradient, or stops that.
-  Tensor requires_grad_(bool wanted = true) const;
+  const Tensor& requires_grad_(bool wanted = true) const&;
+  Tensor requires_grad_(bool wanted = true) const&& { return requires_grad_(wanted); }
   /// The same elements, outside the graph.
   [[nodiscard]] Tensor detach() const;
   /// Adds the gradient of this one-element tensor to every leaf that it depends on.
   void backward(BackwardOptions options = {}) const;
   /// The same for the sum of `gradient` * this.
   void backward(const Tensor& gradient, BackwardOptions options = {}) const;
-  /// A leaf's gradient; undefined if none arrived since `zero_grad`. Later passes reuse its memory.
+  /// A leaf's gradient; undefined if none arrived since `zero_grad`. One that you keep past that keeps its values.
   [[nodiscard]] Tensor grad() const;
   void zero_grad() const;
   /// Makes a leaf collect its gradient in `buffer`, which has its shape and strides and may be part of a larger one.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "tensorlab/core/autograd.hpp"
+#include "tensorlab/core/view_node.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -43,6 +43,12 @@ inline std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& st
   return result;
 }
 
+[[gnu::noinline]] inline Shape permuted(const Shape& values, const Shape& sources) {
+  Shape result = values;
+  for (int axis = 0; axis < values.rank(); ++axis) result[axis] = values[static_cast<int>(sources[axis])];
+  return result;
+}
+
 /// The gradient of an op that hands its input's values on unchanged.
 inline constexpr auto pass_gradient = [](auto gradient) { return gradient; };
 
@@ -54,12 +60,15 @@ Tensor<T, Device> Tensor<T, Device>::reshape(Shape sizes) const {
   const auto steps = detail::reshaped_strides(shape(), strides(), sizes);
   Tensor result = steps ? detail::alias(*this, sizes, *steps)
                         : detail::alias(detail::packed(*this), sizes, detail::contiguous_strides(sizes));
-  attach_gradient("reshape", result, [from = shape()](const Tensor& grad) { return grad.reshape(from); }, *this);
+  detail::attach_view("reshape", result, *this, [&, this](const detail::Region& from) {
+    const auto moved = detail::reshaped_strides(this->shape(), from.strides, sizes);
+    return moved ? std::optional(detail::Region{*moved, from.offset}) : std::nullopt;
+  });
   return result;
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::flatten(int first, int last) const {
+Tensor<T, Device> Tensor<T, Device>::flatten(Axis first, Axis last) const {
   if (dim() == 0) return reshape({1});
   const int begin = detail::wrap_axis("flatten", first, shape());
   const int end = detail::wrap_axis("flatten", last, shape()) + 1;
@@ -71,14 +80,14 @@ Tensor<T, Device> Tensor<T, Device>::flatten(int first, int last) const {
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::unsqueeze(int axis) const {
+Tensor<T, Device> Tensor<T, Device>::unsqueeze(Axis axis) const {
   Shape sizes = shape();
   sizes.insert(detail::wrap_axis("unsqueeze", axis, sizes, 1), 1);
   return reshape(sizes);
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::squeeze(int axis) const {
+Tensor<T, Device> Tensor<T, Device>::squeeze(Axis axis) const {
   Shape sizes = shape();
   axis = detail::wrap_axis("squeeze", axis, sizes);
   if (sizes[axis] == 1) sizes.erase(axis);
@@ -87,27 +96,24 @@ Tensor<T, Device> Tensor<T, Device>::squeeze(int axis) const {
 
 template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::permute(const Shape& axes) const {
-  Shape sizes = shape();
-  Shape steps = strides();
-  Shape inverse = shape();
+  Shape sources = axes;
   unsigned seen = 0;
   for (int axis = 0; axes.rank() == dim() && axis < dim(); ++axis) {
-    const int source = detail::wrap_axis("permute", axes[axis], shape());
-    seen |= 1U << source;
-    sizes[axis] = shape()[source];
-    steps[axis] = strides()[source];
-    inverse[source] = axis;
+    sources[axis] = detail::wrap_axis("permute", axes[axis], shape());
+    seen |= 1U << sources[axis];
   }
   if (axes.rank() != dim() || seen + 1 != 1U << dim()) {
     detail::fail<ShapeError>("permute: ", axes, " does not name each axis of ", shape(), " once");
   }
-  Tensor result = detail::alias(*this, sizes, steps);
-  attach_gradient("permute", result, [inverse](const Tensor& grad) { return grad.permute(inverse); }, *this);
+  Tensor result = detail::alias(*this, detail::permuted(shape(), sources), detail::permuted(strides(), sources));
+  detail::attach_view("permute", result, *this, [&](const detail::Region& from) {
+    return detail::Region{detail::permuted(from.strides, sources), from.offset};
+  });
   return result;
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::transpose(int a, int b) const {
+Tensor<T, Device> Tensor<T, Device>::transpose(Axis a, Axis b) const {
   Shape axes;
   for (int axis = 0; axis < dim(); ++axis) axes.push_back(axis);
   std::swap(axes[detail::wrap_axis("transpose", a, shape())], axes[detail::wrap_axis("transpose", b, shape())]);
@@ -115,34 +121,33 @@ Tensor<T, Device> Tensor<T, Device>::transpose(int a, int b) const {
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step) const {
+Tensor<T, Device> Tensor<T, Device>::slice(Axis axis, Integer start, Integer stop, Integer step) const {
   axis = detail::wrap_axis("slice", axis, shape());
   if (step < 1) detail::fail<ShapeError>("slice: the step must be positive, but is ", step);
   const std::int64_t extent = shape()[axis];
-  start = std::clamp<std::int64_t>(start < 0 ? start + extent : start, 0, extent);
-  stop = std::clamp<std::int64_t>(stop < 0 ? stop + extent : stop, start, extent);
-  step = std::min(step, extent + 1);
+  start = std::clamp<std::int64_t>(start + (start < 0 ? extent : 0), 0, extent);
+  stop = std::clamp<std::int64_t>(stop + (stop < 0 ? extent : 0), start, extent);
+  step = std::min<std::int64_t>(step, extent + 1);
   Shape sizes = shape();
-  Shape steps = strides();
   sizes[axis] = detail::ceil_div(stop - start, step);
-  steps[axis] *= step;
-  Tensor result = detail::alias(*this, sizes, steps, sizes.numel() > 0 ? start * strides()[axis] : 0);
-  const auto backward = [axis, start, stop, step, from = shape()](const Tensor& grad) {
-    Tensor whole = detail::filled<T, Device>(from, T(0));
-    whole.slice(axis, start, stop, step).copy_(grad);
-    return whole;
+  const auto place = [&](detail::Region region) {
+    if (sizes.numel() > 0) region.offset += start * region.strides[axis];
+    region.strides[axis] *= step;
+    return region;
   };
-  attach_gradient("slice", result, backward, *this);
+  const detail::Region region = place({strides()});
+  Tensor result = detail::alias(*this, sizes, region.strides, region.offset);
+  detail::attach_view("slice", result, *this, place);
   return result;
 }
 
 template <class T, class Device>
-Tensor<T, Device> Tensor<T, Device>::select(int axis, std::int64_t index) const {
+Tensor<T, Device> Tensor<T, Device>::select(Axis axis, Integer index) const {
   const std::int64_t extent = shape()[detail::wrap_axis("select", axis, shape())];
   if (index < -extent || index >= extent) {
     detail::fail<ShapeError>("select: index ", index, " is out of range for axis ", axis, " of ", shape());
   }
-  if (index < 0) index += extent;
+  if (index < 0) index = index + extent;
   return slice(axis, index, index + 1).squeeze(axis);
 }
 

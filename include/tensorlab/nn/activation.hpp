@@ -64,17 +64,17 @@ struct Softplus {
 };
 /// `glu` as a layer.
 struct Glu {
-  int axis = -1;
+  Axis axis = -1;
   TENSORLAB_APPLIES(glu(x, axis))
 };
 /// `softmax` as a layer.
 struct Softmax {
-  int axis = -1;
+  Axis axis = -1;
   TENSORLAB_APPLIES(softmax(x, axis))
 };
 /// `log_softmax` as a layer.
 struct LogSoftmax {
-  int axis = -1;
+  Axis axis = -1;
   TENSORLAB_APPLIES(log_softmax(x, axis))
 };
 #undef TENSORLAB_APPLIES
@@ -85,7 +85,7 @@ struct Prelu {
   Parameter<Precise<T>, Device> weight;
   TENSORLAB_MEMBERS(weight)
 
-  explicit Prelu(std::int64_t channels = 1, Precise<T> slope = 0.25)
+  explicit Prelu(Integer channels = 1, Real slope = 0.25)
       : weight(full<Precise<T>, Device>({channels}, slope)) {}
 
   template <Operand X>

@@ -44,7 +44,7 @@ struct MultiheadAttention {
   bool training = true;
   TENSORLAB_MEMBERS(in_proj_weight, in_proj_bias, out_proj, linear_pos, pos_bias_u, pos_bias_v)
 
-  MultiheadAttention(std::int64_t features, std::int64_t num_heads, const MultiheadAttentionOptions& given = {})
+  MultiheadAttention(Integer features, Integer num_heads, const MultiheadAttentionOptions& given = {})
       : in_proj_weight(empty<Precise<T>, Device>({3 * features, features})),
         out_proj(features, features, {.bias = given.bias}),
         heads(num_heads),
@@ -80,7 +80,7 @@ struct MultiheadAttention {
   /// query's position among the keys, for the window and the positions: step t of decoding passes t.
   template <Operand Q, Operand K, Operand V, Operand B = Tensor<T, Device>>
   auto operator()(const Q& query, const K& key, const V& value, const B& bias = {},
-                  std::int64_t query_offset = 0) const {
+                  Integer query_offset = 0) const {
     if constexpr (detail::gate_attention<T, Device, B, Q, K, V>()) {
       return attend(project(query, 0, 1).squeeze(2), project(key, 1, 1).squeeze(2), project(value, 2, 1).squeeze(2),
                     bias, query_offset);
@@ -120,8 +120,8 @@ struct MultiheadAttention {
   template <Operand Q, Operand K, Operand V>
   Q attend(Q query, K key, const V& value, Tensor<T, Device> bias, std::int64_t offset) const {
     if (options.positions == Positions::rotary) {
-      query = rotary_embedding(query, {.offset = offset});
-      key = rotary_embedding(key);
+      query = rotary_embedding(query, HeadLayout::time_first, {.offset = offset});
+      key = rotary_embedding(key, HeadLayout::time_first);
     } else if (options.positions == Positions::relative && query.size(1) + key.size(1) > 0) {
       const auto by_distance = relative_bias(detail::as_tensor(query), key.size(1), offset);
       bias = bias.defined() ? bias + by_distance : by_distance;
@@ -129,7 +129,7 @@ struct MultiheadAttention {
     }
     const AttentionOptions settings{
         .window = options.window, .dropout_p = training ? options.dropout : 0, .query_offset = offset};
-    return out_proj(scaled_dot_product_attention(query, key, value, bias, settings).flatten(2));
+    return out_proj(scaled_dot_product_attention(query, key, value, HeadLayout::time_first, bias, settings).flatten(2));
   }
 };
 
@@ -139,11 +139,11 @@ struct RelativePositionBias {
   Parameter<Precise<T>, Device> weight;  ///< [heads, 2 * max_distance + 1], from the farthest key before the query on
   TENSORLAB_MEMBERS(weight)
 
-  RelativePositionBias(std::int64_t heads, std::int64_t max_distance)
+  RelativePositionBias(Integer heads, Integer max_distance)
       : weight(zeros<Precise<T>, Device>({heads, 2 * max_distance + 1})) {}
 
   /// [heads, queries, keys], for the `bias` of attention.
-  Tensor<T, Device> operator()(std::int64_t queries, std::int64_t keys, std::int64_t query_offset = 0) const {
+  Tensor<T, Device> operator()(Integer queries, Integer keys, Integer query_offset = 0) const {
     const std::int64_t first = weight.size(1) / 2 - query_offset - (queries - 1);
     const std::int64_t distances = std::max<std::int64_t>(queries + keys - 1, 0);
     const auto columns = clamp(arange<std::int64_t, Device>(first, first + distances), 0, weight.size(1) - 1);

@@ -51,7 +51,7 @@ struct Conv1d {
   tensorlab::Conv1dOptions options;
   TENSORLAB_MEMBERS(weight, bias)
 
-  Conv1d(std::int64_t inputs, std::int64_t outputs, const Conv1dOptions& given)
+  Conv1d(Integer inputs, Integer outputs, const Conv1dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.causal, given.activation} {
     detail::initialise_conv("Conv1d", *this, inputs, outputs, {given.kernel}, given.bias);
   }
@@ -85,7 +85,7 @@ struct Conv2d {
   tensorlab::Conv2dOptions options;
   TENSORLAB_MEMBERS(weight, bias)
 
-  Conv2d(std::int64_t inputs, std::int64_t outputs, const Conv2dOptions& given)
+  Conv2d(Integer inputs, Integer outputs, const Conv2dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.activation} {
     detail::initialise_conv("Conv2d", *this, inputs, outputs, {given.kernel.height, given.kernel.width}, given.bias);
   }

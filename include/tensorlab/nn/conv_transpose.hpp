@@ -24,7 +24,7 @@ struct ConvTranspose1d {
   tensorlab::ConvTranspose1dOptions options;
   TENSORLAB_MEMBERS(weight, bias)
 
-  ConvTranspose1d(std::int64_t inputs, std::int64_t outputs, const ConvTranspose1dOptions& given)
+  ConvTranspose1d(Integer inputs, Integer outputs, const ConvTranspose1dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
     detail::initialise_conv("ConvTranspose1d", *this, inputs, outputs, {given.kernel}, given.bias, true);
   }
@@ -57,7 +57,7 @@ struct ConvTranspose2d {
   tensorlab::ConvTranspose2dOptions options;
   TENSORLAB_MEMBERS(weight, bias)
 
-  ConvTranspose2d(std::int64_t inputs, std::int64_t outputs, const ConvTranspose2dOptions& given)
+  ConvTranspose2d(Integer inputs, Integer outputs, const ConvTranspose2dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
     detail::initialise_conv("ConvTranspose2d", *this, inputs, outputs, {given.kernel.height, given.kernel.width},
                             given.bias, true);

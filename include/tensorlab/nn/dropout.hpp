@@ -10,6 +10,7 @@ namespace tensorlab::nn {
 struct Dropout {
   double p = 0.5;
   bool training = true;
+  detail::ModeMarker mode_marker = {};  ///< Internal.
   TENSORLAB_MEMBERS()
 
   template <Operand X>

@@ -10,7 +10,7 @@
 namespace tensorlab::nn {
 
 struct EmbeddingOptions {
-  std::optional<std::int64_t> padding_idx = std::nullopt;  ///< A row that starts as zeros, and is not trained.
+  std::optional<Integer> padding_idx = std::nullopt;  ///< A row that starts as zeros, and is not trained.
 };
 
 /// Integers [...] -> [..., features]
@@ -20,7 +20,7 @@ struct Embedding {
   EmbeddingOptions options;
   TENSORLAB_MEMBERS(weight)
 
-  Embedding(std::int64_t entries, std::int64_t features, const EmbeddingOptions& given = {})
+  Embedding(Integer entries, Integer features, const EmbeddingOptions& given = {})
       : weight(randn<Precise<T>, Device>({entries, features})), options(given) {
     if (!options.padding_idx) return;
     detail::check_padding_row("Embedding", *options.padding_idx, weight.shape());

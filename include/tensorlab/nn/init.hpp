@@ -100,7 +100,7 @@ namespace nn::init {
 
 /// Uniform in [low, high).
 template <class T, class Device>
-void uniform_(const Tensor<T, Device>& x, double low = 0, double high = 1) {
+void uniform_(const Tensor<T, Device>& x, Real low = 0, Real high = 1) {
   if constexpr (gate<op::Uniform, T, Device>()) {
     const detail::UniformDistribution<T> uniform{static_cast<Precise<T>>(low), static_cast<Precise<T>>(high)};
     if (low > high || !std::isfinite(uniform.high - uniform.low)) {
@@ -112,7 +112,7 @@ void uniform_(const Tensor<T, Device>& x, double low = 0, double high = 1) {
 
 /// A normal distribution.
 template <class T, class Device>
-void normal_(const Tensor<T, Device>& x, double mean = 0, double deviation = 1) {
+void normal_(const Tensor<T, Device>& x, Real mean = 0, Real deviation = 1) {
   if constexpr (gate<op::Normal, T, Device>()) {
     const detail::NormalDistribution<T> normal{static_cast<Precise<T>>(mean), static_cast<Precise<T>>(deviation)};
     if (deviation < 0 || !std::isfinite(normal.mean + normal.deviation)) {
@@ -137,22 +137,22 @@ void kaiming_uniform_(const Tensor<T, Device>& weight, KaimingOptions options = 
 
 /// Glorot initialisation of a weight [out, in, kernel...]: variance 2 gain^2 / (fan_in + fan_out).
 template <class T, class Device>
-void xavier_normal_(const Tensor<T, Device>& weight, double gain = 1) {
+void xavier_normal_(const Tensor<T, Device>& weight, Real gain = 1) {
   normal_(weight, 0, detail::xavier_deviation("xavier_normal_", weight.shape(), gain));
 }
 
 /// Uniform, with the variance of `xavier_normal_`.
 template <class T, class Device>
-void xavier_uniform_(const Tensor<T, Device>& weight, double gain = 1) {
+void xavier_uniform_(const Tensor<T, Device>& weight, Real gain = 1) {
   const double bound = std::sqrt(3.0) * detail::xavier_deviation("xavier_uniform_", weight.shape(), gain);
   uniform_(weight, -bound, bound);
 }
 
 /// Every element becomes `value`.
 template <class T, class Device>
-void constant_(const Tensor<T, Device>& x, std::type_identity_t<T> value) {
+void constant_(const Tensor<T, Device>& x, std::type_identity_t<Element<T>> value) {
   const NoGrad no_grad;
-  x.fill_(value);
+  x.fill_(value.checked("constant_"));
 }
 
 /// Every element becomes 0.
@@ -169,8 +169,8 @@ void ones_(const Tensor<T, Device>& x) {
 
 /// A normal distribution, cut to [low, high]. As in PyTorch, those are values, not numbers of deviations.
 template <class T, class Device>
-void trunc_normal_(const Tensor<T, Device>& x, double mean = 0, double deviation = 1, double low = -2,
-                   double high = 2) {
+void trunc_normal_(const Tensor<T, Device>& x, Real mean = 0, Real deviation = 1, Real low = -2,
+                   Real high = 2) {
   if constexpr (gate<op::Uniform, T, Device>()) {
     if (!(deviation > 0 && low < high && std::isfinite(mean + deviation))) {
       detail::fail("trunc_normal_: mean ", mean, " and standard deviation ", deviation, " cannot be cut to [", low,
@@ -183,7 +183,7 @@ void trunc_normal_(const Tensor<T, Device>& x, double mean = 0, double deviation
 /// A random matrix [rows, all other axes] whose rows or columns, whichever are fewer, are orthonormal; times `gain`.
 /// It is worked out on the host, so on Cuda it waits for the device.
 template <class T, class Device>
-void orthogonal_(const Tensor<T, Device>& weight, double gain = 1) {
+void orthogonal_(const Tensor<T, Device>& weight, Real gain = 1) {
   if (weight.dim() < 2) detail::fail<ShapeError>("orthogonal_: a weight must be [out, in, ...], not ", weight.shape());
   if constexpr (gate<op::Normal, T, Device>() && !is_meta<Device>) {
     const NoGrad no_grad;

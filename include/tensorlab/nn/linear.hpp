@@ -19,7 +19,7 @@ struct Linear {
   Activation activation;
   TENSORLAB_MEMBERS(weight, bias)
 
-  Linear(std::int64_t inputs, std::int64_t outputs, const LinearOptions& options = {})
+  Linear(Integer inputs, Integer outputs, const LinearOptions& options = {})
       : weight(detail::default_initialised(empty<Precise<T>, Device>({outputs, inputs}), inputs)),
         activation(options.activation) {
     if (options.bias) bias = detail::default_initialised(empty<Precise<T>, Device>({outputs}), inputs);

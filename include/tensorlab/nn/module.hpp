@@ -1,138 +1,44 @@
 // Modules are plain structs that list their members. Saving, loading and optimizers all walk that list.
 #pragma once
 
-#include <algorithm>
-#include <concepts>
 #include <cstdint>
 #include <optional>
-#include <ranges>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <unordered_set>
 #include <utility>
 
-#include "tensorlab/core/placement.hpp"
+#include "tensorlab/nn/module/unlisted.hpp"
+#include "tensorlab/nn/module/walk.hpp"
+#include "tensorlab/nn/parameter.hpp"
 
-/// Lists a module's layers, parameters and buffers, and vectors, arrays, maps or optionals of them. Their names become
-/// the keys of a weights file. To name them otherwise, write `for_each_member(f)` by hand, calling `f("name", member)`.
-#define TENSORLAB_MEMBERS(...)                                                                      \
+#define TENSORLAB_MEMBER_LIST(function, ...)                                                        \
   template <class TensorlabVisitor>                                                                 \
-  void for_each_member(TensorlabVisitor&& tensorlab_visitor) {                                      \
+  void function(TensorlabVisitor&& tensorlab_visitor) {                                             \
     ::tensorlab::detail::visit_members(tensorlab_visitor, #__VA_ARGS__ __VA_OPT__(, ) __VA_ARGS__); \
+  }                                                                                                 \
+  template <class = void>                                                                           \
+  auto function(::tensorlab::detail::ListTypes) {                                                   \
+    return ::tensorlab::detail::types_of(__VA_ARGS__);                                              \
   }
+
+/// Lists a module's layers, parameters and buffers, and vectors, arrays, maps or optionals of them, inherited ones too.
+/// Leaving one out is an error; plain data needs no listing. The names become the keys of a weights file. To name them
+/// otherwise, write `for_each_member(f)` by hand, calling `f("name", member)`.
+#define TENSORLAB_MEMBERS(...) TENSORLAB_MEMBER_LIST(for_each_member, __VA_ARGS__)
+
+/// Lists members that are left out on purpose, such as a teacher model. They are not trained, saved, loaded or switched
+/// between modes with the module that holds them.
+#define TENSORLAB_EXCLUDED(...) TENSORLAB_MEMBER_LIST(for_each_excluded, __VA_ARGS__)
 
 namespace tensorlab {
-namespace nn {
-
-/// Saved with a module, but not trained. Move-only, so that copying a layer cannot tie two by accident.
-template <class T = float, class Device = Cpu>
-class Buffer : public Tensor<T, Device> {
- public:
-  /// Undefined, and then left out of the module's list.
-  Buffer() = default;
-  /// Shares the elements of `values`, unless they are not dense.
-  Buffer(const Tensor<T, Device>& values) : Tensor<T, Device>(detail::packed_dense(values).detach()) {
-    detail::Storage& storage = *this->handle()->storage;
-    if (storage.foreign || (storage.entry && storage.entry->use() != detail::MemoryUse::activations)) return;
-    storage.list_as(detail::MemoryUse::weights, this->shape(), dtype_name<T>());
-  }
-  Buffer(Buffer&&) noexcept = default;
-  Buffer& operator=(Buffer&&) noexcept = default;
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() = default;
-};
-
-/// A trained weight: a leaf that collects a gradient, unless it is frozen with `requires_grad_(false)`.
-template <class T = float, class Device = Cpu>
-class Parameter : public Buffer<T, Device> {
- public:
-  Parameter() = default;
-  Parameter(const Tensor<T, Device>& values) : Buffer<T, Device>(values) { this->requires_grad_(); }
-
-  /// Once it has values, it takes new ones in place, so that optimizers and ties keep their hold.
-  template <std::same_as<Tensor<T, Device>> Values>
-  Parameter& operator=(const Values& values) {
-    if (!this->defined()) {
-      *this = Parameter(values);
-      return *this;
-    }
-    if (this->shape() != values.shape()) {
-      detail::fail<ShapeError>("Parameter: ", this->shape(), " cannot take the values ", values.shape(),
-                               "; assign a new nn::Parameter, before any optimizer is made");
-    }
-    const NoGrad no_grad;
-    this->copy_(values);
-    return *this;
-  }
-
-  /// Makes this the same weight as `other`. It is then stepped and saved once, under the first of its names.
-  void tie_to(const Parameter& other) {
-    if (this->defined() && this->shape() != other.shape()) {
-      detail::fail<ShapeError>("tie_to: a parameter ", this->shape(), " cannot be tied to ", other.shape());
-    }
-    static_cast<Tensor<T, Device>&>(*this) = other;
-  }
-};
-
-}  // namespace nn
-
 namespace detail {
 
-/// Takes the first name off a list that has commas between them.
-[[gnu::noinline]] inline std::string_view take_name(std::string_view& names) {
-  names.remove_prefix(std::min(names.find_first_not_of(", "), names.size()));
-  const std::string_view name = names.substr(0, names.find_first_of(", "));
-  names.remove_prefix(name.size());
-  return name;
-}
-
-template <class F, class... Members>
-void visit_members([[maybe_unused]] F& f, [[maybe_unused]] std::string_view names, Members&... members) {
-  (f(take_name(names), members), ...);
-}
-
-struct AnyMember {
-  template <class Member>
-  void operator()(std::string_view /*name*/, Member& /*member*/) const {}
-};
-
-template <class M>
-concept HasMembers = requires(M& module) { module.for_each_member(AnyMember{}); };
-
-template <class M>
-concept StateTensor = Operand<M> && std::is_base_of_v<nn::Buffer<DtypeOf<M>, DeviceOf<M>>, M>;
-
-template <class M>
-concept ParameterTensor = StateTensor<M> && std::is_base_of_v<nn::Parameter<DtypeOf<M>, DeviceOf<M>>, M>;
-
-[[gnu::noinline]] inline std::string join_key(const std::string& prefix, std::string_view name) {
-  return prefix.empty() ? std::string(name) : message(prefix, '.', name);
-}
-
-/// Calls `f(key, x)` for every module, parameter and buffer in `member`, parents first. It is instantiated for each
-/// member and each `f`, and `cold` makes that quick.
+/// Calls `f(key, x)` for every module, parameter and buffer in `module`, parents first, once its lists are found whole.
 template <class M, class F>
-[[gnu::cold]] void walk(M& member, const std::string& key, F& f) {
-  if constexpr (StateTensor<M>) {
-    if (member.defined()) f(key, member);
-  } else if constexpr (HasMembers<M>) {
-    f(key, member);
-    member.for_each_member([&](std::string_view name, auto& child) { walk(child, join_key(key, name), f); });
-  } else if constexpr (requires { typename M::mapped_type; }) {
-    for (auto& [name, child] : member) walk(child, join_key(key, message(name)), f);
-  } else if constexpr (std::ranges::range<M>) {
-    std::int64_t index = 0;
-    for (auto& child : member) walk(child, join_key(key, message(index++)), f);
-  } else if constexpr (requires { static_cast<bool>(member), *member; }) {
-    if (member) walk(*member, key, f);
-  } else {
-    constexpr bool is_module = HasMembers<M>;  // asserting the concept itself would print its whole definition
-    static_assert(is_module,
-                  "tensorlab: a module needs TENSORLAB_MEMBERS(...), and lists only modules, "
-                  "nn::Parameter, nn::Buffer, and vectors, arrays or optionals of them");
-  }
+void walk(M& module, const std::string& key, F& f) {
+  check_lists(module);
+  walk_members(module, key, f);
 }
 
 /// Visits each tensor once, even if it is tied. `for_each_member` need not have a const twin: a const module's

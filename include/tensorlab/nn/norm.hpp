@@ -25,7 +25,8 @@ struct LayerNorm {
   double eps;
   TENSORLAB_MEMBERS(weight, bias)
 
-  LayerNorm(std::int64_t features, const NormOptions& options = {}) : LayerNorm(Shape{features}, options) {}
+  template <detail::Number N>
+  LayerNorm(const N& features, const NormOptions& options = {}) : LayerNorm(Shape{Integer(features)}, options) {}
   /// For several axes, pass the options even if they are empty: ({4, 8}, {}).
   LayerNorm(const Shape& shape, const NormOptions& options) : normalized_shape(shape), eps(options.eps) {
     if (options.affine) weight = ones<Precise<T>, Device>(shape);
@@ -55,7 +56,8 @@ struct RmsNorm {
   std::optional<double> eps;
   TENSORLAB_MEMBERS(weight)
 
-  RmsNorm(std::int64_t size, const RmsNormOptions& options = {}) : features(size), eps(options.eps) {
+  template <detail::Number N>
+  RmsNorm(const N& size, const RmsNormOptions& options = {}) : features(Integer(size)), eps(options.eps) {
     if (options.affine) weight = ones<Precise<T>, Device>({size});
   }
 
@@ -78,7 +80,7 @@ struct GroupNorm {
   double eps;
   TENSORLAB_MEMBERS(weight, bias)
 
-  GroupNorm(std::int64_t num_groups, std::int64_t channels, const NormOptions& options = {})
+  GroupNorm(Integer num_groups, Integer channels, const NormOptions& options = {})
       : groups(num_groups), eps(options.eps) {
     if (groups < 1 || channels % groups != 0) {
       detail::fail<ShapeError>("GroupNorm: ", channels, " channels do not divide into ", groups, " groups");

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tensorlab/nn/module.hpp"
+#include "tensorlab/nn/module/settings.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -74,7 +75,7 @@ void copy_entries(const StateEntries& target, const Source& source) {
   });
 }
 
-/// Copies `training`, and the whole of each layer that has only plain settings, such as Dropout.
+/// Copies the settings of each layer, and the whole of one that has nothing else, such as Dropout.
 template <class Module>
 void copy_settings(Module& target, const Module& source) {
   StateEntries originals;
@@ -87,11 +88,10 @@ void copy_settings(Module& target, const Module& source) {
       fail("clone: the source has no such layer as '", key, "'");
     }
     [[maybe_unused]] const auto& original = *static_cast<const Member*>(found->second.member);
-    if constexpr (std::is_trivially_copyable_v<Member> && std::is_copy_assignable_v<Member>) {
-      member = original;
-    } else if constexpr (requires { member.training = original.training; }) {
-      member.training = original.training;
+    if constexpr (std::is_nothrow_copy_assignable_v<Member>) {
+      if (tensor_entries(original).empty()) member = original;
     }
+    if constexpr (!StateTensor<Member>) copy_own_settings(member, original);
     originals.erase(found);
   };
   walk(target, "", copy);
@@ -119,11 +119,12 @@ void copy_state(Target& target, const Source& source) {
   });
 }
 
-/// A deep copy, with the ties, the frozen parameters and the training modes of `module`, and without its gradients.
+/// A deep copy, with the ties, the frozen parameters, the modes and the settings of `module`, and without its gradients.
 /// C++ cannot copy a struct of move-only members, so the copy is made out of `blank`, a module that was constructed
-/// like the first: `clone(linear, {32, 5})`. Settings that a layer with weights does not list stay those of `blank`.
+/// like the first: `clone(linear, {32, 5})`. The compiler cannot see the fields of a class that has both weights
+/// and a constructor, so its `options` and `training` are copied, and its other plain data is that of `blank`.
 template <class Module>
-Module clone(const Module& module, std::type_identity_t<Module> blank) {
+[[nodiscard]] Module clone(const Module& module, std::type_identity_t<Module> blank) {
   const detail::StateEntries sources = detail::tensor_entries(module);
   detail::check_same_keys("clone", detail::tensor_entries(blank), sources);
   detail::copy_settings(blank, module);
@@ -144,7 +145,7 @@ Module clone(const Module& module, std::type_identity_t<Module> blank) {
 
 /// The same for a module whose constructor needs no arguments, or for one Parameter or Buffer.
 template <class Module>
-Module clone(const Module& module) {
+[[nodiscard]] Module clone(const Module& module) {
   constexpr bool constructible = std::is_default_constructible_v<Module>;
   static_assert(constructible,
                 "tensorlab: this module's constructor has arguments; use nn::clone(module, {arguments})");

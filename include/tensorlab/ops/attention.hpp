@@ -9,6 +9,7 @@
 
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/attention/cpu.hpp"
+#include "tensorlab/ops/attention/layout.hpp"
 #include "tensorlab/ops/random.hpp"
 #include "tensorlab/ops/reduce.hpp"
 #if defined(__CUDACC__)
@@ -20,10 +21,10 @@ namespace tensorlab {
 /// Which keys a query sees: those that every given limit allows. Work on the others is skipped.
 struct AttentionWindow {
   bool causal = false;                                     ///< No key after the query.
-  std::optional<std::int64_t> left = std::nullopt;         ///< At most this many keys before the query.
-  std::optional<std::int64_t> right = std::nullopt;        ///< And after it.
-  std::optional<std::int64_t> chunk = std::nullopt;        ///< No key after the query's own chunk of this size.
-  std::optional<std::int64_t> left_chunks = std::nullopt;  ///< At most this many chunks before that one.
+  std::optional<Integer> left = std::nullopt;         ///< At most this many keys before the query.
+  std::optional<Integer> right = std::nullopt;        ///< And after it.
+  std::optional<Integer> chunk = std::nullopt;        ///< No key after the query's own chunk of this size.
+  std::optional<Integer> left_chunks = std::nullopt;  ///< At most this many chunks before that one.
 };
 
 struct AttentionOptions {
@@ -36,9 +37,9 @@ struct AttentionOptions {
 namespace detail {
 
 inline KeyWindow checked_window(const char* op, const AttentionOptions& options) {
-  const auto limit = [&](const char* name, std::optional<std::int64_t> value, std::int64_t least) {
+  const auto limit = [&](const char* name, std::optional<Integer> value, std::int64_t least) {
     if (value && *value < least) fail(op, ": ", name, " must be at least ", least, ", not ", *value);
-    return std::min(value.value_or(KeyWindow::unlimited), KeyWindow::unlimited);
+    return std::min<std::int64_t>(value.value_or(KeyWindow::unlimited), KeyWindow::unlimited);
   };
   const AttentionWindow& window = options.window;
   if (window.left_chunks && !window.chunk) fail(op, ": left_chunks needs a chunk size");
@@ -149,42 +150,78 @@ Tensor<T, Device> attend(const char* op, const Tensor<T, Device>& query, const T
   return result;
 }
 
+template <Operand Q, Operand K, Operand V>
+Q attend_time_first(const char* op, const Q& query, const K& key, const V& value, const TensorOf<Q>& bias,
+                    const AttentionOptions& options) {
+  check_attention_shapes(op, query.shape(), key.shape(), value.shape());
+  if constexpr (PaddedOperand<K> && !PaddedOperand<V>) {
+    return attend_time_first(op, query, key, key.with_values(value), bias, options);
+  } else if constexpr (PaddedOperand<V> && !PaddedOperand<K>) {
+    return attend_time_first(op, query, value.with_values(key), value, bias, options);
+  } else {
+    if constexpr (PaddedOperand<K>) check_equal_lengths(op, key.lengths(), value.lengths());
+    const auto lengths = lengths_of(query);
+    return rewrap<Q>(
+        attend(op, values_of(query), values_of(key), values_of(value), bias, lengths, lengths_of(key), options),
+        lengths);
+  }
+}
+
+template <class... Operands>
+constexpr bool check_layout_is_known() {
+  constexpr bool is_known = (PaddedOperand<Operands> || ...);
+  static_assert(is_known,
+                "tensorlab: name the layout after the value: HeadLayout::heads_first for PyTorch's "
+                "[batch, heads, time, depth], or HeadLayout::time_first");
+  return is_known;
+}
+
 }  // namespace detail
 
-/// softmax(query key^T * scale + bias) value, for each head. Time is axis 1 here too, unlike in PyTorch:
+/// softmax(query key^T * scale + bias) value, for each head. With HeadLayout::time_first the shapes are
 ///   query [batch, queries, heads, depth], key [batch, keys, heads, depth], value [batch, keys, heads, depth']
 ///   -> [batch, queries, heads, depth']
-/// The padding of a Padded key or value is never seen. `bias` broadcasts to [batch, heads, queries, keys], may be `{}`,
-/// and hides a key with -inf. A query that sees no key gets zeros, and passes on no gradient.
+/// and with HeadLayout::heads_first they are PyTorch's, with axes 1 and 2 swapped. The padding of a Padded key or value
+/// is never seen. `bias` broadcasts to [batch, heads, queries, keys], may be `{}`, and hides a key with -inf. A query
+/// that sees no key gets zeros, and passes on no gradient.
 template <Operand Q, Operand K, Operand V, Operand B = TensorOf<Q>>
-Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& value, const B& bias,
+Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& value, HeadLayout layout, const B& bias,
                                      const AttentionOptions& options = {}) {
-  using T = DtypeOf<Q>;
-  using Device = DeviceOf<Q>;
-  if constexpr (detail::gate_attention<T, Device, B, K, V>()) {
+  if constexpr (detail::gate_attention<DtypeOf<Q>, DeviceOf<Q>, B, K, V>()) {
     constexpr const char* name = "scaled_dot_product_attention";
-    detail::check_attention_shapes(name, query.shape(), key.shape(), value.shape());
-    if constexpr (PaddedOperand<K> && !PaddedOperand<V>) {
-      return scaled_dot_product_attention(query, key, key.with_values(detail::as_tensor(value)), bias, options);
-    } else if constexpr (PaddedOperand<V> && !PaddedOperand<K>) {
-      return scaled_dot_product_attention(query, value.with_values(detail::as_tensor(key)), value, bias, options);
-    } else {
-      if constexpr (PaddedOperand<K>) detail::check_equal_lengths(name, key.lengths(), value.lengths());
-      const auto lengths = detail::lengths_of(query);
-      return detail::rewrap<Q>(
-          detail::attend<T, Device>(name, detail::values_of(query), detail::values_of(key), detail::values_of(value),
-                                    bias, lengths, detail::lengths_of(key), options),
-          lengths);
-    }
+    const auto result =
+        detail::attend_time_first(name, detail::from_layout(name, query, layout), detail::from_layout(name, key, layout),
+                                  detail::from_layout(name, value, layout), detail::values_of(bias), options);
+    return detail::from_layout(name, result, layout);
   }
   return {};
 }
 
 /// Without a bias.
 template <Operand Q, Operand K, Operand V>
+Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& value, HeadLayout layout,
+                                     const AttentionOptions& options = {}) {
+  return scaled_dot_product_attention(query, key, value, layout, TensorOf<Q>(), options);
+}
+
+/// A Padded has its time on axis 1, so the layout may be left out if the query, the key or the value is one.
+template <Operand Q, Operand K, Operand V, Operand B = TensorOf<Q>>
+Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& value, const B& bias,
+                                     const AttentionOptions& options = {}) {
+  if constexpr (detail::check_layout_is_known<Q, K, V>()) {
+    return scaled_dot_product_attention(query, key, value, HeadLayout::time_first, bias, options);
+  }
+  return {};
+}
+
+/// Without a layout and a bias.
+template <Operand Q, Operand K, Operand V>
 Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& value,
                                      const AttentionOptions& options = {}) {
-  return scaled_dot_product_attention(query, key, value, TensorOf<Q>(), options);
+  if constexpr (detail::check_layout_is_known<Q, K, V>()) {
+    return scaled_dot_product_attention(query, key, value, HeadLayout::time_first, options);
+  }
+  return {};
 }
 
 }  // namespace tensorlab

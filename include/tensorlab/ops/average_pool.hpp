@@ -12,7 +12,7 @@
 namespace tensorlab {
 
 struct AvgPool1dOptions {
-  std::optional<std::int64_t> stride = std::nullopt;  ///< The kernel's size by default.
+  std::optional<Integer> stride = std::nullopt;  ///< The kernel's size by default.
   std::int64_t padding = 0;
   bool count_include_pad = true;
 };
@@ -56,7 +56,7 @@ Like<X> adaptive_max(const char* op, const X& x, int axis, std::int64_t size) {
 
 /// The mean of each window over the time of x [batch, time, channels].
 template <Operand X>
-Like<X> avg_pool1d(const X& x, std::int64_t kernel, const AvgPool1dOptions& options = {}) {
+Like<X> avg_pool1d(const X& x, Integer kernel, const AvgPool1dOptions& options = {}) {
   if constexpr (gate<op::Resample, DtypeOf<X>, DeviceOf<X>>()) {
     constexpr const char* name = "avg_pool1d";
     detail::check_is_sequence(name, x.shape());
@@ -85,7 +85,7 @@ Like<X> avg_pool2d(const X& x, Size2 kernel, const AvgPool2dOptions& options = {
 
 /// Pools to `size` frames, whatever the input's length. An empty utterance stays empty.
 template <Operand X>
-Like<X> adaptive_avg_pool1d(const X& x, std::int64_t size) {
+Like<X> adaptive_avg_pool1d(const X& x, Integer size) {
   if constexpr (gate<op::Resample, DtypeOf<X>, DeviceOf<X>>()) {
     constexpr const char* name = "adaptive_avg_pool1d";
     detail::check_is_sequence(name, x.shape());
@@ -108,7 +108,7 @@ Like<X> adaptive_avg_pool2d(const X& x, Size2 size) {
 
 /// `adaptive_avg_pool1d`, by the largest value.
 template <Operand X>
-Like<X> adaptive_max_pool1d(const X& x, std::int64_t size) {
+Like<X> adaptive_max_pool1d(const X& x, Integer size) {
   if constexpr (gate<op::SpanArgmax, DtypeOf<X>, DeviceOf<X>>()) {
     detail::check_is_sequence("adaptive_max_pool1d", x.shape());
     return detail::adaptive_max("adaptive_max_pool1d", x, 1, size);

@@ -31,7 +31,7 @@ class CatNode final : public TypedNode<T, Device> {
 
 /// Joins `parts` along `axis`; their other sizes must agree. Padded parts need equal lengths and an axis from 2 on.
 template <Operand X>
-Like<X> cat(const std::vector<X>& parts, int axis = 0) {
+Like<X> cat(const std::vector<X>& parts, Axis axis = 0) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (gate<op::Copy, T, Device>()) {
@@ -67,7 +67,7 @@ Like<X> cat(const std::vector<X>& parts, int axis = 0) {
 
 /// Joins `parts` of one shape along a new axis.
 template <Operand X>
-Like<X> stack(const std::vector<X>& parts, int axis = 0) {
+Like<X> stack(const std::vector<X>& parts, Axis axis = 0) {
   if (parts.empty()) detail::fail<ShapeError>("stack: there is nothing to join");
   axis = detail::free_axis("stack", parts[0], axis, 1);
   std::vector<Like<X>> raised;
@@ -82,29 +82,29 @@ Like<X> stack(const std::vector<X>& parts, int axis = 0) {
 
 /// The same for a list in braces, which may mix tensors and parameters.
 template <class T, class Device>
-Tensor<T, Device> cat(std::initializer_list<Tensor<T, Device>> parts, int axis = 0) {
+Tensor<T, Device> cat(std::initializer_list<Tensor<T, Device>> parts, Axis axis = 0) {
   return cat(std::vector(parts), axis);
 }
 
 template <class T, class Device>
-Padded<T, Device> cat(std::initializer_list<Padded<T, Device>> parts, int axis = 0) {
+Padded<T, Device> cat(std::initializer_list<Padded<T, Device>> parts, Axis axis = 0) {
   return cat(std::vector(parts), axis);
 }
 
 /// The same for a list in braces.
 template <class T, class Device>
-Tensor<T, Device> stack(std::initializer_list<Tensor<T, Device>> parts, int axis = 0) {
+Tensor<T, Device> stack(std::initializer_list<Tensor<T, Device>> parts, Axis axis = 0) {
   return stack(std::vector(parts), axis);
 }
 
 template <class T, class Device>
-Padded<T, Device> stack(std::initializer_list<Padded<T, Device>> parts, int axis = 0) {
+Padded<T, Device> stack(std::initializer_list<Padded<T, Device>> parts, Axis axis = 0) {
   return stack(std::vector(parts), axis);
 }
 
 /// Views of x along `axis` with the given sizes, which must add up to its own.
 template <Operand X>
-std::vector<Like<X>> split_with_sizes(const X& x, const std::vector<std::int64_t>& sizes, int axis = 0) {
+[[nodiscard]] std::vector<Like<X>> split_with_sizes(const X& x, const std::vector<std::int64_t>& sizes, Axis axis = 0) {
   axis = detail::free_axis("split", x, axis);
   std::vector<Like<X>> parts;
   std::int64_t start = 0;
@@ -123,7 +123,7 @@ std::vector<Like<X>> split_with_sizes(const X& x, const std::vector<std::int64_t
 
 /// Views of x along `axis`, each of `size` but the last, which may be shorter.
 template <Operand X>
-std::vector<Like<X>> split(const X& x, std::int64_t size, int axis = 0) {
+[[nodiscard]] std::vector<Like<X>> split(const X& x, Integer size, Axis axis = 0) {
   if (size < 1) detail::fail<ShapeError>("split: the size must be positive, but is ", size);
   const std::int64_t extent = x.size(detail::free_axis("split", x, axis));
   std::vector<std::int64_t> sizes(extent / size, size);
@@ -133,7 +133,7 @@ std::vector<Like<X>> split(const X& x, std::int64_t size, int axis = 0) {
 
 /// The views of x at each index of `axis`, which is removed.
 template <Operand X>
-std::vector<Like<X>> unbind(const X& x, int axis = 0) {
+[[nodiscard]] std::vector<Like<X>> unbind(const X& x, Axis axis = 0) {
   axis = detail::free_axis("unbind", x, axis);
   std::vector<Like<X>> parts;
   parts.reserve(x.size(axis));
@@ -143,7 +143,7 @@ std::vector<Like<X>> unbind(const X& x, int axis = 0) {
 
 /// `split` into at most `chunks` parts.
 template <Operand X>
-std::vector<Like<X>> chunk(const X& x, std::int64_t chunks, int axis = 0) {
+[[nodiscard]] std::vector<Like<X>> chunk(const X& x, Integer chunks, Axis axis = 0) {
   if (chunks < 1) detail::fail<ShapeError>("chunk: the number of chunks must be positive, but is ", chunks);
   const std::int64_t extent = x.size(detail::free_axis("chunk", x, axis));
   return extent == 0 ? split_with_sizes(x, std::vector<std::int64_t>(chunks), axis)
@@ -152,7 +152,7 @@ std::vector<Like<X>> chunk(const X& x, std::int64_t chunks, int axis = 0) {
 
 /// Exactly `Count` equal parts, for `auto [query, key, value] = chunk<3>(x, -1)`.
 template <std::size_t Count, Operand X>
-std::array<Like<X>, Count> chunk(const X& x, int axis = 0) {
+[[nodiscard]] std::array<Like<X>, Count> chunk(const X& x, Axis axis = 0) {
   const std::int64_t size = x.size(detail::free_axis("chunk", x, axis)) / std::int64_t{Count};
   std::array<Like<X>, Count> parts;
   std::ranges::move(split_with_sizes(x, std::vector(Count, size), axis), parts.begin());

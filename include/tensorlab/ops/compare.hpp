@@ -13,16 +13,11 @@ namespace detail {
 template <class A, class B>
 using MaskResult = Like<ArithmeticResult<A, B>, bool>;
 
-/// A scalar as kernels of T take it. An integer that T cannot hold is refused, since it would compare wrongly.
+/// A scalar that becomes an element of the result, and so must not overflow either.
 template <class T, class S>
-Compute<T> checked_scalar([[maybe_unused]] const char* op, [[maybe_unused]] S scalar) {
-  if constexpr (ScalarOperand<T, S>::fits) {
-    if constexpr (is_integer<T> && is_integer<S>) {
-      if (!std::in_range<T>(scalar)) fail(op, ": ", +scalar, " does not fit ", dtype_name<T>());
-    }
-    return convert<Compute<T>>(scalar);
-  }
-  return {};
+Compute<T> checked_element(const char* op, S scalar) {
+  if constexpr (is_floating<T> && !is_complex<S>) check_holds<T>(op, scalar);
+  return checked_scalar<T>(op, scalar);
 }
 
 template <class A, class B>
@@ -82,7 +77,7 @@ BroadcastResult<DtypeOf<X>, X, Mask> keep_where(const char* op, const X& x, cons
   using T = DtypeOf<X>;
   if constexpr (check_is_mask<DeviceOf<X>, Mask>()) {
     if constexpr (gate<op::Where, T, DeviceOf<X>>()) {
-      auto result = map_operands<op::Where, T, T>(op, KeepWhere<T>{keep, checked_scalar<T>(op, otherwise)}, x, mask);
+      auto result = map_operands<op::Where, T, T>(op, KeepWhere<T>{keep, checked_element<T>(op, otherwise)}, x, mask);
       if constexpr (is_floating<T>) {
         const auto backward = [keep, shape = x.shape(), saved = Saved(op, values_of(mask))](const TensorOf<X>& grad) {
           return chosen_gradient(grad, *saved, keep, shape);
@@ -203,7 +198,7 @@ detail::BroadcastResult<DtypeOf<X>, X, Mask> where(const Mask& condition, S a, c
 /// One of two numbers, in dtype T: where<float>(seen, 0, -INFINITY).
 template <class T = float, Operand Mask, detail::Scalar A, detail::Scalar B>
 Like<Mask, T> where(const Mask& condition, A a, B b) {
-  return where(condition, full<T, DeviceOf<Mask>>({}, detail::convert<T>(detail::checked_scalar<T>("where", a))), b);
+  return where(condition, full<T, DeviceOf<Mask>>({}, detail::convert<T>(detail::checked_element<T>("where", a))), b);
 }
 
 /// x with `value` where `mask` is true.

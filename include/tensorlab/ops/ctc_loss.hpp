@@ -18,11 +18,12 @@ struct CtcLossOptions {
   BlankIndex blank;
   /// `mean` divides each loss by its number of labels (at least 1) and then averages, as PyTorch does.
   Reduction reduction = Reduction::mean;
+  bool zero_infinity = false;  ///< An utterance without a path adds 0 to the loss, not infinity.
 };
 
 /// What `ctc_loss_with_count` gives.
 template <class T, class Device>
-struct CtcLossResult {
+struct [[nodiscard]] CtcLossResult {
   Tensor<T, Device> loss;
   Tensor<std::int64_t, Device> no_path_count;  ///< One number: the utterances that no path could explain.
 };
@@ -46,7 +47,7 @@ CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(const X& log
       detail::check_ctc_logits("ctc_loss", logits.shape(), options.blank);
       const op::CtcLoss::Geometry geometry{detail::frames_of(logits.shape(), logits.lengths()),
                                            detail::frames_of(labels.shape(), labels.lengths()), options.blank,
-                                           options.reduction, needs_gradient(logits)};
+                                           options.reduction, options.zero_infinity, needs_gradient(logits)};
       const auto input = detail::packed(detail::values_of(logits));
       const auto targets = detail::packed(detail::values_of(labels));
       const op::CtcLoss::Bytes bytes = detail::KernelFor<op::CtcLoss, Device>::template bytes<T>(geometry);
@@ -78,9 +79,9 @@ CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(const X& log
 /// [batch, time, classes]. The log-softmax is taken here. The result is one number, or [batch] for Reduction::none,
 /// and is float for half and bf16 logits. The gradient has the same bits on every run.
 ///
-/// An utterance without a path, such as one with fewer frames than `ctc_frames_needed`, gets zero loss and zero
-/// gradient. NaN logits give a NaN loss. A label that is the blank or no class is an error; on Cuda the next wait
-/// throws it.
+/// An utterance without a path, such as one with fewer frames than `ctc_frames_needed`, has an infinite loss and
+/// a zero gradient. NaN logits give a NaN loss. An utterance whose loss has a weight of zero gets a zero gradient, even
+/// then. A label that is the blank or no class is an error; on Cuda the next wait throws it.
 template <Operand X, Operand Y>
 TensorOf<X, Precise<DtypeOf<X>>> ctc_loss(const X& logits, const Y& labels, CtcLossOptions options) {
   return ctc_loss_with_count(logits, labels, options).loss;

@@ -27,7 +27,7 @@ Tensor<T, Device> scanned(const Tensor<T, Device>& x, int axis, const Lengths<De
 /// the time of a Padded, each utterance is summed by itself. On Cuda, the last bits of a floating sum over a tensor
 /// that is one row of more than 4096 elements may differ from run to run.
 template <Operand X>
-Like<X> cumsum(const X& x, int axis, CumsumOptions options = {}) {
+Like<X> cumsum(const X& x, Axis axis, CumsumOptions options = {}) {
   if constexpr (gate<op::Cumsum, DtypeOf<X>, DeviceOf<X>>()) {
     axis = detail::working_axis("cumsum", axis, x.shape(), PaddedOperand<X>);
     const auto lengths = detail::lengths_of(x);

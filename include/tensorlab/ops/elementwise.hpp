@@ -125,6 +125,32 @@ struct ScalarOperand {
   static_assert(fits, "tensorlab: this scalar would be truncated to the tensor's dtype; use cast<T>(x) first");
 };
 
+/// A scalar as kernels of T take it. An integer that T cannot hold is refused, since it would compare wrongly.
+template <class T, class S>
+Compute<T> checked_scalar([[maybe_unused]] const char* op, [[maybe_unused]] S scalar) {
+  if constexpr (ScalarOperand<T, S>::fits) {
+    if constexpr (std::is_integral_v<T>) check_holds<T>(op, scalar);
+    return convert<Compute<T>>(scalar);
+  }
+  return {};
+}
+
+template <Operand X>
+Like<X> clamp_between(const X& x, Precise<DtypeOf<X>> low, Precise<DtypeOf<X>> high) {
+  using T = DtypeOf<X>;
+  if (!(low <= high)) fail("clamp: [", +low, ", ", +high, "] is not a range");
+  const ClampBetween<T> f{low, high};
+  auto result = map_operand<op::Clamp>(x, f, f(Precise<T>(0)) == 0);
+  if constexpr (is_floating<T>) {
+    const Saved saved("clamp", needs_gradient(x) ? values_of(x) : TensorOf<X>());
+    const auto backward = [f, saved, lengths = lengths_of(x)](TensorOf<X> grad) {
+      return map_gradient<op::Clamp>(lengths, f, std::move(grad), *saved);
+    };
+    attach_gradient("clamp", result, backward, values_of(x));
+  }
+  return rewrap<X>(std::move(result), lengths_of(x));
+}
+
 template <class Op, class A, class B>
 ArithmeticResult<A, B> binary(const A& a, const B& b) {
   using T = DtypeOf<ArithmeticResult<A, B>>;
@@ -187,35 +213,29 @@ TENSORLAB_UNARY_FUNCTION(tanh, op::Tanh)
 /// 1 / (1 + exp(-x)).
 TENSORLAB_UNARY_FUNCTION(sigmoid, op::Sigmoid)
 
-/// x limited to [low, high]; NaN stays NaN. The gradient passes at both ends, as in PyTorch.
-template <Operand X>
-Like<X> clamp(const X& x, Precise<DtypeOf<X>> low, Precise<DtypeOf<X>> high) {
+/// x limited to [low, high]; NaN stays NaN. The gradient passes at both ends, as in PyTorch. An integer tensor takes
+/// only integer bounds that its dtype holds.
+template <Operand X, detail::Number Low, detail::Number High>
+Like<X> clamp(const X& x, const Low& low, const High& high) {
   using T = DtypeOf<X>;
   if constexpr (gate<op::Clamp, T, DeviceOf<X>>()) {
-    if (!(low <= high)) detail::fail("clamp: [", +low, ", ", +high, "] is not a range");
-    const detail::ClampBetween<T> f{low, high};
-    auto result = detail::map_operand<op::Clamp>(x, f, f(Precise<T>(0)) == 0);
-    if constexpr (is_floating<T>) {
-      const Saved saved("clamp", needs_gradient(x) ? detail::values_of(x) : TensorOf<X>());
-      const auto backward = [f, saved, lengths = detail::lengths_of(x)](TensorOf<X> grad) {
-        return detail::map_gradient<op::Clamp>(lengths, f, std::move(grad), *saved);
-      };
-      attach_gradient("clamp", result, backward, detail::values_of(x));
+    if constexpr (detail::ScalarOperand<T, decltype(+low + +high)>::fits) {
+      return detail::clamp_between(x, detail::checked_scalar<T>("clamp", +low),
+                                   detail::checked_scalar<T>("clamp", +high));
     }
-    return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};
 }
 
-/// max(x, low).
-template <Operand X>
-Like<X> clamp_min(const X& x, Precise<DtypeOf<X>> low) {
+/// max(x, low), by the rules of `clamp`.
+template <Operand X, detail::Number Low>
+Like<X> clamp_min(const X& x, const Low& low) {
   return clamp(x, low, detail::worst_value<Precise<DtypeOf<X>>, false>());
 }
 
-/// min(x, high).
-template <Operand X>
-Like<X> clamp_max(const X& x, Precise<DtypeOf<X>> high) {
+/// min(x, high), by the rules of `clamp`.
+template <Operand X, detail::Number High>
+Like<X> clamp_max(const X& x, const High& high) {
   return clamp(x, detail::worst_value<Precise<DtypeOf<X>>, true>(), high);
 }
 

@@ -71,7 +71,7 @@ Tensor<std::int64_t, Device> true_positions(const Tensor<bool, Device>& mask) {
 /// result[i, j, k] = x[i, index[i, j, k], k] for axis 1, and likewise for others. The result has the shape of `index`,
 /// and its lengths if it is Padded. Only a Padded index can pick along the time of a Padded.
 template <Operand X, Operand Index>
-detail::BroadcastResult<DtypeOf<X>, Index, X> gather(const X& x, int axis, const Index& index) {
+detail::BroadcastResult<DtypeOf<X>, Index, X> gather(const X& x, Axis axis, const Index& index) {
   if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
     if constexpr (gate<op::Gather, DtypeOf<X>, DeviceOf<X>>()) {
       constexpr bool by_frame = PaddedOperand<X> && !PaddedOperand<Index>;
@@ -93,7 +93,7 @@ detail::BroadcastResult<DtypeOf<X>, Index, X> gather(const X& x, int axis, const
 
 /// The slices of x along `axis` that the one-axis `index` names, in its order.
 template <Operand X, Operand Index>
-Like<X> index_select(const X& x, int axis, const Index& index) {
+Like<X> index_select(const X& x, Axis axis, const Index& index) {
   if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
     if constexpr (gate<op::Gather, DtypeOf<X>, DeviceOf<X>>()) {
       axis = detail::free_axis("index_select", x, axis);
@@ -108,7 +108,7 @@ Like<X> index_select(const X& x, int axis, const Index& index) {
 /// x, with source[i, j, k] added at [i, index[i, j, k], k] for axis 1, and likewise for others. On Cuda, terms that
 /// meet are added in any order, so the last bits may vary; so may those of the gradient of any op in this file.
 template <Operand X, Operand Index, Operand Source>
-Like<X> scatter_add(const X& x, int axis, const Index& index, const Source& source) {
+Like<X> scatter_add(const X& x, Axis axis, const Index& index, const Source& source) {
   using T = DtypeOf<X>;
   if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
     if constexpr (gate<op::Copy, T, DeviceOf<X>, Source>()) {
@@ -128,7 +128,7 @@ Like<X> scatter_add(const X& x, int axis, const Index& index, const Source& sour
 
 /// x, with the slices of `source` along `axis` added to those that the one-axis `index` names.
 template <Operand X, Operand Index, Operand Source>
-Like<X> index_add(const X& x, int axis, const Index& index, const Source& source) {
+Like<X> index_add(const X& x, Axis axis, const Index& index, const Source& source) {
   using T = DtypeOf<X>;
   if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
     if constexpr (gate<op::Copy, T, DeviceOf<X>, Source>()) {
@@ -152,7 +152,7 @@ Like<X> index_add(const X& x, int axis, const Index& index, const Source& source
 
 /// [...] -> [..., classes], with a 1 at each index and 0 elsewhere.
 template <Operand Index>
-Like<Index, std::int64_t> one_hot(const Index& index, std::int64_t classes) {
+Like<Index, std::int64_t> one_hot(const Index& index, Integer classes) {
   using Device = DeviceOf<Index>;
   if constexpr (detail::check_is_index<Device, Index>()) {
     if (classes < 1) detail::fail<ShapeError>("one_hot: there must be at least 1 class, not ", classes);
@@ -173,7 +173,7 @@ Like<Index, std::int64_t> one_hot(const Index& index, std::int64_t classes) {
 /// gradient.
 template <Operand Index, Operand W>
 Like<Index, DtypeOf<W>> embedding(const Index& index, const W& weight,
-                                  std::optional<std::int64_t> padding_idx = std::nullopt) {
+                                  std::optional<Integer> padding_idx = std::nullopt) {
   using Device = DeviceOf<W>;
   if constexpr (detail::check_is_index<Device, Index>()) {
     if constexpr (gate<op::Gather, DtypeOf<W>, Device>()) {

@@ -99,7 +99,7 @@ Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPl
 /// With a group for each channel it is instance norm. `weight` and `bias` are [channels] or `{}`, and float for half
 /// and bf16.
 template <Operand X, Operand W = TensorOf<X, Precise<DtypeOf<X>>>, Operand B = TensorOf<W>>
-Like<X> group_norm(const X& x, std::int64_t groups, const W& weight = {}, const B& bias = {}, double eps = 1e-5) {
+Like<X> group_norm(const X& x, Integer groups, const W& weight = {}, const B& bias = {}, Real eps = 1e-5) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (detail::gate_with_parameters<T, Device, op::GroupNorm, W, B>()) {

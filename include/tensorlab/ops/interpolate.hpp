@@ -15,7 +15,8 @@ enum class InterpolateMode : std::uint8_t { nearest, linear };
 template <class Number>
 struct PerAxis : std::vector<Number> {
   PerAxis() = default;
-  PerAxis(Number all) : std::vector<Number>(1, all) {}
+  template <detail::Number N>
+  PerAxis(const N& all) : std::vector<Number>(1, std::conditional_t<is_integer<Number>, Integer, Real>(all)) {}
   PerAxis(std::initializer_list<Number> each) : std::vector<Number>(each) {}
   PerAxis(const std::vector<Number>& each) : std::vector<Number>(each) {}
 };

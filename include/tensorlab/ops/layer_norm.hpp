@@ -80,7 +80,7 @@ constexpr bool gate_with_parameters() {
 /// have that shape or are `{}`, and are float for half and bf16.
 template <Operand X, Operand W = TensorOf<X, Precise<DtypeOf<X>>>, Operand B = TensorOf<W>>
 Like<X> layer_norm(const X& x, const Shape& normalized_shape, const W& weight = {}, const B& bias = {},
-                   double eps = 1e-5) {
+                   Real eps = 1e-5) {
   if constexpr (detail::gate_with_parameters<DtypeOf<X>, DeviceOf<X>, op::LayerNorm, W, B>()) {
     const auto lengths = detail::lengths_of(x);
     return detail::rewrap<X>(

@@ -39,7 +39,7 @@ struct DampByNeighbours {
 /// x / (k + alpha * mean of the squares of `size` neighbouring channels)^beta, on the last axis. TensorFlow's alpha is
 /// for the sum, so multiply it by `size`, which is 2 * depth_radius + 1.
 template <Operand X>
-Like<X> local_response_norm(const X& x, std::int64_t size, const LocalResponseNormOptions& options = {}) {
+Like<X> local_response_norm(const X& x, Integer size, const LocalResponseNormOptions& options = {}) {
   if constexpr (gate<op::Resample, DtypeOf<X>, DeviceOf<X>>()) {
     constexpr const char* name = "local_response_norm";
     if (size < 1 || size > std::numeric_limits<std::int32_t>::max()) {

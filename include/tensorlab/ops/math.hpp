@@ -70,13 +70,13 @@ TENSORLAB_BINARY_FUNCTION(logaddexp, op::Logaddexp)
 
 /// The base to the power of the exponent. Tensors broadcast.
 template <Operand X>
-Like<X> pow(const X& x, double exponent) {
+Like<X> pow(const X& x, Real exponent) {
   const detail::FixedPower power{exponent};
   return detail::pointwise<op::Pow>("pow", power, power, x);
 }
 
 template <Operand X>
-Like<X> pow(double base, const X& exponent) {
+Like<X> pow(Real base, const X& exponent) {
   if constexpr (gate<op::Pow, DtypeOf<X>, DeviceOf<X>>()) {
     return pow(full<DtypeOf<X>, DeviceOf<X>>({}, detail::convert<DtypeOf<X>>(base)), exponent);
   }

@@ -48,7 +48,7 @@ struct CheckDrawable {
 /// weights [..., classes] -> indices [..., samples]. The weights need not sum to 1. It works in double, so one seed
 /// gives the same draws on every device, save where rounding moves a boundary.
 template <class T, class Device>
-Tensor<std::int64_t, Device> multinomial(const Tensor<T, Device>& weights, std::int64_t samples,
+Tensor<std::int64_t, Device> multinomial(const Tensor<T, Device>& weights, Integer samples,
                                          MultinomialOptions options = {}) {
   if constexpr (gate<op::Multinomial, T, Device>()) {
     if (weights.dim() == 0 || weights.size(-1) == 0 || samples < 0 ||

@@ -35,19 +35,19 @@ Like<X> relu6(const X& x) {
 
 /// x above 0, and `negative_slope` * x below.
 template <Operand X>
-Like<X> leaky_relu(const X& x, double negative_slope = 0.01) {
+Like<X> leaky_relu(const X& x, Real negative_slope = 0.01) {
   return detail::unary(x, op::LeakyRelu{negative_slope});
 }
 
 /// x above 0, and alpha * (exp(x) - 1) below.
 template <Operand X>
-Like<X> elu(const X& x, double alpha = 1) {
+Like<X> elu(const X& x, Real alpha = 1) {
   return detail::unary(x, op::Elu{alpha});
 }
 
 /// log(1 + exp(beta * x)) / beta, without overflow.
 template <Operand X>
-Like<X> softplus(const X& x, double beta = 1) {
+Like<X> softplus(const X& x, Real beta = 1) {
   if (beta == 0 || !std::isfinite(beta)) detail::fail("softplus: beta must be finite and not 0, but is ", beta);
   return detail::unary(x, op::Softplus{beta});
 }
@@ -66,7 +66,7 @@ detail::BroadcastResult<DtypeOf<X>, X, W> prelu(const X& x, const W& weight) {
 
 /// The first half of `axis` times the sigmoid of the second.
 template <Operand X>
-Like<X> glu(const X& x, int axis = -1) {
+Like<X> glu(const X& x, Axis axis = -1) {
   if constexpr (gate<op::Glu, DtypeOf<X>, DeviceOf<X>>()) {
     axis = detail::free_axis("glu", x, axis);
     if (x.size(axis) % 2 != 0) detail::fail<ShapeError>("glu: axis ", axis, " of ", x.shape(), " has no two halves");

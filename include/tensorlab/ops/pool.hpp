@@ -11,7 +11,7 @@
 namespace tensorlab {
 
 struct MaxPool1dOptions {
-  std::optional<std::int64_t> stride = std::nullopt;  ///< The kernel's size by default.
+  std::optional<Integer> stride = std::nullopt;  ///< The kernel's size by default.
   std::int64_t padding = 0;
   std::int64_t dilation = 1;
 };
@@ -70,7 +70,7 @@ Like<X> max_pool2d(const X& x, Size2 kernel, const MaxPool2dOptions& options = {
 
 /// The same over the time of x [batch, time, channels].
 template <Operand X>
-Like<X> max_pool1d(const X& x, std::int64_t kernel, const MaxPool1dOptions& options = {}) {
+Like<X> max_pool1d(const X& x, Integer kernel, const MaxPool1dOptions& options = {}) {
   if constexpr (gate<op::MaxPool, DtypeOf<X>, DeviceOf<X>>()) {
     detail::check_is_sequence("max_pool1d", x.shape());
     const MaxPool2dOptions planar{

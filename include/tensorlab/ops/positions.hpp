@@ -6,6 +6,7 @@
 #include <numbers>
 #include <utility>
 
+#include "tensorlab/ops/attention/layout.hpp"
 #include "tensorlab/ops/elementwise.hpp"
 
 namespace tensorlab {
@@ -72,7 +73,7 @@ struct Rotate {
 
 /// [length, features]: for each position p, sin and cos in turn of p / base^(2i / features).
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> sinusoidal_positions(std::int64_t length, std::int64_t features,
+Tensor<T, Device> sinusoidal_positions(Integer length, Integer features,
                                        const SinusoidOptions& options = {}) {
   if constexpr (gate<op::Positions, T, Device>()) {
     if (features % 2 != 0 || !(options.base > 0)) {
@@ -91,13 +92,17 @@ Tensor<T, Device> sinusoidal_positions(std::int64_t length, std::int64_t feature
   return {};
 }
 
-/// Turns pairs of features of x [batch, time, ..., depth] by angles that grow with time, so that the product of a
-/// query and a key depends only on their distance.
+/// Turns pairs of features of x [batch, time, ..., depth], or [batch, heads, time, depth] for HeadLayout::heads_first,
+/// by angles that grow with time, so that the product of a query and a key depends only on their distance.
 template <Operand X>
-Like<X> rotary_embedding(const X& x, const RotaryOptions& options = {}) {
+Like<X> rotary_embedding(const X& x, HeadLayout layout, const RotaryOptions& options = {}) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (gate<op::Positions, T, Device>()) {
+    if (layout == HeadLayout::heads_first) {
+      const auto swapped = detail::from_layout("rotary_embedding", x, layout);
+      return detail::from_layout("rotary_embedding", rotary_embedding(swapped, HeadLayout::time_first, options), layout);
+    }
     if (x.dim() < 3 || x.size(-1) % 2 != 0) {
       detail::fail<ShapeError>("rotary_embedding: input ", x.shape(), " is not [batch, time, ..., an even depth]");
     }
@@ -127,6 +132,17 @@ Like<X> rotary_embedding(const X& x, const RotaryOptions& options = {}) {
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};
+}
+
+/// The layout may be left out where time can only be axis 1: for a Padded, and for a Tensor [batch, time, depth].
+template <Operand X>
+Like<X> rotary_embedding(const X& x, const RotaryOptions& options = {}) {
+  if (!PaddedOperand<X> && x.dim() > 3) {
+    detail::fail<ShapeError>("rotary_embedding: name the layout of ", x.shape(),
+                             ": HeadLayout::heads_first for PyTorch's [batch, heads, time, depth], or "
+                             "HeadLayout::time_first");
+  }
+  return rotary_embedding(x, HeadLayout::time_first, options);
 }
 
 /// Turns scores by distance into scores by key, as a view. x is [..., queries, queries + keys - 1], where column c is

@@ -92,7 +92,7 @@ Like<X> randn_like(const X& x) {
 
 /// Uniform in [low, high). Every dtype that holds the range gets the same numbers.
 template <class T = std::int64_t, class Device = Cpu>
-Tensor<T, Device> randint(std::int64_t low, std::int64_t high, const Shape& shape) {
+Tensor<T, Device> randint(Integer low, Integer high, const Shape& shape) {
   if constexpr (gate<op::RandomInteger, T, Device>()) {
     if (low >= high) detail::fail("randint: the range [", low, ", ", high, ") is empty");
     if (!std::in_range<T>(low) || !std::in_range<T>(high - 1)) {

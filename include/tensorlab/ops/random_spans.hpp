@@ -64,7 +64,7 @@ struct SpanMask {
 /// A mask that broadcasts to x [batch, ...], and is true in random spans along `axis`, other ones for each row. Along
 /// the time of a Padded they lie within each row's length. It is the same on every device.
 template <Operand X>
-Tensor<bool, DeviceOf<X>> random_spans(const X& x, int axis, const RandomSpansOptions& options) {
+Tensor<bool, DeviceOf<X>> random_spans(const X& x, Axis axis, const RandomSpansOptions& options) {
   using Device = DeviceOf<X>;
   if constexpr (gate<op::RandomSpans, bool, Device>()) {
     axis = detail::wrap_axis("random_spans", axis, x.shape());

@@ -80,7 +80,7 @@ Tensor<T, Device> arange(Stop stop) {
 
 /// `steps` numbers from `start` to `stop`, both included.
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> linspace(double start, double stop, std::int64_t steps) {
+Tensor<T, Device> linspace(Real start, Real stop, Integer steps) {
   static_assert(!is_integer<T>, "tensorlab: linspace makes floating numbers; cast them, or use arange");
   if constexpr (gate<op::Arange, T, Device>() && !is_integer<T>) {
     if (steps < 0) detail::fail("linspace: the number of steps is ", steps);
@@ -92,14 +92,14 @@ Tensor<T, Device> linspace(double start, double stop, std::int64_t steps) {
 
 /// [rows, columns] with ones on the diagonal.
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> eye(std::int64_t rows, std::int64_t columns) {
+Tensor<T, Device> eye(Integer rows, Integer columns) {
   auto result = zeros<T, Device>({rows, columns});
   detail::alias(result, {std::min(rows, columns)}, {columns + 1}).fill_(T(1));
   return result;
 }
 
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> eye(std::int64_t size) {
+Tensor<T, Device> eye(Integer size) {
   return eye<T, Device>(size, size);
 }
 

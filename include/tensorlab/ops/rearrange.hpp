@@ -16,11 +16,12 @@ enum class PadMode : std::uint8_t { constant, reflect, replicate, circular };
 
 struct PadOptions {
   PadMode mode = PadMode::constant;
-  double value = 0;  ///< For PadMode::constant.
+  double value = 0;  ///< For PadMode::constant. The dtype must hold it.
 };
 
 /// `amounts` has a pair (before, after) for each of the last axes, starting with the very last: {0, 0, 3, 1} pads the
-/// time of [batch, time, channels]. A negative amount cuts. An utterance of length 0 stays empty.
+/// time of [batch, time, channels]. A negative amount cuts. An utterance of length 0 is padded like any other with a
+/// constant, and stays empty in the other modes, which have no frame to repeat.
 template <Operand X>
 Like<X> pad(const X& x, const std::vector<std::int64_t>& amounts, const PadOptions& options = {}) {
   using T = DtypeOf<X>;
@@ -28,6 +29,7 @@ Like<X> pad(const X& x, const std::vector<std::int64_t>& amounts, const PadOptio
     if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * x.dim()) {
       detail::fail<ShapeError>("pad: ", amounts.size(), " amounts are not pairs for the last axes of ", x.shape());
     }
+    const T filler = Element<T>(options.mode == PadMode::constant ? options.value : 0).checked("pad");
     Like<X> result = x;
     for (int pair = 0; 2 * pair < std::ssize(amounts); ++pair) {
       const int axis = x.dim() - 1 - pair;
@@ -42,8 +44,7 @@ Like<X> pad(const X& x, const std::vector<std::int64_t>& amounts, const PadOptio
         detail::fail<ShapeError>("pad: axis ", axis, " of ", x.shape(), " cannot be padded by ", rule.before, " and ",
                                  rule.after);
       }
-      result = detail::remap("pad", result, axis, rule,
-                             detail::convert_on_host<T>(options.mode == PadMode::constant ? options.value : 0));
+      result = detail::remap("pad", result, axis, rule, filler);
     }
     return result;
   }
@@ -87,7 +88,7 @@ Like<X> flip(const X& x, const Axes& axes) {
 
 /// x moved `shift` places up `axis`; what leaves at the end comes back at the start.
 template <Operand X>
-Like<X> roll(const X& x, std::int64_t shift, int axis) {
+Like<X> roll(const X& x, Integer shift, Axis axis) {
   if constexpr (gate<op::Gather, DtypeOf<X>, DeviceOf<X>>()) {
     return detail::remap("roll", x, axis, {detail::Remap::Kind::circular, shift, -shift});
   }
@@ -96,7 +97,7 @@ Like<X> roll(const X& x, std::int64_t shift, int axis) {
 
 /// Each slice along `axis` `repeats` times in a row.
 template <Operand X>
-Like<X> repeat_interleave(const X& x, std::int64_t repeats, int axis) {
+Like<X> repeat_interleave(const X& x, Integer repeats, Axis axis) {
   if constexpr (gate<op::Gather, DtypeOf<X>, DeviceOf<X>>()) {
     detail::checked_bytes("repeat_interleave", {repeats, x.shape().numel()}, sizeof(DtypeOf<X>));
     return detail::remap("repeat_interleave", x, axis, {detail::Remap::Kind::repeat_each, repeats});
@@ -148,13 +149,13 @@ Like<X> triangle(const char* op, const X& x, std::int64_t diagonal, const Relati
 
 /// The last two axes with zeros above `diagonal`; 0 is the main one, and 1 the one above it.
 template <Operand X>
-Like<X> tril(const X& x, std::int64_t diagonal = 0) {
+Like<X> tril(const X& x, Integer diagonal = 0) {
   return detail::triangle("tril", x, diagonal, {true, true, false, false});
 }
 
 /// The same with zeros below `diagonal`.
 template <Operand X>
-Like<X> triu(const X& x, std::int64_t diagonal = 0) {
+Like<X> triu(const X& x, Integer diagonal = 0) {
   return detail::triangle("triu", x, diagonal, {false, true, true, false});
 }
 

@@ -18,8 +18,11 @@ namespace tensorlab {
 class Axes {
  public:
   Axes() = default;
-  Axes(int axis) : list_{axis} {}
-  Axes(std::initializer_list<std::int64_t> axes) : list_(axes) {}
+  template <detail::Number N>
+  Axes(const N& axis) : list_{Axis(axis)} {}
+  Axes(std::initializer_list<Axis> axes) {
+    for (const Axis axis : axes) list_.push_back(axis);
+  }
   Axes(const Shape& axes) : list_(axes) {}
 
   [[nodiscard]] const Shape& list() const { return list_; }
@@ -126,7 +129,7 @@ TENSORLAB_REDUCTION(amin, op::Amin)
     return detail::reduce_all<Op>(x);                                                             \
   }                                                                                               \
   template <Operand X>                                                                            \
-  Like<X, std::int64_t> function(const X& x, int axis, ReduceOptions options = {}) {              \
+  Like<X, std::int64_t> function(const X& x, Axis axis, ReduceOptions options = {}) {              \
     return detail::reduce_axes<Op>(x, axis, options);                                             \
   }                                                                                               \
   template <PaddedOperand X>                                                                      \

@@ -59,26 +59,26 @@ Like<X> scan_with(const char* op, const X& x, int axis, const F& f, [[maybe_unus
 /// y[0] = x[0] and y[t] = f(y[t - 1], x[t]) along `axis`. f must be associative, since Cuda regroups the steps, but
 /// need not commute. It is a functor as for `map`. This form throws if x needs a gradient.
 template <Operand X, detail::Functor F>
-Like<X> scan(const X& x, int axis, const F& f, ScanOptions options = {}) {
+Like<X> scan(const X& x, Axis axis, const F& f, ScanOptions options = {}) {
   return detail::scan_with("scan", x, axis, f, detail::NoGradient{}, options);
 }
 
 /// The same with gradients: `gradient(grad, a, b)` gives the pair for f(a, b), as for `map`.
 template <Operand X, detail::Functor F, detail::Functor G>
   requires(!std::is_same_v<G, ScanOptions>)
-Like<X> scan(const X& x, int axis, const F& f, const G& gradient, ScanOptions options = {}) {
+Like<X> scan(const X& x, Axis axis, const F& f, const G& gradient, ScanOptions options = {}) {
   return detail::scan_with("scan", x, axis, f, detail::UserGradient<G>{gradient}, options);
 }
 
 /// Integers keep their dtype, and wrap. The gradient is exact at zeros too.
 template <Operand X>
-Like<X> cumprod(const X& x, int axis, ScanOptions options = {}) {
+Like<X> cumprod(const X& x, Axis axis, ScanOptions options = {}) {
   return detail::scan_with("cumprod", x, axis, detail::RunningProduct{}, detail::RunningProduct{}, options);
 }
 
 /// log(cumsum(exp(x))), without overflow. Infinities do not turn its gradient into NaN, as they do in PyTorch.
 template <Operand X>
-Like<X> logcumsumexp(const X& x, int axis, ScanOptions options = {}) {
+Like<X> logcumsumexp(const X& x, Axis axis, ScanOptions options = {}) {
   if constexpr (gate<op::Logaddexp, DtypeOf<X>, DeviceOf<X>>()) {
     return detail::scan_with("logcumsumexp", x, axis, op::Logaddexp{}, op::Logaddexp{}, options);
   }

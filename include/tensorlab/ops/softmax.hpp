@@ -40,13 +40,13 @@ Like<X> softmax_along(const X& x, int axis) {
 /// exp(x) / sum(exp(x)) along `axis`, without overflow. Over the time of a Padded, each utterance's real frames sum
 /// to 1. As in PyTorch, a line that holds NaN or +inf, or only -inf, gives NaN.
 template <Operand X>
-Like<X> softmax(const X& x, int axis) {
+Like<X> softmax(const X& x, Axis axis) {
   return detail::softmax_along<op::Softmax>(x, axis);
 }
 
 /// log(softmax(x, axis)), without underflow. The padding of a Padded is 0, as always.
 template <Operand X>
-Like<X> log_softmax(const X& x, int axis) {
+Like<X> log_softmax(const X& x, Axis axis) {
   return detail::softmax_along<op::LogSoftmax>(x, axis);
 }
 

@@ -14,7 +14,7 @@ namespace tensorlab {
 
 /// For structured bindings: the elements that were picked, and where they were.
 template <Operand X>
-struct ValuesAndIndices {
+struct [[nodiscard]] ValuesAndIndices {
   X values;
   Like<X, std::int64_t> indices;
 };
@@ -84,7 +84,7 @@ ValuesAndIndices<TensorOf<X>> extreme_in_time(const X& x, ReduceOptions options)
 
 /// The positions that put `axis` in order. Over the time of a Padded, each utterance is sorted by itself.
 template <Operand X>
-Like<X, std::int64_t> argsort(const X& x, int axis = -1, SortOptions options = {}) {
+Like<X, std::int64_t> argsort(const X& x, Axis axis = -1, SortOptions options = {}) {
   if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
     axis = detail::working_axis("sort", axis, x.shape(), PaddedOperand<X>);
     return detail::first_in_order("sort", x, axis, x.size(axis), options.descending);
@@ -94,7 +94,7 @@ Like<X, std::int64_t> argsort(const X& x, int axis = -1, SortOptions options = {
 
 /// x in order along `axis`, with the positions that `argsort` gives.
 template <Operand X>
-ValuesAndIndices<Like<X>> sort(const X& x, int axis = -1, SortOptions options = {}) {
+ValuesAndIndices<Like<X>> sort(const X& x, Axis axis = -1, SortOptions options = {}) {
   if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
     const auto indices = argsort(x, axis, options);
     return {gather(x, axis, indices), indices};
@@ -104,7 +104,7 @@ ValuesAndIndices<Like<X>> sort(const X& x, int axis = -1, SortOptions options = 
 
 /// The k largest or smallest along `axis`, the most extreme first. An utterance with fewer frames gives all it has.
 template <Operand X>
-ValuesAndIndices<Like<X>> topk(const X& x, std::int64_t k, int axis = -1, TopkOptions options = {}) {
+ValuesAndIndices<Like<X>> topk(const X& x, Integer k, Axis axis = -1, TopkOptions options = {}) {
   if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
     axis = detail::working_axis("topk", axis, x.shape(), PaddedOperand<X>);
     const auto indices = detail::first_in_order("topk", x, axis, k, options.largest);
@@ -119,7 +119,7 @@ ValuesAndIndices<Like<X>> topk(const X& x, std::int64_t k, int axis = -1, TopkOp
     return whole(x);                                                                                  \
   }                                                                                                   \
   template <Operand X>                                                                                \
-  ValuesAndIndices<Like<X>> function(const X& x, int axis, ReduceOptions options = {}) {              \
+  ValuesAndIndices<Like<X>> function(const X& x, Axis axis, ReduceOptions options = {}) {              \
     return detail::extreme_along<Op>(x, axis, options);                                               \
   }                                                                                                   \
   template <PaddedOperand X>                                                                          \

@@ -65,13 +65,13 @@ Like<X, Out> short_time_spectra(const char* op, const X& x, const TensorOf<X>& w
 
 /// [length]. A periodic window is the one for `stft`.
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> hann_window(std::int64_t length, bool periodic = true) {
+Tensor<T, Device> hann_window(Integer length, bool periodic = true) {
   return detail::cosine_window<T, Device>("hann_window", length, periodic, 0.5);
 }
 
 /// [length], with the coefficients 0.54 and 0.46.
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> hamming_window(std::int64_t length, bool periodic = true) {
+Tensor<T, Device> hamming_window(Integer length, bool periodic = true) {
   return detail::cosine_window<T, Device>("hamming_window", length, periodic, 0.54);
 }
 
@@ -86,7 +86,7 @@ Like<X, std::complex<Precise<DtypeOf<X>>>> stft(const X& x, const W& window, con
 
 /// The magnitudes of `stft` to this power, without storing the complex numbers.
 template <Operand X, Operand W>
-Like<X> spectrogram(const X& x, const W& window, const StftOptions& options, double power = 2) {
+Like<X> spectrogram(const X& x, const W& window, const StftOptions& options, Real power = 2) {
   using T = DtypeOf<X>;
   if constexpr (detail::check_is_tensor<W>() && gate<op::Stft, T, DeviceOf<X>, W>()) {
     if (!(power > 0)) detail::fail("spectrogram: the power must be above 0, not ", power);

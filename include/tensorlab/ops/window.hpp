@@ -14,8 +14,9 @@ struct Size2 {
   std::int64_t height;
   std::int64_t width;
 
-  constexpr Size2(std::int64_t both) : height(both), width(both) {}
-  constexpr Size2(std::int64_t along_height, std::int64_t along_width) : height(along_height), width(along_width) {}
+  template <detail::Number N>
+  constexpr Size2(const N& both) : height(Integer(both)), width(height) {}
+  constexpr Size2(Integer along_height, Integer along_width) : height(along_height), width(along_width) {}
 
   [[nodiscard]] std::string string() const { return detail::message('(', height, ", ", width, ')'); }
 };

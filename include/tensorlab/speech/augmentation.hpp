@@ -62,6 +62,7 @@ struct SpecAugment {
   RandomSpansOptions bands{.count = 2, .max_width = 27, .max_share = 0.15};
   RandomSpansOptions times{.count = 2, .rate = 0.005, .max_width = 40, .max_share = 0.05};
   bool training = true;
+  detail::ModeMarker mode_marker = {};  ///< Internal.
   TENSORLAB_MEMBERS()
 
   template <Operand X>

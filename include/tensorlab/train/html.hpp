@@ -32,22 +32,22 @@ struct Series {
 };
 
 /// Round values that cover a range from `lowest` or from 0.
-struct Axis {
+struct ChartAxis {
   bool is_logarithmic = false;
   std::vector<double> ticks;
 
-  static Axis linear(double highest, double least_step = 0) {
+  static ChartAxis linear(double highest, double least_step = 0) {
     highest = highest > 0 ? highest : 1;
     double step = std::pow(10, std::floor(std::log10(highest / 5)));
     step *= highest <= 10 * step ? 2 : highest <= 25 * step ? 5 : 10;
-    Axis axis{false, {0}};
+    ChartAxis axis{false, {0}};
     while (axis.ticks.back() < highest) axis.ticks.push_back(std::max(step, least_step) * std::ssize(axis.ticks));
     return axis;
   }
 
-  static Axis logarithmic(double lowest, double highest) {
+  static ChartAxis logarithmic(double lowest, double highest) {
     const double first = std::floor(std::log10(lowest)), step = std::ceil((std::log10(highest) - first) / 7);
-    Axis axis{true, {std::pow(10, first)}};
+    ChartAxis axis{true, {std::pow(10, first)}};
     while (axis.ticks.back() < highest) axis.ticks.push_back(axis.ticks.back() * std::pow(10, step));
     return axis;
   }
@@ -68,8 +68,8 @@ inline std::string chart(std::string_view title, std::vector<Series> all, double
     std::erase_if(series.points, [](const auto& point) { return !std::isfinite(point.second); });
     for (const auto& [x, y] : series.points) lowest = std::min(lowest, y), highest = std::max(highest, y);
   }
-  const Axis across = Axis::linear(epochs, 1);
-  const Axis up = lowest > 0 && highest > 30 * lowest ? Axis::logarithmic(lowest, highest) : Axis::linear(highest);
+  const ChartAxis across = ChartAxis::linear(epochs, 1);
+  const ChartAxis up = lowest > 0 && highest > 30 * lowest ? ChartAxis::logarithmic(lowest, highest) : ChartAxis::linear(highest);
   const auto x_of = [&](double x) { return fixed(std::lerp(left, right, across.place(x)), 1); };
   const auto y_of = [&](double y) { return fixed(std::lerp(bottom, top, up.place(y)), 1); };
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "tensorlab/base/arguments.hpp"
 #include "tensorlab/base/shape.hpp"
 
 namespace tensorlab {
@@ -13,7 +14,8 @@ namespace tensorlab {
 /// show only as poor accuracy.
 class BlankIndex {
  public:
-  constexpr BlankIndex(std::int64_t index) : index_(index) {}
+  template <detail::Number N>
+  constexpr BlankIndex(const N& index) : index_(Integer(index)) {}
 
   template <class Never = void>
   constexpr BlankIndex() {

@@ -238,7 +238,7 @@ void ctc_forward(const op::CtcLoss::Arguments<T>& arguments, const CtcWorkspace<
   for (std::int64_t b = 0; b < frames.batch; ++b) {
     const ctc::Outcome<T> outcome = saved.outcomes[b];
     if (geometry.reduction == Reduction::none) arguments.loss[b] = outcome.loss;
-    sum += outcome.loss * outcome.weight;
+    sum += outcome.term();
     *arguments.no_path_count += outcome.has_no_path() ? 1 : 0;
   }
   if (geometry.reduction != Reduction::none) *arguments.loss = static_cast<T>(sum);
@@ -253,13 +253,14 @@ void ctc_backward(T* grad_logits, const T* grad_loss, const T* logits, const Ctc
     for (std::int64_t row = begin; row < end; ++row) {
       const std::int64_t b = row / frames.time;
       const ctc::Outcome<T> outcome = saved.outcomes[b];
-      const bool real = row - b * frames.time < frames.length(b);
+      const T upstream = grad_loss[geometry.reduction == Reduction::none ? b : 0];
+      const bool counts = row - b * frames.time < frames.length(b) && upstream != 0;
       T* const out = grad_logits + row * frames.channels;
-      if (!real || !outcome.has_gradient()) {
-        std::fill_n(out, frames.channels, real ? outcome.weight : T(0));
+      if (!counts || !outcome.has_gradient()) {
+        std::fill_n(out, frames.channels, counts ? outcome.weight : T(0));
         continue;
       }
-      const T scale = outcome.weight * grad_loss[geometry.reduction == Reduction::none ? b : 0];
+      const T scale = outcome.weight * upstream;
       const T* const in = logits + row * frames.channels;
       const ctc::Normaliser<T> normaliser = saved.normalisers[row];
       for_each_vector<T>(frames.channels, [=](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {

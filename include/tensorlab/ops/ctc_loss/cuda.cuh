@@ -97,7 +97,7 @@ __global__ void reduction_kernel(P* loss, std::int64_t* no_path_count, const Out
   for (std::int64_t b = threadIdx.x; b < geometry.logits.batch; b += block_threads) {
     const Outcome<P> outcome = outcomes[b];
     if (geometry.reduction == Reduction::none) loss[b] = outcome.loss;
-    sum += outcome.loss * outcome.weight;
+    sum += outcome.term();
     without_path += outcome.has_no_path() ? 1 : 0;
   }
   sum = Reduce(storage[0]).Sum(sum);
@@ -117,14 +117,15 @@ __global__ void gradient_kernel(T* grad_logits, const P* grad_loss, const T* log
        row += gpu::thread_count() / warp_threads) {
     const std::int64_t b = row / frames.time;
     const Outcome<P> outcome = saved.outcomes[b];
-    const bool real = row - b * frames.time < frames.length(b);
+    const P upstream = grad_loss[geometry.reduction == Reduction::none ? b : 0];
+    const bool counts = row - b * frames.time < frames.length(b) && upstream != 0;
     T* const out = grad_logits + row * frames.channels;
-    if (!real || !outcome.has_gradient()) {
+    if (!counts || !outcome.has_gradient()) {
       for (std::int64_t c = lane; c < frames.channels; c += warp_threads)
-        out[c] = convert<T>(real ? outcome.weight : 0);
+        out[c] = convert<T>(counts ? outcome.weight : 0);
       continue;
     }
-    const P scale = outcome.weight * grad_loss[geometry.reduction == Reduction::none ? b : 0];
+    const P scale = outcome.weight * upstream;
     const T* const in = logits + row * frames.channels;
     const Normaliser<P> normaliser = saved.summaries[row].normaliser;
     const auto write = [&](std::int64_t c, P occupancy) {

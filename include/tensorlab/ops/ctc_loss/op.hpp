@@ -25,6 +25,7 @@ struct CtcLoss {
     Frames labels;  ///< [batch, most labels]
     std::int64_t blank;
     Reduction reduction;
+    bool zero_infinity;
     bool for_backward;
   };
   struct Bytes {
@@ -196,6 +197,8 @@ struct Outcome {
 
   [[nodiscard]] TENSORLAB_HOST_DEVICE bool has_gradient() const { return weight > 0; }
   [[nodiscard]] TENSORLAB_HOST_DEVICE bool has_no_path() const { return weight == 0; }
+  /// What it adds to a sum or a mean.
+  [[nodiscard]] TENSORLAB_HOST_DEVICE P term() const { return has_no_path() ? loss : loss * weight; }
 };
 
 /// `total` is the probability of all paths of utterance b.
@@ -203,7 +206,7 @@ template <class P>
 TENSORLAB_HOST_DEVICE Outcome<P> outcome_of(const Wide<P>& total, bool saw_nan, const Geometry& geometry,
                                             std::int64_t b) {
   if (saw_nan) return {std::numeric_limits<P>::quiet_NaN(), std::numeric_limits<P>::quiet_NaN()};
-  if (total.exponent == -math::infinity<P>) return {0, 0};
+  if (total.exponent == -math::infinity<P>) return {geometry.zero_infinity ? P(0) : math::infinity<P>, 0};
   const double loss = -(math::log(static_cast<double>(total.mantissa)) + total.exponent * std::numbers::ln2);
   std::int64_t terms = geometry.reduction == Reduction::batchmean ? geometry.logits.batch : 1;
   if (geometry.reduction == Reduction::mean) {

@@ -20,6 +20,7 @@ struct Remap {
   std::int64_t after = 0;
 
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t places(std::int64_t size) const {
+    if (size == 0 && kind != Kind::constant) return 0;
     return kind == Kind::repeat_each ? size * before : math::larger<std::int64_t>(size + before + after, 0);
   }
 
@@ -65,7 +66,7 @@ Like<X> remap(const char* op, const X& x, int axis, const Remap& rule, DtypeOf<X
   using Device = DeviceOf<X>;
   axis = working_axis(op, axis, x.shape(), PaddedOperand<X>);
   const bool by_utterance = PaddedOperand<X> && axis == 1;
-  const std::int64_t count = by_utterance && x.size(1) == 0 ? 0 : rule.places(x.size(axis));
+  const std::int64_t count = rule.places(x.size(axis));
   if (by_utterance && count > std::numeric_limits<std::int32_t>::max()) {
     fail<ShapeError>(op, ": the Padded ", x.shape(), " would get ", count, " frames; they must stay below 2^31");
   }

@@ -1,0 +1,147 @@
+// Refuses a module that holds a layer, a parameter or a buffer which its list leaves out.
+//
+// 1. The fields of an aggregate are counted at build time.
+// 2. Each walk looks for registered state inside every module, and inside its unlisted std::vectors.
+// 3. A parameter in any other container is refused by the first backward pass that reaches it; see `Listing`.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <vector>
+
+#include "tensorlab/base/activity.hpp"
+#include "tensorlab/nn/module/fields.hpp"
+
+namespace tensorlab::detail {
+
+/// Collects where a model's modules and their listed members lie, and compares that with the registry.
+class ListCheck {
+ public:
+  template <class M>
+  [[gnu::cold]] void operator()(const std::string& key, M& member) {
+    if constexpr (StateTensor<M>) {
+      listed_.push_back(extent(member));
+    } else {
+      constexpr bool is_whole = lists_may_be_whole<M>();
+      static_assert(is_whole,
+                    "tensorlab: this module has a layer, parameter or buffer that TENSORLAB_MEMBERS leaves out; "
+                    "list it there, or in TENSORLAB_EXCLUDED");
+      Module module{&typeid(M), std::is_aggregate_v<M>, key, &member, extent(member), {}};
+      member.for_each_member([&](std::string_view /*name*/, auto& child) { module.members.push_back(extent(child)); });
+      if constexpr (requires { member.mode_marker; }) module.members.push_back(listed_.emplace_back(extent(member.mode_marker)));
+      if constexpr (HasExcluded<M>) {
+        member.for_each_excluded([&, this]<class Child>(std::string_view name, Child& child) {
+          module.members.push_back(this->listed_.emplace_back(extent(child)));
+          if constexpr (is_stateful<Child>()) walk_members(child, join_key(key, name), *this);
+        });
+      }
+      modules_.push_back(std::move(module));
+    }
+  }
+
+  [[gnu::cold, gnu::noinline]] void finish() {
+    const bool has_unknown_members = std::ranges::any_of(modules_, may_hold_containers);
+    const std::scoped_lock lock(StateRegistry::instance().mutex);
+    for (const Extent& extent : listed_) {
+      for (auto& [address, entry] : entries_in(extent)) {
+        entry.was_listed = true;
+        if (entry.tensor == nullptr || !*entry.tensor || !(*entry.tensor)->node) continue;
+        std::atomic<Listing>& listing = (*entry.tensor)->node->listing;
+        listing = std::max(listing.load(), has_unknown_members ? Listing::listed_beside_others : Listing::listed);
+      }
+    }
+    for (const Module& module : modules_) {
+      for (const auto& [address, entry] : entries_in(module.extent)) {
+        if (!module.lists(address)) refuse(module, entry);
+      }
+      if (may_hold_containers(module)) check_vectors(module);
+    }
+  }
+
+ private:
+  using Entries = decltype(StateRegistry::entries);
+  static constexpr std::uintptr_t word = sizeof(void*);
+
+  struct Module {
+    const std::type_info* type;
+    bool is_aggregate;
+    std::string key;
+    const void* object;
+    Extent extent;
+    std::vector<Extent> members;
+
+    [[nodiscard]] bool lists(std::uintptr_t address) const {
+      return std::ranges::any_of(members, [=](const Extent& member) { return member.contains(address); });
+    }
+  };
+
+  template <class Object>
+  static Extent extent(const Object& object) {
+    return extent_of(std::addressof(object), sizeof(Object));
+  }
+
+  static std::ranges::subrange<Entries::iterator> entries_in(const Extent& extent) {
+    Entries& entries = StateRegistry::instance().entries;
+    return {entries.lower_bound(extent.begin), entries.lower_bound(extent.end)};
+  }
+
+  /// Whether a class of the user's has room for a pointer beside what it lists.
+  static bool may_hold_containers(const Module& module) {
+    if (module.is_aggregate || std::string_view(module.type->name()).starts_with("N9tensorlab")) return false;
+    std::uintptr_t unlisted = module.extent.end - module.extent.begin;
+    for (const Extent& member : module.members) {
+      if (module.extent.contains(member.begin)) unlisted -= std::min(unlisted, member.end - member.begin);
+    }
+    return unlisted >= word && module.extent.begin % word == 0;
+  }
+
+  /// The bytes may be padding, or a counter that another thread writes.
+  [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] static std::uintptr_t read_word(const Module& module, std::uintptr_t address) {
+    using Word [[gnu::may_alias]] = std::uintptr_t;
+    return static_cast<const Word*>(module.object)[(address - module.extent.begin) / word];
+  }
+
+  /// A std::vector is three ascending pointers, and one of layers has state at its very start. No pointer is followed.
+  static void check_vectors(const Module& module) {
+    const auto is_new = [](const auto& item) { return !item.second.was_listed; };
+    if (std::ranges::none_of(StateRegistry::instance().entries, is_new)) return;
+    constexpr std::uintptr_t smallest_heap_block = 16;
+    for (std::uintptr_t at = module.extent.begin; at + 3 * word <= module.extent.end; at += word) {
+      if (module.lists(at) || module.lists(at + word) || module.lists(at + 2 * word)) continue;
+      const std::array pointers{read_word(module, at), read_word(module, at + word), read_word(module, at + 2 * word)};
+      if (!std::ranges::is_sorted(pointers) || pointers[2] - pointers[0] >= pointers[0] || pointers[0] == pointers[1]) continue;
+      at += 2 * word;
+      if (entries_in({pointers[0], std::min(pointers[1], pointers[0] + smallest_heap_block)}).empty()) continue;
+      for (const auto& [address, entry] : entries_in({pointers[0], pointers[1]})) {
+        if (!entry.was_listed) refuse(module, entry);
+      }
+    }
+  }
+
+  /// An undefined tensor, such as an absent bias, needs no listing.
+  static void refuse(const Module& module, const StateRegistry::Entry& entry) {
+    if (entry.tensor != nullptr && !*entry.tensor) return;
+    fail(short_name(*module.type), module.key.empty() ? "" : message(" at '", module.key, '\''), ": it holds ",
+         entry.tensor != nullptr
+             ? message("a parameter or buffer ", (*entry.tensor)->shape, " that would never be trained or saved")
+             : "a layer, such as Dropout, that set_training would never reach",
+         "; add the member to TENSORLAB_MEMBERS, or to TENSORLAB_EXCLUDED");
+  }
+
+  std::vector<Module> modules_;
+  std::vector<Extent> listed_;
+};
+
+template <class M>
+[[gnu::cold]] void check_lists(M& module) {
+  ListCheck check;
+  walk_members(module, "", check);
+  check.finish();
+}
+
+}  // namespace tensorlab::detail

@@ -1,0 +1,84 @@
+// The tensors that a module holds: parameters, which are trained, and buffers, which are only saved.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "tensorlab/core/placement.hpp"
+#include "tensorlab/nn/module/registry.hpp"
+
+namespace tensorlab {
+namespace nn {
+
+/// Saved with a module, but not trained. Move-only, so that copying a layer cannot tie two by accident.
+template <class T = float, class Device = Cpu>
+class Buffer : public Tensor<T, Device> {
+ public:
+  /// Undefined, and then left out of the module's list.
+  Buffer() { detail::StateRegistry::add(this, &this->handle()); }
+  /// Shares the elements of `values`, unless they are not dense.
+  Buffer(const Tensor<T, Device>& values) : Buffer() {
+    Tensor<T, Device>::operator=(detail::packed_dense(values).detach());
+    detail::Storage& storage = *this->handle()->storage;
+    if (storage.foreign || (storage.entry && storage.entry->use() != detail::MemoryUse::activations)) return;
+    storage.list_as(detail::MemoryUse::weights, this->shape(), dtype_name<T>());
+  }
+  Buffer(Buffer&& other) noexcept : Buffer() { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Tensor<T, Device>::operator=(static_cast<Tensor<T, Device>&&>(other));
+    detail::note_place(this->handle());
+    return *this;
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { detail::StateRegistry::remove(this); }
+};
+
+/// A trained weight: a leaf that collects a gradient, unless it is frozen with `requires_grad_(false)`.
+template <class T = float, class Device = Cpu>
+class Parameter : public Buffer<T, Device> {
+ public:
+  Parameter() = default;
+  Parameter(const Tensor<T, Device>& values) : Buffer<T, Device>(values) {
+    this->requires_grad_();
+    detail::note_place(this->handle());
+  }
+
+  /// Once it has values, it takes new ones in place, so that optimizers and ties keep their hold.
+  template <std::same_as<Tensor<T, Device>> Values>
+  Parameter& operator=(const Values& values) {
+    if (!this->defined()) {
+      *this = Parameter(values);
+      return *this;
+    }
+    if (this->shape() != values.shape()) {
+      detail::fail<ShapeError>("Parameter: ", this->shape(), " cannot take the values ", values.shape(),
+                               "; assign a new nn::Parameter, before any optimizer is made");
+    }
+    const NoGrad no_grad;
+    this->copy_(values);
+    return *this;
+  }
+
+  /// Makes this the same weight as `other`. It is then stepped and saved once, under the first of its names.
+  void tie_to(const Parameter& other) {
+    if (this->defined() && this->shape() != other.shape()) {
+      detail::fail<ShapeError>("tie_to: a parameter ", this->shape(), " cannot be tied to ", other.shape());
+    }
+    static_cast<Tensor<T, Device>&>(*this) = other;
+  }
+};
+
+}  // namespace nn
+
+namespace detail {
+
+template <class M>
+concept StateTensor = Operand<M> && std::is_base_of_v<nn::Buffer<DtypeOf<M>, DeviceOf<M>>, M>;
+
+template <class M>
+concept ParameterTensor = StateTensor<M> && std::is_base_of_v<nn::Parameter<DtypeOf<M>, DeviceOf<M>>, M>;
+
+}  // namespace detail
+}  // namespace tensorlab
