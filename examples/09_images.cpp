@@ -28,7 +28,8 @@ struct MultiTask {
   static constexpr nn::Conv2dOptions same{.kernel = 3, .padding = 1, .activation = tl::Activation::relu};
   static Block block(int inputs, int outputs) { return {{inputs, outputs, same}, {.size = 5}, {.kernel = 2}}; }
 
-  nn::Sequential<Block, Block, Block, nn::Flatten> trunk{block(3, 16), block(16, 32), block(32, 32), {.channels_first = false}};
+  nn::Sequential<Block, Block, Block, nn::Flatten> trunk{
+      block(3, 16), block(16, 32), block(32, 32), {.channels_first = false}};
   std::vector<nn::Sequential<Linear, nn::Relu, Linear>> heads;
   TENSORLAB_MEMBERS(trunk, heads)
 

@@ -78,6 +78,10 @@ foreach(device IN LISTS devices)
     tensorlab_test(${device}.speech.program LABELS ${device} COMMAND bash
       "${CMAKE_CURRENT_SOURCE_DIR}/speech/program_test.sh" $<TARGET_FILE:tensorlab-speech> ${mode}
       "${CMAKE_CURRENT_SOURCE_DIR}/reference/wav2vec2-base")
+    if(device STREQUAL "cuda")
+      tensorlab_test(cuda.speech.counts LABELS cuda COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/speech/program_test.sh"
+        $<TARGET_FILE:tensorlab-speech> counts "${CMAKE_CURRENT_SOURCE_DIR}/reference/wav2vec2-base")
+    endif()
     if(NOT TENSORLAB_SANITIZE)
       tensorlab_test(${device}.doctor LABELS ${device} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/diagnostics/doctor_test.sh"
         $<TARGET_FILE:tensorlab-doctor> ${device} $<TARGET_FILE:tensorlab-speech>)
@@ -108,6 +112,8 @@ if(TENSORLAB_BUILD_PROGRAMS)
   set(speech bash "${CMAKE_CURRENT_SOURCE_DIR}/speech")
   tensorlab_test(speech.mandarin LABELS examples COMMAND ${speech}/mandarin_test.sh $<TARGET_FILE:tensorlab-speech>)
   tensorlab_test(speech.resume LABELS examples COMMAND ${speech}/resume_test.sh $<TARGET_FILE:tensorlab-speech>)
+  tensorlab_test(speech.released-folders LABELS examples COMMAND ${speech}/released_folders_test.sh
+    $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference/model-folders-1.tar.xz")
   tensorlab_test(speech.pretrained LABELS pretrained
     COMMAND ${speech}/pretrained_test.sh $<TARGET_FILE:tensorlab-speech> "${TENSORLAB_SHARED_DATA}/formats/speech")
   add_subdirectory(examples)

@@ -50,7 +50,7 @@ TEST_CASE("wav2vec2 gives the logits and gradients of transformers, with either 
       // A softmax does not change with the keys' bias, so its gradient is only rounding.
       if (!saved.expected.contains(key) || key.ends_with("k_proj.bias")) return;
       INFO(key);
-      CHECK(relative_error(doubles(parameter.grad()), doubles(saved.expected.get(key))) < 2e-4);
+      CHECK(closeness(doubles(parameter.grad()), doubles(saved.expected.get(key)), 2e-4));
       ++compared;
     });
     CHECK(compared == std::ssize(saved.expected.keys()) - 4);

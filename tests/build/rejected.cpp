@@ -1,10 +1,12 @@
 // Mistakes that must not build. Each case's comment gives the compiler (the host's, or nvcc for an architecture), a
 // part of the message, and words that the diagnostic must contain. Without a case the file builds.
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <tensorlab/tensorlab.hpp>
-#if CASE >= 28
+#if 28 == CASE
 #include <tensorlab/distributed/group.hpp>
-#elif CASE >= 26
+#elif 26 == CASE || 27 == CASE
 #include <tensorlab/data/dataset.hpp>
 #include <tensorlab/io/image.hpp>
 #endif
@@ -35,6 +37,17 @@ struct Head {
   tl::nn::Linear<T, Device> linear{2, 3};
   TENSORLAB_MEMBERS(linear)
   auto operator()(const auto& x) const { return linear(x); }
+};
+
+struct WithoutItsBase : Head<float, Cpu> {
+  tl::nn::Dropout dropout;
+  TENSORLAB_MEMBERS(dropout)
+};
+
+struct WithoutItsMap {
+  std::map<int, std::optional<tl::nn::Dropout>> dropouts;
+  tl::nn::Relu relu;
+  TENSORLAB_MEMBERS(relu)
 };
 
 void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std::int64_t, Cpu>& integers,
@@ -87,7 +100,7 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
 #elif CASE == 23  // host | one gradient for each operand |
   tl::map([](float a, float b) { return a * b; }, [](float grad, float, float b) { return grad * b; }, x, x);
 #elif CASE == 24  // host | make one from a mask | bool
-  tl::scaled_dot_product_attention(x, x, x, x > 0);
+  tl::scaled_dot_product_attention(x, x, x, tl::HeadLayout::time_first, x > 0);
 #elif CASE == 25  // host | must not be const |
   tl::nn::set_training(static_cast<const tl::nn::Dropout&>(tl::nn::Dropout{}), false);
 #elif CASE == 26  // host | decoded and transformed on the host | Cuda<0>
@@ -96,6 +109,30 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   tl::data::Stream<tl::Tensor<float, Cuda<0>>> stream(nullptr);
 #elif CASE == 28  // host | no kernel for this dtype | AllReduce bool
   tl::distributed::world().all_reduce_(x > 0);
+#elif CASE == 29  // host | assigning to a temporary | copy_
+  x.select(0, 1) = x;
+#elif CASE == 30  // host | assigning to a temporary | copy_
+  x.grad() = {};
+#elif CASE == 31  // host | assigning to a temporary | copy_
+  tl::Padded{x}.select(2, 0) = tl::Padded{x};
+#elif CASE == 32  // host | an axis must be an integer | double
+  (void)tl::max(x, 1e-6);
+#elif CASE == 33  // host | an axis must be an integer | bool
+  (void)tl::var(x, true);
+#elif CASE == 34  // host | must be an integer | double
+  (void)x.slice(0, 0, 0.9 * x.size(0));
+#elif CASE == 35  // host | must be a number | bool
+  (void)tl::leaky_relu(x, true);
+#elif CASE == 36  // host | would be truncated | double
+  (void)tl::clamp(integers, 0.5, 2.5);
+#elif CASE == 37  // host | give Flatten its order |
+  (void)tl::nn::Flatten{}(x);
+#elif CASE == 38  // host | name the layout | heads_first
+  (void)tl::scaled_dot_product_attention(x, x, x, {.window = {.causal = true}});
+#elif CASE == 39  // host | TENSORLAB_MEMBERS leaves out | WithoutItsBase
+  tl::nn::count_parameters(WithoutItsBase{});
+#elif CASE == 40  // host | TENSORLAB_MEMBERS leaves out | WithoutItsMap
+  tl::nn::count_parameters(WithoutItsMap{});
 #else
   only_on_cpu(x);
   x.copy_(x + x);

@@ -35,6 +35,20 @@ TEST_CASE("gradients add over paths and passes, and keep their address") {
   CHECK(x.grad().data() == address);
 }
 
+TEST_CASE("a gradient that is kept past zero_grad keeps its values, and the leaf its memory") {
+  const Tensor x = leaf({3, 4});
+  x.backward(floats({1, 2}));
+  const Tensor kept = x.grad();
+  const Tensor part = x.grad().select(0, 1);
+  const float* const address = kept.data();
+  x.zero_grad();
+  x.backward(floats({5, 6}));
+  CHECK(kept.to_vector() == Floats{1, 2});
+  CHECK(part.item() == 2);
+  CHECK(x.grad().to_vector() == Floats{5, 6});
+  CHECK(x.grad().data() == address);
+}
+
 TEST_CASE("every floating dtype accumulates, in its leaf's layout") {
   test::for_each_dtype<tl::op::Accumulate>([]<class T>() {
     const auto x = test::counting<T>({2, 3}).transpose(0, 1).requires_grad_();

@@ -61,7 +61,7 @@ void check_widening(const Format& format) {
     expected.push_back((bits > 0x7fff ? -1 : 1) *
                        (magnitude < format.infinity_bits() ? format.value(magnitude) : special));
   }
-  CHECK(test::relative_error(test::doubles(tl::cast<float>(tl::tensor<T, test::Device>(all))), expected) == 0);
+  CHECK(test::closeness(test::doubles(tl::cast<float>(tl::tensor<T, test::Device>(all))), expected, 0));
 }
 
 TEST_CASE("half and bf16 round to nearest even, and only once from double") {

@@ -128,7 +128,7 @@ TEST_CASE("DataParallel: synchronised batch norm is that of the joined batch, al
   parallel.backward(loss_on(model, all_or_nothing), static_cast<double>(all_or_nothing.size(0)));
   loss_on(twin, x).backward();
   test::check_same_gradients(model, twin);
-  CHECK(test::relative_error(test::weights_of(model), test::weights_of(twin)) < 1e-12);
+  CHECK(test::closeness(test::weights_of(model), test::weights_of(twin), 1e-12));
 }
 
 TEST_CASE("DataParallel: ranks with other models are told at the start, and each draws its own numbers") {

@@ -45,7 +45,7 @@ void check_same_gradients(const Model& model, const Model& twin, double allowed 
   tl::nn::for_each_parameter(twin, [&](const std::string& key, const auto& x) { expected[key] = gradient(x); });
   tl::nn::for_each_parameter(model, [&](const std::string& key, const auto& x) {
     INFO(key);
-    CHECK(relative_error(gradient(x), expected.at(key)) <= allowed);
+    CHECK(closeness(gradient(x), expected.at(key), allowed));
   });
 }
 

@@ -71,7 +71,7 @@ TEST_CASE("Trainer: the ranks take the steps of one process on their joined batc
       CHECK(run.trainer.losses().back() == doctest::Approx(losses.at(run.trainer.step() - 1)));
     };
     const test::Values weights = run.fit();
-    CHECK(test::relative_error(weights, test::weights_of(alone.model)) < 1e-7);
+    CHECK(test::closeness(weights, test::weights_of(alone.model), 1e-7));
     CHECK(is_same_everywhere(weights));
     CHECK(run.trainer.step() == std::ssize(losses));
     CHECK(world().all_reduce(run.rows_seen) == 2 * rows);

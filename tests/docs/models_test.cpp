@@ -83,8 +83,9 @@ TEST_CASE("the first frame of causal attention sees only itself") {
   const auto query = tl::randn({1, 5, 2, 4}), key = tl::randn({1, 5, 2, 4}), value = tl::randn({1, 5, 2, 4});
   const auto bias = tl::randn({5, 5});
   // [attention]
-  // [batch, time, heads, depth]; bias may be {}, and broadcasts to [batch, heads, queries, keys]
-  const auto y = tl::scaled_dot_product_attention(query, key, value, bias, {.window = {.causal = true}});
+  const auto layout = tl::HeadLayout::time_first;  // [batch, time, heads, depth]; PyTorch's is heads_first
+  // bias may be {}, and broadcasts to [batch, heads, queries, keys]
+  const auto y = tl::scaled_dot_product_attention(query, key, value, layout, bias, {.window = {.causal = true}});
   // [/attention]
   CHECK(tl::amax(tl::abs((y - value).select(1, 0))).item() < 1e-6);
 }
@@ -220,7 +221,7 @@ TEST_CASE_FIXTURE(Task, "the profiler writes a trace") {
   tl::Profiler profiler;
   {
     const tl::ProfileRange range("forward");
-    model(inputs);
+    (void)model(inputs);
   }
   const tl::Profile profile = profiler.stop();
   std::cout << profile.string();

@@ -194,7 +194,7 @@ TEST_CASE("Example: numbers that are not packed, examples that were joined, and 
                       "'a' is malformed");
 }
 
-TEST_CASE("TFRecord: files that other projects wrote") {
+TEST_CASE("TFRecord: files that other projects wrote" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
   const auto read = [&](const char* name) {

@@ -155,7 +155,7 @@ TEST_CASE("audio: bad files are refused by name") {
   }
 }
 
-TEST_CASE("audio: files that other projects wrote") {
+TEST_CASE("audio: files that other projects wrote" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
   struct Expected {

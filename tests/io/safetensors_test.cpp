@@ -181,7 +181,7 @@ TEST_CASE("safetensors: a save that fails halfway leaves the previous file and n
   CHECK(folder.count_files() == 1);
 }
 
-TEST_CASE("safetensors: a file that PyTorch wrote") {
+TEST_CASE("safetensors: a file that PyTorch wrote" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
   const tl::io::SafetensorsReader reader(*samples / "tensors/multi_layer.safetensors");

@@ -8,6 +8,7 @@ namespace attention_test {
 namespace nn = tl::nn;
 using test::Device;
 using test::Inputs;
+constexpr auto time_first = tl::HeadLayout::time_first;
 
 tl::AttentionOptions options_of(const test::reference::Given& given) {
   const auto limit = [&](const char* name) {
@@ -23,11 +24,33 @@ test::Tensor<T> cross_attend(test::reference::Case<T>& c) {
   return c.loaded(nn::MultiheadAttention<T, Device>(4, 2))(c[0], memory, memory, c[2]);
 }
 
+TEST_CASE("attention and rotary positions take PyTorch's layout when it is named") {
+  constexpr auto heads_first = tl::HeadLayout::heads_first;
+  // One head and two frames, whose scores are all 0: each query gets the mean of the values that it sees.
+  const auto flat = tl::zeros<double, Device>({1, 1, 2, 1});
+  const auto values = test::make<double>({2, 6}, {1, 1, 2, 1});
+  CHECK_CLOSE(tl::scaled_dot_product_attention(flat, flat, values, heads_first), {4, 4});
+  CHECK_CLOSE(tl::scaled_dot_product_attention(flat, flat, values, heads_first, {.window = {.causal = true}}), {2, 4});
+  CHECK_CLOSE(tl::scaled_dot_product_attention(flat, flat, values, time_first), {2, 6});
+
+  const auto x = test::smooth_sample({2, 3, 5, 4}, 1);
+  const auto turned = tl::rotary_embedding(x.transpose(1, 2), time_first, {.offset = 2}).transpose(1, 2);
+  CHECK_CLOSE(tl::rotary_embedding(x, heads_first, {.offset = 2}), test::doubles(turned));
+  test::check_gradient(
+      [](const Inputs& in) { return tl::scaled_dot_product_attention(in[0], in[1], in[1], heads_first, in[2]); },
+      {x, test::smooth_sample({2, 3, 2, 4}, 2), test::smooth_sample({3, 5, 2}, 3)});
+
+  CHECK(test::error_of([&] { (void)tl::rotary_embedding(x); }).starts_with("rotary_embedding: name the layout"));
+  CHECK_ERROR(tl::rotary_embedding(test::Padded<double>(x), heads_first),
+              "rotary_embedding: the Padded [2, 3, 5, 4] has its time on axis 1, so its layout cannot be heads_first");
+}
+
 TEST_CASE("attention and positions agree with PyTorch") {
   test::for_each_float([&]<class T>() {
     using Layer = nn::MultiheadAttention<T, Device>;
-    CHECK_AS_PYTORCH_WITHIN(2, "attention", tl::scaled_dot_product_attention(c[0], c[1], c[2], c[3], options_of(c)));
-    CHECK_AS_PYTORCH("rotary_embedding", tl::rotary_embedding(c[0], {3, 100, c.get("interleaved") != 0}));
+    CHECK_AS_PYTORCH_WITHIN(2, "attention",
+                            tl::scaled_dot_product_attention(c[0], c[1], c[2], time_first, c[3], options_of(c)));
+    CHECK_AS_PYTORCH("rotary_embedding", tl::rotary_embedding(c[0], time_first, {3, 100, c.get("interleaved") != 0}));
     CHECK_AS_PYTORCH_WITHIN(4, "MultiheadAttention", c.loaded(Layer(4, 2))(c[0]));
     CHECK_AS_PYTORCH_WITHIN(4, "cross_attention", cross_attend(c));
     CHECK_AS_PYTORCH_WITHIN(4, "relative_attention",
@@ -52,7 +75,8 @@ void check_against_plain(const tl::Shape& shape, const tl::Shape& bias, const tl
     x.push_back(test::smooth_sample(bias, 4).requires_grad_());
   }
   const Inputs& x = leaves[0];
-  const auto found = tl::scaled_dot_product_attention(x[0], x[1], x[2], x[3], {.window = window, .scale = 0.5});
+  const auto found =
+      tl::scaled_dot_product_attention(x[0], x[1], x[2], time_first, x[3], {.window = window, .scale = 0.5});
   const auto expected = plain_attention(leaves[1], seen);
   CHECK_CLOSE(found, test::doubles(expected));
   found.backward(test::smooth_sample(found.shape(), 5));
@@ -73,7 +97,8 @@ TEST_CASE("attention over several tiles equals the whole score matrix") {
 TEST_CASE("attention reads neither the unused part of a cache nor the tail of a Tensor beside a Padded") {
   const auto cache = test::with_nan_padding(tl::ones<double, Device>({1, 8, 1, 1}), {3});
   const auto query = cache.slice(1, 2, 3);
-  CHECK_CLOSE(tl::scaled_dot_product_attention(query, cache, cache, {.window = {.causal = true}, .query_offset = 2}),
+  CHECK_CLOSE(tl::scaled_dot_product_attention(query, cache, cache, time_first,
+                                               {.window = {.causal = true}, .query_offset = 2}),
               {1});
   CHECK_CLOSE(tl::scaled_dot_product_attention(query, test::Padded<double>(cache, test::longs({3})), cache), {1});
 }
@@ -98,12 +123,13 @@ TEST_CASE("attention drops weights at the given rate, and the same ones backward
   const auto flat = tl::zeros<double, Device>({1, 60, 1, 60});
   const auto identity = tl::eye<double, Device>(60).reshape(flat.shape());
   const test::Values weights =
-      test::doubles(tl::scaled_dot_product_attention(flat, flat, identity, {.dropout_p = 0.25}));
+      test::doubles(tl::scaled_dot_product_attention(flat, flat, identity, time_first, {.dropout_p = 0.25}));
   CHECK(std::abs(std::ranges::count(weights, 0) - 900) < 104);  // four standard deviations
   CHECK(std::ranges::max(weights) == doctest::Approx(1 / (60 * 0.75)));
   const auto dropped = [](const Inputs& x) {
     tl::manual_seed(1);
-    return tl::scaled_dot_product_attention(x[0], x[0], x[1], x[2], {.window = {.left = 5}, .dropout_p = 0.25});
+    return tl::scaled_dot_product_attention(x[0], x[0], x[1], time_first, x[2],
+                                            {.window = {.left = 5}, .dropout_p = 0.25});
   };
   test::check_gradient(dropped, {test::smooth_sample({1, 51, 2, 2}, 1), test::smooth_sample({1, 51, 2, 3}, 2),
                                  test::smooth_sample({51}, 3)});
@@ -114,14 +140,14 @@ TEST_CASE("attention keeps no score matrix") {
   const auto x = tl::empty<float, Meta>({1, 100'000, 1, 8}).requires_grad_();
   tl::reset_peak_memory<Meta>();
   const std::int64_t before = tl::memory_stats<Meta>().peak_bytes;
-  tl::sum(tl::scaled_dot_product_attention(x, x, x)).backward();
+  tl::sum(tl::scaled_dot_product_attention(x, x, x, time_first)).backward();
   CHECK(tl::memory_stats<Meta>().peak_bytes - before < 10 * x.numel() * 4);
 #if !defined(__CUDACC__)
   // Meta does not see what kernels take for themselves.
   const auto real = tl::zeros({1, 4000, 1, 8}).requires_grad_();
   tl::reset_peak_memory<Device>();
   const std::int64_t held = tl::memory_stats<Device>().peak_bytes;
-  tl::sum(tl::scaled_dot_product_attention(real, real, real)).backward();
+  tl::sum(tl::scaled_dot_product_attention(real, real, real, time_first)).backward();
   CHECK(tl::memory_stats<Device>().peak_bytes - held < 4000 * 4000 * 4 / 10);
 #endif
 }
@@ -139,12 +165,12 @@ TEST_CASE("a relative bias depends on the distance only, and sinusoids are those
 
 TEST_CASE("attention names what does not fit") {
   const auto x = test::sample<double>({1, 3, 2, 4}, 1);
-  CHECK_ERROR(tl::scaled_dot_product_attention(x, x.transpose(1, 2), x),
+  CHECK_ERROR(tl::scaled_dot_product_attention(x, x.transpose(1, 2), x, time_first),
               "scaled_dot_product_attention: query [1, 3, 2, 4], key [1, 2, 3, 4] and value [1, 3, 2, 4] do not fit "
               "together as [batch, time, heads, depth]");
-  CHECK_ERROR(tl::scaled_dot_product_attention(x, x, x, x),
+  CHECK_ERROR(tl::scaled_dot_product_attention(x, x, x, time_first, x),
               "scaled_dot_product_attention: [1, 3, 2, 4] does not broadcast to [1, 2, 3, 3]");
-  CHECK_ERROR(tl::scaled_dot_product_attention(x, x, x, {.window = {.chunk = 0}}),
+  CHECK_ERROR(tl::scaled_dot_product_attention(x, x, x, time_first, {.window = {.chunk = 0}}),
               "scaled_dot_product_attention: chunk must be at least 1, not 0");
   CHECK_ERROR((nn::MultiheadAttention<double, Device>(10, 4)),
               "MultiheadAttention: 10 features do not divide into 4 heads");

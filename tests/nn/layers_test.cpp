@@ -55,7 +55,7 @@ TEST_CASE("Asrt251 has 1,470,160 parameters, and Meta gives its shapes without d
   CHECK(tl::nn::count_parameters(model) == 1'470'160);
   const auto logits = model(tl::Padded{tl::empty<float, Meta>({4, 2007, 200})});
   CHECK(logits.shape() == tl::Shape{4, model.output_frames(2007), 1424});
-  CHECK(test::error_of([&] { model(tl::Padded{tl::empty<float, Meta>({4, 100, 80})}); }) ==
+  CHECK(test::error_of([&] { (void)model(tl::Padded{tl::empty<float, Meta>({4, 100, 80})}); }) ==
         "Asrt251: features [4, 100, 80] are not [batch, frames, 200]");
 }
 

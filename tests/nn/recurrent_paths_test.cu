@@ -44,7 +44,7 @@ void check_against_cpu(std::int64_t hidden, const Options& options, const Length
   const auto actual = results_of<T, Device>(layer, hidden, has_cell, lengths);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     INFO("result ", i);
-    CHECK(test::relative_error(actual[i], expected[i]) <= test::tolerance<T>);
+    CHECK(test::closeness(actual[i], expected[i], test::tolerance<T>));
   }
 }
 

@@ -166,7 +166,7 @@ TEST_CASE("a wide Gru is the same on one thread and on five" * doctest::test_sui
     gradients.push_back(test::doubles(gru.weights[1].weight_hh.grad()));
   }
   tl::set_num_threads(threads);
-  CHECK(test::relative_error(gradients[0], gradients[1]) < test::tolerance<double>);
+  CHECK(test::closeness(gradients[0], gradients[1], test::tolerance<double>));
 }
 
 TEST_CASE("an Lstm that is handed its own state goes on where it stopped") {
@@ -186,8 +186,8 @@ TEST_CASE("recurrent layers have PyTorch's keys, and name what does not fit") {
         "weight_ih_l0[12, 3]weight_hh_l0[12, 4]bias_ih_l0[12]"
         "weight_ih_l0_reverse[12, 3]weight_hh_l0_reverse[12, 4]bias_ih_l0_reverse[12]");
   const Value x = test::sample<double>({2, 5, 3}, 1);
-  CHECK(test::error_of([&] { gru(x.transpose(1, 2)); }) == "Gru: input [2, 3, 5] is not [batch, time, 3]");
-  CHECK(test::error_of([&] { gru(x, {x}); }) == "Gru: input [2, 5, 3] needs a state [2, 2, 4], not [2, 5, 3]");
+  CHECK(test::error_of([&] { (void)gru(x.transpose(1, 2)); }) == "Gru: input [2, 3, 5] is not [batch, time, 3]");
+  CHECK(test::error_of([&] { (void)gru(x, {x}); }) == "Gru: input [2, 5, 3] needs a state [2, 2, 4], not [2, 5, 3]");
 }
 
 }  // namespace recurrent_test

@@ -120,7 +120,7 @@ TEST_CASE("batch_norm's running statistics survive a batch that is empty, or not
   const tl::Padded silent{test::sample<float>({2, 3, 2}, 1), test::longs({0, 0})};
   CHECK_CLOSE(tl::batch_norm(silent, mean, variance, {}, {}, {.training = true}).values(), test::Values(12));
   const auto broken = test::make<float>({1, 1, test::not_a_number, std::numeric_limits<double>::infinity()}, {2, 2});
-  tl::batch_norm(broken, mean, variance, {}, {}, {.training = true});
+  (void)tl::batch_norm(broken, mean, variance, {}, {}, {.training = true});
   CHECK_CLOSE(mean, {4, 4});
   CHECK_CLOSE(variance, {2, 2});
 }
@@ -128,9 +128,9 @@ TEST_CASE("batch_norm's running statistics survive a batch that is empty, or not
 TEST_CASE("batch_norm names what does not fit") {
   const auto x = test::sample<float>({2, 3}, 1);
   const auto four = test::sample<float>({4}, 1);
-  CHECK(test::error_of([&] { tl::batch_norm(x, four, four); }) ==
+  CHECK(test::error_of([&] { (void)tl::batch_norm(x, four, four); }) ==
         "batch_norm: input [2, 3] has 3 channels, but running_mean is [4]");
-  CHECK(test::error_of([&] { tl::batch_norm(x, {}, {}); }) ==
+  CHECK(test::error_of([&] { (void)tl::batch_norm(x, {}, {}); }) ==
         "batch_norm: give both running_mean and running_var; only training can do without them");
 }
 

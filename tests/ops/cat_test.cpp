@@ -41,10 +41,10 @@ TEST_CASE("cat, stack and split pass a gradient check, and keep utterances apart
 TEST_CASE("cat, stack and split name what does not fit") {
   const auto a = test::sample<double>({2, 3}, 1);
   const auto b = a.transpose(0, 1);
-  CHECK(test::error_of([&] { tl::cat({a, b}); }) == "cat: [2, 3] and [3, 2] differ outside axis 0");
-  CHECK(test::error_of([&] { tl::stack({a, b}); }) == "stack: [2, 3] and [3, 2] differ");
-  CHECK(test::error_of([&] { tl::split_with_sizes(a, {1, 1}, 1); }) ==
+  CHECK(test::error_of([&] { (void)tl::cat({a, b}); }) == "cat: [2, 3] and [3, 2] differ outside axis 0");
+  CHECK(test::error_of([&] { (void)tl::stack({a, b}); }) == "stack: [2, 3] and [3, 2] differ");
+  CHECK(test::error_of([&] { (void)tl::split_with_sizes(a, {1, 1}, 1); }) ==
         "split: the sizes add up to 2, not to axis 1 of [2, 3]");
-  CHECK(test::error_of([&] { tl::cat({tl::Padded{a}, tl::Padded{a}}, 1); }) ==
+  CHECK(test::error_of([&] { (void)tl::cat({tl::Padded{a}, tl::Padded{a}}, 1); }) ==
         "cat: axis 1 of the Padded [2, 3] is its batch or time; use values()");
 }

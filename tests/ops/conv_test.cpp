@@ -190,7 +190,7 @@ TEST_CASE("conv1d slides over time, and a causal one sees no later frame") {
   CHECK_CLOSE(tl::conv1d(x, weight, {.stride = 2, .padding = 1}), {12, 234, 450});
   CHECK_CLOSE(tl::conv1d(x, weight, {.causal = true}), {1, 12, 123, 234, 345});
   CHECK_CLOSE(tl::conv1d(x, weight, {.stride = 2, .dilation = 2, .causal = true}), {1, 13, 135});
-  CHECK(test::error_of([&] { tl::conv1d(x.reshape({1, 1, 5}), weight); }) ==
+  CHECK(test::error_of([&] { (void)tl::conv1d(x.reshape({1, 1, 5}), weight); }) ==
         "conv1d: input [1, 1, 5] has 5 channels, but weight [1, 1, 3] expects 1");
 
   const tl::Conv1dOptions options{.stride = 2, .groups = 2, .causal = true, .activation = tl::Activation::relu};
@@ -205,7 +205,7 @@ TEST_CASE("conv1d slides over time, and a causal one sees no later frame") {
 TEST_CASE("conv2d names what does not fit") {
   const auto error = [](const tl::Shape& input, const tl::Shape& weight, tl::Conv2dOptions options = {}) {
     return test::error_of<tl::ShapeError>(
-        [&] { tl::conv2d(test::sample<float>(input, 1), test::sample<float>(weight, 2), options); });
+        [&] { (void)tl::conv2d(test::sample<float>(input, 1), test::sample<float>(weight, 2), options); });
   };
   CHECK(error({4, 6, 2, 1}, {32, 3, 3, 3}) ==
         "conv2d: input [4, 6, 2, 1] has 1 channel, but weight [32, 3, 3, 3] expects 3");
@@ -216,6 +216,6 @@ TEST_CASE("conv2d names what does not fit") {
   CHECK(error({1, 5, 5, 2}, {3, 1, 1, 1}, {.groups = 2}) ==
         "conv2d: the 3 outputs of weight [3, 1, 1, 1] do not divide into 2 groups");
   const auto one = test::sample<float>({1, 1, 1, 1}, 1);
-  CHECK(test::error_of([&] { tl::conv2d(one, one, test::sample<float>({2}, 1)); }) ==
+  CHECK(test::error_of([&] { (void)tl::conv2d(one, one, test::sample<float>({2}, 1)); }) ==
         "conv2d: weight [1, 1, 1, 1] needs a bias [1], not [2]");
 }

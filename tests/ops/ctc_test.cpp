@@ -46,7 +46,7 @@ struct CtcBatch {
   template <class T>
   [[nodiscard]] auto loss(const test::Tensor<T>& x, tl::Reduction reduction = tl::Reduction::none) const {
     return tl::ctc_loss_with_count(tl::Padded{x, test::longs(frames)}, padded_labels(),
-                                   {.blank = blank, .reduction = reduction});
+                                   {.blank = blank, .reduction = reduction, .zero_infinity = true});
   }
 
   template <class T>
@@ -167,8 +167,8 @@ CtcBatch ctc_random_batch(const std::vector<std::int64_t>& frames, const std::ve
 template <class T>
 void check_ctc(const CtcBatch& batch, const CtcAnswer& expected) {
   const CtcAnswer actual = batch.computed<T>();
-  CHECK(test::relative_error(actual.losses, expected.losses) <= test::tolerance<tl::Precise<T>>);
-  CHECK(test::relative_error(actual.gradient, expected.gradient) <= test::tolerance<T>);
+  CHECK(test::closeness(actual.losses, expected.losses, test::tolerance<tl::Precise<T>>));
+  CHECK(test::closeness(actual.gradient, expected.gradient, test::tolerance<T>));
 }
 
 /// Repeats, an empty target, no frames, and two utterances without a path. The blank is not class 0.
@@ -200,7 +200,7 @@ TEST_CASE("ctc_loss reduces as PyTorch does, and its gradient is the numerical o
   double mean = 0;
   for (std::size_t b = 0; b < losses.size(); ++b) mean += losses[b] / std::max<double>(batch.labels[b].size(), 1) / 8;
   const tl::Padded logits{batch.leaf<double>(), test::longs(batch.frames)};
-  const auto by_default = tl::ctc_loss(logits, batch.padded_labels(), {.blank = 2});
+  const auto by_default = tl::ctc_loss(logits, batch.padded_labels(), {.blank = 2, .zero_infinity = true});
   CHECK(by_default.dim() == 0);
   CHECK_CLOSE(by_default, {mean});
   CHECK_CLOSE(batch.loss(batch.leaf<double>(), tl::Reduction::sum).loss,
@@ -217,8 +217,8 @@ TEST_CASE("ctc_loss takes labels of any integer dtype, and strided operands") {
   const tl::Padded<float, test::Device> logits{batch.leaf<float>(), test::longs(batch.frames)};
   const test::Values expected = ctc_by_enumeration(batch).losses;
   tl::Types<std::int8_t, std::uint16_t, std::uint64_t>::for_each([&]<class Label>(std::type_identity<Label>) {
-    const auto losses =
-        tl::ctc_loss(logits, batch.padded_labels<Label>(), {.blank = 2, .reduction = tl::Reduction::none});
+    const auto losses = tl::ctc_loss(logits, batch.padded_labels<Label>(),
+                                     {.blank = 2, .reduction = tl::Reduction::none, .zero_infinity = true});
     CHECK_CLOSE(losses, expected);
   });
 
@@ -230,7 +230,7 @@ TEST_CASE("ctc_loss takes labels of any integer dtype, and strided operands") {
   CHECK_CLOSE(x.grad(), ctc_by_enumeration(full).gradient);
 }
 
-TEST_CASE("ctc_loss: a repeat needs a frame more, and an utterance without a path has no loss or gradient") {
+TEST_CASE("ctc_loss: a repeat needs a frame more, and zero_infinity leaves out an utterance without a path") {
   CHECK(tl::ctc_frames_needed(std::vector{1, 1}) == 3);
   CHECK(tl::ctc_frames_needed(std::list{1, 2, 2, 2, 1}) == 7);
   CHECK(tl::ctc_frames_needed(std::vector<int>{}) == 0);
@@ -244,10 +244,35 @@ TEST_CASE("ctc_loss: a repeat needs a frame more, and an utterance without a pat
   CHECK(batch.loss(batch.leaf<float>()).no_path_count.item() == 1);
 }
 
+TEST_CASE("ctc_loss: an utterance without a path has an infinite loss and no gradient") {
+  const CtcBatch batch{{2, 3, 3}, test::Values(18), {3, 2}, {{1, 1}, {1, 1}}};
+  constexpr double infinite = std::numeric_limits<double>::infinity();
+  for (const auto reduction : {tl::Reduction::none, tl::Reduction::sum, tl::Reduction::mean}) {
+    const auto x = batch.leaf<float>();
+    const auto loss = tl::ctc_loss(tl::Padded{x, test::longs(batch.frames)}, batch.padded_labels(),
+                                   {.blank = 0, .reduction = reduction});
+    CHECK_CLOSE(loss,
+                reduction == tl::Reduction::none ? test::Values{3 * std::log(3.0), infinite} : test::Values{infinite});
+    loss.backward(tl::ones_like(loss));
+    CHECK(x.grad().to_vector()[1] == doctest::Approx(reduction == tl::Reduction::mean ? -1.0 / 6 : -2.0 / 3));
+    CHECK(test::doubles(x.grad().select(0, 1)) == test::Values(9));
+  }
+}
+
+TEST_CASE("ctc_loss: NaN in an utterance whose loss has no weight does not reach the gradient") {
+  CtcBatch batch{{2, 2, 3}, test::Values(12), {2, 2}, {{1}, {1}}};
+  const test::Values clean = batch.computed<float>().gradient;
+  batch.logits[8] = test::not_a_number;
+  const auto x = batch.leaf<float>();
+  batch.loss(x).loss.select(0, 0).backward();
+  CHECK(test::doubles(x.grad().select(0, 0)) == test::Values(clean.begin(), clean.begin() + 6));
+  CHECK(test::doubles(x.grad().select(0, 1)) == test::Values(6));
+}
+
 TEST_CASE("ctc_loss: an empty target is legal, and so is an empty batch") {
   const CtcAnswer answer = CtcBatch{{1, 2, 3}, test::Values(6), {2}, {{}}}.computed<float>();
   CHECK(answer.losses[0] == doctest::Approx(2.19722));
-  CHECK(test::relative_error(answer.gradient, {-2.0 / 3, 1.0 / 3, 1.0 / 3, -2.0 / 3, 1.0 / 3, 1.0 / 3}) < 1e-6);
+  CHECK(test::closeness(answer.gradient, {-2.0 / 3, 1.0 / 3, 1.0 / 3, -2.0 / 3, 1.0 / 3, 1.0 / 3}, 1e-6));
 
   CHECK(CtcBatch{{2, 0, 3}, {}, {0, 0}, {{}, {1}}}.computed<float>().losses == test::Values{0, 0});
   const CtcBatch nobody{{0, 2, 3}, {}, {}, {}};
@@ -306,7 +331,7 @@ TEST_CASE("ctc_loss: minus infinity rules a class out, and NaN is not hidden") {
   CtcBatch spoiled{{3, 2, 3}, test::Values(18), {2, 2, 2}, {{1}, {1, 1}, {1}}};
   spoiled.logits[2] = spoiled.logits[8] = test::not_a_number;
   const CtcAnswer answer = spoiled.computed<float>();
-  CHECK(test::relative_error(answer.losses, {test::not_a_number, test::not_a_number, std::log(3.0)}) < 1e-6);
+  CHECK(test::closeness(answer.losses, {test::not_a_number, test::not_a_number, std::log(3.0)}, 1e-6));
   CHECK(std::isnan(answer.gradient[0]));
   CHECK(std::isfinite(answer.gradient[12]));
   CHECK(std::isnan(spoiled.loss(spoiled.leaf<float>(), tl::Reduction::mean).loss.item()));

@@ -96,7 +96,7 @@ TEST_CASE("tanh, sigmoid and clamp, on every dtype") {
   test::check_gradient(
       [](const Inputs& in) { return tl::tanh(in[0]) + tl::sigmoid(in[0]) + tl::clamp(in[0], -1, 0.5); },
       {test::smooth_sample({23}, 1)});
-  CHECK(test::error_of([] { tl::clamp(test::sample<float>({1}, 1), 2, 1); }) == "clamp: [2, 1] is not a range");
+  CHECK(test::error_of([] { (void)tl::clamp(test::sample<float>({1}, 1), 2, 1); }) == "clamp: [2, 1] is not a range");
 }
 
 TEST_CASE("scalars go on either side, and the named forms agree with the operators") {

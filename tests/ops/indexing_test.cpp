@@ -76,8 +76,14 @@ TEST_CASE("rearrangements over time treat each utterance by itself") {
   test::check_by_utterance([](const auto& x) { return tl::repeat_interleave(x, 2, 1); }, {3}, {10, 0, 4, 14});
   test::check_by_utterance([](const auto& x) { return tl::pad(x, {0, 0, -1, -2}); }, {3}, {2, 0, 0, 4});
   for (const PadMode mode : {PadMode::constant, PadMode::reflect, PadMode::replicate, PadMode::circular}) {
-    test::check_by_utterance([=](const auto& x) { return tl::pad(x, {1, 0, 2, 1}, {mode, 3}); }, {3}, {8, 0, 5, 10});
+    test::check_by_utterance([=](const auto& x) { return tl::pad(x, {1, 0, 2, 1}, {mode, 3}); }, {3},
+                             {8, mode == PadMode::constant ? 3 : 0, 5, 10});
   }
+  const test::Padded<std::int64_t> labels{test::longs({4, 5, 0, 0}).reshape({2, 2}), test::longs({2, 0})};
+  using Rows = std::vector<std::vector<std::int64_t>>;
+  CHECK(tl::pad(labels, {1, 1}, {.value = 7}).to_vectors() == Rows{{7, 4, 5, 7}, {7, 7}});
+  const test::Padded<std::int64_t> no_labels{tl::zeros<std::int64_t, test::Device>({2, 0})};
+  CHECK(tl::pad(no_labels, {0, 1}, {.value = 7}).to_vectors() == Rows{{7}, {7}});
   test::check_by_utterance([](const auto& x) { return tl::index_select(x, 2, test::longs({2, 2, 0})); }, {3});
   test::check_by_utterance([](const auto& x) { return tl::index_add(x, 2, test::longs({1, 1, 0}), x); }, {3});
 }

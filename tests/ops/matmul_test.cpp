@@ -127,12 +127,12 @@ TEST_CASE("linear and matmul keep utterances apart") {
 
 TEST_CASE("matmul and linear name both shapes") {
   const auto of = [](const tl::Shape& shape) { return test::sample<float>(shape, 1); };
-  CHECK(test::error_of([&] { tl::matmul(of({2, 3}), of({4, 5})); }) ==
+  CHECK(test::error_of([&] { (void)tl::matmul(of({2, 3}), of({4, 5})); }) ==
         "matmul: [2, 3] and [4, 5] have no common inner size");
-  CHECK(test::error_of([&] { tl::matmul(of({2, 1, 3}), of({4, 3, 5})); }) ==
+  CHECK(test::error_of([&] { (void)tl::matmul(of({2, 1, 3}), of({4, 3, 5})); }) ==
         "matmul: the batch axes of [2, 1, 3] and [4, 3, 5] do not broadcast");
-  CHECK(test::error_of([&] { tl::matmul(tl::Padded{of({2, 3})}, of({3, 3})); }) ==
+  CHECK(test::error_of([&] { (void)tl::matmul(tl::Padded{of({2, 3})}, of({3, 3})); }) ==
         "matmul: the product of the Padded [2, 3] and [3, 3] does not keep its batch and time; use values()");
-  CHECK(test::error_of([&] { tl::linear(of({2, 3}), of({4, 5})); }) ==
+  CHECK(test::error_of([&] { (void)tl::linear(of({2, 3}), of({4, 5})); }) ==
         "linear: input [2, 3] has 3 features, but weight [4, 5] expects 5");
 }

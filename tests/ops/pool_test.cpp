@@ -86,8 +86,8 @@ TEST_CASE("max_pool2d keeps utterances apart, and never takes the padding's zero
 
 TEST_CASE("max_pool2d names what does not fit") {
   const auto x = test::sample<float>({1, 4, 1, 1}, 1);
-  CHECK(test::error_of([&] { tl::max_pool2d(x, 2); }) ==
+  CHECK(test::error_of([&] { (void)tl::max_pool2d(x, 2); }) ==
         "max_pool2d: input [1, 4, 1, 1] with padding (0, 0) is smaller than the window (2, 2)");
-  CHECK(test::error_of([&] { tl::max_pool2d(x, 2, {.padding = 2}); }) ==
+  CHECK(test::error_of([&] { (void)tl::max_pool2d(x, 2, {.padding = 2}); }) ==
         "max_pool2d: padding (2, 2) is more than half the kernel (2, 2)");
 }

@@ -19,7 +19,7 @@ bool has_memory(std::int64_t gigabytes) {
   REQUIRE(cudaMemGetInfo(&unused, &total) == cudaSuccess);
   bytes = static_cast<std::int64_t>(total);
 #endif
-  if (bytes >> 30 < gigabytes) MESSAGE("skipped: this case needs ", gigabytes, " GiB of memory");
+  if (bytes >> 30 < gigabytes) test::skip(tl::detail::message("this case needs ", gigabytes, " GiB of memory"));
   return bytes >> 30 >= gigabytes;
 }
 

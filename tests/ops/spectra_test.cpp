@@ -46,7 +46,7 @@ TEST_CASE("stft equals its definition for every radix, and mirrors each row at i
         std::ranges::copy(plain_stft(row, window, options, spectra.size(1)), std::back_inserter(expected));
       }
       for (const auto value : spectra.values().to_vector()) actual.insert(actual.end(), {value.real(), value.imag()});
-      CHECK(relative_error(actual, expected) <= tolerance<T>);
+      CHECK(closeness(actual, expected, tolerance<T>));
       for (const double power : {1.0, 2.0, 3.0}) {
         magnitudes.clear();
         for (std::size_t i = 0; i < expected.size(); i += 2) {

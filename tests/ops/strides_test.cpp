@@ -92,7 +92,8 @@ TEST_CASE("the functions behind layers on random layouts") {
   CHECK_LAYOUTS(tl::local_response_norm(x, 3, {0.5, 0.75, 1}));
   CHECK_LAYOUTS(tl::adaptive_max_pool2d(tl::avg_pool2d(as_image(x), 3, {2, 1, true}), {2, 1}));
   CHECK_LAYOUTS(tl::interpolate(x, {{}, {1.7}, tl::InterpolateMode::linear, false}));
-  CHECK_LAYOUTS(tl::scaled_dot_product_attention(as_image(x), as_image(x), as_image(x), {{axis == 1}, 0.25}));
+  CHECK_LAYOUTS(tl::scaled_dot_product_attention(as_image(x), as_image(x), as_image(x), tl::HeadLayout::time_first,
+                                                 {{axis == 1}, 0.25}));
 }
 
 #undef CHECK_LAYOUTS

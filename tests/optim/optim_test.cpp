@@ -66,7 +66,7 @@ void check_clipped_training() {
   const Model model;
   optim::AdamW optimizer(model, clipped_options);
   model.train(optimizer);
-  CHECK(test::relative_error(model.values(), from_pytorch::adamw_clipped) < 1e-6);
+  CHECK(test::closeness(model.values(), from_pytorch::adamw_clipped, 1e-6));
 }
 
 std::map<std::string, test::Values> state_of(const optim::Optimizer& optimizer, const auto& model) {
@@ -95,7 +95,7 @@ TEST_CASE("a loss scale changes no step, halves on overflow and doubles after 20
     }
     return model.values();
   };
-  CHECK(test::relative_error(trained(4096), trained(0)) <= test::tolerance<float>);
+  CHECK(test::closeness(trained(4096), trained(0), test::tolerance<float>));
 
   const FloatWeights model;
   optim::Adam optimizer(model, {.loss_scale = 1024});
@@ -118,30 +118,30 @@ TEST_CASE("a loss scale changes no step, halves on overflow and doubles after 20
 
 TEST_CASE("optimizers step as PyTorch's do") {
   test::for_each_dtype<tl::op::Adam>([&]<class T>() {
-    const auto error = [](const auto& make_optimizer, const test::Values& expected) {
+    const auto follows = [](const auto& make_optimizer, const test::Values& expected) {
       const TwoWeights<T, test::Device> model;
       optim::Optimizer optimizer = make_optimizer(model);
       model.train(optimizer);
       CHECK(optimizer.skipped_steps() == 0);
-      return test::relative_error(model.values(), expected) / std::numeric_limits<T>::epsilon();
+      return test::closeness(model.values(), expected, 8 * std::numeric_limits<T>::epsilon());
     };
     const optim::AdamOptions tuned{.lr = 0.1, .betas = {0.8, 0.9}, .eps = 1e-3, .weight_decay = 0.2};
-    CHECK(error([](const auto& m) { return optim::Adam(m); }, from_pytorch::adam_default) < 8);
-    CHECK(error([&](const auto& m) { return optim::Adam(m, tuned); }, from_pytorch::adam_tuned) < 8);
-    CHECK(error([](const auto& m) { return optim::AdamW(m, {.lr = 0.1}); }, from_pytorch::adamw_default) < 8);
-    CHECK(error([](const auto& m) { return optim::AdamW(m, clipped_options); }, from_pytorch::adamw_clipped) < 8);
+    CHECK(follows([](const auto& m) { return optim::Adam(m); }, from_pytorch::adam_default));
+    CHECK(follows([&](const auto& m) { return optim::Adam(m, tuned); }, from_pytorch::adam_tuned));
+    CHECK(follows([](const auto& m) { return optim::AdamW(m, {.lr = 0.1}); }, from_pytorch::adamw_default));
+    CHECK(follows([](const auto& m) { return optim::AdamW(m, clipped_options); }, from_pytorch::adamw_clipped));
     const optim::ParameterGroups groups{{.keys = {"sec*"}, .lr_scale = 0.25, .weight_decay = 0.5}, {.keys = {"*"}}};
-    CHECK(error([&](const auto& m) { return optim::AdamW(m, {0.1}, groups); }, from_pytorch::adamw_grouped) < 8);
-    CHECK(error([](const auto& m) { return optim::Sgd(m, {0.1}); }, from_pytorch::sgd_plain) < 8);
-    CHECK(error([](const auto& m) { return optim::Sgd(m, {0.1, 0.9, 0.25, 0.1}); }, from_pytorch::sgd_dampened) < 8);
-    CHECK(error([](const auto& m) { return optim::Sgd(m, {0.1, 0.9, 0, 0, true}); }, from_pytorch::sgd_nesterov) < 8);
+    CHECK(follows([&](const auto& m) { return optim::AdamW(m, {0.1}, groups); }, from_pytorch::adamw_grouped));
+    CHECK(follows([](const auto& m) { return optim::Sgd(m, {0.1}); }, from_pytorch::sgd_plain));
+    CHECK(follows([](const auto& m) { return optim::Sgd(m, {0.1, 0.9, 0.25, 0.1}); }, from_pytorch::sgd_dampened));
+    CHECK(follows([](const auto& m) { return optim::Sgd(m, {0.1, 0.9, 0, 0, true}); }, from_pytorch::sgd_nesterov));
     const optim::RmsPropOptions centred{
         .alpha = 0.9, .eps = 1e-3, .weight_decay = 0.1, .momentum = 0.5, .centered = true};
-    CHECK(error([](const auto& m) { return optim::RmsProp(m); }, from_pytorch::rms_prop_default) < 8);
-    CHECK(error([&](const auto& m) { return optim::RmsProp(m, centred); }, from_pytorch::rms_prop_tuned) < 8);
-    CHECK(error([](const auto& m) { return optim::Adadelta(m); }, from_pytorch::adadelta_default) < 8);
-    CHECK(error([](const auto& m) { return optim::Adadelta(m, {0.5, 0.8, 1e-2, 0.1}); }, from_pytorch::adadelta_tuned) <
-          8);
+    CHECK(follows([](const auto& m) { return optim::RmsProp(m); }, from_pytorch::rms_prop_default));
+    CHECK(follows([&](const auto& m) { return optim::RmsProp(m, centred); }, from_pytorch::rms_prop_tuned));
+    CHECK(follows([](const auto& m) { return optim::Adadelta(m); }, from_pytorch::adadelta_default));
+    CHECK(
+        follows([](const auto& m) { return optim::Adadelta(m, {0.5, 0.8, 1e-2, 0.1}); }, from_pytorch::adadelta_tuned));
   });
 }
 
@@ -164,7 +164,7 @@ TEST_CASE("gradients accumulated over parts of a batch give the step of the whol
     optimizer.step();
     return model.values();
   };
-  CHECK(test::relative_error(trained(2), trained(1)) <= test::tolerance<float>);
+  CHECK(test::closeness(trained(2), trained(1), test::tolerance<float>));
   CHECK(trained(1) != FloatWeights().values());
 }
 
@@ -242,7 +242,7 @@ TEST_CASE("Adam skips and counts a step whose gradient is not finite") {
   }
   model.train(optimizer, 2, 5);
   CHECK(optimizer.skipped_steps() == 2);
-  CHECK(test::relative_error(model.values(), from_pytorch::adamw_default) < 1e-6);
+  CHECK(test::closeness(model.values(), from_pytorch::adamw_default, 1e-6));
 }
 
 TEST_CASE("Adam's state, copied by name, resumes training exactly") {
@@ -291,7 +291,7 @@ TEST_CASE("optimizers, clipping and schedules refuse senseless options") {
   CHECK(refusal({.max_grad_norm = 0}) == "AdamW: max_grad_norm must be above 0, not 0");
   CHECK(test::error_of([] { const optim::Adam optimizer{WeightList()}; }) ==
         "Adam: the model has no parameters; are they in its TENSORLAB_MEMBERS?");
-  CHECK(test::error_of([&] { optim::clip_grad_norm_(model, -1); }) ==
+  CHECK(test::error_of([&] { (void)optim::clip_grad_norm_(model, -1); }) ==
         "clip_grad_norm_: max_norm must be above 0, not -1");
   CHECK(test::error_of([&] { optim::clip_grad_value_(model, 0); }) ==
         "clip_grad_value_: clip_value must be above 0, not 0");
@@ -361,7 +361,7 @@ TEST_CASE("Adam does nothing while a fault is pending") {
   CHECK(optimizer.skipped_steps() == 2);
   CHECK(model.values() == before);
   model.train(optimizer);
-  CHECK(test::relative_error(model.values(), from_pytorch::adam_default) < 1e-6);
+  CHECK(test::closeness(model.values(), from_pytorch::adam_default, 1e-6));
 }
 
 TEST_CASE("a captured Adam step follows set_lr, and survives an eager step of other parameters") {
@@ -394,7 +394,7 @@ TEST_CASE("a captured Adam step follows set_lr, and survives an eager step of ot
         REQUIRE(cudaGraphLaunch(step_again, stream) == cudaSuccess);
       }
     }
-    CHECK(test::relative_error(model.values(), from_pytorch::adamw_clipped) < 1e-6);
+    CHECK(test::closeness(model.values(), from_pytorch::adamw_clipped, 1e-6));
     CHECK(cudaGraphExecDestroy(step_again) == cudaSuccess);
     CHECK(cudaGraphDestroy(graph) == cudaSuccess);
   }

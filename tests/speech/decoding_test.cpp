@@ -189,7 +189,7 @@ TEST_CASE("a batch is decoded as its rows are, and bad logits and options are re
   CHECK_THROWS_SAYING(tl::Error, BeamSearch(vocabulary, {.width = 2, .n_best = 3}), "n_best (3) from 1 to the width");
 }
 
-TEST_CASE("real logits") {
+TEST_CASE("real logits" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
   const auto json = tl::detail::Json::parse(tl::io::read_file(*samples / "ctc/libri_logits.json"));

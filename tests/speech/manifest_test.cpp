@@ -213,7 +213,7 @@ TEST_CASE("manifest: ASRT's lists under other names, and transcripts with times"
   CHECK(tl::speech::read_manifest(folder / "t").utterances[0].text == "0 46797 She had");
 }
 
-TEST_CASE("manifest: files that other projects wrote") {
+TEST_CASE("manifest: files that other projects wrote" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
   const auto read = [&](const char* name) { return tl::speech::read_manifest(*samples / name); };

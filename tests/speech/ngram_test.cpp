@@ -58,7 +58,7 @@ TEST_CASE("ARPA: every refusal names the file, the line and the cause") {
   }
 }
 
-TEST_CASE("ARPA: the scores of files that other projects wrote") {
+TEST_CASE("ARPA: the scores of files that other projects wrote" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
   std::istringstream table(tl::io::read_text(*samples / "arpa/scores.tsv"));

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# program_test.sh PROGRAM cpu|cuda|brief WAV2VEC2: runs tensorlab-speech on clips of tones, in which each pitch is a
+# program_test.sh PROGRAM cpu|cuda|counts|brief WAV2VEC2: runs tensorlab-speech on clips of tones, in which each pitch is a
 # word. WAV2VEC2 is the folder of a tiny model of that kind.
 # With `cuda` it compares that device with the CPU, and exits 77 where there is no card.
+# With `counts` it checks the calls that training makes on that device, and exits 77 without the simulator that counts them.
 # With `brief`, for sanitizers, it runs the paths of bad input with a model that has not learned.
 mode=${2:-}
 here=$(cd "$(dirname "$0")" && pwd)
@@ -264,7 +265,7 @@ test_steps_do_not_wait() {
     for ((row = 0; row < steps; ++row)); do printf 'low.wav\tlow\nlow-mid.wav\tlow mid\n' >>same.tsv; done
     CUDASIM_DRY=1 CUDASIM_STATS=$steps.json expect 0 train --train same.tsv --out counted --overwrite --tokens words \
       --loader-threads 0 --batch 2 --epochs 1 --dropout 0.1 --progress-seconds 1e9 --device cuda "$@"
-    [[ -s $steps.json ]] || return 0
+    [[ -s $steps.json ]] || skip "only the simulator counts calls and limits memory"
   done
   (($(json_number 9.json kernel_launches) > $(json_number 3.json kernel_launches))) ||
     fail "more steps launched no more kernels"
@@ -289,7 +290,6 @@ test_graphs_change_nothing() {
 
 # test_lengths_are_bounded FLAGS...: once two epochs have met 200 lengths, later ones only replay.
 test_lengths_are_bounded() {
-  [[ -s 3.json ]] || return 0
   local epochs key
   clip long.wav 8000 3 low
   awk 'BEGIN { print "path\tstart\tend\ttext"; for (i = 0; i < 200; ++i) print "long.wav\t0\t" 0.5 + i / 100 "\tlow" }' >many.tsv
@@ -305,7 +305,6 @@ test_lengths_are_bounded() {
 }
 
 test_out_of_memory() {
-  [[ -s 3.json ]] || return 0 # only the simulator can be given less memory
   clip big.wav 8000 100 low
   printf 'path\ttext\nbig.wav\tlow\n' >big.tsv
   CUDASIM_DRY=1 CUDASIM_MEMORY_MB=96 expect 1 train --train big.tsv --out big --tokens words --device cuda
@@ -349,14 +348,19 @@ test_summary() {
   says tight/profile.json '"name":"CtcLoss","ph":"X"'
 }
 
-if [[ $mode == cuda ]]; then
+if [[ $mode == cuda || $mode == counts ]]; then
   # Without a card, `auto` takes the CPU. A card that cannot be used is an error, here too.
   expect 1 evaluate absent absent.tsv --device auto
   [[ $(head -n 1 stderr) != "device: cpu"* ]] || skip "there is no NVIDIA card"
+fi
+if [[ $mode == cuda ]]; then
   test_cuda_follows_cpu
   test_graphs_change_nothing
   test_mixed_precision_follows_float
   test_wav2vec2_follows_cpu
+  for dtype in float bf16; do CUDASIM_DRY=1 test_plan --device cuda --dtype $dtype; done
+elif [[ $mode == counts ]]; then
+  corpus few.tsv 0.1 low mid high "low mid"
   test_steps_do_not_wait --bins 8 --features mfcc --noise white --gain 3 --spec-augment
   test_steps_do_not_wait --bins 8 --model asrt261 --dtype half
   for model in asrt251 asrt251bn asrt261 deepspeech2; do
@@ -365,7 +369,6 @@ if [[ $mode == cuda ]]; then
   test_lengths_are_bounded --bins 8 --model asrt261 --dtype bf16
   test_steps_do_not_wait --init "$tiny_wav2vec2" --new-vocab --dtype bf16
   test_out_of_memory
-  for dtype in float bf16; do CUDASIM_DRY=1 test_plan --device cuda --dtype $dtype; done
 elif [[ $mode == brief ]]; then
   tone_corpus
   expect 0 train --train train.tsv --out model --tokens words --bins 16 --epochs 1 --device cpu

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <tensorlab/io/file.hpp>
 
+#include "support/skip.hpp"
+
 namespace test {
 
 /// A new folder that is removed with all it holds.
@@ -74,11 +76,12 @@ inline std::filesystem::path beside_program(const std::string& name) {
 /// Defined in main.cpp, so that no other file's code depends on where the checkout is, and ccache serves any clone.
 const char* shared_data_folder();
 
-/// The folder of files that other projects wrote. They are not in the repository, so it may be absent.
+/// The folder of files that other projects wrote. They are not in the repository, so it may be absent. A case
+/// that reads it goes into the suite "samples", which is a ctest entry of its own and so skips alone.
 inline std::optional<std::filesystem::path> format_samples() {
   auto folder = std::filesystem::path(shared_data_folder()) / "formats";
   if (std::filesystem::is_directory(folder)) return folder;
-  MESSAGE("skipped: the folder of sample files (TENSORLAB_SHARED_DATA) is absent");
+  skip("the folder of sample files (TENSORLAB_SHARED_DATA) is absent");
   return std::nullopt;
 }
 

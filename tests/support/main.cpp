@@ -1,10 +1,13 @@
-// The main of every doctest program. It fails if the filters leave no test, and skips if a GPU is needed but absent.
+// The main of every doctest program. It fails if the filters leave no test, and skips if a GPU is needed but absent or
+// a test calls test::skip.
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <iostream>
 #include <string_view>
+
+#include "support/skip.hpp"
 
 #if defined(TENSORLAB_TESTS_NEED_GPU)
 #include <cuda_runtime_api.h>
@@ -15,6 +18,7 @@
 namespace {
 
 bool ran_nothing = false;
+bool skipped_a_case = false;
 
 struct EmptyRunListener final : doctest::IReporter {
   explicit EmptyRunListener(const doctest::ContextOptions& /*options*/) {}
@@ -49,6 +53,11 @@ bool gpu_is_missing() {
 
 namespace test {
 const char* shared_data_folder() { return TENSORLAB_SHARED_DATA; }
+
+void skip(const std::string& reason) {
+  std::cout << "skipped: " << reason << '\n';
+  skipped_a_case = true;
+}
 }  // namespace test
 
 int main(int argc, char** argv) {
@@ -60,5 +69,6 @@ int main(int argc, char** argv) {
   doctest::registerReporter<EmptyRunListener>("empty-run", 0, false);
   const int status = doctest::Context(argc, argv).run();
   if (ran_nothing) std::cerr << "no test case matches the filters\n";
-  return ran_nothing ? 1 : status;
+  if (ran_nothing) return 1;
+  return status == 0 && skipped_a_case ? skipped : status;
 }

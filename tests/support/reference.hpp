@@ -166,7 +166,7 @@ inline void check_records(const std::string& name, std::string_view dtype, doubl
       CHECK(found.at("-").shape == record.arrays.at("out").at("-").shape);
       for (const auto& [key, actual] : found) {
         const Values& expected = record.arrays.at(key == "-" ? "out" : "grad").at(key).values;
-        CHECK_MESSAGE(Closeness({relative_error(actual.values, expected), allowed}), key, ": ", text_of(actual.values));
+        CHECK_MESSAGE(closeness(actual.values, expected, allowed), key, ": ", text_of(actual.values));
       }
     }
     if (backward && dtype == "double" && record.variant == "plain") {

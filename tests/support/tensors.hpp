@@ -17,6 +17,8 @@
 #include <tensorlab/ops/elementwise/op.hpp>
 #include <vector>
 
+#include "support/skip.hpp"
+
 namespace tl = tensorlab;
 
 namespace test {
@@ -98,7 +100,7 @@ inline std::string text_of(const Values& values) {
   return text;
 }
 
-/// The error allowed relative to the largest expected value: a few roundings of T.
+/// The error allowed in an element of size 1: a few roundings of T.
 template <class T>
 inline constexpr double tolerance = !tl::is_floating<T> && !tl::is_complex<T> ? 0
                                     : std::is_same_v<T, tl::bf16>             ? 1e-2
@@ -107,34 +109,53 @@ inline constexpr double tolerance = !tl::is_floating<T> && !tl::is_complex<T> ? 
                                     : std::is_same_v<T, std::complex<float>>  ? 2e-5
                                                                               : 1e-12;
 
-/// The largest difference over the largest finite expected magnitude; infinite for a wrong size or a stray NaN.
-inline double relative_error(const Values& actual, const Values& expected) {
-  constexpr double infinite = std::numeric_limits<double>::infinity();
-  if (actual.size() != expected.size()) return infinite;
-  double error = 0;
-  double scale = 0;
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    if (std::isfinite(expected[i])) scale = std::max(scale, std::abs(expected[i]));
-    if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
-    if (!std::isfinite(actual[i] - expected[i])) return infinite;
-    error = std::max(error, std::abs(actual[i] - expected[i]));
-  }
-  return scale > 0 ? error / scale : error;
-}
-
+/// The element that misses its bound by most, or else comes nearest to it.
 struct Closeness {
-  double error;
-  double allowed;
+  std::size_t index = 0;
+  double actual = 0;
+  double expected = 0;
+  double share = 0;  ///< Of the bound that its error takes; infinite for a wrong size or a stray NaN.
 
-  operator bool() const { return error <= allowed; }
+  operator bool() const { return share <= 1; }
   friend std::ostream& operator<<(std::ostream& out, const Closeness& self) {
-    return out << "error " << self.error << ", allowed " << self.allowed;
+    return out << "element " << self.index << " is " << self.actual << " for " << self.expected << ", which is off by "
+               << self.share << " times its bound";
   }
 };
 
+struct Tolerance {
+  double absolute;
+  double relative;
+};
+
+/// Whether |actual - expected| <= absolute + relative * |expected| for each element. NaN matches only NaN.
+inline Closeness closeness(const Values& actual, const Values& expected, Tolerance allowed) {
+  constexpr double infinite = std::numeric_limits<double>::infinity();
+  if (actual.size() != expected.size()) {
+    return {0, static_cast<double>(actual.size()), static_cast<double>(expected.size()), infinite};
+  }
+  Closeness worst;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
+    const double error = std::abs(actual[i] - expected[i]);
+    const double bound = allowed.absolute + allowed.relative * std::abs(expected[i]);
+    const double share = std::isfinite(error) && bound > 0 ? error / bound : infinite;
+    if (share > worst.share) worst = {i, actual[i], expected[i], share};
+  }
+  return worst;
+}
+
+/// Half of `allowed` is relative. The other half is absolute, in units of `scale`: the size of the terms that a result
+/// sums. The unit shrinks to the largest expected value, so that tiny results are not all close to each other.
+inline Closeness closeness(const Values& actual, const Values& expected, double allowed, double scale = 1) {
+  double largest = 0;
+  for (const double value : expected) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  return closeness(actual, expected, {allowed / 2 * (largest > 0 ? std::min(largest, scale) : 1), allowed / 2});
+}
+
 template <class T, class OnDevice>
-Closeness closeness(const tl::Tensor<T, OnDevice>& actual, const Values& expected) {
-  return {relative_error(doubles(actual), expected), tolerance<T>};
+Closeness closeness(const tl::Tensor<T, OnDevice>& actual, const Values& expected, double scale = 1) {
+  return closeness(doubles(actual), expected, tolerance<T>, scale);
 }
 
 /// The message of what `body` throws, which must be a `Kind`.
@@ -184,7 +205,7 @@ inline void check_gradient(const std::function<Tensor<double>(const Inputs&)>& f
 
 }  // namespace test
 
-/// A tensor equals `expected` (test::Values) within the tolerance of its dtype.
+/// Each element of a tensor equals that of `expected` (test::Values) within the tolerance of its dtype.
 #define CHECK_CLOSE(tensor, ...) CHECK(test::closeness(tensor, __VA_ARGS__))
 
 /// The expression throws a tl::Error with exactly this message, at once or at the next wait for the device.

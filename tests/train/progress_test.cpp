@@ -31,7 +31,7 @@ TEST_CASE("progress: a file gets plain lines") {
 TEST_CASE("progress: a terminal gets a bar, which is erased at the end") {
   const tl::detail::Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY));
   if (terminal.get() < 0 || ::unlockpt(terminal.get()) != 0) {
-    MESSAGE("skipped: this system has no pseudo-terminals");
+    test::skip("this system has no pseudo-terminals");
     return;
   }
   show_a_quarter(Stream(::fdopen(::open(::ptsname(terminal.get()), O_WRONLY | O_NOCTTY), "w"), std::fclose).get());

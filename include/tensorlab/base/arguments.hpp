@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -39,6 +40,17 @@ class Integer {
 
  private:
   std::int64_t value_;
+};
+
+/// A std::optional that takes its value as Integer does.
+struct OptionalInteger : std::optional<std::int64_t> {
+  OptionalInteger() = default;
+  constexpr OptionalInteger(std::nullopt_t /*nothing*/) {}
+  template <detail::Number N>
+  constexpr OptionalInteger(const N& value) : optional(std::in_place, Integer(value)) {}
+  template <class N>
+  constexpr OptionalInteger(const std::optional<N>& value)
+      : OptionalInteger(value ? OptionalInteger(*value) : OptionalInteger()) {}
 };
 
 /// An axis, which counts from the end if it is below 0. It takes any integer type; a bool or a floating-point number
@@ -118,9 +130,15 @@ class Element {
  public:
   Element(T value) : value_(value) {}
 
+  /// The parts of a complex number.
+  Element(Real real, Real imaginary)
+    requires is_complex<T>
+      : value_(static_cast<T>(std::complex<double>(real, imaginary))) {}
+
   template <detail::Number N>
     requires(!is_complex<T>)
-  Element(const N& value) : value_(rounded(value)), given_(static_cast<double>(value)), fits_(detail::holds<T>(value)) {}
+  Element(const N& value)
+      : value_(rounded(value)), given_(static_cast<double>(value)), fits_(detail::holds<T>(value)) {}
 
   template <class N>
     requires(is_complex<T> && (detail::Number<N> || is_complex<N>))

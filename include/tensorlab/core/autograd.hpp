@@ -199,7 +199,8 @@ void Tensor<T, Device>::backward(const Tensor& gradient, BackwardOptions options
     detail::fail<ShapeError>("backward: the gradient is ", gradient.shape(), ", but the tensor is ", shape());
   }
   if (!requires_grad()) detail::fail("backward: the tensor depends on nothing that needs a gradient");
-  detail::run_backward(*handle_, gradient.detach().handle(), options.retain_graph ? std::numeric_limits<std::uint64_t>::max() : 0);
+  detail::run_backward(*handle_, gradient.detach().handle(),
+                       options.retain_graph ? std::numeric_limits<std::uint64_t>::max() : 0);
 }
 
 template <class T, class Device>

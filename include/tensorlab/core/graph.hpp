@@ -45,7 +45,7 @@ namespace detail {
 /// parameter in a container that was left out of the list may show only here, by getting a gradient.
 enum class Listing : std::uint8_t {
   unchecked,
-  never_listed,         ///< A parameter on the heap that no module has listed so far.
+  never_listed,  ///< A parameter on the heap that no module has listed so far.
   listed,
   listed_beside_others  ///< By a module that has unlisted members of unknown types.
 };
@@ -155,8 +155,8 @@ inline void run_backward(const TensorData& output, Handle seed, std::uint64_t fr
 
     std::vector<Handle> results(node->inputs.size());
     if (Handle gradient = std::exchange(pending[node].sum, nullptr)) {
-      const bool added = results.size() == 1 && node->inputs[0] &&
-                         node->add_to_input(gradient, pending[node->inputs[0].get()].sum);
+      const bool added =
+          results.size() == 1 && node->inputs[0] && node->add_to_input(gradient, pending[node->inputs[0].get()].sum);
       if (!added) node->apply(std::move(gradient), results);
     }
     if (node->order >= free_from) node->release();

@@ -85,8 +85,7 @@ struct Prelu {
   Parameter<Precise<T>, Device> weight;
   TENSORLAB_MEMBERS(weight)
 
-  explicit Prelu(Integer channels = 1, Real slope = 0.25)
-      : weight(full<Precise<T>, Device>({channels}, slope)) {}
+  explicit Prelu(Integer channels = 1, Real slope = 0.25) : weight(full<Precise<T>, Device>({channels}, slope)) {}
 
   template <Operand X>
   auto operator()(const X& x) const {

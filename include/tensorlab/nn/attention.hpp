@@ -79,8 +79,7 @@ struct MultiheadAttention {
   /// `bias` is added to the scores, and broadcasts to [batch, heads, queries, keys]. `query_offset` is the first
   /// query's position among the keys, for the window and the positions: step t of decoding passes t.
   template <Operand Q, Operand K, Operand V, Operand B = Tensor<T, Device>>
-  auto operator()(const Q& query, const K& key, const V& value, const B& bias = {},
-                  Integer query_offset = 0) const {
+  auto operator()(const Q& query, const K& key, const V& value, const B& bias = {}, Integer query_offset = 0) const {
     if constexpr (detail::gate_attention<T, Device, B, Q, K, V>()) {
       return attend(project(query, 0, 1).squeeze(2), project(key, 1, 1).squeeze(2), project(value, 2, 1).squeeze(2),
                     bias, query_offset);

@@ -10,7 +10,7 @@
 namespace tensorlab::nn {
 
 struct EmbeddingOptions {
-  std::optional<Integer> padding_idx = std::nullopt;  ///< A row that starts as zeros, and is not trained.
+  OptionalInteger padding_idx = std::nullopt;  ///< A row that starts as zeros, and is not trained.
 };
 
 /// Integers [...] -> [..., features]

@@ -30,7 +30,7 @@ template <class Op, class T, class Device, class Distribution>
 void initialise(const char* op, const Tensor<T, Device>& x, const Distribution& distribution) {
   const NoGrad no_grad;
   begin_write(op, x);
-  draw_into<Op>(x, distribution);
+  (void)draw_into<Op>(x, distribution);
 }
 
 /// Of a weight [out, in, kernel...]. At least 1, so that an empty weight needs no special case.
@@ -169,8 +169,7 @@ void ones_(const Tensor<T, Device>& x) {
 
 /// A normal distribution, cut to [low, high]. As in PyTorch, those are values, not numbers of deviations.
 template <class T, class Device>
-void trunc_normal_(const Tensor<T, Device>& x, Real mean = 0, Real deviation = 1, Real low = -2,
-                   Real high = 2) {
+void trunc_normal_(const Tensor<T, Device>& x, Real mean = 0, Real deviation = 1, Real low = -2, Real high = 2) {
   if constexpr (gate<op::Uniform, T, Device>()) {
     if (!(deviation > 0 && low < high && std::isfinite(mean + deviation))) {
       detail::fail("trunc_normal_: mean ", mean, " and standard deviation ", deviation, " cannot be cut to [", low,

@@ -25,7 +25,7 @@ struct MaxPool2d {
 /// `max_pool1d` as a layer.
 struct MaxPool1d {
   std::int64_t kernel;
-  std::optional<Integer> stride = std::nullopt;
+  OptionalInteger stride = std::nullopt;
   std::int64_t padding = 0;
   std::int64_t dilation = 1;
   TENSORLAB_MEMBERS()
@@ -39,7 +39,7 @@ struct MaxPool1d {
 /// `avg_pool1d` as a layer.
 struct AvgPool1d {
   std::int64_t kernel;
-  std::optional<Integer> stride = std::nullopt;
+  OptionalInteger stride = std::nullopt;
   std::int64_t padding = 0;
   bool count_include_pad = true;
   TENSORLAB_MEMBERS()

@@ -57,7 +57,7 @@ struct RecurrentState {
 
 /// What a recurrent layer gives if it is passed a state.
 template <class Output>
-struct RecurrentResult {
+struct [[nodiscard]] RecurrentResult {
   Output output;
   RecurrentState<DtypeOf<Output>, DeviceOf<Output>> state;  ///< After each utterance's last step.
 };

@@ -119,10 +119,10 @@ void copy_state(Target& target, const Source& source) {
   });
 }
 
-/// A deep copy, with the ties, the frozen parameters, the modes and the settings of `module`, and without its gradients.
-/// C++ cannot copy a struct of move-only members, so the copy is made out of `blank`, a module that was constructed
-/// like the first: `clone(linear, {32, 5})`. The compiler cannot see the fields of a class that has both weights
-/// and a constructor, so its `options` and `training` are copied, and its other plain data is that of `blank`.
+/// A deep copy, with the ties, the frozen parameters, the modes and the settings of `module`, and without its
+/// gradients. C++ cannot copy a struct of move-only members, so the copy is made out of `blank`, a module that was
+/// constructed like the first: `clone(linear, {32, 5})`. The compiler cannot see the fields of a class that has both
+/// weights and a constructor, so its `options` and `training` are copied, and its other plain data is that of `blank`.
 template <class Module>
 [[nodiscard]] Module clone(const Module& module, std::type_identity_t<Module> blank) {
   const detail::StateEntries sources = detail::tensor_entries(module);

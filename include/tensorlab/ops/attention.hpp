@@ -20,11 +20,11 @@ namespace tensorlab {
 
 /// Which keys a query sees: those that every given limit allows. Work on the others is skipped.
 struct AttentionWindow {
-  bool causal = false;                                     ///< No key after the query.
-  std::optional<Integer> left = std::nullopt;         ///< At most this many keys before the query.
-  std::optional<Integer> right = std::nullopt;        ///< And after it.
-  std::optional<Integer> chunk = std::nullopt;        ///< No key after the query's own chunk of this size.
-  std::optional<Integer> left_chunks = std::nullopt;  ///< At most this many chunks before that one.
+  bool causal = false;                         ///< No key after the query.
+  OptionalInteger left = std::nullopt;         ///< At most this many keys before the query.
+  OptionalInteger right = std::nullopt;        ///< And after it.
+  OptionalInteger chunk = std::nullopt;        ///< No key after the query's own chunk of this size.
+  OptionalInteger left_chunks = std::nullopt;  ///< At most this many chunks before that one.
 };
 
 struct AttentionOptions {
@@ -37,9 +37,9 @@ struct AttentionOptions {
 namespace detail {
 
 inline KeyWindow checked_window(const char* op, const AttentionOptions& options) {
-  const auto limit = [&](const char* name, std::optional<Integer> value, std::int64_t least) {
+  const auto limit = [&](const char* name, std::optional<std::int64_t> value, std::int64_t least) {
     if (value && *value < least) fail(op, ": ", name, " must be at least ", least, ", not ", *value);
-    return std::min<std::int64_t>(value.value_or(KeyWindow::unlimited), KeyWindow::unlimited);
+    return std::min(value.value_or(KeyWindow::unlimited), KeyWindow::unlimited);
   };
   const AttentionWindow& window = options.window;
   if (window.left_chunks && !window.chunk) fail(op, ": left_chunks needs a chunk size");
@@ -189,9 +189,9 @@ Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& valu
                                      const AttentionOptions& options = {}) {
   if constexpr (detail::gate_attention<DtypeOf<Q>, DeviceOf<Q>, B, K, V>()) {
     constexpr const char* name = "scaled_dot_product_attention";
-    const auto result =
-        detail::attend_time_first(name, detail::from_layout(name, query, layout), detail::from_layout(name, key, layout),
-                                  detail::from_layout(name, value, layout), detail::values_of(bias), options);
+    const auto result = detail::attend_time_first(
+        name, detail::from_layout(name, query, layout), detail::from_layout(name, key, layout),
+        detail::from_layout(name, value, layout), detail::values_of(bias), options);
     return detail::from_layout(name, result, layout);
   }
   return {};

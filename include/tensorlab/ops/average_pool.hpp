@@ -12,7 +12,7 @@
 namespace tensorlab {
 
 struct AvgPool1dOptions {
-  std::optional<Integer> stride = std::nullopt;  ///< The kernel's size by default.
+  OptionalInteger stride = std::nullopt;  ///< The kernel's size by default.
   std::int64_t padding = 0;
   bool count_include_pad = true;
 };

@@ -46,8 +46,11 @@ CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(const X& log
       }
       detail::check_ctc_logits("ctc_loss", logits.shape(), options.blank);
       const op::CtcLoss::Geometry geometry{detail::frames_of(logits.shape(), logits.lengths()),
-                                           detail::frames_of(labels.shape(), labels.lengths()), options.blank,
-                                           options.reduction, options.zero_infinity, needs_gradient(logits)};
+                                           detail::frames_of(labels.shape(), labels.lengths()),
+                                           options.blank,
+                                           options.reduction,
+                                           options.zero_infinity,
+                                           needs_gradient(logits)};
       const auto input = detail::packed(detail::values_of(logits));
       const auto targets = detail::packed(detail::values_of(labels));
       const op::CtcLoss::Bytes bytes = detail::KernelFor<op::CtcLoss, Device>::template bytes<T>(geometry);

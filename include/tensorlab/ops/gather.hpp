@@ -172,8 +172,7 @@ Like<Index, std::int64_t> one_hot(const Index& index, Integer classes) {
 /// The rows of weight [entries, features] that `index` names: [...] -> [..., features]. Row `padding_idx` gets no
 /// gradient.
 template <Operand Index, Operand W>
-Like<Index, DtypeOf<W>> embedding(const Index& index, const W& weight,
-                                  std::optional<Integer> padding_idx = std::nullopt) {
+Like<Index, DtypeOf<W>> embedding(const Index& index, const W& weight, OptionalInteger padding_idx = std::nullopt) {
   using Device = DeviceOf<W>;
   if constexpr (detail::check_is_index<Device, Index>()) {
     if constexpr (gate<op::Gather, DtypeOf<W>, Device>()) {

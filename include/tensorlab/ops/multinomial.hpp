@@ -59,8 +59,8 @@ Tensor<std::int64_t, Device> multinomial(const Tensor<T, Device>& weights, Integ
     const NoGrad no_grad;
     const auto counts =
         sum(detail::map_operands<op::Multinomial, T, double>("multinomial", detail::CountDrawable{}, weights), -1);
-    launch<op::Multinomial, T, Device>(counts.numel(),
-                                       detail::CheckDrawable{counts.data(), options.replacement ? 1 : samples});
+    launch<op::Multinomial, T, Device>(
+        counts.numel(), detail::CheckDrawable{counts.data(), options.replacement ? 1 : std::int64_t{samples}});
     const auto exact = cast<double>(weights);
     if (!options.replacement) {
       // Each class arrives after an exponential wait at the rate of its weight, and the first to arrive are drawn.

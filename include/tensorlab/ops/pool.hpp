@@ -11,7 +11,7 @@
 namespace tensorlab {
 
 struct MaxPool1dOptions {
-  std::optional<Integer> stride = std::nullopt;  ///< The kernel's size by default.
+  OptionalInteger stride = std::nullopt;  ///< The kernel's size by default.
   std::int64_t padding = 0;
   std::int64_t dilation = 1;
 };

@@ -73,8 +73,7 @@ struct Rotate {
 
 /// [length, features]: for each position p, sin and cos in turn of p / base^(2i / features).
 template <class T = float, class Device = Cpu>
-Tensor<T, Device> sinusoidal_positions(Integer length, Integer features,
-                                       const SinusoidOptions& options = {}) {
+Tensor<T, Device> sinusoidal_positions(Integer length, Integer features, const SinusoidOptions& options = {}) {
   if constexpr (gate<op::Positions, T, Device>()) {
     if (features % 2 != 0 || !(options.base > 0)) {
       detail::fail<ShapeError>("sinusoidal_positions: ", features, " features must be even, and the base ",
@@ -101,7 +100,8 @@ Like<X> rotary_embedding(const X& x, HeadLayout layout, const RotaryOptions& opt
   if constexpr (gate<op::Positions, T, Device>()) {
     if (layout == HeadLayout::heads_first) {
       const auto swapped = detail::from_layout("rotary_embedding", x, layout);
-      return detail::from_layout("rotary_embedding", rotary_embedding(swapped, HeadLayout::time_first, options), layout);
+      return detail::from_layout("rotary_embedding", rotary_embedding(swapped, HeadLayout::time_first, options),
+                                 layout);
     }
     if (x.dim() < 3 || x.size(-1) % 2 != 0) {
       detail::fail<ShapeError>("rotary_embedding: input ", x.shape(), " is not [batch, time, ..., an even depth]");

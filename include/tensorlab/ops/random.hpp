@@ -95,7 +95,7 @@ template <class T = std::int64_t, class Device = Cpu>
 Tensor<T, Device> randint(Integer low, Integer high, const Shape& shape) {
   if constexpr (gate<op::RandomInteger, T, Device>()) {
     if (low >= high) detail::fail("randint: the range [", low, ", ", high, ") is empty");
-    if (!std::in_range<T>(low) || !std::in_range<T>(high - 1)) {
+    if (!std::in_range<T>(std::int64_t{low}) || !std::in_range<T>(high - 1)) {
       detail::fail("randint: the range [", low, ", ", high, ") does not fit ", dtype_name<T>());
     }
     const auto first = static_cast<std::uint64_t>(low);

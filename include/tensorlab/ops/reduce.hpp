@@ -129,7 +129,7 @@ TENSORLAB_REDUCTION(amin, op::Amin)
     return detail::reduce_all<Op>(x);                                                             \
   }                                                                                               \
   template <Operand X>                                                                            \
-  Like<X, std::int64_t> function(const X& x, Axis axis, ReduceOptions options = {}) {              \
+  Like<X, std::int64_t> function(const X& x, Axis axis, ReduceOptions options = {}) {             \
     return detail::reduce_axes<Op>(x, axis, options);                                             \
   }                                                                                               \
   template <PaddedOperand X>                                                                      \

@@ -119,7 +119,7 @@ ValuesAndIndices<Like<X>> topk(const X& x, Integer k, Axis axis = -1, TopkOption
     return whole(x);                                                                                  \
   }                                                                                                   \
   template <Operand X>                                                                                \
-  ValuesAndIndices<Like<X>> function(const X& x, Axis axis, ReduceOptions options = {}) {              \
+  ValuesAndIndices<Like<X>> function(const X& x, Axis axis, ReduceOptions options = {}) {             \
     return detail::extreme_along<Op>(x, axis, options);                                               \
   }                                                                                                   \
   template <PaddedOperand X>                                                                          \

@@ -44,8 +44,9 @@ class TypedLearner final : public Learner {
     };
     trainer.fit_graphed(loader, inputs_of, [this](const Inputs& inputs) {
       const auto& [samples, noise, labels, dilution] = inputs;
-      return dilution * ctc_loss(network_->layers(cast<T>(augmented_features(samples, noise))), labels,
-                                 {.blank = network_->vocabulary().blank(), .reduction = Reduction::mean, .zero_infinity = true});
+      return dilution *
+             ctc_loss(network_->layers(cast<T>(augmented_features(samples, noise))), labels,
+                      {.blank = network_->vocabulary().blank(), .reduction = Reduction::mean, .zero_infinity = true});
     });
   }
 
@@ -112,7 +113,8 @@ optim::MemoryPlan plan_step(const StepShape& shape) {
   optim::Adam optimizer(model);
   return optim::plan_memory(optimizer, [&] {
     const Padded<std::int64_t, Device> labels(ones<std::int64_t, Device>({shape.rows, shape.labels}));
-    return ctc_loss(model(blank_features<T, Device>(shape)), labels, {.blank = 0, .reduction = Reduction::mean, .zero_infinity = true});
+    return ctc_loss(model(blank_features<T, Device>(shape)), labels,
+                    {.blank = 0, .reduction = Reduction::mean, .zero_infinity = true});
   });
 }
 

@@ -69,7 +69,8 @@ inline std::string chart(std::string_view title, std::vector<Series> all, double
     for (const auto& [x, y] : series.points) lowest = std::min(lowest, y), highest = std::max(highest, y);
   }
   const ChartAxis across = ChartAxis::linear(epochs, 1);
-  const ChartAxis up = lowest > 0 && highest > 30 * lowest ? ChartAxis::logarithmic(lowest, highest) : ChartAxis::linear(highest);
+  const ChartAxis up =
+      lowest > 0 && highest > 30 * lowest ? ChartAxis::logarithmic(lowest, highest) : ChartAxis::linear(highest);
   const auto x_of = [&](double x) { return fixed(std::lerp(left, right, across.place(x)), 1); };
   const auto y_of = [&](double y) { return fixed(std::lerp(bottom, top, up.place(y)), 1); };
 

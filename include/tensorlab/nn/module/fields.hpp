@@ -36,9 +36,16 @@ constexpr bool is_stateful() {
     }
   } else if constexpr (requires { typename M::mapped_type; }) {
     return is_stateful<typename M::mapped_type, Depth - 1>();
-  } else if constexpr (requires(M& pointer) { typename M::element_type; pointer.reset(); pointer.get(); }) {
+  } else if constexpr (requires(M& pointer) {
+                         typename M::element_type;
+                         pointer.reset();
+                         pointer.get();
+                       }) {
     return is_stateful<typename M::element_type, Depth - 1>();
-  } else if constexpr (requires(M& owner) { typename M::value_type; owner.swap(owner); }) {
+  } else if constexpr (requires(M& owner) {
+                         typename M::value_type;
+                         owner.swap(owner);
+                       }) {
     return is_stateful<typename M::value_type, Depth - 1>();
   } else {
     return false;
@@ -87,7 +94,8 @@ constexpr std::size_t count_fields() {
 template <class M, std::size_t Place, class Fields>
 constexpr bool is_stateful_field() {
   // A type such as std::any takes every probe.
-  if constexpr (initialises<M, Place, Accepts::stateful>(Fields{})) return !initialises<M, Place, Accepts::none>(Fields{});
+  if constexpr (initialises<M, Place, Accepts::stateful>(Fields{}))
+    return !initialises<M, Place, Accepts::none>(Fields{});
   return false;
 }
 
@@ -97,7 +105,8 @@ template <class M>
 constexpr bool lists_may_be_whole() {
   if constexpr (std::is_aggregate_v<M> && std::is_move_assignable_v<M> && !std::is_void_v<ListedTypes<M>>) {
     std::size_t named = count_stateful<6>(ListedTypes<M>{});
-    if constexpr (HasExcluded<M>) named += count_stateful<6>(decltype(std::declval<M&>().for_each_excluded(ListTypes{})){});
+    if constexpr (HasExcluded<M>)
+      named += count_stateful<6>(decltype(std::declval<M&>().for_each_excluded(ListTypes{})){});
     return []<std::size_t... I>(std::index_sequence<I...>) {
       return (std::size_t{0} + ... + (is_stateful_field<M, I, std::index_sequence<I...>>() ? 1 : 0));
     }(std::make_index_sequence<count_fields<M>()>{}) <= named;

@@ -13,8 +13,9 @@ namespace tensorlab::detail {
 /// Whether a copy of such a field stands by itself. A pointer or a function might refer to the module that it is in.
 template <class Field>
 constexpr bool is_setting() {
-  if constexpr (std::is_pointer_v<Field> || HasMembers<Field> || is_stateful<Field>() ||
-                requires { typename Field::element_type; } || requires(Field& function) { function.target_type(); }) {
+  if constexpr (
+      std::is_pointer_v<Field> || HasMembers<Field> || is_stateful<Field>() ||
+      requires { typename Field::element_type; } || requires(Field& function) { function.target_type(); }) {
     return false;
   } else if constexpr (requires { typename Field::mapped_type; }) {
     return std::is_copy_assignable_v<Field> && is_setting<typename Field::mapped_type>();
@@ -25,7 +26,8 @@ constexpr bool is_setting() {
   }
 }
 
-/// Whether a structured binding takes M apart into these fields: it has no base, no built-in array and no further field.
+/// Whether a structured binding takes M apart into these fields: it has no base, no built-in array and no further
+/// field.
 template <class M, std::size_t... I>
 constexpr bool binds_to(std::index_sequence<I...> /*fields*/) {
   return requires { M(FieldProbe<M, (void(I), Accepts::any)>{}...); } &&
@@ -37,10 +39,10 @@ template <class M>
 auto fields_of([[maybe_unused]] M& module) {
   using Plain = std::remove_const_t<M>;
   constexpr std::size_t count = count_fields<Plain>();
-#define TENSORLAB_TIE(number, ...) \
+#define TENSORLAB_TIE(number, ...)        \
   else if constexpr (count == (number)) { \
-    auto& [__VA_ARGS__] = module; \
-    return std::tie(__VA_ARGS__); \
+    auto& [__VA_ARGS__] = module;         \
+    return std::tie(__VA_ARGS__);         \
   }
   // clang-format off
   if constexpr (count == 0 || count > 24 || !binds_to<Plain>(std::make_index_sequence<count>{})) return std::tuple();

@@ -33,7 +33,8 @@ class ListCheck {
                     "list it there, or in TENSORLAB_EXCLUDED");
       Module module{&typeid(M), std::is_aggregate_v<M>, key, &member, extent(member), {}};
       member.for_each_member([&](std::string_view /*name*/, auto& child) { module.members.push_back(extent(child)); });
-      if constexpr (requires { member.mode_marker; }) module.members.push_back(listed_.emplace_back(extent(member.mode_marker)));
+      if constexpr (requires { member.mode_marker; })
+        module.members.push_back(listed_.emplace_back(extent(member.mode_marker)));
       if constexpr (HasExcluded<M>) {
         member.for_each_excluded([&, this]<class Child>(std::string_view name, Child& child) {
           module.members.push_back(this->listed_.emplace_back(extent(child)));
@@ -101,7 +102,8 @@ class ListCheck {
   }
 
   /// The bytes may be padding, or a counter that another thread writes.
-  [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] static std::uintptr_t read_word(const Module& module, std::uintptr_t address) {
+  [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] static std::uintptr_t read_word(
+      const Module& module, std::uintptr_t address) {
     using Word [[gnu::may_alias]] = std::uintptr_t;
     return static_cast<const Word*>(module.object)[(address - module.extent.begin) / word];
   }
@@ -114,7 +116,8 @@ class ListCheck {
     for (std::uintptr_t at = module.extent.begin; at + 3 * word <= module.extent.end; at += word) {
       if (module.lists(at) || module.lists(at + word) || module.lists(at + 2 * word)) continue;
       const std::array pointers{read_word(module, at), read_word(module, at + word), read_word(module, at + 2 * word)};
-      if (!std::ranges::is_sorted(pointers) || pointers[2] - pointers[0] >= pointers[0] || pointers[0] == pointers[1]) continue;
+      if (!std::ranges::is_sorted(pointers) || pointers[2] - pointers[0] >= pointers[0] || pointers[0] == pointers[1])
+        continue;
       at += 2 * word;
       if (entries_in({pointers[0], std::min(pointers[1], pointers[0] + smallest_heap_block)}).empty()) continue;
       for (const auto& [address, entry] : entries_in({pointers[0], pointers[1]})) {
