@@ -62,6 +62,10 @@ inline void add_device(CLI::App& command, Placement& placement) {
   command.add_option("--dtype", placement.dtype, "Of the activations, on a GPU; the weights are always float")
       ->check(CLI::IsMember({"float", "bf16", "half"}));
   command
+      .add_option("--tf32", placement.tf32,
+                  "Where a GPU may round float to TF32: nowhere, in convolutions, or in matrix multiplications too")
+      ->check(CLI::IsMember({"off", "conv", "all"}));
+  command
       .add_option_function<int>(
           "--memory-mb", [&](int megabytes) { placement.memory_bytes = megabytes * std::int64_t{1'000'000}; },
           "The most that tensors may take on the device; by default all that is free")

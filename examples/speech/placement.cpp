@@ -1,5 +1,6 @@
 // From the names of a device and a dtype to the code built for them. nvcc compiles this where there is CUDA.
 #include <iostream>
+#include <tensorlab/base/tf32.hpp>
 #include <tensorlab/core/with_device.hpp>
 
 #include "engines.hpp"
@@ -33,6 +34,8 @@ tl::speech::Engine engine_on(Device /*device*/, const std::string& dtype) {
 }  // namespace
 
 tl::speech::Engine choose_engine(const Placement& placement) {
+  tl::set_allow_tf32_conv(placement.tf32 != "off");
+  tl::set_allow_tf32_matmul(placement.tf32 == "all");
   return tl::with_device(placement.device, [&]<class Device>(Device chosen) {
     std::cerr << rank_prefix() + "device: " + tl::describe_device<Device>() + '\n';
     if (placement.memory_bytes) tl::set_memory_limit<Device>(*placement.memory_bytes);

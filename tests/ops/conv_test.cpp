@@ -156,6 +156,32 @@ TEST_CASE("conv2d with a bias and a relu passes NaN on and leaves the padding ze
   });
 }
 
+// With 64 channels, cuDNN takes its fused kernels for tensor cores.
+TEST_CASE("conv2d with a bias and a relu passes NaN on at 64 channels") {
+  test::for_each_dtype<tl::op::Conv>([]<class T>() {
+    constexpr std::int64_t channels = 64, side = 8, size = side * side * channels;
+    test::Values values(2 * size, 1);
+    values[(3 * side + 3) * channels + 5] = test::not_a_number;
+    const auto x = test::make<T>(values, {2, side, side, channels});
+    const auto bias = test::sample<T>({channels}, 3);
+    for (const bool tf32 : {true, false}) {
+      tl::set_allow_tf32(tf32);
+      for (const std::int64_t kernel : {1, 3}) {
+        INFO("TF32 ", tf32, ", kernel ", kernel);
+        const auto weight = test::sample<T>({channels, channels, kernel, kernel}, 2);
+        const auto y = tl::conv2d(x, weight, bias, {.padding = kernel / 2, .activation = tl::Activation::relu});
+        const auto count_nan = [](const test::Tensor<T>& part) {
+          return std::ranges::count_if(test::doubles(part), [](double value) { return std::isnan(value); });
+        };
+        const std::int64_t first = 3 - kernel / 2;
+        CHECK(count_nan(y.select(0, 0).slice(0, first, first + kernel).slice(1, first, first + kernel)) ==
+              kernel * kernel * channels);
+        CHECK(count_nan(y.select(0, 1)) == 0);
+      }
+    }
+  });
+}
+
 TEST_CASE("conv2d keeps utterances apart") {
   const auto check = [](const tl::Shape& weight, tl::Conv2dOptions options, const std::vector<std::int32_t>& lengths) {
     test::check_utterances_are_independent(

@@ -35,13 +35,17 @@ TEST_CASE("views and indices reach past 2^31") {
 }
 
 #if defined(__CUDACC__)
-TEST_CASE("cuDNN and cuBLAS refuse by name what they cannot take") {
-  if (!has_memory(7)) return;
-  const auto x = tl::empty<tl::half, Device>({beyond});
-  const auto refusal = [](const std::function<void()>& body) { return test::error_of<tl::ShapeError>(body); };
-  CHECK(refusal([&] { (void)tl::matmul(x, x); }).starts_with("matmul: cuBLAS takes sizes and strides below 2^31"));
-  const auto weight = tl::zeros<tl::half, Device>({1, 64, 1, 1});
-  CHECK(refusal([&] { (void)tl::conv2d(x.reshape({1, -1, 1, 64}), weight); }).find("2^31") != std::string::npos);
+TEST_CASE("cuBLAS and cuDNN get more than 2^31 elements in pieces" * doctest::test_suite("large")) {
+  if (!has_memory(16)) return;
+  const auto x = tl::zeros<tl::half, Device>({std::int64_t{33} << 26});
+  x.select(0, 0).fill_(2);
+  x.select(0, -1).fill_(3);
+  CHECK_CLOSE(tl::matmul(x, x), {13});
+  const auto weight = tl::ones<tl::half, Device>({8, 64, 1, 1}).requires_grad_();
+  const auto y = tl::conv2d(x.reshape({33, 1024, 1024, 64}), weight);
+  CHECK_CLOSE(y.detach().reshape({-1}).slice(0, -9, y.numel()), {0, 3, 3, 3, 3, 3, 3, 3, 3});
+  y.backward(y.detach());
+  CHECK_CLOSE(weight.grad().select(0, 7).reshape({-1}).slice(0, 0, 64, 63), {4, 9});
 }
 #endif
 

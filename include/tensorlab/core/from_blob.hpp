@@ -22,8 +22,8 @@ namespace detail {
 template <class Device>
 void release_owner(void* held, void* /*data*/, std::size_t /*bytes*/) {
   const std::unique_ptr<std::shared_ptr<const void>> owner(static_cast<std::shared_ptr<const void>*>(held));
-  if constexpr (requires { &RuntimeOf<Device>::drain; }) {
-    if (owner->use_count() > 0) RuntimeOf<Device>::drain(Device::slot);
+  if constexpr (requires { &RuntimeOf<Device>::release_imported; }) {
+    if (owner->use_count() > 0) RuntimeOf<Device>::release_imported(Device::slot, std::move(*owner));
   }
 }
 
@@ -31,7 +31,8 @@ void release_owner(void* held, void* /*data*/, std::size_t /*bytes*/) {
 
 /// Shares `data`, which must lie in the memory of `Device`: from_blob<Cuda<0>>(pointer, {2, 3}). Writes through the
 /// pointer are not noticed by the check for tensors that changed before backward. On Cuda, letting go of an owner waits
-/// for the card, as cudaFree does, since queued kernels may still use the memory.
+/// for the GPU, as cudaFree does, since queued kernels may still use the memory. While a CUDA graph is being captured,
+/// the owner is kept for longer instead.
 template <class Device = Cpu, class T>
 Tensor<T, Device> from_blob(T* data, const Shape& shape, FromBlobOptions options = {}) {
   if constexpr (gate<op::Copy, T, Device>()) {

@@ -48,7 +48,8 @@ Tensor<T, Target> transferred(const Tensor<T, Device>& x) {
 
 }  // namespace detail
 
-/// x on the device `Target`; x itself if it is there. Differentiable. Only a move from Cuda to Cpu waits.
+/// x on the device `Target`; x itself if it is there. Differentiable. A move from Cuda to Cpu waits for the
+/// stream, and so does one of more than 64 MiB to Cuda. A source on Cpu may change as soon as the call returns.
 template <class Target, Operand X>
 typename X::template rebind<DtypeOf<X>, Target> to(const X& x) {
   using Device = DeviceOf<X>;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -14,16 +13,15 @@
 #include <vector>
 
 #include "tensorlab/backend/block_cache.hpp"
+#include "tensorlab/backend/cuda/capture_gate.cuh"
 #include "tensorlab/backend/cuda/status.cuh"
 #include "tensorlab/base/ledger.hpp"
 
 namespace tensorlab::detail::gpu {
 
-/// How many scopes allocate from a private pool now. While any does, a graph may be being captured.
-inline std::atomic<int> pool_scopes{0};
-
-/// Shared while a GraphRecorder captures or launches. Waiting for the card, or revoking a pool, would break either.
-inline std::shared_mutex graph_gate;
+/// Shared while a GraphRecorder launches a graph, whose pool must not be revoked then. It is taken before the
+/// CaptureGate, and that before an allocator's own mutex.
+inline std::shared_mutex replay_gate;
 
 /// A freed block is reused at once, but only by its own stream, whose order makes that safe. One that other streams
 /// used waits for them. Blocks of a private pool (pool > 0) are never handed outside it, as a captured graph needs.
@@ -42,14 +40,17 @@ class Allocator {
     void* data = try_allocate(cache, bytes);
     if (data == nullptr && pool == 0) {
       lock.unlock();
-      const std::scoped_lock gate(graph_gate);
-      lock.lock();
-      release_unused();
-      data = try_allocate(cache, bytes);
-      if (data == nullptr && revoke_pools()) {
+      const std::scoped_lock gate(replay_gate);
+      CaptureGate::instance().wait_and_run([&, this] {
+        const std::scoped_lock relock(mutex_);
         release_unused();
         data = try_allocate(cache, bytes);
-      }
+        if (data == nullptr && revoke_pools()) {
+          release_unused();
+          data = try_allocate(cache, bytes);
+        }
+      });
+      lock.lock();
     }
     if (data == nullptr) {
       fail_out_of_memory(message("cuda:", card_, kind_ == Kind::pinned ? ", pinned host memory" : ""), this,
@@ -91,9 +92,21 @@ class Allocator {
     open_pools_.erase(pool);
   }
 
+  /// During a capture, it takes effect when that ends.
   void empty_cache() {
-    const std::scoped_lock lock(mutex_);
-    release_unused();
+    CaptureGate::instance().run_or_defer([this] { lock_and_release_unused(); });
+  }
+
+  /// Returns `make()`, which takes memory from the driver. If it fails, it is tried again with the cache released.
+  /// Any error counts, since NVIDIA's libraries often report a lack of memory as "not initialized" or "internal error".
+  template <class Make>
+  auto with_room(const Make& make) {
+    try {
+      return make();
+    } catch (const Error&) {
+      if (!CaptureGate::instance().wait_and_run([this] { lock_and_release_unused(); })) throw;
+    }
+    return make();
   }
 
   MemoryStats stats() {
@@ -107,9 +120,11 @@ class Allocator {
 
   /// On what is taken from the driver, the cache included.
   void set_limit(std::int64_t bytes) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     counter_.set_limit(bytes);
-    if (driver_bytes_ > bytes) release_unused();
+    if (driver_bytes_ <= bytes) return;
+    lock.unlock();
+    empty_cache();
   }
 
   std::int64_t capacity() {
@@ -179,7 +194,11 @@ class Allocator {
   void reuse(void* data, BlockCache* cache) {
     if (cache != nullptr) return cache->give_back(data);
     uncached_.push_back(data);
-    if (pool_scopes > 0) return;  // waiting for the device would break the capture
+  }
+
+  void free_uncached() {
+    const std::scoped_lock lock(mutex_);
+    if (uncached_.empty()) return;
     const OnCard on_card(card_);
     ignore(cudaDeviceSynchronize());
     for (void* block : std::exchange(uncached_, {})) free_to_driver(block);
@@ -204,10 +223,17 @@ class Allocator {
     return std::erase_if(open_pools_, [](const auto& pool) { return pool.second; }) > 0;
   }
 
+  void lock_and_release_unused() {
+    const std::scoped_lock lock(mutex_);
+    release_unused();
+  }
+
+  /// Only inside the CaptureGate.
   void release_unused() {
     const OnCard on_card(card_);
     check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
     reclaim_finished();
+    for (void* block : std::exchange(uncached_, {})) free_to_driver(block);
     for (auto& [key, cache] : caches_) {
       if (open_pools_.contains(std::get<0>(key))) continue;
       cache.release_unused([this](void* data, std::size_t /*bytes*/) { free_to_driver(data); });
@@ -227,14 +253,19 @@ class Allocator {
     return event;
   }
 
+  void take_back(void* data, std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    counter_.remove(bytes);
+    const Live block = std::move(live_.extract(data).mapped());
+    if (block.users.empty()) return reuse(data, block.cache);
+    Waiting& waiting = waiting_.emplace_back(Waiting{data, block.cache, {}});
+    for (cudaStream_t stream : block.users) waiting.events.push_back(record_event(stream));
+  }
+
   static void release(void* owner, void* data, std::size_t bytes) {
-    auto& self = *static_cast<Allocator*>(owner);
-    const std::scoped_lock lock(self.mutex_);
-    self.counter_.remove(bytes);
-    const Live block = std::move(self.live_.extract(data).mapped());
-    if (block.users.empty()) return self.reuse(data, block.cache);
-    Waiting& waiting = self.waiting_.emplace_back(Waiting{data, block.cache, {}});
-    for (cudaStream_t stream : block.users) waiting.events.push_back(self.record_event(stream));
+    auto* const self = static_cast<Allocator*>(owner);
+    self->take_back(data, bytes);
+    if (!caching_enabled()) CaptureGate::instance().run_or_defer([self] { self->free_uncached(); });
   }
 
   int card_;

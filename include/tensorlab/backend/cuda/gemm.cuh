@@ -4,7 +4,6 @@
 #include <cublas_v2.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "tensorlab/backend/cuda/handles.cuh"
 #include "tensorlab/backend/product.hpp"
@@ -46,6 +45,8 @@ struct BlasOperand {
     const bool row_major = matrices.column_stride == 1 && (matrices.row_stride >= columns || rows == 1);
     operation = row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
     leading = row_major ? std::max(matrices.row_stride, columns) : std::max(matrices.column_stride, rows);
+    // The stride of a single line is never used.
+    if (leading > largest_library_size && (row_major ? rows : columns) == 1) leading = row_major ? columns : rows;
   }
 };
 
@@ -64,6 +65,7 @@ class Blas {
   // The workspace is ours, so that cuBLAS allocates nothing itself, in a captured graph least of all.
   explicit Blas(Context& context)
       : stream_(context.stream()),
+        uses_tf32_(allow_tf32_matmul() && has_tf32(context.properties())),
         handle_(thread_handle<Cublas>(context)),
         workspace_(context.scratch<std::byte>(advised_workspace(context))) {
     TENSORLAB_CUDA_CALL(cublasSetStream, handle_, stream_);
@@ -86,36 +88,70 @@ class Blas {
     const auto& [unused, left, right, rows, columns, depth, batch] = product;
     const BlasOperand a(left, rows, depth);
     const BlasOperand b(right, depth, columns);
-    if (std::max({rows, columns, depth, batch, a.leading, b.leading, target.row_stride}) >
-        std::numeric_limits<int>::max()) {
-      fail<ShapeError>("matmul: cuBLAS takes sizes and strides below 2^31, not ", Shape{batch, rows, depth}, " x ",
-                       Shape{batch, depth, columns});
-    }
+    const std::int64_t out_stride = rows == 1 && target.row_stride > largest_library_size ? columns : target.row_stride;
+    if (const auto size = size_to_split(product, a, b, out_stride)) return multiply_halves(target, product, size);
 
-    const cublasComputeType_t compute = std::is_same_v<T, double>                  ? CUBLAS_COMPUTE_64F
-                                        : std::is_same_v<T, float> && allow_tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                                   : CUBLAS_COMPUTE_32F;
+    const cublasComputeType_t compute = std::is_same_v<T, double>                ? CUBLAS_COMPUTE_64F
+                                        : std::is_same_v<T, float> && uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                                 : CUBLAS_COMPUTE_32F;
     const Precise<T> one = 1;
     const Precise<T> kept = target.accumulate ? 1 : 0;
     constexpr cudaDataType_t dtype = cuda_dtype<T>;
     if (batch == 1) {
       TENSORLAB_CUDA_CALL(cublasGemmEx, handle_, b.operation, a.operation, columns, rows, depth, &one, right.data,
                           dtype, b.leading, left.data, dtype, a.leading, &kept, target.data, cuda_dtype<Out>,
-                          target.row_stride, compute, CUBLAS_GEMM_DEFAULT);
+                          out_stride, compute, CUBLAS_GEMM_DEFAULT);
     } else {
       TENSORLAB_CUDA_CALL(cublasGemmStridedBatchedEx, handle_, b.operation, a.operation, columns, rows, depth, &one,
                           right.data, dtype, b.leading, right.batch_stride, left.data, dtype, a.leading,
-                          left.batch_stride, &kept, target.data, cuda_dtype<Out>, target.row_stride,
-                          target.batch_stride, batch, compute, CUBLAS_GEMM_DEFAULT);
+                          left.batch_stride, &kept, target.data, cuda_dtype<Out>, out_stride, target.batch_stride,
+                          batch, compute, CUBLAS_GEMM_DEFAULT);
     }
   }
 
  private:
+  template <class T>
+  using Size = std::int64_t Product<T>::*;
+
+  /// Null if cuBLAS takes the product whole. A stride that is too long goes away once it spans a single line.
+  template <class T>
+  static Size<T> size_to_split(const Product<T>& product, const BlasOperand& left, const BlasOperand& right,
+                               std::int64_t out_stride) {
+    using P = Product<T>;
+    for (const Size<T> size : {&P::batch, &P::rows, &P::columns, &P::depth}) {
+      if (product.*size > largest_library_size) return size;
+    }
+    if (out_stride > largest_library_size) return &P::rows;
+    if (left.leading > largest_library_size) return left.operation == CUBLAS_OP_N ? &P::rows : &P::depth;
+    if (right.leading > largest_library_size) return right.operation == CUBLAS_OP_N ? &P::depth : &P::columns;
+    return nullptr;
+  }
+
+  template <class Out, class T>
+  void multiply_halves(ProductTarget<Out> target, Product<T> product, Size<T> size) const {
+    using P = Product<T>;
+    constexpr std::int64_t alignment = 64;  // tensor cores need aligned operands
+    const std::int64_t whole = product.*size;
+    const std::int64_t first = whole / 2 - (whole / 2 > alignment ? whole / 2 % alignment : 0);
+    product.*size = first;
+    multiply(target, product);
+
+    const auto skipped = [&](Size<T> along) { return along == size ? first : 0; };
+    product.*size = whole - first;
+    product.left = product.left.from(skipped(&P::rows), skipped(&P::depth), skipped(&P::batch));
+    product.right = product.right.from(skipped(&P::depth), skipped(&P::columns), skipped(&P::batch));
+    target.data +=
+        skipped(&P::batch) * target.batch_stride + skipped(&P::rows) * target.row_stride + skipped(&P::columns);
+    target.accumulate = target.accumulate || size == &P::depth;
+    multiply(target, product);
+  }
+
   static std::int64_t advised_workspace(const Context& context) {
     return std::int64_t{context.properties().major >= 9 ? 32 : 4} << 20;
   }
 
   cudaStream_t stream_;
+  bool uses_tf32_;
   cublasHandle_t handle_;
   Scratch<std::byte> workspace_;
 };

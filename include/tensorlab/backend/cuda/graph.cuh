@@ -35,9 +35,30 @@ class GraphRecorder {
   /// The pool takes about as much again as a step did outside it. Steps that fill a card gain little from graphs.
   static bool has_room() { return 2 * memory().stats().reserved_bytes <= memory().capacity(); }
 
-  /// Runs none of the work. A stream of its own keeps other threads' ops out of the graph.
+  /// Runs none of the work.
   Graph record(const std::function<void()>& work) {
-    const std::shared_lock gate(graph_gate);
+    const auto captured = capture(work);
+    return Context(Device::slot).with_room([&] {
+      cudaGraphExec_t graph = nullptr;
+      check_for_memory(cudaGraphInstantiateWithFlags(&graph, captured.get(), 0), "cudaGraphInstantiateWithFlags");
+      return Graph(graph);
+    });
+  }
+
+  /// Copies `given` to the graph's `inputs`, runs it, and copies its `outputs` to `wanted`. Returns false, and does
+  /// nothing, once the allocator has needed the pool's memory for something else.
+  [[nodiscard]] bool replay(const Recording& recording, const Places& given, const Places& wanted) const {
+    const std::shared_lock gate(replay_gate);
+    if (!memory().is_open(pool_.pool_.id)) return false;
+    copy(recording.inputs, given);
+    TENSORLAB_CUDA_CALL(cudaGraphLaunch, recording.graph.get(), current_stream<Device>());
+    copy(wanted, recording.outputs);
+    return true;
+  }
+
+ private:
+  /// A stream of its own keeps other threads' ops out of the graph.
+  std::unique_ptr<CUgraph_st, Destroy> capture(const std::function<void()>& work) {
     const CudaScope<Device> on_stream(stream_);
     const CudaScope<Device> in_pool(pool_);
     const Context on_card(Device::slot);
@@ -51,25 +72,17 @@ class GraphRecorder {
       if (captured != nullptr) Destroy{}(captured);
       throw;
     }
-    TENSORLAB_CUDA_CALL(cudaStreamEndCapture, stream_.get(), &captured);
-    const std::unique_ptr<CUgraph_st, Destroy> owner(captured);
-    cudaGraphExec_t graph = nullptr;
-    TENSORLAB_CUDA_CALL(cudaGraphInstantiateWithFlags, &graph, captured, 0);
-    return Graph(graph);
+    check_for_memory(cudaStreamEndCapture(stream_.get(), &captured), "cudaStreamEndCapture");
+    return std::unique_ptr<CUgraph_st, Destroy>(captured);
   }
 
-  /// Copies `given` to the graph's `inputs`, runs it, and copies its `outputs` to `wanted`. Returns false, and does
-  /// nothing, once the allocator has needed the pool's memory for something else.
-  [[nodiscard]] bool replay(const Recording& recording, const Places& given, const Places& wanted) const {
-    const std::shared_lock gate(graph_gate);
-    if (!memory().is_open(pool_.pool_.id)) return false;
-    copy(recording.inputs, given);
-    TENSORLAB_CUDA_CALL(cudaGraphLaunch, recording.graph.get(), current_stream<Device>());
-    copy(wanted, recording.outputs);
-    return true;
+  /// After OutOfMemory the step runs op by op, whereas a DeviceError means that it cannot be captured.
+  static void check_for_memory(cudaError_t status, const char* call) {
+    if (status != cudaErrorMemoryAllocation) return check(status, call);
+    ignore(status);
+    fail<OutOfMemory>(call, ": the GPU has no memory left for a CUDA graph");
   }
 
- private:
   static void copy(const Places& to, const Places& from) {
     for (std::size_t i = 0; i < to.size(); ++i) {
       if (to[i].second == 0) continue;

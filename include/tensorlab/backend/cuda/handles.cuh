@@ -32,9 +32,12 @@ typename Library::Handle thread_handle(const Context& context) {
 
   Handle& handle = held.handles[context.slot()];
   if (handle != nullptr) return handle;
-  const std::scoped_lock lock(spare->mutex);
+  std::unique_lock lock(spare->mutex);
   auto& unused = spare->handles[context.slot()];
-  if (unused.empty()) return handle = Library::create();
+  if (unused.empty()) {
+    lock.unlock();  // making room may wait for a thread that needs a handle too
+    return handle = context.with_room(&Library::create);
+  }
   handle = unused.back();
   unused.pop_back();
   return handle;

@@ -4,8 +4,12 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <exception>
+#include <limits>
+#include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/backend/cuda/allocator.cuh"
@@ -26,6 +30,8 @@ struct Slot {
   Allocator pinned;
   cudaStream_t default_stream = nullptr;
   Fault* fault = nullptr;
+  /// Set for good once queued work was aborted, which leaves its results undefined.
+  std::atomic<const std::exception_ptr*> aborted{nullptr};
 
   explicit Slot(int card_index)
       : card(card_index),
@@ -36,6 +42,10 @@ struct Slot {
     TENSORLAB_CUDA_CALL(cudaMalloc, &fault, sizeof(Fault));
     TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault, 0, sizeof(Fault), default_stream);
     TENSORLAB_CUDA_CALL(cudaStreamSynchronize, default_stream);
+  }
+
+  void throw_if_aborted() const {
+    if (const std::exception_ptr* cause = aborted.load()) std::rethrow_exception(*cause);
   }
 
   static Slot& at(int index) {
@@ -55,8 +65,22 @@ struct Slot {
 
 struct PrivatePool {
   std::uint64_t id;
-  std::vector<Memory> uploads;  // a graph reads these again at each replay
+  std::vector<Memory> uploads;                      // a graph reads these again at each replay
+  std::vector<std::shared_ptr<const void>> owners;  // of imported memory, likewise
 };
+
+/// Drops the owner of imported memory once all streams of the card are done with it.
+inline void release_when_idle(int card, std::shared_ptr<const void> owner) {
+  CaptureGate::instance().run_or_defer([card, held = std::move(owner)] {
+    const OnCard on_card(card);
+    ignore(cudaDeviceSynchronize());
+  });
+}
+
+/// The most that cuBLAS takes as a size or a stride, and cuDNN as a tensor's elements. Tests lower it.
+inline std::int64_t largest_library_size = std::numeric_limits<int>::max();
+
+inline bool has_tf32(const cudaDeviceProp& card) { return card.major >= 8; }
 
 /// This thread's choices for one slot.
 struct Current {
@@ -115,15 +139,22 @@ class Context {
     return Scratch<T>(allocate(count * sizeof(T)));
   }
 
+  /// See `Allocator::with_room`.
+  template <class Make>
+  auto with_room(const Make& make) const {
+    return slot_->memory.with_room(make);
+  }
+
   void finish() const { check(cudaGetLastError(), "kernel launch"); }
 
-  /// Returns without waiting for the stream; `host` may change at once.
+  /// `host` may change at once. Only an upload of more than `largest_pinned` bytes waits for the stream.
   void upload(void* to, const void* host, std::size_t bytes) const {
     if (bytes == 0) return;
     const ActivityScope activity = begin_transfer(-1, index_, bytes);
-    // Whole weight matrices are not worth pinning. The driver stages those itself before it returns.
+    // Whole weight matrices are not worth staging. If the caller has pinned them, the copy reads them later.
     if (bytes > largest_pinned && current_.pool == nullptr) {
-      return TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, host, bytes, cudaMemcpyHostToDevice, stream());
+      TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, host, bytes, cudaMemcpyHostToDevice, stream());
+      return TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
     }
     Memory staged = slot_->pinned.allocate(bytes, nullptr, pool());
     std::memcpy(staged.get(), host, bytes);
@@ -141,6 +172,7 @@ class Context {
     Fault seen;
     TENSORLAB_CUDA_CALL(cudaMemcpyAsync, &seen, fault(), sizeof(Fault), cudaMemcpyDeviceToHost, stream());
     TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
+    slot_->throw_if_aborted();
     if (seen.raised != 0) TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault(), 0, sizeof(Fault), stream());
     seen.throw_if_raised();
   }
@@ -238,10 +270,11 @@ struct Runtime<backend::Cuda> {
 
   static void synchronize(int slot) { context(slot).wait(); }
 
-  /// Waits for all streams of the card. It is for destructors, so errors are left to the next call.
-  static void drain(int slot) {
-    const detail::gpu::OnCard on_card(detail::card_of_slot(slot));
-    detail::gpu::ignore(cudaDeviceSynchronize());
+  /// Drops the owner of imported memory once no kernel can use it. It is for destructors, and throws nothing.
+  static void release_imported(int slot, std::shared_ptr<const void> owner) {
+    if (detail::gpu::PrivatePool* pool = detail::gpu::current[slot].pool)
+      return pool->owners.push_back(std::move(owner));
+    detail::gpu::release_when_idle(detail::card_of_slot(slot), std::move(owner));
   }
 
   static std::string describe(int slot) {

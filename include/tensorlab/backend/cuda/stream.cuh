@@ -32,14 +32,9 @@ template <class Device>
 class CudaStream {
  public:
   CudaStream() {
-    const CudaContext on_card(Device::slot);
-    const std::scoped_lock lock(spare().mutex);
-    if (spare().streams.empty()) {
-      TENSORLAB_CUDA_CALL(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
-    } else {
-      stream_ = spare().streams.back();
-      spare().streams.pop_back();
-    }
+    const CudaContext context(Device::slot);
+    if (stream_ != nullptr) return;
+    context.with_room([this] { TENSORLAB_CUDA_CALL(cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking); });
   }
   // Streams are reused, not destroyed: tensors may outlive this object, and the allocator still refers to it.
   ~CudaStream() {
@@ -60,8 +55,15 @@ class CudaStream {
     static auto* const instance = new Spare;
     return *instance;
   }
+  static cudaStream_t take_spare() {
+    const std::scoped_lock lock(spare().mutex);
+    if (spare().streams.empty()) return nullptr;
+    const cudaStream_t stream = spare().streams.back();
+    spare().streams.pop_back();
+    return stream;
+  }
 
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t stream_ = take_spare();
 };
 
 /// Memory that only ops under a `CudaScope` with this pool get. Keep it as long as a graph captured there may run.
@@ -73,7 +75,10 @@ class CudaMemoryPool {
     pool_.id = ++last_id;
     slot_.memory.open_pool(pool_.id);
   }
-  ~CudaMemoryPool() { slot_.memory.close_pool(pool_.id); }
+  ~CudaMemoryPool() {
+    slot_.memory.close_pool(pool_.id);
+    for (auto& owner : pool_.owners) detail::gpu::release_when_idle(slot_.card, std::move(owner));
+  }
   CudaMemoryPool(const CudaMemoryPool&) = delete;
   CudaMemoryPool& operator=(const CudaMemoryPool&) = delete;
 
@@ -86,18 +91,20 @@ class CudaMemoryPool {
   detail::gpu::PrivatePool pool_{};
 };
 
-/// While it lives, this thread's ops on `Device` use another stream, or allocate from a private pool.
+/// While it lives, this thread's ops on `Device` use another stream, or allocate from a private pool. Capture
+/// graphs inside the scope of a pool: the library puts off its waits for the whole GPU, on all threads, until that
+/// ends.
 template <class Device>
 class CudaScope {
  public:
   explicit CudaScope(const CudaStream<Device>& stream) { detail::gpu::current[Device::slot].stream = stream.get(); }
   explicit CudaScope(CudaMemoryPool<Device>& pool) : has_pool_(true) {
     detail::gpu::current[Device::slot].pool = &pool.pool_;
-    ++detail::gpu::pool_scopes;
+    detail::gpu::CaptureGate::instance().enter();
   }
   ~CudaScope() {
     detail::gpu::current[Device::slot] = previous_;
-    if (has_pool_) --detail::gpu::pool_scopes;
+    if (has_pool_) detail::gpu::CaptureGate::instance().leave();
   }
   CudaScope(const CudaScope&) = delete;
   CudaScope& operator=(const CudaScope&) = delete;

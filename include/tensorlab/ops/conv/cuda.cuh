@@ -49,6 +49,37 @@ class CudnnOperand {
   Scratch<T> staged_;
 };
 
+/// Consecutive items of a batch, and where they start in the input and in the output.
+struct ConvPiece {
+  ConvGeometry geometry;
+  std::int64_t input_offset;
+  std::int64_t output_offset;
+};
+
+/// Calls `f(piece)` for pieces of the batch that are small enough for cuDNN. Usually one holds all of it.
+template <class F>
+void for_each_piece(const ConvGeometry& whole, const F& f) {
+  const std::int64_t batch = whole.input.batch;
+  const std::int64_t input_size = whole.input.time * whole.input.frame_size();
+  const std::int64_t output_size = whole.output.time * whole.output.frame_size();
+  if (std::max({input_size, output_size, whole.stored_weight().numel()}) > largest_library_size) {
+    fail<ShapeError>(
+        "conv2d: cuDNN takes fewer than 2^31 elements in the weight and in one item of a batch, not input ",
+        shape_of(whole.input), " and output ", shape_of(whole.output), "; split the input along its time");
+  }
+  std::int64_t items = largest_library_size / std::max<std::int64_t>({input_size, output_size, 1});
+  constexpr std::int64_t alignment = 8;  // so many items keep the next piece aligned in every dtype
+  if (items < batch && items > alignment) items -= items % alignment;
+  for (std::int64_t first = 0; first < batch; first += items) {
+    ConvPiece piece{whole, first * input_size, first * output_size};
+    for (Frames* frames : {&piece.geometry.input, &piece.geometry.output}) {
+      frames->batch = std::min(items, batch - first);
+      if (frames->lengths != nullptr) frames->lengths += first;
+    }
+    f(piece);
+  }
+}
+
 }  // namespace detail::gpu
 
 template <>
@@ -57,6 +88,27 @@ struct Kernel<op::Conv, backend::Cuda> {
 
   template <class T>
   static void run(CudaContext& context, const detail::ConvForward<T>& pass) {
+    detail::gpu::for_each_piece(pass.geometry, [&](const detail::gpu::ConvPiece& piece) {
+      forward<T>(context, {piece.geometry, pass.output + piece.output_offset, pass.input + piece.input_offset,
+                           pass.weight, pass.bias, pass.activation});
+    });
+  }
+
+  template <class T>
+  static void run(CudaContext& context, const detail::ConvBackward<T>& pass) {
+    detail::gpu::for_each_piece(pass.geometry, [&](const detail::gpu::ConvPiece& piece) {
+      T* const grad_input = pass.grad_input != nullptr ? pass.grad_input + piece.input_offset : nullptr;
+      const T* const input = pass.input != nullptr ? pass.input + piece.input_offset : nullptr;
+      backward<T>(
+          context,
+          {piece.geometry, grad_input, pass.grad_weight, pass.grad_output + piece.output_offset, input, pass.weight},
+          piece.output_offset > 0);
+    });
+  }
+
+ private:
+  template <class T>
+  static void forward(CudaContext& context, const detail::ConvForward<T>& pass) {
     using namespace detail::gpu;
     const detail::ConvGeometry& geometry = pass.geometry;
     const Precise<T> one = 1;
@@ -80,8 +132,9 @@ struct Kernel<op::Conv, backend::Cuda> {
     apply_bias_and_activation(context, pass.output, geometry.output, pass.bias, pass.activation);
   }
 
+  /// With `adds`, the weight's gradient holds the sum over earlier pieces.
   template <class T>
-  static void run(CudaContext& context, const detail::ConvBackward<T>& pass) {
+  static void backward(CudaContext& context, const detail::ConvBackward<T>& pass, bool adds) {
     using namespace detail::gpu;
     const detail::ConvGeometry& geometry = pass.geometry;
     const Precise<T> one = 1;
@@ -103,12 +156,13 @@ struct Kernel<op::Conv, backend::Cuda> {
     if (pass.grad_weight != nullptr) {
       const ConvAlgorithm algorithm = plan.prepare(ConvPass::weight_gradient);
       const auto input = CudnnOperand<T>::read(context, pass.input, detail::shape_of(geometry.input));
-      const CudnnOperand<T> result(context, pass.grad_weight, geometry.stored_weight());
+      const auto result = adds ? CudnnOperand<T>::read(context, pass.grad_weight, geometry.stored_weight())
+                               : CudnnOperand<T>(context, pass.grad_weight, geometry.stored_weight());
       const auto workspace = context.scratch<std::byte>(algorithm.workspace_bytes);
       TENSORLAB_CUDA_CALL(cudnnConvolutionBackwardFilter, plan.handle, &one, plan.input.get(), input.data(),
                           plan.output.get(), grad.data(), plan.window.get(),
                           static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm.id), workspace.data(),
-                          algorithm.workspace_bytes, &zero, plan.weight.get(), result.data());
+                          algorithm.workspace_bytes, adds ? &one : &zero, plan.weight.get(), result.data());
       result.write_back(context);
     }
   }

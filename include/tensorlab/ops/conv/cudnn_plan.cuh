@@ -61,12 +61,12 @@ class ConvPlan {
   static constexpr bool is_channels_last(cudnnDataType_t dtype) { return dtype != CUDNN_DATA_DOUBLE; }
 
   ConvPlan(const Context& context, const ConvGeometry& geometry, cudnnDataType_t dtype)
-      : handle(Cudnn::on(context)), card_(context.card()), geometry_(geometry), dtype_(dtype) {
+      : handle(Cudnn::on(context)),
+        card_(context.card()),
+        geometry_(geometry),
+        dtype_(dtype),
+        is_exact_(dtype == CUDNN_DATA_FLOAT && !(allow_tf32_conv() && has_tf32(context.properties()))) {
     const auto& [in, out, down, across] = static_cast<const Sliding&>(geometry);
-    if (std::max({in.numel(), out.numel(), geometry.stored_weight().numel()}) > std::numeric_limits<int>::max()) {
-      fail<ShapeError>("conv2d: cuDNN takes tensors of fewer than 2^31 elements, not input ", shape_of(in),
-                       " and output ", shape_of(out), "; split the batch");
-    }
     TENSORLAB_CUDA_CALL(cudnnSetTensor4dDescriptor, input.get(), format(), dtype, in.batch, in.channels, in.time,
                         in.width);
     TENSORLAB_CUDA_CALL(cudnnSetTensor4dDescriptor, output.get(), format(), dtype, out.batch, out.channels, out.time,
@@ -203,7 +203,7 @@ class ConvPlan {
   int card_;
   ConvGeometry geometry_;
   cudnnDataType_t dtype_;
-  bool is_exact_ = dtype_ == CUDNN_DATA_FLOAT && !allow_tf32();
+  bool is_exact_;
 };
 
 }  // namespace tensorlab::detail::gpu

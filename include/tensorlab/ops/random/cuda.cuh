@@ -57,7 +57,7 @@ inline RngState* rng_state(const Context& context) {
   const std::scoped_lock lock(generators.mutex);
   RngState*& state = states[context.slot()];
   if (state == nullptr) {
-    state = new_rng_state({.seed = generators.seed});
+    state = context.with_room([&] { return new_rng_state({.seed = generators.seed}); });
     generators.reseed_others.emplace_back([slot = context.slot(), state](RngState value) {
       Context opened(slot);
       for_each_index(opened, 1, SetRngState{state, value});

@@ -88,8 +88,10 @@ struct Kernel<op::Stft, backend::Cuda> {
     const std::int64_t total = input.layout.batch * input.frames(), frequencies = input.frequencies();
     const auto block = static_cast<std::int64_t>(
         std::min(std::bit_ceil(static_cast<std::uint64_t>(total)), std::bit_floor(most_points / input.size() + 1)));
-    const auto& plan = gpu::thread_handle<gpu::FftPlans>(context)->get(
-        is_float ? CUFFT_R2C : CUFFT_D2Z, static_cast<int>(input.size()), static_cast<int>(block));
+    gpu::FftPlans& plans = *gpu::thread_handle<gpu::FftPlans>(context);
+    const gpu::FftPlans::Plan plan = context.with_room([&] {
+      return plans.get(is_float ? CUFFT_R2C : CUFFT_D2Z, static_cast<int>(input.size()), static_cast<int>(block));
+    });
     const auto frames = context.scratch<T>(block * input.size());
     const auto spectra = context.scratch<T>(2 * block * frequencies);
     const auto workspace = context.scratch<char>(static_cast<std::int64_t>(plan.workspace) + 1);
