@@ -37,6 +37,15 @@ TEST_CASE("cumsum matches a plain loop, on every dtype") {
   });
 }
 
+TEST_CASE("cumsum of a very long row is right, and bitwise equal on every run" * doctest::test_suite("large")) {
+  const tl::Shape shape{1, (1 << 20) + 77, 1};
+  const auto counts = tl::cast<std::int32_t>(test::sample<float>(shape, 4));
+  CHECK(test::doubles(tl::cumsum(counts, 1)) == running_sums(test::doubles(counts), shape, 1, {}));
+  const auto x = tl::cast<float>(test::smooth_sample(shape, 5));
+  const auto first = tl::cumsum(x, 1).to_vector();
+  for (int run = 0; run < 10; ++run) CHECK(tl::cumsum(x, 1).to_vector() == first);
+}
+
 TEST_CASE("cumsum works per utterance") {
   const test::ragged::Lengths lengths{40, 0, 7};
   for (const tl::Shape& shape : {tl::Shape{3, 40, 1}, {3, 40, 2}}) {

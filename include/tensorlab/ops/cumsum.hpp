@@ -24,8 +24,7 @@ Tensor<T, Device> scanned(const Tensor<T, Device>& x, int axis, const Lengths<De
 }  // namespace detail
 
 /// Running sum along `axis`, in x's own dtype; integers wrap. With `exclusive`, element i sums those before i. Over
-/// the time of a Padded, each utterance is summed by itself. On Cuda, the last bits of a floating sum over a tensor
-/// that is one row of more than 4096 elements may differ from run to run.
+/// the time of a Padded, each utterance is summed by itself. The result is bitwise equal on every run.
 template <Operand X>
 Like<X> cumsum(const X& x, int axis, CumsumOptions options = {}) {
   if constexpr (gate<op::Cumsum, DtypeOf<X>, DeviceOf<X>>()) {

@@ -1,12 +1,7 @@
-// Cumsum on Cuda.
+// Cumsum on Cuda. The shape alone fixes the order of the additions, so the result is the same on every run.
 #pragma once
 
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/tabulate_output_iterator.h>
-#include <thrust/iterator/transform_iterator.h>
-
 #include <cub/block/block_scan.cuh>
-#include <cub/device/device_scan.cuh>
 
 #include "tensorlab/backend/cuda/elementwise.cuh"
 #include "tensorlab/base/registry.hpp"
@@ -33,41 +28,80 @@ struct ScannedRow {
   }
 };
 
+inline constexpr int scan_items = 4;
+inline constexpr int scan_tile = block_threads * scan_items;
+
 template <class T>
-void scan_long_row(Context& context, const ScannedRow<T>& row) {
-  const auto in = thrust::make_transform_iterator(thrust::counting_iterator<std::int64_t>(0), row);
-  const auto out = thrust::make_tabulate_output_iterator(row);
-  with_workspace(context, "cub::DeviceScan", [&](void* workspace, std::size_t& bytes) {
-    return cub::DeviceScan::InclusiveSum(workspace, bytes, in, out, row.length, context.stream());
-  });
+using SumScan = cub::BlockScan<typename ScannedRow<T>::Sum, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+
+/// The block writes the steps from `begin` to `end`. `carry` is the sum of those before them.
+template <class T, class Sum>
+__device__ void scan_steps(typename SumScan<T>::TempStorage& storage, const ScannedRow<T>& row, std::int64_t begin,
+                           std::int64_t end, Sum carry) {
+  for (std::int64_t tile = begin; tile < end; tile += scan_tile) {
+    const std::int64_t first = tile + threadIdx.x * scan_items;
+    Sum items[scan_items];
+#pragma unroll
+    for (int k = 0; k < scan_items; ++k) items[k] = row(first + k);
+    Sum total;
+    SumScan<T>(storage).InclusiveSum(items, items, total);
+#pragma unroll
+    for (int k = 0; k < scan_items; ++k) {
+      if (first + k < end) row(first + k, carry + items[k]);
+    }
+    carry += total;
+    __syncthreads();
+  }
 }
 
-inline constexpr int scan_items = 4;
+/// Gives every thread the sum of all threads' values.
+template <class T, class Sum>
+__device__ Sum sum_over_block(typename SumScan<T>::TempStorage& storage, Sum own) {
+  Sum total;
+  SumScan<T>(storage).InclusiveSum(own, own, total);
+  __syncthreads();
+  return total;
+}
 
 /// One block for each row.
 template <class T>
 __global__ void scan_rows_kernel(T* out, const T* in, RaggedAxis axis, CumsumOptions options) {
-  using Sum = typename ScannedRow<T>::Sum;
-  using BlockScan = cub::BlockScan<Sum, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ typename BlockScan::TempStorage storage;
+  __shared__ typename SumScan<T>::TempStorage storage;
   for (std::int64_t o = blockIdx.x; o < axis.outer; o += gridDim.x) {
     const ScannedRow<T> row{out + o * axis.size, in + o * axis.size, axis.length(o), options};
-    Sum carry = 0;
-    for (std::int64_t tile = 0; tile < axis.size; tile += block_threads * scan_items) {
-      const std::int64_t first = tile + threadIdx.x * scan_items;
-      Sum items[scan_items];
-#pragma unroll
-      for (int k = 0; k < scan_items; ++k) items[k] = row(first + k);
-      Sum total;
-      BlockScan(storage).InclusiveSum(items, items, total);
-#pragma unroll
-      for (int k = 0; k < scan_items; ++k) {
-        if (first + k < axis.size) row(first + k, carry + items[k]);
-      }
-      carry += total;
-      __syncthreads();
-    }
+    scan_steps(storage, row, 0, axis.size, typename ScannedRow<T>::Sum(0));
   }
+}
+
+/// One block for each chunk of a long row.
+template <class T, class Sum>
+__global__ void sum_chunks_kernel(Sum* totals, ScannedRow<T> row, std::int64_t chunk) {
+  __shared__ typename SumScan<T>::TempStorage storage;
+  Sum own = 0;
+  for (std::int64_t step = threadIdx.x; step < chunk; step += block_threads) own += row(blockIdx.x * chunk + step);
+  const Sum total = sum_over_block<T>(storage, own);
+  if (threadIdx.x == 0) totals[blockIdx.x] = total;
+}
+
+template <class T, class Sum>
+__global__ void scan_chunks_kernel(const Sum* totals, ScannedRow<T> row, std::int64_t chunk) {
+  __shared__ typename SumScan<T>::TempStorage storage;
+  Sum own = 0;
+  for (unsigned earlier = threadIdx.x; earlier < blockIdx.x; earlier += block_threads) own += totals[earlier];
+  const std::int64_t begin = blockIdx.x * chunk;
+  scan_steps(storage, row, begin, math::smaller(begin + chunk, row.length), sum_over_block<T>(storage, own));
+}
+
+/// It takes two passes. In the single pass of cub::DeviceScan, the timing of the blocks decides how sums are grouped.
+template <class T>
+void scan_long_row(Context& context, const ScannedRow<T>& row) {
+  using Sum = typename ScannedRow<T>::Sum;
+  constexpr std::int64_t most_chunks = 1024;
+  const std::int64_t chunk = scan_tile * ceil_div(row.length, most_chunks * scan_tile);
+  const auto chunks = static_cast<unsigned>(ceil_div(row.length, chunk));
+  const auto totals = context.scratch<Sum>(chunks);
+  sum_chunks_kernel<T, Sum><<<chunks, block_threads, 0, context.stream()>>>(totals.data(), row, chunk);
+  scan_chunks_kernel<T, Sum><<<chunks, block_threads, 0, context.stream()>>>(totals.data(), row, chunk);
 }
 
 /// One thread for each column, which coalesces along `inner`.
@@ -101,7 +135,7 @@ struct Kernel<op::Cumsum, backend::Cuda> {
     if (axis.inner > 1 || axis.size <= warp_threads) {
       const unsigned blocks = blocks_for(context, axis.outer * axis.inner);
       scan_columns_kernel<<<blocks, block_threads, 0, context.stream()>>>(out, in, axis, options);
-    } else if (axis.outer == 1 && axis.lengths == nullptr && axis.size > 4 * block_threads * scan_items) {
+    } else if (axis.outer == 1 && axis.lengths == nullptr && axis.size > 4 * scan_tile) {
       scan_long_row(context, ScannedRow<T>{out, in, axis.size, options});
     } else {
       const unsigned blocks = blocks_for(context, axis.outer, 1);
