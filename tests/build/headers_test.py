@@ -24,7 +24,11 @@ PRECOMPILED = [
 NVCC_FLAGS = ["-x", "cu", "-arch=sm_80", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
 
 # These need a library that may be absent.
-OPTIONAL = {"distributed/mpi.hpp": "mpi.h", "distributed/collectives/cuda.cuh": "nccl.h"}
+OPTIONAL = {
+    "distributed/mpi.hpp": "mpi.h",
+    "distributed/collectives/communicator.cuh": "nccl.h",
+    "distributed/collectives/cuda.cuh": "nccl.h",
+}
 
 kind, *compiler = sys.argv[1:]
 

@@ -47,15 +47,6 @@ inline MPI_Datatype datatype(NumberKind kind) {
                         : std::array{MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T}.at(size);
 }
 
-inline double patience_seconds() {
-  const char* const text = std::getenv("TENSORLAB_TIMEOUT_SECONDS");
-  if (text == nullptr) return 1800;
-  char* end = nullptr;
-  const double seconds = std::strtod(text, &end);
-  if (*end != '\0' || !(seconds > 0)) fail("TENSORLAB_TIMEOUT_SECONDS is '", text, "', but must be a number above 0");
-  return seconds;
-}
-
 /// Asks until `is_done()`, or false after so many seconds. MPI's own waits cannot time out, and would keep a core from
 /// the loader.
 template <class IsDone>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <type_traits>
 
 #include "tensorlab/base/job.hpp"
@@ -25,6 +26,16 @@ struct PeerFailed : RankError {
 }  // namespace distributed
 
 namespace detail {
+
+/// How long a rank waits for the others.
+inline double patience_seconds() {
+  const char* const text = std::getenv("TENSORLAB_TIMEOUT_SECONDS");
+  if (text == nullptr) return 1800;
+  char* end = nullptr;
+  const double seconds = std::strtod(text, &end);
+  if (*end != '\0' || !(seconds > 0)) fail("TENSORLAB_TIMEOUT_SECONDS is '", text, "', but must be a number above 0");
+  return seconds;
+}
 
 struct NumberKind {
   int bytes;

@@ -1,54 +1,21 @@
 // The collectives on Cuda, through NCCL.
 #pragma once
 
-#if !__has_include(<nccl.h>)
-#error "tensorlab needs nccl: install NVIDIA's nccl package, or conda install nccl, and add it with -I and -L"
-#endif
-
-#include <nccl.h>
-
-#include <algorithm>
 #include <array>
-#include <string>
-#include <vector>
 
 #include "tensorlab/backend/cuda/stream.cuh"
 #include "tensorlab/base/registry.hpp"
+#include "tensorlab/distributed/collectives/communicator.cuh"
 #include "tensorlab/distributed/collectives/op.hpp"
-
-#define TENSORLAB_NCCL_CALL(function, ...) ::tensorlab::detail::nccl::check(function(__VA_ARGS__), #function)
 
 namespace tensorlab {
 namespace detail::nccl {
 
-inline void check(ncclResult_t status, const char* call) {
-  if (status != ncclSuccess) fail<DeviceError>(call, ": ", ncclGetErrorString(status), "; NCCL_DEBUG=WARN says more");
-}
-
-/// Each rank may see only its own card, as number 0, so this compares what identifies one everywhere.
-inline void check_cards_differ(const cudaDeviceProp& card) {
-  const std::vector<std::string> cards = gather_texts({card.uuid.bytes, sizeof(card.uuid.bytes)});
-  for (auto later = cards.begin(); later != cards.end(); ++later) {
-    const auto first = std::find(cards.begin(), later, *later);
-    if (first == later) continue;
-    fail<DeviceError>("cuda: ranks ", first - cards.begin(), " and ", later - cards.begin(),
-                      " are on the same card. Start one rank for each card, and name the device without a number.");
-  }
-}
-
-/// Made by all ranks at their first collective on a slot. It is never destroyed, which would wait for every rank.
-inline ncclComm_t communicator(const CudaContext& context) {
-  static std::array<ncclComm_t, max_cuda_slots> made{};
-  if (made[context.slot()] != nullptr) return made[context.slot()];
-  check_cards_differ(context.properties());
-  const JobPlace& place = transport().place;
-  ncclUniqueId id{};
-  if (place.rank == 0) TENSORLAB_NCCL_CALL(ncclGetUniqueId, &id);
-  transport().start_broadcast(&id, sizeof(id), 0);
-  transport().finish();
-  ncclComm_t opened = nullptr;
-  TENSORLAB_NCCL_CALL(ncclCommInitRank, &opened, place.size, id, place.rank);
-  return made[context.slot()] = opened;
+/// Calls one of NCCL's collectives, whose last two arguments are the communicator and the stream.
+template <class Collective, class... Arguments>
+void queue(const CudaContext& context, const char* name, Collective collective, Arguments... arguments) {
+  Communicator::of(context).queue(name, context.stream(),
+                                  [&](ncclComm_t comm) { return collective(arguments..., comm, context.stream()); });
 }
 
 template <class T>
@@ -90,8 +57,8 @@ struct Kernel<op::AllReduce, backend::Cuda> {
   static void run(CudaContext& context, T* data, std::int64_t count, distributed::ReduceOp how,
                   detail::Completion /*when*/) {
     constexpr std::array operations{ncclSum, ncclProd, ncclMin, ncclMax};
-    TENSORLAB_NCCL_CALL(ncclAllReduce, data, data, count, detail::nccl::datatype<T>(),
-                        operations.at(static_cast<int>(how)), detail::nccl::communicator(context), context.stream());
+    detail::nccl::queue(context, "ncclAllReduce", &ncclAllReduce, data, data, count, detail::nccl::datatype<T>(),
+                        operations.at(static_cast<int>(how)));
   }
 };
 
@@ -101,8 +68,7 @@ struct Kernel<op::Broadcast, backend::Cuda> {
 
   template <class T>
   static void run(CudaContext& context, T* data, std::int64_t count, int root, detail::Completion /*when*/) {
-    TENSORLAB_NCCL_CALL(ncclBroadcast, data, data, count * sizeof(T), ncclUint8, root,
-                        detail::nccl::communicator(context), context.stream());
+    detail::nccl::queue(context, "ncclBroadcast", &ncclBroadcast, data, data, count * sizeof(T), ncclUint8, root);
   }
 };
 
@@ -112,8 +78,8 @@ struct Kernel<op::AllGather, backend::Cuda> {
 
   template <class T>
   static void run(CudaContext& context, T* all, std::int64_t count) {
-    TENSORLAB_NCCL_CALL(ncclAllGather, all + detail::transport().place.rank * count, all, count * sizeof(T), ncclUint8,
-                        detail::nccl::communicator(context), context.stream());
+    detail::nccl::queue(context, "ncclAllGather", &ncclAllGather, all + detail::transport().place.rank * count, all,
+                        count * sizeof(T), ncclUint8);
   }
 };
 
