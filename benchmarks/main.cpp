@@ -20,11 +20,15 @@ int main(int argc, char** argv) try {
   app.add_option("--dtype", request.dtype, "Of the activations, on a GPU")
       ->check(CLI::IsMember({"float", "bf16", "half"}));
   app.add_flag_callback("--bf16", [&] { request.dtype = "bf16"; }, "Short for --dtype bf16");
+  app.add_option("--tf32", request.tf32,
+                 "Where a GPU may round float to TF32: nowhere, in convolutions, or in matrix multiplications too")
+      ->check(CLI::IsMember({"off", "conv", "all"}))
+      ->capture_default_str();
   app.add_flag("!--no-graphs", request.graphs, "On a GPU, launch op by op and not as one CUDA graph");
   CLI11_PARSE(app, argc, argv);
 
   const bench::Measurement result = bench::measure(request);
-  std::printf(R"({"workload": "%s%s", "seconds": %.5f, "memory_mb": %ld, "threads": %d, "layout": %s)",
+  std::printf(R"({"workload": "%s%s", "seconds": %.6f, "memory_mb": %ld, "threads": %d, "layout": %s)",
               request.workload.c_str(), request.infer ? "-infer" : "", result.seconds, result.memory_mb, result.threads,
               request.workload.starts_with("ctc") ? "null" : R"("nhwc")");
   std::printf(R"(, "flops": %.0f)", result.flops);

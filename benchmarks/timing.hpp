@@ -25,9 +25,6 @@ struct Workload {
   std::int64_t labels;
 };
 
-/// The Conformer and wav2vec2. They are in a file of their own, which nvcc need not compile.
-Timing time_transformer(const Workload& work, const Request& request);
-
 inline double median_seconds(int runs, const std::function<void()>& step) {
   constexpr int warm_ups = 2;
   std::vector<double> seconds;

@@ -7,6 +7,7 @@
 
 #include "peak_memory.hpp"
 #include "timing.hpp"
+#include "transformers.hpp"
 
 namespace bench {
 namespace {
@@ -23,6 +24,15 @@ std::int64_t peak_resident_mb() { return std::llround(peak_megabytes() * 1e6 / (
 template <class T, class Device>
 Timing time_workload(const Workload& work, const Request& request) {
   if (work.bins == 0) return time_loss<T, Device>(work, request);
+  if (work.name == "conformer" || work.name == "wav2vec2") {
+    if constexpr (std::is_same_v<Device, tl::Cpu>) {
+      return time_transformer_on_cpu(work, request);
+    } else if constexpr (std::is_same_v<T, tl::half>) {
+      throw tl::Error(request.workload + " is timed only in float and bf16");
+    } else {
+      return time_transformer<T, Device>(work, request);
+    }
+  }
   if (work.name == "deepspeech2") return time_model<T, Device>(tl::speech::DeepSpeech2<T, Device>(), work, request);
   if (work.name == "asrt261") {  // with the GRU that PyTorch has
     return time_model<T, Device>(tl::speech::Asrt261<T, Device>({.reset_before = false}), work, request);
@@ -50,18 +60,15 @@ Measurement measure(const Request& request) {
     work.frames = request.frames;
   }
 
-  const bool is_transformer = work.name == "conformer" || work.name == "wav2vec2";
-  if (is_transformer && (request.device != "cpu" || request.dtype != "float"))
-    throw tl::Error(request.workload + " is timed only in float on cpu");
-
+  tl::set_allow_tf32_conv(request.tf32 != "off");
+  tl::set_allow_tf32_matmul(request.tf32 == "all");
   return tl::with_device(request.device, [&]<class Device>(Device) {
     tl::manual_seed(0);
     const std::int64_t before = peak_resident_mb();
     Timing timing;
     tl::Types<float, tl::bf16, tl::half>::for_each([&]<class T>(std::type_identity<T>) {
       if constexpr (tl::computes<T, Device>) {
-        if (request.dtype == tl::dtype_name<T>())
-          timing = is_transformer ? time_transformer(work, request) : time_workload<T, Device>(work, request);
+        if (request.dtype == tl::dtype_name<T>()) timing = time_workload<T, Device>(work, request);
       }
     });
     if (timing.seconds < 0)

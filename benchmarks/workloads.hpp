@@ -16,6 +16,7 @@ struct Request {
   bool infer = false;
   bool graphs = true;  ///< On a GPU.
   std::string dtype = "float";
+  std::string tf32 = "conv";  ///< Or "off" or "all".
 };
 
 struct Timing {

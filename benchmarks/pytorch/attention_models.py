@@ -30,7 +30,8 @@ class RelativeAttention(nn.Module):
         batch, frames, _ = x.shape
         query, key, value = self.in_proj(x).view(batch, frames, 3, HEADS, -1).permute(2, 0, 3, 1, 4)
         distances = torch.arange(frames - 1, -frames, -1, device=x.device)
-        angles = distances[:, None] * 10000 ** (-torch.arange(0, WIDTH, 2, device=x.device) / WIDTH)
+        rates = torch.exp(torch.arange(0, WIDTH, 2, device=x.device) * (-math.log(10000) / WIDTH))
+        angles = distances[:, None] * rates
         table = torch.stack([angles.sin(), angles.cos()], 2).flatten(1)
         positions = self.linear_pos(table).view(len(distances), HEADS, -1) / math.sqrt(WIDTH // HEADS)
         scores = (query + self.pos_bias_v) @ positions.permute(1, 2, 0)

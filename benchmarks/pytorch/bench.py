@@ -51,24 +51,37 @@ def loss_step(args: argparse.Namespace) -> Callable[[], object]:
     return lambda: torch.autograd.grad(ctc(logits, labels), logits)
 
 
-def model_step(args: argparse.Namespace) -> Callable[[], object]:
-    make, batch, usual_frames, bins, length = MODELS[args.workload]
-    model = make().to(args.device, memory_format=LAYOUTS[args.layout]).train(not args.infer)
-    frames = args.frames or usual_frames
-    features = torch.randn(args.batch or (1 if args.infer else batch), frames, bins, device=args.device)
-    labels = random_labels(len(features), length * frames // usual_frames, model.output.out_features, args.device)
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
-    run = torch.compile(model) if args.compile else model
+class ModelRun:
+    """A model with its inputs and its optimizer."""
 
-    def step() -> None:
-        with torch.autocast(args.device, torch.bfloat16, enabled=args.bf16), torch.set_grad_enabled(not args.infer):
-            logits = run(features)
-        if not args.infer:
-            optimizer.zero_grad()
-            ctc(logits, labels).backward()
-            optimizer.step()
+    def __init__(self, args: argparse.Namespace, capturable: bool = False) -> None:
+        make, batch, usual_frames, bins, length = MODELS[args.workload]
+        model = make().to(args.device, memory_format=LAYOUTS[args.layout]).train(not args.infer)
+        frames = args.frames or usual_frames
+        batch = args.batch or (1 if args.infer else batch)
+        self.args = args
+        self.features = torch.randn(batch, frames, bins, device=args.device)
+        self.labels = random_labels(batch, length * frames // usual_frames, model.output.out_features, args.device)
+        self.optimizer = torch.optim.Adam(model.parameters(), fused=True, capturable=capturable)
+        self.model = torch.compile(model) if args.compile else model
 
-    return step
+    def forward(self) -> torch.Tensor:
+        autocast = torch.autocast(self.args.device, torch.bfloat16, enabled=self.args.bf16, cache_enabled=False)
+        with autocast, torch.set_grad_enabled(not self.args.infer):
+            return self.model(self.features)
+
+    def step(self) -> None:
+        logits = self.forward()
+        if not self.args.infer:
+            self.optimizer.zero_grad()
+            ctc(logits, self.labels).backward()
+            self.optimizer.step()
+
+
+def set_tf32(where: str) -> None:
+    """As --tf32 of tensorlab-bench. cuDNN's switch also covers PyTorch's recurrent layers."""
+    torch.backends.cudnn.allow_tf32 = where != "off"
+    torch.backends.cuda.matmul.allow_tf32 = where == "all"
 
 
 def median_seconds(step: Callable[[], object], args: argparse.Namespace) -> float:
@@ -96,6 +109,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--infer", action="store_true", help="forward only, one utterance")
     parser.add_argument("--bf16", action="store_true")
+    parser.add_argument("--tf32", choices=["off", "conv", "all"], default="conv", help="where a GPU may use TF32")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     args = parser.parse_args()
 
@@ -107,11 +121,12 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
+    set_tf32(args.tf32)
     torch.optim.Adam([torch.zeros(1)])  # loads the optimizer's imports, which are not the step's memory
     if args.workload == "wav2vec2":
         importlib.import_module("transformers.models.wav2vec2.modeling_wav2vec2")  # likewise
     before = peak_mb()
-    step = loss_step(args) if args.workload in LOSSES else model_step(args)
+    step = loss_step(args) if args.workload in LOSSES else ModelRun(args).step
     result = {
         "workload": args.workload + ("-infer" if args.infer else ""),
         "seconds": round(median_seconds(step, args), 5),
