@@ -15,13 +15,15 @@ endfunction()
 # Runs the test cases of one source file, with the allocators' caches and without.
 function(tensorlab_test_file name device program source)
   set(command $<TARGET_FILE:${program}> "--source-file=*${source}")
-  if(device STREQUAL "cuda")
-    set_property(GLOBAL APPEND PROPERTY tensorlab_cuda_tests "${program} ${source}")
-  endif()
   # A Cpu runs the "large" suite like any other, but for the cases that take gigabytes or measure memory. Those must not
   # run under ASan, whose shadow and quarantine count as resident.
   file(STRINGS "${PROJECT_SOURCE_DIR}/tests/${source}" large REGEX "\"large\"")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${source}")
+  if(device STREQUAL "cuda" AND large)
+    set_property(GLOBAL APPEND PROPERTY tensorlab_cuda_tests "${program} ${source} large")
+  elseif(device STREQUAL "cuda")
+    set_property(GLOBAL APPEND PROPERTY tensorlab_cuda_tests "${program} ${source}")
+  endif()
   if(large AND (device STREQUAL "cuda" OR source MATCHES "sizes_test|^diagnostics/"))
     tensorlab_test(${name}.large LABELS ${device} large COMMAND ${command} --test-suite=large)
     list(APPEND command --test-suite-exclude=large)
@@ -94,7 +96,8 @@ function(tensorlab_test_folder folder device)
   endforeach()
 endfunction()
 
-# A line "PROGRAM SOURCE" for each file of Cuda tests, so that scripts/gpu-check can run them without ctest.
+# A line "PROGRAM SOURCE" for each file of Cuda tests, so that scripts/gpu-check can run them without ctest. It ends
+# with "large" if the file has such cases.
 function(tensorlab_write_cuda_test_list path)
   get_property(lines GLOBAL PROPERTY tensorlab_cuda_tests)
   list(JOIN lines "\n" text)
