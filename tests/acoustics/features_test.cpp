@@ -32,7 +32,8 @@ TEST_CASE("features equal torchaudio's") {
     INFO(kind.first);
     const auto features = tl::speech::Features<Device>(kind.second)(torchaudio("samples").to_vector());
     CHECK(features.shape() == torchaudio(kind.first).shape());
-    CHECK_CLOSE(features, doubles(torchaudio(kind.first)));
+    // Coefficients and bins that are near 0 are sums of logarithms or samples that are not.
+    CHECK_CLOSE(features, doubles(torchaudio(kind.first)), kind.second.kind == FeatureKind::log_mel ? 1 : 30);
   }
 }
 

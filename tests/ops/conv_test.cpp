@@ -64,10 +64,15 @@ void check_conv(const ConvCase& c) {
   const auto bias = test::sample<T>({c.weight[0]}, 3).requires_grad_();
   const auto y = tl::conv2d(x, weight, bias, c.options);
   REQUIRE(y.shape() == expected.shape);
-  CHECK_CLOSE(y, expected.output);
+  // A sum of n products of about 1 reaches the size sqrt(n) on its way, even if it ends near 0.
+  const std::int64_t products = y.numel() * weight.numel() / c.weight[0];
+  const auto sum_size = [&](const auto& result) {
+    return std::sqrt(static_cast<double>(products) / static_cast<double>(result.numel()));
+  };
+  CHECK_CLOSE(y, expected.output, sum_size(y));
   y.backward(test::sample<T>(y.shape(), 4));
-  CHECK_CLOSE(x.grad(), expected.grad_input);
-  CHECK_CLOSE(weight.grad(), expected.grad_weight);
+  CHECK_CLOSE(x.grad(), expected.grad_input, sum_size(x));
+  CHECK_CLOSE(weight.grad(), expected.grad_weight, sum_size(weight));
   CHECK_CLOSE(bias.grad(), expected.grad_bias);
 }
 

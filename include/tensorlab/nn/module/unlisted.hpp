@@ -83,7 +83,8 @@ class ListCheck {
 
   template <class Object>
   static Extent extent(const Object& object) {
-    return extent_of(std::addressof(object), sizeof(Object));
+    // An empty class may share its address with a neighbour.
+    return extent_of(std::addressof(object), std::is_empty_v<Object> ? 0 : sizeof(Object));
   }
 
   static std::ranges::subrange<Entries::iterator> entries_in(const Extent& extent) {
