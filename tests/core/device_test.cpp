@@ -67,7 +67,7 @@ TEST_CASE("a card that does not exist is refused, and the slot keeps its own") {
 // Its own ctest entry runs this, with every card hidden.
 TEST_CASE("asking for cuda without a card fails with the reason" * doctest::test_suite("no-card") * doctest::skip()) {
   CHECK_THROWS_WITH_AS(tl::with_device("cuda", name_of), doctest::Contains("NVIDIA"), tl::DeviceError);
-  CHECK_THROWS_AS(test::floats({1}), tl::DeviceError);
+  CHECK_THROWS_AS((void)test::floats({1}), tl::DeviceError);
   if (tl::detail::machine_has_nvidia_card()) {
     CHECK_THROWS_AS(tl::with_device("auto", name_of), tl::DeviceError);
   } else {

@@ -13,6 +13,12 @@
 #include "tensorlab/base/view.hpp"
 #include "tensorlab/core/graph.hpp"
 
+// nvcc's front end also warns when a reference to a [[nodiscard]] class is dropped, as every assignment does. The host
+// compiler behind it still warns of the real cases.
+#if defined(__NVCC__)
+#pragma nv_diag_suppress 2810
+#endif
+
 namespace tensorlab {
 
 namespace detail {

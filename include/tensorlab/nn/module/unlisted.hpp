@@ -31,17 +31,17 @@ class ListCheck {
       static_assert(is_whole,
                     "tensorlab: this module has a layer, parameter or buffer that TENSORLAB_MEMBERS leaves out; "
                     "list it there, or in TENSORLAB_EXCLUDED");
-      Module module{&typeid(M), std::is_aggregate_v<M>, key, &member, extent(member), {}};
-      member.for_each_member([&](std::string_view /*name*/, auto& child) { module.members.push_back(extent(child)); });
+      Module found{&typeid(M), std::is_aggregate_v<M>, key, &member, extent(member), {}};
+      member.for_each_member([&](std::string_view /*name*/, auto& child) { found.members.push_back(extent(child)); });
       if constexpr (requires { member.mode_marker; })
-        module.members.push_back(listed_.emplace_back(extent(member.mode_marker)));
+        found.members.push_back(listed_.emplace_back(extent(member.mode_marker)));
       if constexpr (HasExcluded<M>) {
         member.for_each_excluded([&, this]<class Child>(std::string_view name, Child& child) {
-          module.members.push_back(this->listed_.emplace_back(extent(child)));
+          found.members.push_back(this->listed_.emplace_back(extent(child)));
           if constexpr (is_stateful<Child>()) walk_members(child, join_key(key, name), *this);
         });
       }
-      modules_.push_back(std::move(module));
+      modules_.push_back(std::move(found));
     }
   }
 
