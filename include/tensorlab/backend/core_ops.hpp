@@ -31,6 +31,7 @@ struct Cast {
 };
 
 /// run(View<T> out, View<const T> in): out += in
+/// run(View<T> out, View<const T> in, Unscale, bool adds): out = Unscale(in), or out += Unscale(in)
 struct Accumulate {
   static constexpr bool only_stores = true;
 };
@@ -54,6 +55,23 @@ struct Plus {
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V a, V b) const {
     return a + b;
+  }
+};
+
+/// Divides by a loss scale. An overflow becomes NaN, which no clipping can turn into a finite gradient.
+struct Unscale {
+  const double* on_device;  ///< The scale; null if it is `on_host`.
+  double on_host;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V scaled) const {
+    return scaled / V(on_device != nullptr ? *on_device : on_host) + scaled * V(0);
+  }
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V sum, V scaled) const {
+    return sum + (*this)(scaled);
   }
 };
 
@@ -91,6 +109,12 @@ struct AccumulateKernel {
   template <class T, class Context>
   static void run(Context& context, const View<T>& out, const View<const T>& in) {
     map_elements(context, std::true_type{}, Plus{}, out, View<const T>{out.data, out.shape, out.strides}, in);
+  }
+
+  template <class T, class Context>
+  static void run(Context& context, const View<T>& out, const View<const T>& in, const Unscale& rule, bool adds) {
+    if (!adds) return map_elements(context, std::true_type{}, rule, out, in);
+    map_elements(context, std::true_type{}, rule, out, View<const T>{out.data, out.shape, out.strides}, in);
   }
 };
 

@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/host_state.hpp"
 #include "tensorlab/core/inspection.hpp"
+#include "tensorlab/core/loss_scale.hpp"
 #include "tensorlab/core/saved.hpp"
 
 namespace tensorlab {
@@ -31,6 +33,7 @@ class TypedNode : public Node {
     launch<op::Accumulate, T, Device>(sum.output(), term.input());
     return std::move(sum).handle();
   }
+  [[nodiscard]] bool is_half() const override { return std::is_same_v<T, half>; }
 
  protected:
   using Node::Node;
@@ -94,7 +97,10 @@ class Leaf final : public TypedNode<T, Device> {
       const Requesting requesting(MemoryUse::gradients);
       gradient = allocate<T, Device>(this->shape, strides);
     }
-    if (std::exchange(has_gradient, true)) {
+    graph_watch.write(has_gradient, true);
+    if (const auto& scale = BackwardPass::current->scale; scale && !is_within_backward) {
+      scale->unscale(gradient, term, std::exchange(has_gradient, true));
+    } else if (std::exchange(has_gradient, true)) {
       launch<op::Accumulate, T, Device>(gradient.output(), term.input());
     } else {
       launch<op::Copy, T, Device>(gradient.output(), term.input());
@@ -107,6 +113,9 @@ class Leaf final : public TypedNode<T, Device> {
   Shape strides;
   Tensor<T, Device> gradient;
   bool has_gradient = false;
+  /// One that a backward pass has made, as `nn::checkpoint` does, hands its gradient back to it, still scaled.
+  bool is_within_backward = watch_state.in_backward;
+  GraphWatch graph_watch;
   std::vector<std::function<void(const Tensor<T, Device>&)>> hooks;
   /// For data parallelism, which may take `gradient` away.
   std::function<void()> after_hooks;
@@ -196,7 +205,10 @@ Tensor<T, Device> Tensor<T, Device>::grad() const {
 
 template <class T, class Device>
 void Tensor<T, Device>::zero_grad() const {
-  if (requires_grad()) detail::leaf_of("zero_grad", *this).has_gradient = false;
+  if (!requires_grad()) return;
+  auto& leaf = detail::leaf_of("zero_grad", *this);
+  leaf.graph_watch.write(leaf.has_gradient, false);
+  leaf.has_gradient = false;
 }
 
 template <class T, class Device>

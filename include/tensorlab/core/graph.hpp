@@ -55,6 +55,8 @@ class Node {
   virtual Handle add(Handle a, Handle b) = 0;
   /// Frees what was saved for `apply`.
   virtual void release() {}
+  /// Whether this node's tensor is of dtype half.
+  [[nodiscard]] virtual bool is_half() const { return false; }
 
   [[nodiscard]] bool is_leaf() const { return order == leaf_order; }
 
@@ -90,6 +92,27 @@ class Node {
   Node* next_to_destroy_ = nullptr;
 };
 
+struct LossScale;
+
+/// The backward pass that this thread is in.
+struct BackwardPass {
+  static inline thread_local BackwardPass* current = nullptr;
+
+  explicit BackwardPass(const Node* first) : root(first), outer_(std::exchange(current, this)) {
+    if (outer_ != nullptr) scale = outer_->scale;
+  }
+  BackwardPass(const BackwardPass&) = delete;
+  BackwardPass& operator=(const BackwardPass&) = delete;
+  ~BackwardPass() { current = outer_; }
+
+  const Node* root;
+  std::shared_ptr<const LossScale> scale;  ///< Null unless the gradients are scaled.
+  int scaled_terms = 0;                    ///< The results of `scale_loss` that the pass has yet to reach.
+
+ private:
+  BackwardPass* outer_;
+};
+
 struct PendingGradient {
   int senders = 0;
   Handle sum;
@@ -119,6 +142,7 @@ inline void run_backward(const TensorData& output, Handle seed, bool retain_grap
   const NoGrad no_grad;
   const Setting in_backward(watch_state.in_backward, true);
   const std::shared_ptr<Node> root = output.node;  // a hook may drop the output
+  BackwardPass pass(root.get());
   auto pending = count_senders(root.get());
   pending[root.get()].sum = std::move(seed);
 

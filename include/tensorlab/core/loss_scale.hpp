@@ -1,0 +1,37 @@
+// A loss scale holds for one backward pass. Leaves divide it out as they take their gradient, so nothing else meets it.
+#pragma once
+
+#include <functional>
+#include <typeindex>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/core/allocate.hpp"
+
+namespace tensorlab::detail {
+
+/// The factor that `Optimizer::scale_loss` has applied.
+struct LossScale {
+  const void* owner = nullptr;
+  std::vector<std::pair<std::type_index, Handle>> copies;  ///< A double on each device of the optimizer.
+  std::function<double()> read;                            ///< For any other device. It waits.
+
+  /// Undefined if `Device` has no copy.
+  template <class Device>
+  [[nodiscard]] Tensor<double, Device> on() const {
+    for (const auto& [device, copy] : copies) {
+      if (device == typeid(Device)) return Tensor<double, Device>(copy);
+    }
+    return {};
+  }
+
+  /// Writes `scaled` divided by this scale to `gradient`, or adds it.
+  template <class T, class Device>
+  void unscale(const Tensor<T, Device>& gradient, const Tensor<T, Device>& scaled, bool adds) const {
+    const Tensor<double, Device> copy = on<Device>();
+    const Unscale rule = copy.defined() ? Unscale{copy.data(), 1} : Unscale{nullptr, read()};
+    launch<op::Accumulate, T, Device>(gradient.output(), scaled.input(), rule, adds);
+  }
+};
+
+}  // namespace tensorlab::detail
