@@ -206,8 +206,9 @@ def losses():
         for smoothing, weighted in ((0, 0), (0.25, 0), (0.25, 1)):
 
             def cross_entropy(x, target, weight, reduction, smoothing, weighted):
+                # PyTorch gives an ignored row that holds NaN a gradient of NaN, and tensorlab one of 0.
                 return functional.cross_entropy(
-                    x.transpose(1, 2),
+                    torch.where(target.unsqueeze(-1) == 2, 0, x).transpose(1, 2),
                     target,
                     weight.detach() if weighted else None,
                     ignore_index=2,

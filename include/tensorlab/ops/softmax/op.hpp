@@ -59,7 +59,10 @@ struct LogSoftmax {
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE static V gradient(V grad, V out, V total) {
-    return grad - detail::math::exp(out) * total;
+    // A line that nothing depends on, such as an ignored sample, gets no gradient even if it holds NaN.
+    using detail::math::where;
+    return where(detail::math::fabs(grad) + detail::math::fabs(total) == V(0), grad,
+                 grad - detail::math::exp(out) * total);
   }
 };
 
