@@ -57,6 +57,36 @@ TEST_CASE("a loss of a Padded is that of its real frames") {
   check_same([](const auto& x, const auto& y) { return tl::mse_loss(x, y); }, targets);
 }
 
+TEST_CASE("a sample without weight gets a gradient of zero, even if it holds NaN") {
+  using Value = test::Tensor<double>;
+  constexpr tl::Reduction none = tl::Reduction::none;
+  const Value clean = test::make<double>({0.25, 0.75, 0.5, 0.5}, {2, 2});
+  const Value spoilt = test::make<double>({0.25, 0.75, test::not_a_number, HUGE_VAL}, {2, 2});
+  const std::vector<std::function<Value(const Value&, const Value&)>> losses{
+      [](const Value& x, const Value& y) { return tl::mse_loss(x, y, {none}); },
+      [](const Value& x, const Value& y) { return tl::l1_loss(x, y, {none}); },
+      [](const Value& x, const Value& y) { return tl::smooth_l1_loss(x, y, {none}); },
+      [](const Value& x, const Value& y) { return tl::binary_cross_entropy_with_logits(x, y, {none}); },
+      [](const Value& x, const Value& y) { return tl::kl_div(x, y, {none}); },
+      [](const Value& x, const Value& y) { return tl::kl_div(x, y, {none, true}); },
+      [](const Value& x, const Value& y) { return tl::cross_entropy(x, y, {.reduction = none}); },
+      [](const Value& x, const Value& y) { return tl::cross_entropy(x + y, test::longs({0, 1}), {-100, none, 0.1}); },
+      [](const Value& x, const Value& y) { return tl::cross_entropy(x + y, test::longs({0, -100})).unsqueeze(0); },
+  };
+  for (const auto& loss : losses) {
+    INFO("loss ", &loss - losses.data());
+    const auto gradients = [&](const Value& input, const Value& target) {
+      const Value x = (input * 2).requires_grad_(), y = target.detach().requires_grad_();
+      tl::sum(loss(x, y).select(0, 0)).backward();
+      return std::pair(test::doubles(x.grad()), test::doubles(y.grad()));
+    };
+    const auto expected = gradients(clean, clean);
+    CHECK(expected.first[0] != 0);
+    CHECK(gradients(spoilt, clean) == expected);
+    CHECK(gradients(clean, spoilt) == expected);
+  }
+}
+
 TEST_CASE("the third argument of binary cross entropy weighs negatives too, as in PyTorch") {
   const auto logits = test::make<double>({0, 0}, {2}), target = test::make<double>({0, 1}, {2});
   const auto weight = test::make<double>({2, 3}, {2});

@@ -40,7 +40,9 @@ Tensor<P, Device> hard_target_loss(const IndexedBy& by, const Tensor<P, Device>&
     terms = (1 - smoothing) * terms + smoothing * mean(weight.defined() ? log_probs * weight : log_probs, -1);
   }
   terms = where(counted, -terms, 0);
-  return options.reduction == Reduction::mean ? sum(terms) / sum(shares) : reduce_loss(terms, options.reduction);
+  if (options.reduction != Reduction::mean) return reduce_loss(terms, options.reduction);
+  const Tensor<P, Device> count = sum(shares);
+  return counted_mean(sum(terms) / count, count, MeanSource(terms.shape()));
 }
 
 /// `normalise` turns x, in float or double, into log-probabilities.
@@ -67,7 +69,7 @@ LossOf<X> class_loss(const IndexedBy& by, const X& x, const Target& target, cons
     if constexpr (soft) {
       auto shares = cast<P>(target) * (1 - smoothing) + smoothing / static_cast<double>(x.size(-1));
       if (weight.defined()) shares = shares * weight;
-      return reduce_loss(-sum(log_probs * shares, -1), options.reduction);
+      return reduce_loss(-sum(loss_terms(by.op, WeightedLogProbability{}, log_probs, shares), -1), options.reduction);
     } else if constexpr (check_is_index<Device, Target>()) {
       if constexpr (PaddedOperand<X> && PaddedOperand<Target>)
         check_equal_lengths(by.op, x.lengths(), target.lengths());

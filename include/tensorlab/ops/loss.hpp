@@ -1,10 +1,12 @@
 // Losses that compare an input with a target of its shape. Either may be Padded: the padding then never counts, and
-// is 0 under Reduction::none. With half and bf16 they are computed and returned in float.
+// is 0 under Reduction::none. With half and bf16 they are computed and returned in float. A term
+// whose weight in the final loss is 0 gives its operands a gradient of 0, even if they are NaN.
 #pragma once
 
 #include <cmath>
 
 #include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/ops/loss/counted_mean.hpp"
 #include "tensorlab/ops/loss/op.hpp"
 #include "tensorlab/ops/loss/reduction.hpp"
 
@@ -33,8 +35,19 @@ namespace detail {
 template <Operand X>
 TensorOf<X> reduce_loss(const X& terms, Reduction reduction) {
   if (reduction == Reduction::none) return as_tensor(terms);
-  if (reduction == Reduction::mean) return mean(terms);
-  return reduction == Reduction::sum || terms.dim() == 0 ? sum(terms) : sum(terms) / terms.size(0);
+  if (reduction == Reduction::sum || (reduction == Reduction::batchmean && terms.dim() == 0)) return sum(terms);
+  if (reduction == Reduction::batchmean)
+    return counted_mean(sum(terms) / terms.size(0), terms.size(0), MeanSource(terms.shape()));
+  if constexpr (PaddedOperand<X>) {
+    return mean(terms);  // which counts the frames itself
+  } else {
+    return counted_mean(mean(terms, Axes()), terms.shape().numel(), MeanSource(terms.shape()));
+  }
+}
+
+template <class F, Operand... Operands>
+auto loss_terms(const char* op, const F& f, const Operands&... operands) {
+  return pointwise<op::Loss>(op, f, SparingUnweighted<F>{f}, operands...);
 }
 
 template <class Weight>
@@ -61,7 +74,7 @@ LossOf<X> pointwise_loss(const char* op, const F& f, const How& reduction, const
     if (x.shape() != target.shape())
       fail<ShapeError>(op, ": input ", x.shape(), " and target ", target.shape(), " differ");
     (broadcast_strides(op, more.shape(), more.shape(), x.shape()), ...);
-    return reduce_loss(pointwise<op::Loss>(op, f, f, cast<P>(x), cast<P>(target), cast<P>(more)...), reduction);
+    return reduce_loss(loss_terms(op, f, cast<P>(x), cast<P>(target), cast<P>(more)...), reduction);
   }
   return {};
 }

@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <type_traits>
 
+#include "tensorlab/ops/loss/counted_mean.hpp"
 #include "tensorlab/ops/reduce/plan.hpp"
 
 namespace tensorlab {
@@ -87,6 +88,10 @@ TensorOf<X, ReducedDtype<Op, X>> reduce_all(const X& x) {
     if constexpr (PaddedOperand<X> && !adds_up<Op>) {
       const T worst = convert<T>(worst_value<Compute<T>, std::is_same_v<Op, op::Amax>>());
       return reduce_planned<Op>(masked(values_of(x), x.lengths(), worst), plan);
+    } else if constexpr (PaddedOperand<X> && std::is_same_v<Op, op::Mean>) {
+      return counted_mean(reduce_planned<Op>(values_of(x), plan), plan.frames, MeanSource(x.shape()));
+    } else if constexpr (std::is_same_v<Op, op::Mean>) {
+      return counted_mean(reduce_planned<Op>(values_of(x), plan), x.numel(), MeanSource(x.shape(), true));
     } else {
       return reduce_planned<Op>(values_of(x), plan);
     }

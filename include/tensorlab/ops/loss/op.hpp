@@ -15,6 +15,23 @@ struct Loss {
 
 namespace detail {
 
+/// The gradients of F, but 0 where the term has no weight: its NaN or infinity would otherwise give NaN there.
+template <class F>
+struct SparingUnweighted {
+  F f;
+
+  TENSORLAB_ALSO_SIMD
+  template <int K, class V, class... Operands>
+  TENSORLAB_HOST_DEVICE V gradient(V grad, Operands... operands) const {
+    return math::where(grad == V(0), V(0), f.template gradient<K>(grad, operands...));
+  }
+};
+
+/// A term of the cross entropy, from a log-probability and its share of the target.
+struct WeightedLogProbability {
+  TENSORLAB_BINARY_MEMBERS(a* b, grad* b, grad* a)
+};
+
 struct SquaredError {
   TENSORLAB_BINARY_MEMBERS(squared(a - b), V(2) * grad * (a - b), V(2) * grad * (b - a))
 };
