@@ -68,8 +68,8 @@ bool train(const std::vector<speech::Utterance>& known, const std::vector<speech
               << std::flush;
   };
   const auto tensors = [](const Batch& batch) { return std::pair(batch.features, batch.labels); };
-  auto loader =
-      tl::data::make_loader<Device>(tl::data::from_vector(batches).shuffle().map(tensors), {.epochs = epochs});
+  auto loader = tl::data::make_loader<Device>(tl::data::from_vector(batches).shuffle().map(tensors),
+                                              {.seed = 0, .epochs = epochs});
   trainer.fit(loader, [&](const auto& batch) {
     return tl::ctc_loss(model(batch.first), batch.second, {.blank = vocabulary.blank()});
   });

@@ -59,7 +59,7 @@ Attributes write_records(const std::filesystem::path& root, const std::filesyste
 
   io::RecordWriter train(records / "train", {.shards = 4}), test(records / "test");
   // In the folders' order, a shuffle buffer would see one class at a time.
-  for (int count = 0; const std::string& file : data::make_loader(data::from_vector(files).shuffle())) {
+  for (int count = 0; const std::string& file : data::make_loader(data::from_vector(files).shuffle(), {.seed = 0})) {
     std::vector<std::int64_t> labels;
     for (std::size_t level = 0; const std::string& name : folders_of(file)) {
       labels.push_back(std::distance(names[level].begin(), names[level].find(name)));
@@ -126,7 +126,7 @@ double train(MultiTask<Device>& model, const std::filesystem::path& records, boo
     accuracy = score(model, records / "test");
     std::cout << "; waited for input " << std::lround(100 * epoch.input_wait) << "% of the time\n" << std::flush;
   };
-  auto loader = data::make_loader<Device>(batches_of(records / "train", true), {.epochs = passes});
+  auto loader = data::make_loader<Device>(batches_of(records / "train", true), {.seed = 0, .epochs = passes});
   trainer.fit(loader, [&](const auto& batch) {
     const auto features = model.features(batch.first);
     const auto loss_of = [&](std::int64_t task) {

@@ -56,6 +56,17 @@ TEST_CASE("sequences of one's own become padded batches") {
   CHECK(features.lengths().to_vector()[0] % 2 == classes.to_vector()[0]);
 }
 
+TEST_CASE("a shuffled dataset is split") {
+  // [split]
+  const auto all = data::range(100).shuffle();
+  const auto training = all.take(90), validation = all.slice(90);
+  // [/split]
+  std::vector<int> counts(100);
+  for (const std::int64_t item : data::make_loader(training)) ++counts[item];
+  for (const std::int64_t item : data::make_loader(validation)) ++counts[item];
+  CHECK(counts == std::vector(100, 1));
+}
+
 TEST_CASE("a second loader goes on where the first stands") {
   const auto numbers = data::range(10).shuffle();
   auto loader = data::make_loader(numbers), later = data::make_loader(numbers);

@@ -147,4 +147,20 @@ TEST_CASE("ImageFolder numbers classes by name, and leaves other files out") {
   CHECK_THROWS_SAYING(tl::FileError, data::ImageFolder(root.path()), "stray.png: is not in the folder of a class");
 }
 
+TEST_CASE("a test set that lacks a class keeps the training set's numbers, or is refused") {
+  const test::TemporaryFolder root;
+  for (const char* name :
+       {"pets/train/ant/a.png", "pets/train/bee/a.png", "pets/train/cat/a.png", "pets/val/ant/a.png",
+        "pets/val/cat/a.png", "pets/new/bee/a.png", "pets/new/dog/a.png", "apart/cat/a.png", "plants/fern/a.png"}) {
+    root.write(name, bytes_of("L.png"));
+  }
+  const data::ImageFolder validation(root / "pets/val/");
+  CHECK(validation.classes() == data::ImageFolder(root / "pets/train").classes());
+  CHECK(validation.files()[1].second == 2);
+  CHECK_THROWS_SAYING(tl::FileError, data::ImageFolder(root / "pets/new"), "'bee' would be number 0, but is 1");
+  CHECK_THROWS_SAYING(tl::FileError, data::ImageFolder(root / "apart"), "'cat' would be number 0, but is 2");
+  CHECK(data::ImageFolder(root / "apart", validation.classes()).files()[0].second == 2);
+  CHECK(data::ImageFolder(root / "plants").files()[0].second == 0);
+}
+
 }  // namespace images_test

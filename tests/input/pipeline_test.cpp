@@ -22,7 +22,8 @@ std::vector<Item> rest_of_epoch(data::Loader<Item>& loader) {
 }
 
 template <class Item>
-std::vector<Item> all(const data::Stream<Item>& stream, const data::LoaderOptions& options = {}) {
+std::vector<Item> all(const data::Stream<Item>& stream, data::LoaderOptions options = {}) {
+  options.seed = options.seed.value_or(0);
   auto loader = data::make_loader(stream, options);
   return rest_of_epoch(loader);
 }

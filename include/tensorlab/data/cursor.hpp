@@ -14,7 +14,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "tensorlab/data/random.hpp"
+#include "tensorlab/data/part.hpp"
 #include "tensorlab/data/workers.hpp"
 
 namespace tensorlab::detail {
@@ -26,15 +26,32 @@ struct Promised {
   std::function<std::optional<Item>()> get;
 };
 
+/// Item `index` of every `count`.
+struct Shard {
+  std::int64_t index = 0, count = 1;
+};
+
+/// How far the loaders without a seed have read a pipeline. DefaultSeeds keeps it.
+struct PipelineHistory {
+  std::uint64_t generation = 0, seed = 0;
+  std::int64_t next_epoch = 0;
+};
+
 /// One pass over a stage.
 struct Pass {
   std::uint64_t key;  ///< From the seed, the epoch and the stage's place in the pipeline.
   std::int64_t epoch;
   Workers* workers;
   std::stop_token stop;
+  Shard shard{};               ///< That the sources of a stream give.
+  const Part* part = nullptr;  ///< That a split of a dataset reads; null for all.
 
   /// For input `number` of this stage. Its keys are not the stage's own, which are `mixed_bits(key, n)` for n >= 0.
-  [[nodiscard]] Pass of_input(std::uint64_t number) const { return {mixed_bits(~key, number), epoch, workers, stop}; }
+  [[nodiscard]] Pass of_input(std::uint64_t number) const {
+    return {mixed_bits(~key, number), epoch, workers, stop, shard, part};
+  }
+
+  [[nodiscard]] Pass within(const Part& given) const { return {key, epoch, workers, stop, shard, &given}; }
 };
 
 /// Where each stage of a pipeline stands, from the last stage on.
@@ -51,6 +68,8 @@ class SavedState {
     require(!rest_.empty() && rest_[0] >= 0 && rest_[0] <= highest);
     return std::exchange(rest_, rest_.subspan(1))[0];
   }
+
+  std::int64_t take_or(std::int64_t at_start) { return is_given_ ? take() : at_start; }
 
   /// For a number that describes the pipeline, such as a size.
   void expect(std::int64_t number) { require(take() == number || !is_given_); }

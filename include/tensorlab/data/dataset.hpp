@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <tuple>
@@ -18,10 +19,13 @@ namespace tensorlab::data {
 template <class Item>
 class Dataset : public Stream<Item> {
  public:
-  Dataset(std::int64_t size, detail::PromiseAt<Item> promise_at)
-      : Stream<Item>([=](const detail::Pass& pass, detail::SavedState& saved) {
-          return std::make_unique<detail::IndexCursor<Item>>(promise_at, size, pass, saved);
-        }),
+  /// Internal.
+  Dataset(std::int64_t size, detail::PromiseAt<Item> promise_at, bool shuffled = false)
+      : Stream<Item>(
+            [=](const detail::Pass& pass, detail::SavedState& saved) {
+              return std::make_unique<detail::IndexCursor<Item>>(promise_at, size, pass, saved);
+            },
+            {.is_shuffled = shuffled}),
         size_(size),
         at_(std::move(promise_at)) {}
 
@@ -35,23 +39,38 @@ class Dataset : public Stream<Item> {
 
   template <class F>
   [[nodiscard]] Dataset<detail::Mapped<F, Item>> map(F f) const {
-    return {size_, [at = at_, wrap = detail::mapping<Item>(std::move(f))](const detail::Pass& pass, std::int64_t i) {
+    return {size_,
+            [at = at_, wrap = detail::mapping<Item>(std::move(f))](const detail::Pass& pass, std::int64_t i) {
               return wrap(at(pass, i));
-            }};
+            },
+            this->is_shuffled()};
   }
 
   using Stream<Item>::shuffle;
-  /// Another permutation of all items in each epoch. It takes no memory.
+  /// Another permutation of all items in each epoch. It takes no memory. A later `slice`, `take` or `shard` has the
+  /// same items for every epoch and seed, and only their order changes.
   [[nodiscard]] Dataset shuffle() const {
-    return {size_, [at = at_, size = size_](const detail::Pass& pass, std::int64_t i) {
-              return at(pass.of_input(0), detail::permuted(i, size, pass.key));
-            }};
+    return {size_,
+            [at = at_, size = size_](const detail::Pass& pass, std::int64_t i) {
+              if (pass.part == nullptr) return at(pass.of_input(0), detail::permuted(i, size, pass.key));
+              const detail::Part part = pass.part->unshuffled(size, pass.key);
+              return at(pass.of_input(0).within(part), part.place(part.asked));
+            },
+            true};
   }
 
-  /// One permutation for all epochs and loaders. Use it before `slice` or `take` to split a dataset at random.
+  /// One permutation for all epochs and loaders. Before `slice` or `take`, `seed` chooses the split.
   [[nodiscard]] Dataset shuffle_once(std::uint64_t seed) const {
-    return {size_, [at = at_, size = size_, key = detail::mixed_bits(seed, 0)](
-                       const detail::Pass& pass, std::int64_t i) { return at(pass, detail::permuted(i, size, key)); }};
+    return rearranged(
+        size_,
+        [size = size_, key = detail::mixed_bits(seed, 0)](std::int64_t i) { return detail::permuted(i, size, key); },
+        false);
+  }
+
+  /// `count` of the items, or all if there are fewer, drawn anew in each epoch.
+  [[nodiscard]] Dataset sample(std::int64_t count) const {
+    detail::check_at_least("sample", "the count", count, 0);
+    return shuffle().rearranged(std::min(count, size_), std::identity(), false);
   }
 
   /// Python's items[start:stop:step], for numbers that are not negative.
@@ -59,13 +78,15 @@ class Dataset : public Stream<Item> {
     detail::check_at_least("slice", "start and stop", std::min(start, stop), 0);
     detail::check_at_least("slice", "the step", step, 1);
     stop = std::min(stop, size_);
-    return {stop > start ? (stop - start - 1) / step + 1 : 0,
-            [=, at = at_](const detail::Pass& pass, std::int64_t i) { return at(pass, start + i * step); }};
+    const std::int64_t size = stop > start ? (stop - start - 1) / step + 1 : 0;
+    return rearranged(size, [=](std::int64_t i) { return start + i * step; }, size < size_);
   }
   [[nodiscard]] Dataset take(std::int64_t count) const { return slice(0, count); }
   [[nodiscard]] Dataset shard(std::int64_t index, std::int64_t count, const ShardOptions& options = {}) const {
     detail::check_shard(index, count);
-    return slice(index, options.drop_last ? size_ - size_ % count : to_end, count);
+    const Dataset whole = slice(index, to_end, count);
+    // No split, so that a shuffle leaves out another item in each epoch.
+    return options.drop_last ? whole.rearranged(size_ / count, std::identity(), false) : whole;
   }
 
   [[nodiscard]] Dataset<std::vector<Item>> group(std::int64_t size, const BatchOptions& options = {}) const {
@@ -73,9 +94,14 @@ class Dataset : public Stream<Item> {
     return {size_ / size + (options.drop_last || size_ % size == 0 ? 0 : 1),
             [size, at = at_, total = size_](const detail::Pass& pass, std::int64_t i) {
               std::vector<detail::Promised<Item>> promises(std::min(size, total - i * size));
-              for (std::int64_t row = i * size; auto& promised : promises) promised = at(pass, row++);
+              for (std::int64_t row = 0; row < std::ssize(promises); ++row) {
+                promises[row] = pass.part == nullptr
+                                    ? at(pass, i * size + row)
+                                    : at(pass.within(pass.part->ungrouped(std::min(size, total), row)), i * size + row);
+              }
               return detail::promise_all(std::move(promises));
-            }};
+            },
+            this->is_shuffled()};
   }
   [[nodiscard]] auto batch(std::int64_t size, const BatchOptions& options = {}) const {
     return group(size, options).map(collate);
@@ -101,6 +127,18 @@ class Dataset : public Stream<Item> {
   [[nodiscard]] const detail::PromiseAt<Item>& promiser() const { return at_; }
 
  private:
+  /// Item i of the result is item `place(i)`. With `splits`, a shuffle before it keeps to those items.
+  template <class Place>
+  [[nodiscard]] Dataset rearranged(std::int64_t size, Place place, bool splits) const {
+    splits = splits && this->is_shuffled();
+    return {size,
+            [size, place, splits, at = at_](const detail::Pass& pass, std::int64_t i) {
+              if (pass.part != nullptr) return at(pass.within(pass.part->through(size, place)), place(i));
+              return splits ? at(pass.within({size, i, place}), place(i)) : at(pass, place(i));
+            },
+            this->is_shuffled()};
+  }
+
   std::int64_t size_;
   detail::PromiseAt<Item> at_;
 };
@@ -132,10 +170,16 @@ template <class Item>
 Dataset<Item> concatenate(const std::vector<Dataset<Item>>& parts) {
   std::vector<std::int64_t> starts{0};
   for (const Dataset<Item>& part : parts) starts.push_back(starts.back() + part.size());
-  return {starts.back(), [=](const detail::Pass& pass, std::int64_t i) {
+  return {starts.back(),
+          [=](const detail::Pass& pass, std::int64_t i) {
             const std::size_t part = std::ranges::upper_bound(starts, i) - starts.begin() - 1;
-            return parts[part].promiser()(pass.of_input(part), i - starts[part]);
-          }};
+            const std::int64_t start = starts[part];
+            if (pass.part == nullptr) return parts[part].promiser()(pass.of_input(part), i - start);
+            const detail::Part within =
+                pass.part->through(starts[part + 1], [start](std::int64_t p) { return p - start; });
+            return parts[part].promiser()(pass.of_input(part).within(within), i - start);
+          },
+          std::ranges::any_of(parts, &Dataset<Item>::is_shuffled)};
 }
 
 }  // namespace tensorlab::data

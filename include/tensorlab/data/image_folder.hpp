@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "tensorlab/data/class_numbers.hpp"
 #include "tensorlab/data/dataset.hpp"
 #include "tensorlab/io/folder.hpp"
 #include "tensorlab/io/image.hpp"
@@ -30,7 +32,8 @@ inline std::vector<std::string> image_files(const std::filesystem::path& root) {
 /// root/CLASS/.../NAME.jpg. Classes are numbered in the order of their names' bytes, as in torchvision.
 class ImageFolder {
  public:
-  /// Give a test set the `classes` of its training set, so that one that it lacks does not shift the others' numbers.
+  /// Without `classes`, a folder that lies beside one named train or training takes that one's, so that a class which
+  /// it lacks shifts no number. One whose numbers would contradict those of another ImageFolder is refused.
   explicit ImageFolder(const std::filesystem::path& root, std::vector<std::string> classes = {})
       : classes_(std::move(classes)) {
     const std::vector<std::string> paths = image_files(root);
@@ -41,14 +44,11 @@ class ImageFolder {
       return path.substr(prefix, end - prefix);
     };
     std::map<std::string, std::int64_t> labels;
-    if (classes_.empty()) {
-      for (const std::string& path : paths) labels[class_of(path)];
-      for (const auto& [name, label] : labels) classes_.push_back(name);
-      for (const auto& entry : std::filesystem::directory_iterator(root)) {
-        const std::string name = entry.path().filename();
-        if (!entry.is_directory() || labels.contains(name) || name.starts_with('.') || name == "__MACOSX") continue;
-        detail::fail<FileError>(entry.path(), ": has no JPEG or PNG files; remove it, or name the classes");
-      }
+    const bool is_given = !classes_.empty();
+    if (!is_given) {
+      std::set<std::string> found;
+      for (const std::string& path : paths) found.insert(class_of(path));
+      classes_ = detail::classes_for(root, {found.begin(), found.end()});
     }
     for (std::int64_t label = 0; const std::string& name : classes_) labels[name] = label++;
     std::vector<std::pair<std::string, std::int64_t>> labelled;
@@ -58,6 +58,7 @@ class ImageFolder {
         detail::fail<FileError>(root / class_of(path), ": is not one of the classes that were given");
       labelled.emplace_back(path, found->second);
     }
+    detail::remember_classes(root, classes_, is_given);
     files_ = from_vector(std::move(labelled));
   }
 

@@ -12,8 +12,10 @@
 #include <utility>
 
 #include "tensorlab/data/dataset.hpp"
+#include "tensorlab/data/default_seed.hpp"
 #include "tensorlab/data/delivery.hpp"
 #include "tensorlab/data/feeder.hpp"
+#include "tensorlab/data/fingerprint.hpp"
 #if defined(__CUDACC__)
 #include "tensorlab/data/cuda_delivery.cuh"
 #endif
@@ -21,7 +23,9 @@
 namespace tensorlab::data {
 
 struct LoaderOptions {
-  std::uint64_t seed = 0;
+  /// With one, a loader starts at epoch 0 and always gives the same batches. Without, it follows `manual_seed`, and
+  /// one that is made anew goes on with another epoch.
+  std::optional<std::uint64_t> seed = std::nullopt;
   /// That read and decode; by default as many as ops use, up to 8. With 0, the consumer's own thread does it.
   int threads = std::min(get_num_threads(), 8);
   int prefetch = threads + 2;  ///< The most batches that are ready or under way. Each takes its memory.
@@ -77,7 +81,12 @@ class Loader {
       : open_(batches.without_gaps(std::max(options.prefetch, 1)).opener()), options_(options) {
     detail::check_at_least("Loader", "threads", options.threads, 0);
     detail::check_at_least("Loader", "prefetch", options.prefetch, 1);
-    position_.seed = options.seed;
+    position_.seed = options.seed.value_or(0);
+    if (options.seed) return;
+    history_ = batches.history();
+    default_start_ = detail::DefaultSeeds::instance().start(*history_);
+    position_ = {default_start_->seed, default_start_->next_epoch};
+    first_epoch_ = position_.epoch;
   }
 
   Iterator begin() {
@@ -96,6 +105,7 @@ class Loader {
     std::optional<detail::AsWorker> as_worker;
     if (options_.threads == 0) as_worker.emplace();
     auto entry = feeder_->take();
+    if (history_) detail::DefaultSeeds::instance().note_read(*history_, position_.seed, position_.epoch);
     position_ = std::move(entry.after);
     if (entry.failure) std::rethrow_exception(entry.failure);
     std::optional<Batch> batch;
@@ -116,9 +126,9 @@ class Loader {
   void seek(Position position) {
     detail::check_at_least("Loader", "the epoch", position.epoch, 0);
     if (position.batches != 0 && position.stages.empty()) detail::fail("Loader: within an epoch, seek to a position()");
-    feeder_.reset();
-    is_in_loop_ = false;
-    position_ = std::move(position);
+    has_own_seed_ = true;
+    first_epoch_ = 0;
+    restart_at(std::move(position));
   }
 
   /// From here on, gives only batch `index` of every `count`, and does not read the others. The position of index 0
@@ -127,8 +137,18 @@ class Loader {
     detail::check_shard(index, count);
     if (hand_ == std::pair(index, count)) return;
     hand_ = {index, count};
-    seek(position_);
+    if (default_start_) position_.seed = 0;  // processes that deal must agree on it, whatever their `manual_seed`
+    restart_at(position_);
   }
+
+  /// Internal: a seed for a run that starts at epoch 0 and repeats none that was read. Empty if one was given.
+  [[nodiscard]] std::optional<std::uint64_t> default_seed_for_run() {
+    follow_manual_seed();
+    if (options_.seed || has_own_seed_) return std::nullopt;
+    return position_.epoch == 0 ? position_.seed : detail::mixed_bits(position_.seed, position_.epoch);
+  }
+  /// Internal: the same for loaders with the same data. It makes one batch.
+  [[nodiscard]] std::uint64_t fingerprint() const { return detail::fingerprint_of(open_, options_.threads); }
 
   [[nodiscard]] const LoaderStats& stats() const { return stats_; }
   void reset_stats() { stats_ = {}; }
@@ -149,13 +169,31 @@ class Loader {
     has_current_ = false;
   }
 
+  void restart_at(Position position) {
+    feeder_.reset();
+    default_start_.reset();
+    is_in_loop_ = false;
+    position_ = std::move(position);
+  }
+
+  /// `manual_seed` also holds for a loader that was made before it, but has not been read.
+  void follow_manual_seed() {
+    if (!default_start_) return;
+    if (const auto seed = detail::DefaultSeeds::instance().seed_since(*default_start_)) {
+      position_ = {*seed};
+      first_epoch_ = 0;
+    }
+    default_start_.reset();
+  }
+
   void start() {
+    follow_manual_seed();
     const auto open = [all = open_, hand = hand_](const detail::Pass& pass, detail::SavedState& saved) {
       return std::make_unique<detail::DealCursor<HostBatch>>(all(pass, saved), hand.first, hand.second);
     };
     feeder_ = std::make_unique<detail::Feeder<HostBatch, Parcel>>(
         open, [delivery = delivery_](HostBatch batch) { return delivery->send(std::move(batch)); }, position_,
-        options_.threads, options_.prefetch, options_.epochs);
+        options_.threads, options_.prefetch, first_epoch_ + std::min(options_.epochs, INT64_MAX - first_epoch_));
   }
 
   detail::OpenCursor<HostBatch> open_;
@@ -163,14 +201,17 @@ class Loader {
   std::pair<int, int> hand_{0, 1};
   std::shared_ptr<const Delivery> delivery_ = std::make_shared<Delivery>();
   Position position_;
+  std::int64_t first_epoch_ = 0;                          // from which `epochs` counts
+  std::shared_ptr<detail::PipelineHistory> history_;      // without a seed
+  std::optional<detail::PipelineHistory> default_start_;  // until it is used
   LoaderStats stats_;
   Clock::time_point first_batch_at_;
   std::optional<Batch> current_;
-  bool has_current_ = false, is_in_loop_ = false;
+  bool has_current_ = false, is_in_loop_ = false, has_own_seed_ = false;
   std::unique_ptr<detail::Feeder<HostBatch, Parcel>> feeder_;
 };
 
-/// A Loader whose batches land on `Device`. Keep it for all epochs.
+/// A Loader whose batches land on `Device`. One that is kept for all epochs prepares the next while the last ends.
 template <class Device = Cpu, class HostBatch>
 Loader<HostBatch, Device> make_loader(const Stream<HostBatch>& batches, const LoaderOptions& options = {}) {
   return Loader<HostBatch, Device>(batches, options);

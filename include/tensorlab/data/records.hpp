@@ -32,6 +32,7 @@ class RecordCursor final : public Cursor<io::Record> {
       : files_(std::move(files)),
         shuffles_(options.shuffle_files),
         key_(pass.key),
+        shard_(pass.shard),
         opened_(saved.take(std::ssize(files_))) {
     saved.expect(std::ssize(files_));
     const std::int64_t open = saved.take(options.interleave);
@@ -53,6 +54,7 @@ class RecordCursor final : public Cursor<io::Record> {
       if (auto pending = scanner.next(largest_read)) {
         const std::uint64_t key = mixed_bits(mixed_bits(key_, file), pending->record.index);
         open_.emplace_back(file, std::move(scanner));
+        if ((file + pending->record.index) % shard_.count != shard_.index) continue;
         return Promised<io::Record>{key,
                                     [pending = std::move(*pending)]() mutable { return std::move(pending).finish(); }};
       }
@@ -77,6 +79,7 @@ class RecordCursor final : public Cursor<io::Record> {
   std::vector<std::filesystem::path> files_;
   bool shuffles_;
   std::uint64_t key_;
+  Shard shard_;
   std::int64_t opened_;
   std::deque<std::pair<std::int64_t, tfrecord::Scanner>> open_;  // whose turn it is comes first
 };
@@ -89,9 +92,11 @@ namespace data {
 inline Stream<io::Record> records(std::vector<std::filesystem::path> files, const RecordOptions& options = {}) {
   detail::check_at_least("records", "interleave", options.interleave, 1);
   for (const std::filesystem::path& path : files) (void)detail::InputFile(path);  // not hours into an epoch
-  return Stream<io::Record>([files = std::move(files), options](const detail::Pass& pass, detail::SavedState& saved) {
-    return std::make_unique<detail::RecordCursor>(files, options, pass, saved);
-  });
+  return Stream<io::Record>(
+      [files = std::move(files), options](const detail::Pass& pass, detail::SavedState& saved) {
+        return std::make_unique<detail::RecordCursor>(files, options, pass, saved);
+      },
+      {.is_shuffled = options.shuffle_files});
 }
 
 /// The same, parsed.

@@ -11,11 +11,17 @@
 #include "tensorlab/data/collate.hpp"
 #include "tensorlab/data/stages/groups.hpp"
 #include "tensorlab/data/stages/order.hpp"
+#include "tensorlab/data/stages/shard.hpp"
 #include "tensorlab/data/stages/sources.hpp"
 #include "tensorlab/data/stages/transform.hpp"
 
 namespace tensorlab {
 namespace detail {
+
+struct StreamTraits {
+  bool may_drop = false;     ///< Whether a promise may give nothing.
+  bool is_shuffled = false;  ///< Whether the order may depend on the epoch or the seed.
+};
 
 inline void check_shard(std::int64_t index, std::int64_t count) {
   if (index < 0 || index >= count) fail("shard: there is no shard ", index, " of ", count, "; they count from 0");
@@ -36,13 +42,14 @@ class Stream {
  public:
   using value_type = Item;
 
-  /// `may_drop` says whether a promise may give nothing.
-  explicit Stream(detail::OpenCursor<Item> open, bool may_drop = false) : open_(std::move(open)), may_drop_(may_drop) {}
+  /// Internal.
+  explicit Stream(detail::OpenCursor<Item> open, detail::StreamTraits traits = {})
+      : open_(std::move(open)), traits_(traits) {}
 
   /// `f(item)`, or `f(item, Random&)` for augmentation, on the loader's threads.
   template <class F>
   [[nodiscard]] Stream<detail::Mapped<F, Item>> map(F f) const {
-    return wrapped<detail::Mapped<F, Item>>(detail::mapping<Item>(std::move(f)), may_drop_);
+    return wrapped<detail::Mapped<F, Item>>(detail::mapping<Item>(std::move(f)), may_drop());
   }
 
   /// The items for which `keep(item)` is true.
@@ -60,20 +67,27 @@ class Stream {
   /// file well, it must be about as large as the file.
   [[nodiscard]] Stream shuffle(std::int64_t buffer) const {
     detail::check_at_least("shuffle", "the buffer", buffer, 1);
-    return staged<Item, detail::ShuffleCursor<Item>>(may_drop_, open_, buffer);
+    return staged<Item, detail::ShuffleCursor<Item>>({may_drop(), true}, open_, buffer);
   }
 
-  /// Every `count`th item, from number `index` on. With one seed, the shards of a stream part it exactly.
+  /// Every `count`th item, from number `index` on. After a shuffle, those are the items of the sources, so each is in
+  /// the same shard for every epoch and seed. `drop_last` then walks the sources once for each shard.
   [[nodiscard]] Stream shard(std::int64_t index, std::int64_t count, const ShardOptions& options = {}) const {
     detail::check_shard(index, count);
-    return staged<Item, detail::StrideCursor<Item>>(false, without_gaps().open_, index, count, INT64_MAX,
-                                                    options.drop_last);
+    if (!is_shuffled()) return strided(index, count, INT64_MAX, options.drop_last);
+    const detail::OpenCursor<Item> open = without_gaps().open_;
+    return Stream(
+        [=](const detail::Pass& pass, detail::SavedState& saved) {
+          return detail::SourceShardCursor<Item>::open(open, {index, count}, options.drop_last, pass, saved);
+        },
+        {.is_shuffled = true});
   }
 
-  /// The first `count` items.
+  /// The first `count` items of each epoch.
   [[nodiscard]] Stream take(std::int64_t count) const {
     detail::check_at_least("take", "the count", count, 0);
-    return staged<Item, detail::StrideCursor<Item>>(false, without_gaps().open_, 0, 1, count, false);
+    if (!is_shuffled()) return strided(0, 1, count, false);
+    return staged<Item, detail::StrideCursor<Item>>({.is_shuffled = true}, without_gaps().open_, 0, 1, count, false);
   }
 
   /// Vectors of `size` items.
@@ -82,7 +96,8 @@ class Stream {
     return Stream<std::vector<Item>>(
         [=, open = without_gaps().open_](const detail::Pass& pass, detail::SavedState& saved) {
           return std::make_unique<detail::GroupCursor<Item>>(open(pass, saved), size, options.drop_last);
-        });
+        },
+        {false, is_shuffled()});
   }
   [[nodiscard]] auto batch(std::int64_t size, const BatchOptions& options = {}) const {
     return group(size, options).map(collate);
@@ -98,40 +113,61 @@ class Stream {
     detail::check_at_least("bucket", "max_frames", options.max_frames, 1);
     detail::check_at_least("bucket", "max_size", options.max_size, 1);
     detail::check_at_least("bucket", "the pool", options.pool, 1);
-    return staged<std::vector<Item>, detail::BucketCursor<Item, Length>>(false, prefetch(options.pool).open_, length,
-                                                                         options);
+    return staged<std::vector<Item>, detail::BucketCursor<Item, Length>>({false, is_shuffled() || options.shuffle},
+                                                                         prefetch(options.pool).open_, length, options);
   }
 
   /// Keeps each item in memory once it is made. Every epoch then gets the same ones in the same order, so shuffle and
   /// augment after it. The stages before it draw from this `seed`, and not from the loader's.
   [[nodiscard]] Stream cache(std::uint64_t seed = 0) const {
-    return staged<Item, detail::CacheCursor<Item>>(may_drop_, open_, std::make_shared<detail::StreamCache<Item>>(),
-                                                   seed);
+    return Stream(
+        [seed, open = open_, items = std::make_shared<detail::StreamCache<Item>>()](const detail::Pass& pass,
+                                                                                    detail::SavedState& saved) {
+          return detail::shard_of_source<Item>(
+              std::make_unique<detail::CacheCursor<Item>>(open, items, seed, pass, saved), pass);
+        },
+        {.may_drop = may_drop()});
   }
 
   /// Makes the next `count` items side by side. The loader does that for whole batches; this spreads the items of one.
   [[nodiscard]] Stream prefetch(std::int64_t count) const {
     detail::check_at_least("prefetch", "the count", count, 1);
-    return Stream([count, open = open_](const detail::Pass& pass, detail::SavedState& saved) {
-      return std::make_unique<detail::AheadCursor<Item>>(open(pass, saved), count, pass);
-    });
+    return Stream(
+        [count, open = open_](const detail::Pass& pass, detail::SavedState& saved) {
+          return std::make_unique<detail::AheadCursor<Item>>(open(pass, saved), count, pass);
+        },
+        {false, is_shuffled()});
   }
 
   /// Internal.
   [[nodiscard]] const detail::OpenCursor<Item>& opener() const { return open_; }
   /// Internal.
-  [[nodiscard]] bool may_drop() const { return may_drop_; }
+  [[nodiscard]] bool may_drop() const { return traits_.may_drop; }
+  /// Internal.
+  [[nodiscard]] bool is_shuffled() const { return traits_.is_shuffled; }
+  /// Internal.
+  [[nodiscard]] const std::shared_ptr<detail::PipelineHistory>& history() const { return history_; }
   /// Internal: a stream whose every promise gives an item.
   [[nodiscard]] Stream without_gaps(std::int64_t look_ahead = 64) const {
-    return may_drop_ ? prefetch(look_ahead) : *this;
+    return may_drop() ? prefetch(look_ahead) : *this;
   }
 
  private:
+  /// Of a stream in a fixed order. To a later shard the result is a source, so that it keeps the same items.
+  [[nodiscard]] Stream strided(std::int64_t index, std::int64_t count, std::int64_t most, bool drop_last) const {
+    return Stream([=, open = without_gaps().open_](const detail::Pass& pass, detail::SavedState& saved) {
+      detail::Pass whole = pass;
+      whole.shard = {};
+      return detail::shard_of_source<Item>(
+          std::make_unique<detail::StrideCursor<Item>>(open, index, count, most, drop_last, whole, saved), pass);
+    });
+  }
+
   template <class Result, class Stage, class... Settings>
-  static Stream<Result> staged(bool may_drop, Settings... settings) {
+  static Stream<Result> staged(detail::StreamTraits traits, Settings... settings) {
     return Stream<Result>([=](const detail::Pass& pass,
                               detail::SavedState& saved) { return std::make_unique<Stage>(settings..., pass, saved); },
-                          may_drop);
+                          traits);
   }
 
   template <class Result, class Wrap>
@@ -140,11 +176,12 @@ class Stream {
         [wrap, open = open_](const detail::Pass& pass, detail::SavedState& saved) {
           return std::make_unique<detail::WrappingCursor<Result, Item, Wrap>>(open(pass, saved), wrap);
         },
-        may_drop);
+        {may_drop, is_shuffled()});
   }
 
   detail::OpenCursor<Item> open_;
-  bool may_drop_;
+  detail::StreamTraits traits_;
+  std::shared_ptr<detail::PipelineHistory> history_ = std::make_shared<detail::PipelineHistory>();
 };
 
 /// `start()` is called for each epoch, and gives a function that returns the next item, or std::nullopt at the end.
@@ -154,7 +191,8 @@ auto generate(Start start) {
   using Generator = std::invoke_result_t<const Start&>;
   using Item = typename std::invoke_result_t<Generator&>::value_type;
   return Stream<Item>([start = std::move(start)](const detail::Pass& pass, detail::SavedState& saved) {
-    return std::make_unique<detail::GeneratorCursor<Item, Generator>>(start(), pass, saved);
+    return detail::shard_of_source<Item>(
+        std::make_unique<detail::GeneratorCursor<Item, Generator>>(start(), pass, saved), pass);
   });
 }
 
@@ -162,9 +200,11 @@ auto generate(Start start) {
 template <class Make>
 auto per_epoch(Make make) {
   using Item = typename std::invoke_result_t<const Make&, std::int64_t>::value_type;
-  return Stream<Item>([make = std::move(make)](const detail::Pass& pass, detail::SavedState& saved) {
-    return make(pass.epoch).without_gaps().opener()(pass, saved);
-  });
+  return Stream<Item>(
+      [make = std::move(make)](const detail::Pass& pass, detail::SavedState& saved) {
+        return make(pass.epoch).without_gaps().opener()(pass, saved);
+      },
+      {.is_shuffled = true});
 }
 
 /// One after the other.
@@ -177,7 +217,7 @@ Stream<Item> concatenate(const std::vector<Stream<Item>>& parts) {
       [openers](const detail::Pass& pass, detail::SavedState& saved) {
         return std::make_unique<detail::ConcatenationCursor<Item>>(openers, pass, saved);
       },
-      std::ranges::any_of(parts, &Stream<Item>::may_drop));
+      {std::ranges::any_of(parts, &Stream<Item>::may_drop), std::ranges::any_of(parts, &Stream<Item>::is_shuffled)});
 }
 
 /// Each item comes from a part that is drawn by its weight. An epoch lasts until every part has been seen whole; those
@@ -190,9 +230,11 @@ Stream<Item> mix(const std::vector<std::pair<Stream<Item>, double>>& parts) {
     if (!(weight > 0) || !std::isfinite(weight)) detail::fail("mix: a weight is ", weight, ", but must be above 0");
     openers.emplace_back(part.without_gaps().opener(), weight);
   }
-  return Stream<Item>([openers](const detail::Pass& pass, detail::SavedState& saved) {
-    return std::make_unique<detail::MixCursor<Item>>(openers, pass, saved);
-  });
+  return Stream<Item>(
+      [openers](const detail::Pass& pass, detail::SavedState& saved) {
+        return std::make_unique<detail::MixCursor<Item>>(openers, pass, saved);
+      },
+      {.is_shuffled = true});
 }
 
 }  // namespace data

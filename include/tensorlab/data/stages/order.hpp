@@ -68,7 +68,8 @@ std::optional<Promised<Item>> one_of_next(Cursor<Item>& input, std::int64_t inde
   return chosen;
 }
 
-/// Gives item `index` of every `count`, and at most `most` of them. Its input must drop nothing.
+/// Gives item `index` of every `count`, and at most `most` of them, which a later shard has its part of. Its input
+/// must drop nothing.
 template <class Item>
 class StrideCursor final : public Cursor<Item> {
  public:
@@ -76,7 +77,7 @@ class StrideCursor final : public Cursor<Item> {
                const Pass& pass, SavedState& saved)
       : index_(index),
         count_(count),
-        most_(most),
+        most_(most == INT64_MAX ? most : (most + pass.shard.count - 1 - pass.shard.index) / pass.shard.count),
         drop_last_(drop_last),
         given_(saved.take()),
         input_(open(pass, saved)) {}
@@ -103,14 +104,14 @@ class StrideCursor final : public Cursor<Item> {
 template <class Item>
 class DealCursor final : public Cursor<Item> {
  public:
-  DealCursor(CursorPointer<Item> input, int index, int count)
+  DealCursor(CursorPointer<Item> input, std::int64_t index, std::int64_t count)
       : index_(index), count_(count), input_(std::move(input)) {}
 
   std::optional<Promised<Item>> next() override { return one_of_next(*input_, index_, count_, false); }
   void save(CursorState& state) const override { input_->save(state); }
 
  private:
-  int index_, count_;
+  std::int64_t index_, count_;
   CursorPointer<Item> input_;
 };
 

@@ -1,6 +1,7 @@
 // The stages that a pipeline starts from, and the one that remembers another.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "tensorlab/data/cursor.hpp"
+#include "tensorlab/data/delivery.hpp"
 
 namespace tensorlab::detail {
 
@@ -24,8 +26,13 @@ class IndexCursor final : public Cursor<Item> {
   }
 
   std::optional<Promised<Item>> next() override {
-    if (next_ == size_) return std::nullopt;
-    return at_(pass_, next_++);
+    const auto [index, count] = pass_.shard;
+    if (next_ + index >= size_) return std::nullopt;
+    if (count == 1) return at_(pass_, next_++);
+    const Part part{ceil_div(size_ - index, count), next_ / count,
+                    [shard = pass_.shard](std::int64_t k) { return shard.index + k * shard.count; }};
+    next_ = std::min(next_ + count, size_);
+    return at_(pass_.within(part), part.place(part.asked));
   }
   void save(CursorState& state) const override { state.insert(state.end(), {next_, size_}); }
 
@@ -79,7 +86,9 @@ class Remembered {
       failure_ = std::current_exception();
     }
     if (failure_) std::rethrow_exception(failure_);
-    return item_;
+    if (!item_) return std::nullopt;
+    // A later stage may change its tensors in place.
+    return with_each_tensor(*item_, [](const auto& x) { return x.clone(); });
   }
 
   std::mutex mutex_;
@@ -89,10 +98,8 @@ class Remembered {
 };
 
 /// What lies before a cache sees one pass, whichever loader or epoch asks first, so that a resumed run caches the same.
-inline Pass frozen_pass(Pass pass, std::uint64_t seed) {
-  pass.key = mixed_bits(seed, ~std::uint64_t{0});
-  pass.epoch = 0;
-  return pass;
+inline Pass frozen_pass(const Pass& pass, std::uint64_t seed) {
+  return {mixed_bits(seed, ~std::uint64_t{0}), 0, pass.workers, pass.stop};
 }
 
 /// The items of a stream, as far as any pass has come.
