@@ -42,6 +42,7 @@ struct MultiheadAttention {
   std::int64_t heads;
   MultiheadAttentionOptions options;
   bool training = true;
+  detail::GraphWatch graph_watch{};  ///< Internal.
   TENSORLAB_MEMBERS(in_proj_weight, in_proj_bias, out_proj, linear_pos, pos_bias_u, pos_bias_v)
 
   MultiheadAttention(std::int64_t features, std::int64_t num_heads, const MultiheadAttentionOptions& given = {})
@@ -119,6 +120,7 @@ struct MultiheadAttention {
 
   template <Operand Q, Operand K, Operand V>
   Q attend(Q query, K key, const V& value, Tensor<T, Device> bias, std::int64_t offset) const {
+    graph_watch.read(*this);
     if (options.positions == Positions::rotary) {
       query = rotary_embedding(query, {.offset = offset});
       key = rotary_embedding(key);

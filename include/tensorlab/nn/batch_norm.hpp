@@ -25,6 +25,7 @@ struct BatchNorm {
   BatchNormOptions options;
   bool training = true;
   detail::SumOverRanks sum_over_ranks = nullptr;  ///< Set by distributed::DataParallel.
+  detail::GraphWatch graph_watch{};               ///< Internal.
   TENSORLAB_MEMBERS(weight, bias, running_mean, running_var, num_batches_tracked)
 
   explicit BatchNorm(std::int64_t channels, const BatchNormOptions& given = {})
@@ -39,6 +40,7 @@ struct BatchNorm {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::BatchNorm, T, Device, X>()) {
+      graph_watch.read(*this);
       auto result = batch_norm(x, running_mean, running_var, weight, bias,
                                {training, options.momentum, options.eps, options.activation, sum_over_ranks});
       if (training && !detail::is_recomputing) num_batches_tracked.copy_(num_batches_tracked + 1);

@@ -10,10 +10,12 @@ namespace tensorlab::nn {
 struct Dropout {
   double p = 0.5;
   bool training = true;
+  detail::GraphWatch graph_watch{};  ///< Internal.
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& x) const {
+    graph_watch.read(*this);
     return dropout(x, p, training);
   }
 };

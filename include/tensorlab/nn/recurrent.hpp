@@ -165,6 +165,7 @@ class RecurrentLayers {
     using Result = nn::RecurrentResult<Like<X>>;
     if constexpr (gate<op::Recurrent, T, Device, X>()) {
       check(input.shape());
+      graph_watch_.read(training);
       const Value first = state != nullptr ? joined(*state, input.shape()) : Value();
       const Lengths<Device> lengths = lengths_of(input);
       const auto loop = uses_other_ ? &recurrent<Other, T, Device> : &recurrent<Cell, T, Device>;
@@ -196,6 +197,7 @@ class RecurrentLayers {
   std::int64_t directions_;
   double dropout_;
   bool uses_other_;
+  GraphWatch graph_watch_;
 };
 
 }  // namespace detail

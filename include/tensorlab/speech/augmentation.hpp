@@ -62,10 +62,12 @@ struct SpecAugment {
   RandomSpansOptions bands{.count = 2, .max_width = 27, .max_share = 0.15};
   RandomSpansOptions times{.count = 2, .rate = 0.005, .max_width = 40, .max_share = 0.05};
   bool training = true;
+  detail::GraphWatch graph_watch{};  ///< Internal.
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& features) const {
+    graph_watch.read(*this);
     if (!training) return features;
     const auto in_bands = random_spans(features, 2, bands);
     const auto in_times = random_spans(features, 1, times);

@@ -88,6 +88,7 @@ struct Attention {
   std::int64_t heads;
   double dropout;
   bool training = true;
+  GraphWatch graph_watch;
   TENSORLAB_MEMBERS(q_proj, k_proj, v_proj, out_proj)
 
   Attention(std::int64_t size, std::int64_t num_heads, double p)
@@ -99,6 +100,7 @@ struct Attention {
         dropout(p) {}
 
   Padded<T, Device> operator()(const Padded<T, Device>& x) const {
+    graph_watch.read(*this);
     const Shape by_head{x.size(0), x.size(1), heads, x.size(2) / heads};
     const auto y = scaled_dot_product_attention(q_proj(x).reshape(by_head), k_proj(x).reshape(by_head),
                                                 v_proj(x).reshape(by_head), {.dropout_p = training ? dropout : 0});
@@ -161,6 +163,7 @@ struct Wav2Vec2 {
   std::vector<detail::wav2vec2::EncoderLayer<T, Device>> layers;
   nn::Linear<T, Device> lm_head;
   bool training = true;
+  detail::GraphWatch graph_watch{};  ///< Internal.
 
   template <class F>
   void for_each_member(F&& f) {
@@ -192,6 +195,7 @@ struct Wav2Vec2 {
 
   Padded<T, Device> operator()(Padded<T, Device> x) const {
     detail::check_features("Wav2Vec2", x.shape(), 1);
+    graph_watch.read(*this);
     for (const auto& layer : feature_encoder) x = layer(std::move(x));
     x = dropout(projection(projection_norm(x)), options.feat_proj_dropout, training);
     if (training && options.apply_spec_augment) x = masked(std::move(x));
