@@ -1,4 +1,5 @@
 #include <csignal>
+#include <tensorlab/ops/cross_entropy.hpp>
 #include <tensorlab/ops/dropout.hpp>
 #include <tensorlab/ops/reduce.hpp>
 #include <tensorlab/optim/adam.hpp>
@@ -78,6 +79,91 @@ TEST_CASE("Trainer: the ranks take the steps of one process on their joined batc
   }
 }
 
+TEST_CASE("Trainer: every row is seen once, whether the ranks share a loader or have data of their own") {
+  const std::int64_t rank = world().rank(), ranks = world().size();
+  const auto is_own = [=](std::int64_t i) { return i % ranks == rank; };
+  const auto row = [items = Run::items()](std::int64_t i) { return items[i]; };
+  const auto shuffled = tl::data::range(rows).shuffle();
+  const auto own_copies = tl::data::range(4).map([=](std::int64_t i) { return 4 * rank + i; });
+  const std::vector<tl::data::Stream<std::int64_t>> pipelines{shuffled, shuffled.shard(rank, ranks),
+                                                              shuffled.filter(is_own),
+                                                              shuffled.shuffle(4).shard(rank, ranks), own_copies};
+  for (const auto& numbers : pipelines) {
+    Run run({});
+    tl::manual_seed(rank);
+    auto loader = tl::data::make_loader(numbers.group(2));
+    const auto seen = tl::zeros<std::int64_t>({rows});
+    run.trainer.fit(loader, [&](const std::vector<std::int64_t>& batch) {
+      for (const std::int64_t i : batch) ++seen.data()[i];
+      return run.loss(tl::to<test::Device>(row(batch[0])).unsqueeze(0));
+    });
+    std::vector<std::int64_t> once(&numbers == &pipelines.back() ? 4 * ranks : rows, 1);
+    once.resize(rows);
+    CHECK(world().all_reduce_(seen).to_vector() == once);
+  }
+}
+
+TEST_CASE("Trainer: each mean in the loss counts by what it is over, under a loss scale too") {
+  // Each rank has one row. They have 1, 3 and 0 labels, and 3, 1 and 2 frames.
+  const auto inputs = test::smooth_sample({3, 3, 3}, 1);
+  const auto labels = test::longs({2, -100, -100, 0, 1, 3, -100, -100, -100}).reshape({3, 3});
+  const auto frames = test::longs({3, 1, 2});
+  for (const int terms : {1, 3}) {
+    const auto loss_on = [&](const test::Small& model, std::int64_t begin, std::int64_t end) {
+      const Tensor y = model.first(inputs.slice(0, begin, end));
+      const Tensor by_label = tl::cross_entropy(y, labels.slice(0, begin, end));
+      if (terms == 1) return by_label;
+      return by_label + 0.5 * tl::mean(test::Padded<double>(y * y, frames.slice(0, begin, end))) + tl::mean(y);
+    };
+    test::Small model, twin;
+    tl::optim::Adam optimizer(model, {.loss_scale = 64});
+    tl::train::Trainer trainer(model, optimizer, {.max_steps = 1});
+    auto loader = tl::data::make_loader(tl::data::range(world().size()));
+    trainer.fit(loader, [&](std::int64_t i) { return loss_on(model, i, i + 1); });
+    const Tensor joined = loss_on(twin, 0, world().size());
+    joined.backward();
+    test::check_same_gradients(model, twin);
+    CHECK(trainer.losses().at(0) == doctest::Approx(joined.item()));
+  }
+}
+
+TEST_CASE("Trainer: a plain mean counts by its elements, and a loop of one mean for each row by the rows") {
+  const auto inputs = test::smooth_sample({21, 3}, 1);
+  // Sequence s has s + 1 frames, and each rank has two sequences.
+  const auto error = [&](const test::Small& model, std::int64_t begin, std::int64_t end) {
+    const Tensor y = model.first(inputs.slice(0, begin * (begin + 1) / 2, end * (end + 1) / 2));
+    return tl::mean(y * y);
+  };
+  for (const bool loops : {false, true}) {
+    const auto loss_on = [&](const test::Small& model, std::int64_t begin, std::int64_t end) {
+      Tensor sum = error(model, begin, loops ? begin + 1 : end);
+      for (std::int64_t s = begin + 1; loops && s < end; ++s) sum = sum + error(model, s, s + 1);
+      return loops ? sum / (end - begin) : sum;
+    };
+    test::Small model, twin;
+    tl::optim::Adam optimizer(model);
+    tl::train::Trainer trainer(model, optimizer, {.max_steps = 1});
+    auto loader = tl::data::make_loader(tl::data::range(2 * world().size()).batch(2));
+    trainer.fit(loader, [&](const auto& batch) { return loss_on(model, batch.data()[0], batch.data()[1] + 1); });
+    loss_on(twin, 0, 2 * world().size()).backward();
+    test::check_same_gradients(model, twin);
+  }
+}
+
+TEST_CASE("DataParallel: accumulated batches count by their labels") {
+  const auto inputs = test::smooth_sample({4, 3, 3}, 1);
+  const auto labels = test::longs({2, 1, -100, 3, -100, -100, 0, 1, 3, -100, -100, -100}).reshape({4, 3});
+  const auto loss_on = [&](const test::Small& model, std::int64_t begin, std::int64_t end) {
+    return tl::cross_entropy(model.first(inputs.slice(0, begin, end)), labels.slice(0, begin, end));
+  };
+  test::Small model, twin;
+  tl::distributed::DataParallel parallel(model);
+  if (world().rank() == 0) parallel.accumulate(loss_on(model, 0, 1));
+  parallel.backward(loss_on(model, 1 + world().rank(), 2 + world().rank()));
+  loss_on(twin, 0, 1 + world().size()).backward();
+  test::check_same_gradients(model, twin);
+}
+
 TEST_CASE("Trainer: if one rank's loss is NaN at step 7, every rank skips step 7") {
   Run run({.epochs = 4});
   run.in_between = [&](const Tensor& x) {
@@ -97,7 +183,7 @@ TEST_CASE("Trainer: a signal to one rank saves all, and the job goes on to the s
     // Data of their own gives the ranks 7, 6 and 4 batches, so that some have none at the checkpoint.
     const auto batches = Run::items().batch(2).take(deals ? 7 : std::array{7, 6, 4}.at(world().rank()));
     const test::SharedFolder folder;
-    tl::train::TrainerOptions options{.epochs = 3, .job = {.deal_batches = deals, .shard_optimizer = deals}};
+    tl::train::TrainerOptions options{.epochs = 3, .job = {.shard_optimizer = deals}};
     Run unbroken(options);
     unbroken.in_between = with_dropout;
     const test::Values expected = unbroken.fit(batches);

@@ -123,15 +123,15 @@ TEST_CASE_FIXTURE(Task, "a scaled loss takes a step") {
   const auto loss = tl::cross_entropy(model(inputs), classes);
   // [scaling]
   tl::optim::Adam optimizer(model, {.loss_scale = 65536});
-  optimizer.scale_loss(loss).backward();
-  optimizer.step();  // divides the scale out; on overflow it skips the step and halves the scale
+  optimizer.scale_loss(loss).backward();  // divides the scale out of each gradient that it leaves
+  optimizer.step();                       // on overflow it skips the step and halves the scale
   // [/scaling]
   CHECK(error() < first_error);
 }
 
 TEST_CASE_FIXTURE(Task, "the trainer learns, and leaves weights for inference") {
   const test::TemporaryFolder folder;
-  const auto held_out = tl::data::from_tensors(inputs, classes).batch(16);
+  const auto held_out = tl::data::from_tensors(inputs, classes);
   // [trainer]
   const auto batches = tl::data::from_tensors(inputs, classes).shuffle().batch(8);  // each is a std::tuple
   auto loader = tl::data::make_loader<Device>(batches);
@@ -146,14 +146,15 @@ TEST_CASE_FIXTURE(Task, "the trainer learns, and leaves weights for inference") 
     return tl::cross_entropy(model(x), target);
   };
 
-  auto validation = tl::data::make_loader<Device>(held_out);
+  auto validation = tl::data::make_loader<Device>(held_out.batch(16));
   float best = INFINITY;
   trainer.track("best", best);  // in every checkpoint
   trainer.after_epoch = [&](const tl::train::Epoch&) {
     const tl::NoGrad no_grad;
-    float total = 0;
-    for (const auto& batch : validation) total += loss_of(batch).item();
-    best = std::min(best, total);
+    float total = 0;  // a sum, since a mean of means would give a short batch too much weight
+    for (const auto& [x, target] : validation)
+      total += tl::cross_entropy(model(x), target, {.reduction = tl::Reduction::sum}).item();
+    best = std::min(best, total / static_cast<float>(held_out.size()));
   };
   trainer.fit(loader, loss_of);
   // [/trainer]
@@ -192,7 +193,7 @@ TEST_CASE_FIXTURE(Task, "a data-parallel loop also runs alone") {
   for (auto& [x, target] :
        tl::data::make_loader<Device>(batches.shard(world.rank(), world.size(), {.drop_last = true}))) {
     optimizer.zero_grad();
-    parallel.backward(tl::cross_entropy(model(x), target), x.size(0));  // was loss.backward()
+    parallel.backward(tl::cross_entropy(model(x), target));  // was loss.backward()
     optimizer.step();
   }
   // [/parallel]

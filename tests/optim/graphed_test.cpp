@@ -4,6 +4,7 @@
 #include <tensorlab/nn/linear.hpp>
 #include <tensorlab/ops/ctc_loss.hpp>
 #include <tensorlab/optim/adam.hpp>
+#include <tensorlab/optim/moving_average.hpp>
 #include <tensorlab/train/trainer.hpp>
 
 #include "support/tensors.hpp"
@@ -21,10 +22,11 @@ struct Model {
   tl::nn::BatchNorm<float, Device> norm{8};
   tl::nn::Dropout dropout{0.3};
   tl::nn::Linear<float, Device> last{8, 4};
+  float gain = 1;
   TENSORLAB_MEMBERS(first, norm, dropout, last)
 
   [[nodiscard]] Value loss(const test::Padded<float>& x, const test::Padded<std::int64_t>& labels) const {
-    return tl::ctc_loss(last(dropout(norm(first(x)))), labels, {.blank = 0});
+    return tl::ctc_loss(last(dropout(norm(first(x)))) * gain, labels, {.blank = 0});
   }
 
   [[nodiscard]] test::Values state() const {
@@ -109,7 +111,8 @@ TEST_CASE("fit_graphed trains as fit does, also where hooks freeze, thaw and cha
       if (step == 6 || step == 12) model.first.weight.requires_grad_(step == 12);
       if (step == 20) model.last.weight.requires_grad_(false).requires_grad_(true);
       if (step == 26) tl::nn::set_training(model.norm, false);
-      if (step == 32) model.dropout.p = 0.6, trainer.forget_graphs();
+      if (step == 16) model.gain = 2;
+      if (step == 32) model.dropout.p = 0.6;
     };
     test::Values results;
     trainer.after_epoch = [&](const tl::train::Epoch& epoch) { results.push_back(epoch.loss); };
@@ -124,7 +127,76 @@ TEST_CASE("fit_graphed trains as fit does, also where hooks freeze, thaw and cha
   CHECK(train(true) == train(false));
 }
 
+TEST_CASE("a graphed step follows changes to layers, optimizers and averages, and to a watched model's own fields") {
+  const auto train = [](int max_graphs) {
+    tl::manual_seed(1);
+    Model model, average;
+    tl::optim::Adam optimizer(model, {.lr = 0.01});
+    tl::optim::MovingAverage moving(average, model, {.decay = 0.5});
+    int calls = 0;
+    const auto learn = [&](const test::Padded<float>& x, const test::Padded<std::int64_t>& labels) {
+      ++calls;
+      optimizer.zero_grad();
+      model.loss(x, labels).backward();
+      optimizer.step();
+      moving.update();
+    };
+    auto step = tl::train::graphed<Device>(learn, {.max_graphs = max_graphs});
+    const std::vector<std::function<void()>> changes{
+        [] {},
+        [&] { model.dropout.p = 0.6; },
+        [&] { model.norm.options.momentum = 0.9; },
+        [&] { model.first.weight.requires_grad_(false); },
+        [&] { model.first.weight.requires_grad_(true); },
+        [&] { optimizer = tl::optim::Adam(model, {.lr = 0.02}); },
+        [&] { moving.set_decay(0.9); },
+        [&] { tl::nn::set_training(model, false); },
+        [&] { step.watch(model); },
+        [&] { model.gain = 2; },
+    };
+    const Batch batch = batch_of(0);
+    for (const auto& change : changes) {
+      change();
+      for (int i = 0; i < 3; ++i) step(tl::to<Device>(batch.first), tl::to<Device>(batch.second));
+    }
+    CHECK(calls == std::ssize(changes) * (replays() && max_graphs > 0 ? 2 : 3));
+    return std::pair(model.state(), average.state());
+  };
+  CHECK(train(1) == train(0));
+}
+
+TEST_CASE("a graphed backward pass serves an optimizer outside it, with and without zero_grad") {
+  const Value weight = test::make<float>({1}, {1}).requires_grad_();
+  auto backward = tl::train::graphed<Device>([&](const Value& x) { tl::sum(weight * x).backward(); });
+  for (const int uses : {1, 1, 1, 4, 1}) {
+    weight.zero_grad();
+    for (int i = 0; i < uses; ++i) backward(test::make<float>({2}, {1}));
+    REQUIRE(weight.grad().defined());
+    CHECK(weight.grad().item() == 2 * uses);
+  }
+}
+
 #ifdef __CUDACC__
+TEST_CASE("a replay marks the weights as changed, and a step that sets the learning rate is refused") {
+  if (!replays()) return;
+  const tl::nn::Linear<float, Device> layer(1, 1);
+  tl::optim::Adam optimizer(layer);
+  const Value x = tl::ones<float, Device>({1, 1});
+  auto step = tl::train::graphed<Device>([&](const Value& input) {
+    optimizer.zero_grad();
+    tl::sum(layer(input)).backward();
+    optimizer.step();
+  });
+  step(x), step(x);
+  const Value outdated = tl::sum(layer.weight * layer.weight);
+  step(x);
+  CHECK_THROWS_AS(outdated.backward(), tl::Error);
+
+  auto scheduled = tl::train::graphed<Device>([&](const Value& /*input*/) { optimizer.set_lr(optimizer.lr() / 2); });
+  scheduled(x);
+  CHECK_THROWS_WITH_AS(scheduled(x), doctest::Contains("call set_lr outside the step"), tl::DeviceError);
+}
+
 TEST_CASE("a step that waits, or uses another card, is refused with the cause") {
   if (!replays()) return;
   const Value x = test::make<float>({2}, {1});

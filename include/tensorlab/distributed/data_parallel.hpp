@@ -1,14 +1,17 @@
 // One model on every rank, each with batches of its own.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "tensorlab/distributed/buckets.hpp"
+#include "tensorlab/distributed/mean_weights.hpp"
 #include "tensorlab/distributed/norm_sync.hpp"
 #include "tensorlab/distributed/options.hpp"
 #include "tensorlab/ops/random.hpp"
@@ -65,21 +68,28 @@ class DataParallel {
     detail::NormSync::has_listeners = false;
   }
 
-  /// Leaves each rank with the gradient of the mean of all ranks' losses, each by its `weight`. For that of the joined
-  /// batch, pass what the loss is a mean over: the rows, or the labels. A parameter that no rank used gets no gradient.
+  /// Leaves each rank with the gradient of the joined batch. Each mean that a loss function took, and each `mean` of a
+  /// whole Padded, counts by what it is over on this rank: labels, frames or elements. If the batch's `rows` are given,
+  /// so does the `mean` of a Tensor, and the rest of the loss counts by them. With a `weight`, the whole loss counts by
+  /// that instead. A parameter that no rank used gets no gradient.
   template <class T, class Device>
-  void backward(const Tensor<T, Device>& loss, double weight = 1) {
-    reduce(weight, [&](double factor) {
+  void backward(const Tensor<T, Device>& loss, std::optional<double> weight = std::nullopt,
+                std::optional<double> rows = std::nullopt) {
+    means_->collect(weight || !loss.requires_grad() ? nullptr : loss.handle()->node, rows);
+    reduce(weight.value_or(rows.value_or(1)), [&](double factor) {
       if (loss.requires_grad() || world().size() == 1) (loss * factor).backward();
     });
   }
 
-  /// Adds a loss to the mean that the next `backward` ends, and exchanges no gradient.
+  /// Adds a loss to the mean that the next `backward` ends, and exchanges no gradient. Without a `weight`, it and the
+  /// step's other losses count by what their first mean is over, and on Cuda the host waits for that number.
   template <class T, class Device>
-  void accumulate(const Tensor<T, Device>& loss, double weight = 1) {
-    begin(weight);
-    (loss * (weight / provisional_total_)).backward();
-    accumulated_ += weight;
+  void accumulate(const Tensor<T, Device>& loss, std::optional<double> weight = std::nullopt) {
+    means_->collect(weight || !loss.requires_grad() ? nullptr : loss.handle()->node, std::nullopt);
+    const double count = means_->as_one_weight().value_or(weight.value_or(1));
+    begin(count);
+    (loss * (count / provisional_total_)).backward();
+    accumulated_ += count;
     is_accumulating_ = true;
   }
 
@@ -95,6 +105,7 @@ class DataParallel {
 
   /// Takes the others' gradient, and adds nothing to it.
   void sit_out() {
+    means_->collect(nullptr, std::nullopt);
     reduce(0, [](double /*factor*/) {});
   }
 
@@ -103,7 +114,9 @@ class DataParallel {
   template <class T, class Device>
   [[nodiscard]] Tensor<T, Device> mean(const Tensor<T, Device>& value) const {
     detail::meet("DataParallel::mean");
-    const auto part = share_ > 0 ? value.detach().reshape({}) * share_ : detail::filled<T, Device>({}, T(0));
+    auto part = share_ > 0 ? value.detach().reshape({}) * share_ : detail::filled<T, Device>({}, T(0));
+    if (const auto* const means = dynamic_cast<const detail::TypedMeanWeights<Device>*>(means_.get()))
+      part = means->corrected(part, value);
     detail::exchange<op::AllReduce, T, Device>(part.data(), 1, ReduceOp::sum, detail::Completion::now);
     return part;
   }
@@ -111,6 +124,7 @@ class DataParallel {
  private:
   template <class T, class Device>
   void add(const std::string& key, const Tensor<T, Device>& parameter) {
+    if (!means_) means_ = std::make_unique<detail::TypedMeanWeights<Device>>();
     parameters_.push_back({key, parameter.handle(), parameter.numel() * std::int64_t{sizeof(T)},
                            typeid(Tensor<T, Device>), &detail::TypedGradientBucket<T, Device>::make,
                            [](const detail::Handle& x) { return Tensor<T, Device>(x).grad().defined(); }});
@@ -145,11 +159,26 @@ class DataParallel {
   void reduce(double weight, const std::function<void(double)>& run_backward) {
     begin(weight);
     detail::NormSync::end_pass();
-    const double own = std::exchange(accumulated_, 0) + weight;
+    const auto meet = [&, this] {
+      const detail::Note own{accumulated_ + weight, static_cast<double>(means_->size()), is_accumulating_ ? 1.0 : 0.0};
+      return detail::meet("DataParallel::backward", own, frozen_);
+    };
+    std::vector<detail::Note> notes = meet();
+    // Gradients that are already summed can only be weighted as a whole.
+    if (std::ranges::any_of(notes, [](const detail::Note& note) { return note[2] != 0; })) {
+      weight = means_->as_one_weight().value_or(weight);
+      notes = meet();
+    }
     double total = 0;
-    for (const detail::Note& note : detail::meet("DataParallel::backward", {own}, frozen_)) total += note[0];
+    std::set<double> mean_counts;
+    for (const detail::Note& note : notes) {
+      total += note[0];
+      if (note[0] > 0) mean_counts.insert(note[1]);
+    }
     if (total == 0) total = 1;
-    share_ = own / total;
+    share_ = (std::exchange(accumulated_, 0) + weight) / total;
+    // Ranks that took different numbers of means, such as one for each row, cannot pair them up.
+    if (mean_counts.size() == 1 && notes.size() > 1) means_->weigh(std::llround(*mean_counts.begin()), share_);
     if (std::exchange(is_accumulating_, false)) {
       for (const auto& bucket : buckets_) bucket->scale(provisional_total_ / total);
     }
@@ -194,6 +223,7 @@ class DataParallel {
   std::string frozen_;
   std::vector<std::unique_ptr<detail::GradientBucket>> buckets_;
   std::vector<detail::Arrival> arrivals_;
+  std::unique_ptr<detail::MeanWeights> means_;
   /// Stands for the step's total weight until that is known. As a power of two it changes no bit of the result.
   double provisional_total_ = 1;
   double accumulated_ = 0, share_ = 0;

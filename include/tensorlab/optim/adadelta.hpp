@@ -1,6 +1,8 @@
 // Adadelta. optim/optimizer.hpp has the members, and the options that all optimizers share.
 #pragma once
 
+#include <optional>
+
 #include "tensorlab/optim/optimizer.hpp"
 
 namespace tensorlab::optim {
@@ -11,7 +13,7 @@ struct AdadeltaOptions {
   double eps = 1e-6;
   double weight_decay = 0;
   double max_grad_norm = no_clipping;
-  double loss_scale = 0;
+  std::optional<double> loss_scale = std::nullopt;
 };
 
 /// Zeiler's Adadelta.

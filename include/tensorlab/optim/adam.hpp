@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "tensorlab/optim/optimizer.hpp"
 
@@ -13,7 +14,7 @@ struct AdamOptions {
   double eps = 1e-8;
   double weight_decay = 0;
   double max_grad_norm = no_clipping;
-  double loss_scale = 0;
+  std::optional<double> loss_scale = std::nullopt;
 };
 
 struct AdamWOptions {
@@ -22,7 +23,7 @@ struct AdamWOptions {
   double eps = 1e-8;
   double weight_decay = 1e-2;  ///< Each step shrinks the weights by lr times this.
   double max_grad_norm = no_clipping;
-  double loss_scale = 0;
+  std::optional<double> loss_scale = std::nullopt;
 };
 
 /// Kingma and Ba's Adam.

@@ -54,10 +54,11 @@ class MovingAverage {
 
   /// average = decay * average + (1 - decay) * model. Call it after each step. It never waits.
   void update() const {
+    graph_watch_.read(decay_);
     for (const auto& update_one : updates_) update_one(1 - decay_);
   }
 
-  /// For a decay that starts low. A graph that was captured before keeps the old one.
+  /// For a decay that starts low.
   void set_decay(double decay) {
     if (!(decay >= 0 && decay <= 1)) detail::fail("MovingAverage: decay must be from 0 to 1, not ", decay);
     decay_ = decay;
@@ -66,6 +67,7 @@ class MovingAverage {
  private:
   double decay_ = 0;
   std::vector<std::function<void(double)>> updates_;
+  detail::GraphWatch graph_watch_;
 };
 
 }  // namespace optim

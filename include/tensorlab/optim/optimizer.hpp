@@ -7,13 +7,14 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
 
-#include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/optim/scaled_loss.hpp"
 #include "tensorlab/optim/states.hpp"
 
 namespace tensorlab::detail {
@@ -41,7 +42,8 @@ inline constexpr double no_clipping = std::numeric_limits<double>::infinity();
 ///   weight_decay   This much of each weight is added to its gradient.
 ///   max_grad_norm  Steps as if `clip_grad_norm_` had run, at no cost, and leaves the gradients as they are.
 ///   loss_scale     For half: the first factor of `scale_loss`, such as 65536. It halves when a step overflows, and
-///                  doubles after 2000 that do not. 0 means no scaling.
+///                  doubles after 2000 that do not. 0 means no scaling. If it is not given, train::Trainer starts at
+///                  65536 for a model that computes in half.
 ///
 /// On Cuda a step is four launches however many parameters there are, never waits, and can be captured as a graph.
 class Optimizer {
@@ -58,29 +60,38 @@ class Optimizer {
     if (fetch_delegated_) fetch_delegated_();
   }
 
-  /// `loss` times the current loss scale, which `step` divides out again: scale_loss(loss).backward(). Without
-  /// `loss_scale` it is `loss` itself. The scale stays on the device, so nothing waits.
+  /// `loss` times the current loss scale: scale_loss(loss).backward(). That backward pass divides the scale out again
+  /// as it reaches each parameter, so `grad()`, clipping and other optimizers see the gradient of `loss` itself.
+  /// Without `loss_scale` it is `loss`. The scale stays on the device, so nothing waits.
   template <class T, class Device>
   [[nodiscard]] Tensor<T, Device> scale_loss(const Tensor<T, Device>& loss) const {
-    if (settings_.loss_scale == 0) return loss;
+    if (!scales_loss()) return loss;
     if constexpr (gate<op::GradSquareSum, T, Device>()) {
-      auto* const group = detail::find_group<detail::TypedSteppedGroup<T, Device>>(groups_);
-      if (group == nullptr) {
-        detail::fail(settings_.name, ": scale_loss needs a loss of the dtype and device of a parameter");
-      }
-      return loss * cast<T>(group->loss_scale().select(0, 0)).clone();
+      const auto scale = std::make_shared<detail::LossScale>();
+      scale->owner = groups_.front().get();
+      for (const auto& group : groups_) group->copy_loss_scale(*scale);
+      return detail::scaled_loss(loss, scale);
     }
     return {};
   }
 
-  [[nodiscard]] bool scales_loss() const { return settings_.loss_scale != 0; }
+  [[nodiscard]] bool scales_loss() const { return settings_.loss_scale.value_or(0) != 0; }
+
+  /// Internal: whether `loss_scale` was not given, and the trainer has not started one.
+  [[nodiscard]] bool may_start_loss_scale() const { return !settings_.loss_scale; }
+  /// Internal: starts at PyTorch's first scale, if it may.
+  void start_loss_scale() {
+    if (!may_start_loss_scale()) return;
+    settings_.loss_scale = 65536;
+    for (const auto& group : groups_) group->start_loss_scale(*settings_.loss_scale);
+  }
 
   /// Whether `distributed::shard_optimizer` has divided its state among the ranks.
   [[nodiscard]] bool is_sharded() const { return static_cast<bool>(fetch_delegated_); }
 
   [[nodiscard]] double lr() const { return lr_; }
 
-  /// Also holds for the replays of a step that was captured before.
+  /// Also holds for the replays of a step that was captured before. A step that calls it cannot be captured.
   void set_lr(double lr) {
     require_amount("lr", lr);
     lr_ = lr;
@@ -106,8 +117,8 @@ class Optimizer {
       : settings_{name, rule.state_names(), options.max_grad_norm, options.loss_scale, decoupled_decay} {
     set_lr(options.lr);
     require(options.max_grad_norm > 0, "max_grad_norm", options.max_grad_norm, "above 0");
-    require(options.loss_scale == 0 || (options.loss_scale >= 1 && std::isfinite(options.loss_scale)), "loss_scale",
-            options.loss_scale, "0, or finite and at least 1");
+    const double scale = options.loss_scale.value_or(0);
+    require(scale == 0 || (scale >= 1 && std::isfinite(scale)), "loss_scale", scale, "0, or finite and at least 1");
     require_amount("weight_decay", options.weight_decay);
     const detail::Requesting requesting(detail::MemoryUse::optimizer);
     std::set<std::string> matched;

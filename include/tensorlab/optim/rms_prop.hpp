@@ -1,6 +1,8 @@
 // RMSprop. optim/optimizer.hpp has the members, and the options that all optimizers share.
 #pragma once
 
+#include <optional>
+
 #include "tensorlab/optim/optimizer.hpp"
 
 namespace tensorlab::optim {
@@ -13,7 +15,7 @@ struct RmsPropOptions {
   double momentum = 0;
   bool centered = false;
   double max_grad_norm = no_clipping;
-  double loss_scale = 0;
+  std::optional<double> loss_scale = std::nullopt;
 };
 
 /// PyTorch's RMSprop.

@@ -1,6 +1,8 @@
 // Stochastic gradient descent. optim/optimizer.hpp has the members, and the options that all optimizers share.
 #pragma once
 
+#include <optional>
+
 #include "tensorlab/optim/optimizer.hpp"
 
 namespace tensorlab::optim {
@@ -12,7 +14,7 @@ struct SgdOptions {
   double weight_decay = 0;
   bool nesterov = false;
   double max_grad_norm = no_clipping;
-  double loss_scale = 0;
+  std::optional<double> loss_scale = std::nullopt;
 };
 
 /// Gradient descent, with momentum if that is asked for.

@@ -1,9 +1,12 @@
 // An optimizer's own tensors, for the parameters of one dtype and device.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -18,7 +21,7 @@ struct StepSettings {
   const char* name;
   StateNames state_names;
   double max_grad_norm;
-  double loss_scale;
+  std::optional<double> loss_scale;  ///< The first one. Empty while it is left to the trainer.
   bool decoupled_decay;
 };
 
@@ -26,6 +29,9 @@ class SteppedGroup : public DeviceGroup {
  public:
   virtual void zero_grad() = 0;
   virtual void set_lr(double lr) = 0;
+  virtual void start_loss_scale(double first) = 0;
+  /// Adds a copy of the loss scale as it is now.
+  virtual void copy_loss_scale(LossScale& scale) const = 0;
   /// Its gradient still counts in the norm, but it has no state here and is left as it is.
   virtual void delegate(const Handle& parameter) = 0;
   /// After `measure_together`.
@@ -49,7 +55,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
       : settings_(settings),
         update_([rule](const StepInputs<T>& inputs) { update_parameters<T, Device>(rule, inputs); }),
         lr_(full<double, Device>({}, lr)) {
-    if (settings.loss_scale > 0) loss_scale_ = tensor<double, Device>({settings.loss_scale, 0});
+    if (settings.loss_scale.value_or(0) > 0) start_loss_scale(*settings.loss_scale);
   }
 
   void add(const Tensor<T, Device>& parameter, double lr_scale, double weight_decay) {
@@ -69,9 +75,30 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
 
   void zero_grad() override {
     for (const State& state : states_) state.parameter.zero_grad();
+    note_for_graphs(false);
   }
 
-  void set_lr(double lr) override { lr_.fill_(lr); }
+  void set_lr(double lr) override {
+    if constexpr (!is_meta<Device>) {
+      if (HostState::noted != nullptr && is_being_captured<Device>())
+        fail<DeviceError>(settings_.name, ": every replay would set the same rate; call set_lr outside the step");
+    }
+    lr_.fill_(lr);
+  }
+
+  void start_loss_scale(double first) override { loss_scale_ = tensor<double, Device>({first, 0}); }
+
+  void copy_loss_scale(LossScale& scale) const override {
+    const Tensor<double, Device> copy = loss_scale_.select(0, 0).clone();
+    scale.copies.emplace_back(typeid(Device), copy.handle());
+    scale.read = [copy] {
+      if constexpr (is_meta<Device>) {
+        return 1.0;
+      } else {
+        return copy.item();
+      }
+    };
+  }
 
   void delegate(const Handle& parameter) override {
     const auto found = positions_.find(parameter.get());
@@ -89,6 +116,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
     for (const State& state : states_) {
       if (state.parameter.grad().defined()) ++state.parameter.handle()->storage->version;
     }
+    note_for_graphs(true);
   }
 
   [[nodiscard]] std::int64_t skipped_steps() const override {
@@ -100,6 +128,27 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   }
 
  private:
+  /// A graph holds fixed which parameters are trained, and the addresses of their gradients and of this group's state.
+  void note_for_graphs(bool has_updated) const {
+    if (HostState::noted == nullptr) return;
+    graph_watch_.read(loss_scale_);
+    std::vector<std::pair<Handle, std::shared_ptr<Node>>> leaves;
+    std::vector<Handle> updated;
+    for (const State& state : states_) {
+      leaves.emplace_back(state.parameter.handle(), state.parameter.handle()->node);
+      if (!has_updated || !state.parameter.requires_grad()) continue;
+      Leaf<T, Device>& leaf = leaf_of(settings_.name, state.parameter);
+      leaf.graph_watch.write(leaf.has_gradient, true);
+      if (leaf.has_gradient) updated.push_back(state.parameter.handle());
+    }
+    HostState::noted->require([leaves] {
+      return std::ranges::all_of(leaves, [](const auto& leaf) { return leaf.first->node == leaf.second; });
+    });
+    HostState::noted->on_replay([updated] {
+      for (const Handle& parameter : updated) ++parameter->storage->version;
+    });
+  }
+
   /// A parameter that has always been frozen costs no memory.
   State& allocate_if_trained(State& state) const {
     if (state.step.defined() || !state.parameter.requires_grad()) return state;
@@ -140,6 +189,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   Tensor<double, Device> lr_;
   nn::Buffer<double, Device> loss_scale_;
   nn::Buffer<std::int64_t, Device> skipped_{zeros<std::int64_t, Device>({})};
+  GraphWatch graph_watch_;
 };
 
 /// What `Optimizer::state` returns. The model supplies the names and the types that the optimizer does not know.

@@ -11,7 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/host_state.hpp"
+#include "tensorlab/base/tf32.hpp"
 #include "tensorlab/data/delivery.hpp"
+#include "tensorlab/nn/module.hpp"
 #include "tensorlab/train/options.hpp"
 
 #ifdef __CUDACC__
@@ -69,6 +72,26 @@ struct Placing {
   }
 };
 
+/// What a graph holds fixed of a model.
+struct ModelSettings {
+  std::vector<std::shared_ptr<Node>> leaves;  ///< Which own the gradients. Thawing a parameter makes a new one.
+  std::string bytes;                          ///< Of each module: its mode, its rates and any other field.
+
+  bool operator==(const ModelSettings&) const = default;
+
+  template <class Model>
+  static ModelSettings of(Model& model) {
+    ModelSettings settings;
+    auto visit = [&settings]<class Member>(const std::string& /*key*/, Member& member) {
+      if constexpr (StateTensor<Member>) settings.leaves.push_back(member.handle()->node);
+      if constexpr (!std::is_empty_v<Member>)
+        settings.bytes.append(reinterpret_cast<const char*>(&member), sizeof(Member));
+    };
+    walk(model, "", visit);
+    return settings;
+  }
+};
+
 template <class Device>
 class GraphCache {
  public:
@@ -91,14 +114,17 @@ class GraphCache<Cuda<Slot>> {
   auto run(const train::GraphOptions& options, const Step& step, const Inputs& inputs) {
     using Result = decltype(step(inputs));
     std::string signature = message(typeid(Inputs).name(), is_grad_enabled() ? '+' : '-');
+    add_to_signature<Cuda<Slot>>(signature, allow_tf32());
     add_to_signature<Cuda<Slot>>(signature, inputs);
-    if (has_given_up_ || !Recorder::is_allowed()) return step(inputs);
+    if (has_given_up_ || HostState::noted != nullptr || !Recorder::is_allowed()) return step(inputs);
 
-    const auto found = entries_.find(signature);
+    const auto found = find_valid(signature);
     if (found == entries_.end()) {
+      if (size_ >= options.max_graphs) return step(inputs);
       // Plans, gradients and an optimizer's state are made in a first run, outside the graph and its pool.
-      Result result = step(inputs);
-      if (size_ < options.max_graphs) remember(std::move(signature));
+      HostState host;
+      Result result = noting(host, step, inputs);
+      remember(std::move(signature), std::move(host));
       return result;
     }
     Entry& entry = found->second;
@@ -109,16 +135,20 @@ class GraphCache<Cuda<Slot>> {
         const Inputs held = with_each_tensor(dense, Placing{Make::fresh, &entry.inputs});
         // All results are made dense before any is dropped, or one could take another's place.
         Places unused;
-        const Result result = with_each_tensor(step(held), Placing{Make::dense, &unused});
+        const Result result = with_each_tensor(noting(entry.host, step, held), Placing{Make::dense, &unused});
         entry.outline = std::make_shared<Result>(with_each_tensor(result, Placing{Make::outline, &entry.outputs}));
       });
       if (!is_recorded) return step(inputs);
+      entry.host.finish();  // the result, which may have kept temporaries alive, is gone now
     }
     const Result& outline = *static_cast<const Result*>(entry.outline.get());
     Result result = with_each_tensor(outline, Placing{Make::fresh, &wanted});
-    if (recorder_->replay(entry, given, wanted)) return result;
-    give_up();
-    return step(inputs);
+    if (!recorder_->replay(entry, given, wanted)) {
+      give_up();
+      return step(inputs);
+    }
+    entry.host.repeat_changes();
+    return result;
   }
 
   [[nodiscard]] int size() const { return size_; }
@@ -131,13 +161,31 @@ class GraphCache<Cuda<Slot>> {
  private:
   struct Entry : Recorder::Recording {
     std::shared_ptr<void> outline;  // the result, without its elements
+    HostState host;
   };
 
-  void remember(std::string signature) {
+  template <class Step, class Inputs>
+  static auto noting(HostState& host, const Step& step, const Inputs& inputs) {
+    const Setting noted(HostState::noted, &host);
+    auto result = step(inputs);
+    host.finish();
+    return result;
+  }
+
+  /// A step whose settings have changed starts over, so one whose settings change at every call is never captured.
+  auto find_valid(const std::string& signature) {
+    const auto found = entries_.find(signature);
+    if (found == entries_.end() || found->second.host.holds(found->second.graph != nullptr)) return found;
+    size_ -= found->second.graph ? 1 : 0;
+    entries_.erase(found);
+    return entries_.end();
+  }
+
+  void remember(std::string signature, HostState host) {
     constexpr int most_without_graph = 1024;
     if (std::ssize(entries_) >= size_ + most_without_graph)
       std::erase_if(entries_, [](const auto& entry) { return !entry.second.graph; });
-    entries_.try_emplace(std::move(signature));
+    entries_[std::move(signature)].host = std::move(host);
   }
 
   bool record(const train::GraphOptions& options, Entry& entry, const std::function<void()>& work) {
@@ -191,6 +239,9 @@ class Graphed {
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) {
     using Inputs = std::tuple<Arguments...>;
+    for (auto& [read, seen] : watched_) {
+      if (const detail::ModelSettings before = std::exchange(seen, read()); before != seen) clear();
+    }
     if constexpr (std::is_void_v<std::invoke_result_t<Step&, const Arguments&...>>) {
       const auto call = [this](const Inputs& inputs) { return std::apply(this->step_, inputs), 0; };
       cache_.run(options_, call, Inputs(arguments...));
@@ -202,21 +253,34 @@ class Graphed {
 
   [[nodiscard]] int graph_count() const { return cache_.size(); }
 
-  /// Forgets the graphs. Call it after a change that they do not see, such as freezing a layer or `set_training`.
+  /// Captures the step again whenever a field of one of `model`'s modules has changed, those of your own types too.
+  /// `model` must stay where it is while this lives.
+  template <class Model>
+  void watch([[maybe_unused]] Model& model) {
+    if constexpr (detail::has_graphs<Device>) {
+      auto& walked = const_cast<std::remove_const_t<Model>&>(model);
+      watched_.emplace_back([&walked] { return detail::ModelSettings::of(walked); }, detail::ModelSettings());
+    }
+  }
+
+  /// Forgets the graphs.
   void clear() { cache_.clear(); }
 
  private:
   Step step_;
   GraphOptions options_;
   detail::GraphCache<Device> cache_;
+  std::vector<std::pair<std::function<detail::ModelSettings()>, detail::ModelSettings>> watched_;
 };
 
 /// A callable that does what `step` does, in one launch. For each shape of the arguments, the first call runs `step`,
 /// the second captures it, and later ones replay the graph on the new elements and lengths. A number among the
 /// arguments counts as part of the shape. On Cpu every call runs `step`.
 ///
-/// A replay repeats only the work on the card. So `step` takes all that varies as arguments, leaves those unchanged,
-/// and updates other tensors only in place. Random draws are fresh, and `set_lr` between the calls holds.
+/// A replay repeats only the work on the GPU. So `step` takes all that varies as arguments, leaves those unchanged,
+/// and updates other tensors only in place. Random draws are fresh, and `set_lr` between the calls holds. The step is
+/// captured again after a change to a dropout rate, to a layer's mode, to batch norm's options, or to which parameters
+/// are frozen. For the fields of your own modules, see `Graphed::watch`.
 template <class Device, class Step>
 Graphed<Device, Step> graphed(Step step, GraphOptions options = {}) {
   return {std::move(step), std::move(options)};

@@ -52,7 +52,7 @@ class TrainingLoop : public TrainingHooks {
   void stop() { run_.was_stopped = true; }
   /// This step counts as so much of the bar's unit, and not as 1.
   void count_step_as(double amount) { amount_ = amount; }
-  /// In a job, from within the loss: what this rank's loss is a mean over, if that is not the batch's rows.
+  /// In a job, from within the loss: what this rank's loss is a mean over. It is for a mean that you take yourself.
   void set_loss_weight(double weight) { weight_ = weight; }
   /// Takes the bar away, and calls `on_message`.
   void print(const std::string& line) {
@@ -97,7 +97,8 @@ class TrainingLoop : public TrainingHooks {
   Turn take_turn(bool has_batch, std::int64_t rows, const MakeLoss& make_loss) {
     const Turn turn{parallel_ ? parallel_->count_batches(has_batch) : has_batch ? 1 : 0, has_batch};
     if (turn.batches == 0) return turn;
-    weight_ = static_cast<double>(rows);
+    rows_ = static_cast<double>(rows);
+    weight_.reset();
     run_.losses.add(descend(has_batch, make_loss, true));
     return turn;
   }
@@ -116,8 +117,9 @@ class TrainingLoop : public TrainingHooks {
     optimizer_.zero_grad();
     TensorOf<std::remove_cvref_t<decltype(make_loss())>> loss;
     if (const ProfileRange range("forward"); has_batch) loss = make_loss();
+    if (has_batch && optimizer_.may_start_loss_scale() && passes_through_half(loss)) optimizer_.start_loss_scale();
     if (const ProfileRange range("backward"); parallel_) {
-      has_batch ? parallel_->backward(optimizer_.scale_loss(loss), weight_) : parallel_->sit_out();
+      has_batch ? parallel_->backward(optimizer_.scale_loss(loss), weight_, rows_) : parallel_->sit_out();
       loss = parallel_->mean(loss);
     } else {
       optimizer_.scale_loss(loss).backward();
@@ -192,9 +194,9 @@ class TrainingLoop : public TrainingHooks {
 
   void join_ranks(const Feed& feed) {
     const train::CheckpointOptions& saving = options_.checkpoints;
-    std::string terms = message("epochs ", options_.epochs, "\nmax_steps ", options_.max_steps, "\nlr ",
-                                optimizer_.lr(), "\ndeal_batches ", options_.job.deal_batches, "\nshard_optimizer ",
-                                options_.job.shard_optimizer, "\nbatching '", options_.batching, "'\n");
+    std::string terms =
+        message("epochs ", options_.epochs, "\nmax_steps ", options_.max_steps, "\nlr ", optimizer_.lr(),
+                "\nshard_optimizer ", options_.job.shard_optimizer, "\nbatching '", options_.batching, "'\n");
     terms += options_.folder.empty() ? "no checkpoints\n"
                                      : message("checkpoints every ", saving.every_seconds, " s, ", saving.every_steps,
                                                " steps and ", saving.every_epochs, " epochs\n");
@@ -248,7 +250,10 @@ class TrainingLoop : public TrainingHooks {
     const std::int64_t steps = std::ssize(losses()), skipped = optimizer_.skipped_steps();
     const std::int64_t in_vain = skipped - run_.skipped_steps == steps ? run_.steps_in_vain + steps : 0;
     // A few in a row are what a loss scale needs to settle.
-    if (in_vain <= (optimizer_.scales_loss() ? 30 : 0)) return {skipped, in_vain};
+    bool is_scaled = false;  // a rank that has had no batch has not seen that the model needs a scale
+    for (const Note& note : meet("the end of an epoch", {optimizer_.scales_loss() ? 1.0 : 0.0}))
+      is_scaled = is_scaled || note[0] != 0;
+    if (in_vain <= (is_scaled ? 30 : 0)) return {skipped, in_vain};
     fail("train: no step of epoch ", epoch() + 1,
          " had a finite gradient; try a lower learning rate, or TENSORLAB_DETECT_NAN=1 to find the op");
   }
@@ -312,7 +317,8 @@ class TrainingLoop : public TrainingHooks {
   std::optional<Profiler> profiler_;
   std::optional<Profile> warm_up_;
   std::int64_t steps_here_ = 0, profiled_ = 0;
-  double amount_ = 1, weight_ = 1;
+  double amount_ = 1, rows_ = 1;
+  std::optional<double> weight_;
   bool has_run_ = false, has_blamed_input_ = false;
 };
 

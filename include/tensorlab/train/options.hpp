@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "tensorlab/distributed/options.hpp"
@@ -26,9 +27,9 @@ struct CheckpointOptions {
 
 /// These matter only in a job of several ranks.
 struct JobOptions {
-  /// The ranks' loaders are the same, and each rank takes its turn of the batches. Turn it off if each has its own
-  /// data.
-  bool deal_batches = true;
+  /// Whether each rank takes only its turn of its loader's batches. By default it does if the ranks' loaders give the
+  /// same data, which the trainer finds out from a first batch.
+  std::optional<bool> deal_batches = std::nullopt;
   bool shard_optimizer = false;  ///< See distributed::shard_optimizer.
   distributed::DataParallelOptions parallel;
 };

@@ -1,7 +1,9 @@
 // The training loop for any model and loss: checkpoints, signals, progress and profiles.
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -23,26 +25,6 @@ std::int64_t rows_of([[maybe_unused]] const Batch& batch) {
   return 1;
 }
 
-/// What a graph of a step holds fixed of its model.
-struct GraphedState {
-  std::vector<std::shared_ptr<Node>> leaves;  ///< Which own the gradients. Thawing a parameter makes a new one.
-  std::vector<bool> modes;
-
-  bool operator==(const GraphedState&) const = default;
-};
-
-template <class Model>
-GraphedState graphed_state(Model& model) {
-  GraphedState state;
-  auto visit = [&state](const std::string& /*key*/, auto& member) {
-    if constexpr (requires { member.training = true; }) state.modes.push_back(member.training);
-    if constexpr (requires { member.handle()->node; })
-      state.leaves.push_back(member.defined() ? member.handle()->node : nullptr);
-  };
-  walk(model, "", visit);
-  return state;
-}
-
 }  // namespace tensorlab::detail
 
 namespace tensorlab::train {
@@ -57,7 +39,7 @@ class Trainer final : public detail::TrainingLoop {
                      {[&model](bool training) { nn::set_training(model, training); },
                       [&model, &optimizer, this] { return this->replicate(model, optimizer); },
                       [&model] { distributed::broadcast_buffers(model); }}) {
-    read_graphed_state_ = [&model] { return detail::graphed_state(model); };
+    read_settings_ = [&model] { return detail::ModelSettings::of(model); };
     track("weights", model);
     track_optimizer(model, optimizer);
     track_generator<Cpu>();
@@ -94,9 +76,8 @@ class Trainer final : public detail::TrainingLoop {
   }
 
   /// `fit` with each step, from the loss to the update, as a CUDA graph. The rules of `graphed` hold for `loss`, which
-  /// is not called for every batch; `inputs_of(batch)` is, and gives its argument. Hooks may freeze and thaw layers
-  /// and call `set_training`; after other changes to the model, call `forget_graphs`. On Cpu and in a job, steps run op
-  /// by op.
+  /// is not called for every batch; `inputs_of(batch)` is, and gives its argument. The step is captured again after
+  /// a hook has changed the model. On Cpu and in a job, steps run op by op.
   template <class Batch, class Device, class InputsOf, class Loss>
   void fit_graphed(data::Loader<Batch, Device>& loader, const InputsOf& inputs_of, const Loss& loss) {
     if constexpr (detail::has_graphs<Device>) {
@@ -110,7 +91,8 @@ class Trainer final : public detail::TrainingLoop {
     fit_graphed(loader, std::identity{}, loss);
   }
 
-  void forget_graphs() { graphed_state_ = {}; }
+  /// For a change outside the model that the loss depends on, such as a variable that it has captured.
+  void forget_graphs() { graphed_settings_ = {}; }
 
   /// For a `loss()` that makes its own batches. An epoch is so many steps, on any number of ranks.
   template <class Loss>
@@ -118,7 +100,7 @@ class Trainer final : public detail::TrainingLoop {
     if (options().total_steps == 0 && steps <= INT64_MAX / options().epochs)
       options().total_steps = steps * options().epochs;
     options().settings["the number of steps in an epoch"] = std::to_string(steps);
-    auto counter = data::make_loader(data::range(steps), {.threads = 0});
+    auto counter = data::make_loader(data::range(steps), {.seed = 0, .threads = 0});
     const auto loss_of = [&](std::int64_t /*number*/) { return loss(); };
     fit_turns(counter, plain_turns(loss_of), Feed::Kind::counted);
   }
@@ -151,18 +133,39 @@ class Trainer final : public detail::TrainingLoop {
     fit_turns(loader, [&, this](auto& batch) -> Turn {
       if (!batch) return {0, false};
       const auto& inputs = inputs_of(*batch);
-      const detail::GraphedState before = std::exchange(this->graphed_state_, this->read_graphed_state_());
-      if (before != this->graphed_state_) replayed.clear();
+      const detail::ModelSettings before = std::exchange(this->graphed_settings_, this->read_settings_());
+      if (before != this->graphed_settings_) replayed.clear();
       return this->take_graphed_turn([&] { return replayed(inputs); });
     });
   }
 
+  /// Whether all ranks have the same data.
+  template <class Batch, class Device>
+  bool deals_batches(data::Loader<Batch, Device>& loader) {
+    const distributed::Group& group = distributed::world();
+    std::optional<bool>& deals = options().job.deal_batches;
+    group.check_same("the run's settings", deals ? detail::message("deal_batches ", *deals) : "deal_batches unset");
+    if (!deals) {
+      const std::vector<std::string> all = group.all_gather(std::to_string(loader.fingerprint()));
+      deals = std::ranges::count(all, all.front()) == group.size();
+      if (!*deals) print("the ranks' loaders give different data, so each rank trains on all of its own");
+    }
+    return *deals;
+  }
+
   template <class Batch, class Device, class TakeTurn>
   void fit_turns(data::Loader<Batch, Device>& loader, const TakeTurn& take) {
-    if (!options().job.deal_batches) return fit_turns(loader, take, Feed::Kind::own);
+    const distributed::Group& group = distributed::world();
+    const bool deals = group.size() == 1 || deals_batches(loader);
+    const std::optional<std::uint64_t> own_seed = loader.default_seed_for_run();
+    const std::uint64_t seed = own_seed.value_or(loader.position().seed);
+    // Ranks that deal read in one order, whatever each has given to manual_seed.
+    const std::uint64_t agreed = deals ? std::stoull(group.broadcast(std::to_string(seed))) : seed;
+    if (own_seed) loader.seek({agreed});
+    if (!deals) return fit_turns(loader, take, Feed::Kind::own);
     const auto give_back = [](data::Loader<Batch, Device>* dealt) { dealt->deal(0, 1); };
     const std::unique_ptr<data::Loader<Batch, Device>, decltype(give_back)> lent(&loader, give_back);
-    loader.deal(distributed::world().rank(), distributed::world().size());
+    loader.deal(group.rank(), group.size());
     fit_turns(loader, take, Feed::Kind::dealt);
   }
 
@@ -195,6 +198,8 @@ class Trainer final : public detail::TrainingLoop {
   template <class Model>
   void track_optimizer(Model& model, optim::Optimizer& optimizer) {
     const auto make_room = [&model, &optimizer](const io::SafetensorsReader& file) {
+      const auto is_scale = [](const std::string& key) { return key.ends_with(".loss_scale"); };
+      if (std::ranges::any_of(file.keys(), is_scale)) optimizer.start_loss_scale();
       std::vector<std::function<void()>> freeze_again;
       nn::for_each_parameter(model, [&](const std::string& key, const auto& parameter) {
         if (parameter.requires_grad() || !file.contains(key + ".step")) return;
@@ -228,8 +233,8 @@ class Trainer final : public detail::TrainingLoop {
     run_state().generators[Device::name()] = {&get_rng_state<Device>, &set_rng_state<Device>};
   }
 
-  std::function<detail::GraphedState()> read_graphed_state_;
-  detail::GraphedState graphed_state_;
+  std::function<detail::ModelSettings()> read_settings_;
+  detail::ModelSettings graphed_settings_;
 };
 
 }  // namespace tensorlab::train

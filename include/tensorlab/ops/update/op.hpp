@@ -22,7 +22,7 @@ struct StepInputs {
   bool decoupled_decay;
   const double* lr;
   std::int64_t* skipped_steps;
-  /// [2]: the factor in the gradients, and the steps since it changed. Null without loss scaling.
+  /// [2]: the loss scale, which backward has divided out, and the steps since it changed. Null without loss scaling.
   const double* loss_scale;
   double* next_loss_scale;
 };
@@ -61,8 +61,7 @@ struct Update : StepInputs<T> {
   /// Decides whether the step happens, counts it and works out its factors. Called for each entry, and at least once.
   TENSORLAB_HOST_DEVICE void operator()(std::int64_t index) const {
     const StepInputs<T>& in = *this;
-    const double scale = in.loss_scale != nullptr ? in.loss_scale[0] : 1;
-    const double norm = in.squares.norm() / scale;
+    const double norm = in.squares.norm();
     const bool skip = !math::is_finite(norm);
     if (in.loss_scale != nullptr && index == 0) adapt_loss_scale(in.next_loss_scale, in.loss_scale, skip);
     if (skip && index == 0) ++*in.skipped_steps;
@@ -75,7 +74,7 @@ struct Update : StepInputs<T> {
     const auto step = static_cast<double>(++*entry.step);
     const double rate = *in.lr * entry.lr_scale;
     factors[index] = {.own = rule.template factors<T>(rate, step),
-                      .clip = static_cast<T>(clip_factor(norm, in.max_grad_norm) / scale),
+                      .clip = static_cast<T>(clip_factor(norm, in.max_grad_norm)),
                       .l2 = static_cast<T>(in.decoupled_decay ? 0 : entry.weight_decay),
                       .keep = static_cast<T>(in.decoupled_decay ? 1 - rate * entry.weight_decay : 1),
                       .skip = entry.value == nullptr};  // another rank steps it

@@ -170,7 +170,8 @@ class TrainingRun {
     result.settings = lasting_settings(options_, plan_.config, mixture);
     result.batching = message(options_.batch.size, ' ', options_.batch.max_frames, ' ', group_.size());
     result.max_graphs = options_.max_graphs;
-    result.job = {.shard_optimizer = options_.shard_optimizer,
+    result.job = {.deal_batches = true,
+                  .shard_optimizer = options_.shard_optimizer,
                   .parallel = {.sync_batch_norm = options_.sync_batch_norm}};
     result.progress = {"audio s", options_.progress_seconds, options_.progress ? stderr : nullptr};
     result.total_steps = schedule_.total_steps * group_.size();
@@ -223,7 +224,7 @@ class TrainingRun {
     const int rate = plan_.config.features.sample_rate;
     const int threads = options_.loader_threads.value_or(data::LoaderOptions().threads);
     try {
-      learner.fit(*trainer_, batches, {.threads = threads, .epochs = options_.epochs},
+      learner.fit(*trainer_, batches, {.seed = 0, .threads = threads, .epochs = options_.epochs},
                   [&, this](const BatchNotes& notes) {
                     batch_ = notes;
                     for (const std::string& warning : notes.warnings) {
