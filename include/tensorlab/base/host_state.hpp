@@ -2,7 +2,8 @@
 // all that was read is unchanged, and it has to repeat the changes.
 #pragma once
 
-#include <algorithm>
+#include <atomic>
+#include <cstdint>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -19,6 +20,12 @@ class HostState {
   /// That of the step which `train::graphed` is running on this thread, if any.
   static inline thread_local HostState* noted = nullptr;
 
+  /// For a module of any type that goes from training to evaluation, or back. Two such changes cancel out.
+  static void note_mode_change(const void* module) {
+    const std::uint64_t bits = reinterpret_cast<std::uintptr_t>(module) * std::uint64_t{0x9E3779B97F4A7C15};
+    all_modes ^= (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9;
+  }
+
   /// The step depends on these bytes, which are there as long as `owner`.
   void read(std::weak_ptr<const void> owner, const void* place, std::size_t size) {
     reads_.push_back({std::move(owner), place, std::string(static_cast<const char*>(place), size)});
@@ -30,11 +37,11 @@ class HostState {
     if (noted_flag.owner.expired()) noted_flag = {std::move(owner), reads_first ? std::optional(flag) : std::nullopt};
   }
 
-  void require(std::function<bool()> condition) { conditions_.push_back(std::move(condition)); }
   void on_replay(std::function<void()> change) { changes_.push_back(std::move(change)); }
 
   /// At the end of the step. It forgets the step's own temporaries.
   void finish() {
+    modes_ = all_modes;
     std::erase_if(reads_, [](const Read& each) { return each.owner.expired(); });
     std::erase_if(flags_, [](const auto& each) { return each.second.owner.expired(); });
     for (auto& [place, flag] : flags_) flag.after = *place;
@@ -49,7 +56,7 @@ class HostState {
     for (const auto& [place, flag] : flags_) {
       if (flag.owner.expired() ? has_graph : flag.before.value_or(*place) != *place) return false;
     }
-    return std::all_of(conditions_.begin(), conditions_.end(), [](const auto& condition) { return condition(); });
+    return modes_ == all_modes;
   }
 
   /// After a replay, for which `holds` was true.
@@ -70,9 +77,11 @@ class HostState {
     bool after = false;
   };
 
+  static inline std::atomic<std::uint64_t> all_modes{0};
+
   std::vector<Read> reads_;
   std::unordered_map<bool*, Flag> flags_;
-  std::vector<std::function<bool()>> conditions_;
+  std::uint64_t modes_ = 0;
   std::vector<std::function<void()>> changes_;
 };
 

@@ -130,12 +130,22 @@ Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
   return static_cast<Leaf<T, Device>&>(node);
 }
 
+/// A graph holds fixed where a parameter or a buffer lies, and whether it is frozen.
+[[gnu::cold, gnu::noinline]] inline void note_weights(std::initializer_list<const Handle*> tensors) {
+  for (const Handle* tensor : tensors) {
+    const Storage* storage = *tensor ? (*tensor)->storage.get() : nullptr;
+    if (storage != nullptr && storage->entry && storage->entry->use() == MemoryUse::weights)
+      HostState::noted->read(*tensor, &(*tensor)->node, sizeof((*tensor)->node));
+  }
+}
+
 inline namespace TENSORLAB_COMPILER {
 
 /// Shows an op's result to whoever watches, and says whether the op must record its gradient.
 template <class T, class Device, class... Inputs>
 [[gnu::noinline]] bool finish_op(const char* op, const Tensor<T, Device>& result, const Inputs&... inputs) {
   if (is_watched()) inspect_result(op, inspected(result), {inspected(inputs)...});
+  if (HostState::noted != nullptr) note_weights({&inputs.handle()...});
   return needs_gradient(inputs...);
 }
 

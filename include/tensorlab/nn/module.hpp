@@ -171,7 +171,10 @@ void set_training(Module& module, bool training) {
   constexpr bool can_change = !std::is_const_v<Module>;
   static_assert(can_change, "tensorlab: set_training changes the model, so it must not be const");
   auto visit = [training](const std::string& /*key*/, auto& member) {
-    if constexpr (requires { member.training = training; }) member.training = training;
+    if constexpr (requires { member.training = training; }) {
+      if (member.training != training) detail::HostState::note_mode_change(&member.training);
+      member.training = training;
+    }
   };
   detail::walk(const_cast<std::remove_const_t<Module>&>(module), "", visit);
 }
