@@ -165,6 +165,33 @@ TEST_CASE("a graphed step follows changes to layers, optimizers and averages, an
   CHECK(train(1) == train(0));
 }
 
+struct Doubling {
+  tl::nn::Parameter<float, Device> weight{test::make<float>({1}, {1})};
+  bool training = true;
+  TENSORLAB_MEMBERS(weight)
+
+  Value operator()(const Value& x) const { return x * weight * (training ? 2 : 1); }
+};
+
+TEST_CASE("a graphed function follows the mode of any module, and a weight that is replaced") {
+  Doubling model;
+  const tl::NoGrad no_grad;
+  int calls = 0;
+  auto run = tl::train::graphed<Device>([&](const Value& x) { return ++calls, model(x); });
+  const auto check_gives = [&](float expected) {
+    for (int i = 0; i < 3; ++i) CHECK(run(test::make<float>({1}, {1})).item() == expected);
+  };
+  check_gives(2);
+  tl::nn::set_training(model, false);
+  tl::nn::set_training(model, true);
+  check_gives(2);
+  CHECK(calls == (replays() ? 2 : 6));
+  tl::nn::set_training(model, false);
+  check_gives(1);
+  model.weight = tl::nn::Parameter<float, Device>(test::make<float>({5}, {1}));
+  check_gives(5);
+}
+
 TEST_CASE("a graphed backward pass serves an optimizer outside it, with and without zero_grad") {
   const Value weight = test::make<float>({1}, {1}).requires_grad_();
   auto backward = tl::train::graphed<Device>([&](const Value& x) { tl::sum(weight * x).backward(); });

@@ -38,7 +38,7 @@ TEST_CASE("clipping sees unscaled gradients, and does not hide an overflow") {
   const Weight model;
   tl::optim::Sgd optimizer(model, {.lr = 1, .loss_scale = 1024});
   optimizer.scale_loss(model.loss()).backward();
-  CHECK(tl::optim::clip_grad_norm_(model, 10).item() == 5);
+  CHECK(tl::optim::clip_grad_norm_<test::Device>(model, 10).item() == 5);
   tl::optim::clip_grad_value_(model, 3.5);
   optimizer.step();
   CHECK(test::doubles(model.w) == test::Values{0, 0.5});

@@ -1,7 +1,6 @@
 // An optimizer's own tensors, for the parameters of one dtype and device.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -75,7 +74,6 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
 
   void zero_grad() override {
     for (const State& state : states_) state.parameter.zero_grad();
-    note_for_graphs(false);
   }
 
   void set_lr(double lr) override {
@@ -116,7 +114,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
     for (const State& state : states_) {
       if (state.parameter.grad().defined()) ++state.parameter.handle()->storage->version;
     }
-    note_for_graphs(true);
+    if (HostState::noted != nullptr) note_update(*HostState::noted);
   }
 
   [[nodiscard]] std::int64_t skipped_steps() const override {
@@ -128,23 +126,19 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   }
 
  private:
-  /// A graph holds fixed which parameters are trained, and the addresses of their gradients and of this group's state.
-  void note_for_graphs(bool has_updated) const {
-    if (HostState::noted == nullptr) return;
+  /// A graph holds fixed which parameters have a gradient, and where this group's state lies.
+  void note_update(HostState& host) const {
     graph_watch_.read(loss_scale_);
-    std::vector<std::pair<Handle, std::shared_ptr<Node>>> leaves;
     std::vector<Handle> updated;
     for (const State& state : states_) {
-      leaves.emplace_back(state.parameter.handle(), state.parameter.handle()->node);
-      if (!has_updated || !state.parameter.requires_grad()) continue;
+      const Handle& parameter = state.parameter.handle();
+      host.read(parameter, &parameter->node, sizeof(parameter->node));
+      if (!state.parameter.requires_grad()) continue;
       Leaf<T, Device>& leaf = leaf_of(settings_.name, state.parameter);
       leaf.graph_watch.write(leaf.has_gradient, true);
-      if (leaf.has_gradient) updated.push_back(state.parameter.handle());
+      if (leaf.has_gradient) updated.push_back(parameter);
     }
-    HostState::noted->require([leaves] {
-      return std::ranges::all_of(leaves, [](const auto& leaf) { return leaf.first->node == leaf.second; });
-    });
-    HostState::noted->on_replay([updated] {
+    host.on_replay([updated] {
       for (const Handle& parameter : updated) ++parameter->storage->version;
     });
   }
