@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/host_state.hpp"
 #include "tensorlab/core/inspection.hpp"
+#include "tensorlab/core/loss_scale.hpp"
 #include "tensorlab/core/saved.hpp"
 
 namespace tensorlab {
@@ -32,6 +34,7 @@ class TypedNode : public Node {
     launch<op::Accumulate, T, Device>(sum.output(), term.input());
     return std::move(sum).handle();
   }
+  [[nodiscard]] bool is_half() const override { return std::is_same_v<T, half>; }
 
  protected:
   using Node::Node;
@@ -97,7 +100,10 @@ class Leaf final : public TypedNode<T, Device> {
     } else if (!has_gradient && !is_buffer) {
       leave_copy_to_holders();
     }
-    if (std::exchange(has_gradient, true)) {
+    graph_watch.write(has_gradient, true);
+    if (const auto& scale = BackwardPass::current->scale; scale && !is_within_backward) {
+      scale->unscale(gradient, term, std::exchange(has_gradient, true));
+    } else if (std::exchange(has_gradient, true)) {
       launch<op::Accumulate, T, Device>(gradient.output(), term.input());
     } else {
       launch<op::Copy, T, Device>(gradient.output(), term.input());
@@ -111,6 +117,9 @@ class Leaf final : public TypedNode<T, Device> {
   Tensor<T, Device> gradient;
   bool has_gradient = false;
   bool is_buffer = false;  ///< The user gave `gradient`, and wants to see each new one in it.
+  /// One that a backward pass has made, as `nn::checkpoint` does, hands its gradient back to it, still scaled.
+  bool is_within_backward = watch_state.in_backward;
+  GraphWatch graph_watch;
   std::vector<std::function<void(const Tensor<T, Device>&)>> hooks;
   /// For data parallelism, which may take `gradient` away.
   std::function<void()> after_hooks;
@@ -136,12 +145,22 @@ Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
   return static_cast<Leaf<T, Device>&>(node);
 }
 
+/// A graph holds fixed where a parameter or a buffer lies, and whether it is frozen.
+[[gnu::cold, gnu::noinline]] inline void note_weights(std::initializer_list<const Handle*> tensors) {
+  for (const Handle* tensor : tensors) {
+    const Storage* storage = *tensor ? (*tensor)->storage.get() : nullptr;
+    if (storage != nullptr && storage->entry && storage->entry->use() == MemoryUse::weights)
+      HostState::noted->read(*tensor, &(*tensor)->node, sizeof((*tensor)->node));
+  }
+}
+
 inline namespace TENSORLAB_COMPILER {
 
 /// Shows an op's result to whoever watches, and says whether the op must record its gradient.
 template <class T, class Device, class... Inputs>
 [[gnu::noinline]] bool finish_op(const char* op, const Tensor<T, Device>& result, const Inputs&... inputs) {
   if (is_watched()) inspect_result(op, inspected(result), {inspected(inputs)...});
+  if (HostState::noted != nullptr) note_weights({&inputs.handle()...});
   return needs_gradient(inputs...);
 }
 
@@ -212,7 +231,10 @@ Tensor<T, Device> Tensor<T, Device>::grad() const {
 
 template <class T, class Device>
 void Tensor<T, Device>::zero_grad() const {
-  if (requires_grad()) detail::leaf_of("zero_grad", *this).has_gradient = false;
+  if (!requires_grad()) return;
+  auto& leaf = detail::leaf_of("zero_grad", *this);
+  leaf.graph_watch.write(leaf.has_gradient, false);
+  leaf.has_gradient = false;
 }
 
 template <class T, class Device>
