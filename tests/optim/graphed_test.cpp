@@ -204,8 +204,8 @@ TEST_CASE("a graphed backward pass serves an optimizer outside it, with and with
 }
 
 #ifdef __CUDACC__
-TEST_CASE("a replay marks the weights as changed, and a step that sets the learning rate is refused") {
-  if (!replays()) return;
+TEST_CASE("a replay marks the weights as changed, and a step that sets the learning rate is refused" *
+          doctest::skip(!replays())) {
   const tl::nn::Linear<float, Device> layer(1, 1);
   tl::optim::Adam optimizer(layer);
   const Value x = tl::ones<float, Device>({1, 1});
@@ -224,8 +224,7 @@ TEST_CASE("a replay marks the weights as changed, and a step that sets the learn
   CHECK_THROWS_WITH_AS(scheduled(x), doctest::Contains("call set_lr outside the step"), tl::DeviceError);
 }
 
-TEST_CASE("a step that waits, or uses another card, is refused with the cause") {
-  if (!replays()) return;
+TEST_CASE("a step that waits, or uses another card, is refused with the cause" * doctest::skip(!replays())) {
   const Value x = test::make<float>({2}, {1});
   const auto waits = [](const Value& value) { return value * value.item(); };
   auto strict = tl::train::graphed<Device>(waits);
@@ -246,8 +245,7 @@ TEST_CASE("a step that waits, or uses another card, is refused with the cause") 
   CHECK_THROWS_WITH_AS(strays(x), doctest::Contains("an op runs on Cuda<1>"), tl::DeviceError);
 }
 
-TEST_CASE("graphs share their memory, and give it up when other work needs it") {
-  if (!replays()) return;
+TEST_CASE("graphs share their memory, and give it up when other work needs it" * doctest::skip(!replays())) {
   constexpr std::int64_t megabyte = 1 << 20;
   const auto reserved = [] { return tl::memory_stats<Device>().reserved_bytes; };
   auto step = tl::train::graphed<Device>(

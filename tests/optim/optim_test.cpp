@@ -291,7 +291,7 @@ TEST_CASE("optimizers, clipping and schedules refuse senseless options") {
   CHECK(refusal({.max_grad_norm = 0}) == "AdamW: max_grad_norm must be above 0, not 0");
   CHECK(test::error_of([] { const optim::Adam optimizer{WeightList()}; }) ==
         "Adam: the model has no parameters; are they in its TENSORLAB_MEMBERS?");
-  CHECK(test::error_of([&] { (void)optim::clip_grad_norm_(model, -1); }) ==
+  CHECK(test::error_of([&] { optim::clip_grad_norm_(model, -1); }) ==
         "clip_grad_norm_: max_norm must be above 0, not -1");
   CHECK(test::error_of([&] { optim::clip_grad_value_(model, 0); }) ==
         "clip_grad_value_: clip_value must be above 0, not 0");

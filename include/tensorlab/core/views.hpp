@@ -43,7 +43,7 @@ inline std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& st
   return result;
 }
 
-[[gnu::noinline]] inline Shape permuted(const Shape& values, const Shape& sources) {
+[[gnu::noinline]] inline Shape reordered(const Shape& values, const Shape& sources) {
   Shape result = values;
   for (int axis = 0; axis < values.rank(); ++axis) result[axis] = values[static_cast<int>(sources[axis])];
   return result;
@@ -105,9 +105,9 @@ Tensor<T, Device> Tensor<T, Device>::permute(const Shape& axes) const {
   if (axes.rank() != dim() || seen + 1 != 1U << dim()) {
     detail::fail<ShapeError>("permute: ", axes, " does not name each axis of ", shape(), " once");
   }
-  Tensor result = detail::alias(*this, detail::permuted(shape(), sources), detail::permuted(strides(), sources));
+  Tensor result = detail::alias(*this, detail::reordered(shape(), sources), detail::reordered(strides(), sources));
   detail::attach_view("permute", result, *this, [&](const detail::Region& from) {
-    return detail::Region{detail::permuted(from.strides, sources), from.offset};
+    return detail::Region{detail::reordered(from.strides, sources), from.offset};
   });
   return result;
 }

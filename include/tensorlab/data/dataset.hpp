@@ -17,7 +17,7 @@ namespace tensorlab::data {
 
 /// A Stream that knows its size, and so can be shuffled whole. The methods that keep that give a Dataset again.
 template <class Item>
-class Dataset : public Stream<Item> {
+class [[nodiscard]] Dataset : public Stream<Item> {
  public:
   /// Internal.
   Dataset(std::int64_t size, detail::PromiseAt<Item> promise_at, bool shuffled = false)
@@ -68,45 +68,46 @@ class Dataset : public Stream<Item> {
   }
 
   /// `count` of the items, or all if there are fewer, drawn anew in each epoch.
-  [[nodiscard]] Dataset sample(std::int64_t count) const {
+  [[nodiscard]] Dataset sample(Integer count) const {
     detail::check_at_least("sample", "the count", count, 0);
-    return shuffle().rearranged(std::min(count, size_), std::identity(), false);
+    return shuffle().rearranged(std::min<std::int64_t>(count, size_), std::identity(), false);
   }
 
   /// Python's items[start:stop:step], for numbers that are not negative.
-  [[nodiscard]] Dataset slice(std::int64_t start, std::int64_t stop = to_end, std::int64_t step = 1) const {
-    detail::check_at_least("slice", "start and stop", std::min(start, stop), 0);
+  [[nodiscard]] Dataset slice(Integer start, Integer stop = to_end, Integer step = 1) const {
+    detail::check_at_least("slice", "start and stop", std::min<std::int64_t>(start, stop), 0);
     detail::check_at_least("slice", "the step", step, 1);
-    stop = std::min(stop, size_);
+    stop = std::min<std::int64_t>(stop, size_);
     const std::int64_t size = stop > start ? (stop - start - 1) / step + 1 : 0;
     return rearranged(size, [=](std::int64_t i) { return start + i * step; }, size < size_);
   }
-  [[nodiscard]] Dataset take(std::int64_t count) const { return slice(0, count); }
-  [[nodiscard]] Dataset shard(std::int64_t index, std::int64_t count, const ShardOptions& options = {}) const {
+  [[nodiscard]] Dataset take(Integer count) const { return slice(0, count); }
+  [[nodiscard]] Dataset shard(Integer index, Integer count, const ShardOptions& options = {}) const {
     detail::check_shard(index, count);
     const Dataset whole = slice(index, to_end, count);
     // No split, so that a shuffle leaves out another item in each epoch.
     return options.drop_last ? whole.rearranged(size_ / count, std::identity(), false) : whole;
   }
 
-  [[nodiscard]] Dataset<std::vector<Item>> group(std::int64_t size, const BatchOptions& options = {}) const {
+  [[nodiscard]] Dataset<std::vector<Item>> group(Integer size, const BatchOptions& options = {}) const {
     detail::check_at_least("batch", "the size", size, 1);
     return {size_ / size + (options.drop_last || size_ % size == 0 ? 0 : 1),
             [size, at = at_, total = size_](const detail::Pass& pass, std::int64_t i) {
-              std::vector<detail::Promised<Item>> promises(std::min(size, total - i * size));
+              std::vector<detail::Promised<Item>> promises(std::min<std::int64_t>(size, total - i * size));
               for (std::int64_t row = 0; row < std::ssize(promises); ++row) {
                 promises[row] = pass.part == nullptr
                                     ? at(pass, i * size + row)
-                                    : at(pass.within(pass.part->ungrouped(std::min(size, total), row)), i * size + row);
+                                    : at(pass.within(pass.part->ungrouped(std::min<std::int64_t>(size, total), row)),
+                                         i * size + row);
               }
               return detail::promise_all(std::move(promises));
             },
             this->is_shuffled()};
   }
-  [[nodiscard]] auto batch(std::int64_t size, const BatchOptions& options = {}) const {
+  [[nodiscard]] auto batch(Integer size, const BatchOptions& options = {}) const {
     return group(size, options).map(collate);
   }
-  [[nodiscard]] auto padded_batch(std::int64_t size, const BatchOptions& options = {}) const {
+  [[nodiscard]] auto padded_batch(Integer size, const BatchOptions& options = {}) const {
     return group(size, options).map(collate_padded);
   }
 
@@ -144,7 +145,7 @@ class Dataset : public Stream<Item> {
 };
 
 /// The numbers from 0 to below `size`; `map` them to anything that has an index.
-inline Dataset<std::int64_t> range(std::int64_t size) {
+inline Dataset<std::int64_t> range(Integer size) {
   detail::check_at_least("range", "the size", size, 0);
   return {size, [](const detail::Pass& pass, std::int64_t i) {
             return detail::already_kept(detail::mixed_bits(pass.key, i), i);

@@ -100,7 +100,7 @@ Tensor<T> resize(const Tensor<T, Device>& image, Size2 size) {
 
 /// So that the shorter side has `size`, and the proportions stay: torchvision's Resize(size).
 template <class T, class Device>
-Tensor<T> resize_shorter_side(const Tensor<T, Device>& image, std::int64_t size) {
+Tensor<T> resize_shorter_side(const Tensor<T, Device>& image, Integer size) {
   detail::image::check_is_image("resize_shorter_side", image.shape());
   const std::int64_t shorter = std::min(image.size(0), image.size(1));
   return resize(image, {image.size(0) * size / shorter, image.size(1) * size / shorter});
@@ -108,10 +108,10 @@ Tensor<T> resize_shorter_side(const Tensor<T, Device>& image, std::int64_t size)
 
 /// A view. The rectangle must lie inside the image.
 template <class T, class Device>
-Tensor<T, Device> crop(const Tensor<T, Device>& image, std::int64_t top, std::int64_t left, Size2 size) {
+Tensor<T, Device> crop(const Tensor<T, Device>& image, Integer top, Integer left, Size2 size) {
   detail::image::check_is_image("crop", image.shape());
-  if (std::min(top, left) < 0 || std::min(size.height, size.width) < 1 || size.height > image.size(0) - top ||
-      size.width > image.size(1) - left) {
+  if (std::min<std::int64_t>(top, left) < 0 || std::min(size.height, size.width) < 1 ||
+      size.height > image.size(0) - top || size.width > image.size(1) - left) {
     detail::fail<ShapeError>("crop: ", size, " from ", Size2(top, left), " does not lie inside the image ",
                              image.shape());
   }

@@ -34,7 +34,7 @@ namespace data {
 /// A recipe: nothing is read until a `Loader` runs it, and each method gives a new one. Items must be copyable, and
 /// functions safe to call from many threads at once.
 template <class Item>
-class Stream {
+class [[nodiscard]] Stream {
   static constexpr bool is_on_host = !detail::is_off_host<Item>();
   static_assert(is_on_host,
                 "tensorlab: the stages of a pipeline run on the host; data::make_loader<Device> moves the batches");
@@ -65,14 +65,14 @@ class Stream {
 
   /// Each item is drawn from the next `buffer` ones, so none comes more than that many places early. To mix a sorted
   /// file well, it must be about as large as the file.
-  [[nodiscard]] Stream shuffle(std::int64_t buffer) const {
+  [[nodiscard]] Stream shuffle(Integer buffer) const {
     detail::check_at_least("shuffle", "the buffer", buffer, 1);
     return staged<Item, detail::ShuffleCursor<Item>>({may_drop(), true}, open_, buffer);
   }
 
   /// Every `count`th item, from number `index` on. After a shuffle, those are the items of the sources, so each is in
   /// the same shard for every epoch and seed. `drop_last` then walks the sources once for each shard.
-  [[nodiscard]] Stream shard(std::int64_t index, std::int64_t count, const ShardOptions& options = {}) const {
+  [[nodiscard]] Stream shard(Integer index, Integer count, const ShardOptions& options = {}) const {
     detail::check_shard(index, count);
     if (!is_shuffled()) return strided(index, count, INT64_MAX, options.drop_last);
     const detail::OpenCursor<Item> open = without_gaps().open_;
@@ -84,14 +84,14 @@ class Stream {
   }
 
   /// The first `count` items of each epoch.
-  [[nodiscard]] Stream take(std::int64_t count) const {
+  [[nodiscard]] Stream take(Integer count) const {
     detail::check_at_least("take", "the count", count, 0);
     if (!is_shuffled()) return strided(0, 1, count, false);
     return staged<Item, detail::StrideCursor<Item>>({.is_shuffled = true}, without_gaps().open_, 0, 1, count, false);
   }
 
   /// Vectors of `size` items.
-  [[nodiscard]] Stream<std::vector<Item>> group(std::int64_t size, const BatchOptions& options = {}) const {
+  [[nodiscard]] Stream<std::vector<Item>> group(Integer size, const BatchOptions& options = {}) const {
     detail::check_at_least("batch", "the size", size, 1);
     return Stream<std::vector<Item>>(
         [=, open = without_gaps().open_](const detail::Pass& pass, detail::SavedState& saved) {
@@ -99,10 +99,10 @@ class Stream {
         },
         {false, is_shuffled()});
   }
-  [[nodiscard]] auto batch(std::int64_t size, const BatchOptions& options = {}) const {
+  [[nodiscard]] auto batch(Integer size, const BatchOptions& options = {}) const {
     return group(size, options).map(collate);
   }
-  [[nodiscard]] auto padded_batch(std::int64_t size, const BatchOptions& options = {}) const {
+  [[nodiscard]] auto padded_batch(Integer size, const BatchOptions& options = {}) const {
     return group(size, options).map(collate_padded);
   }
 
@@ -130,7 +130,7 @@ class Stream {
   }
 
   /// Makes the next `count` items side by side. The loader does that for whole batches; this spreads the items of one.
-  [[nodiscard]] Stream prefetch(std::int64_t count) const {
+  [[nodiscard]] Stream prefetch(Integer count) const {
     detail::check_at_least("prefetch", "the count", count, 1);
     return Stream(
         [count, open = open_](const detail::Pass& pass, detail::SavedState& saved) {

@@ -28,7 +28,7 @@ struct BatchNorm {
   detail::GraphWatch graph_watch{};               ///< Internal.
   TENSORLAB_MEMBERS(weight, bias, running_mean, running_var, num_batches_tracked)
 
-  explicit BatchNorm(std::int64_t channels, const BatchNormOptions& given = {})
+  explicit BatchNorm(Integer channels, const BatchNormOptions& given = {})
       : running_mean(zeros<Precise<T>, Device>({channels})),
         running_var(ones<Precise<T>, Device>({channels})),
         options(given) {

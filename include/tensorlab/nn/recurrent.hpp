@@ -207,21 +207,21 @@ namespace nn {
 /// Elman's network: [batch, time, inputs] -> [batch, time, directions * hidden]
 template <class T = float, class Device = Cpu>
 struct Rnn : detail::RecurrentLayers<T, Device, detail::cell::Elman<false>, detail::cell::Elman<true>> {
-  Rnn(std::int64_t inputs, std::int64_t hidden, const RnnOptions& options = {})
+  Rnn(Integer inputs, Integer hidden, const RnnOptions& options = {})
       : Rnn::RecurrentLayers("Rnn", inputs, hidden, options, options.nonlinearity == Nonlinearity::relu) {}
 };
 
 /// [batch, time, inputs] -> [batch, time, directions * hidden]. The gates are reset, update and new.
 template <class T = float, class Device = Cpu>
 struct Gru : detail::RecurrentLayers<T, Device, detail::cell::Gru, detail::cell::ResetBeforeGru> {
-  Gru(std::int64_t inputs, std::int64_t hidden, const GruOptions& options = {})
+  Gru(Integer inputs, Integer hidden, const GruOptions& options = {})
       : Gru::RecurrentLayers("Gru", inputs, hidden, options, options.reset_before) {}
 };
 
 /// [batch, time, inputs] -> [batch, time, directions * hidden]. The gates are input, forget, cell and output.
 template <class T = float, class Device = Cpu>
 struct Lstm : detail::RecurrentLayers<T, Device, detail::cell::Lstm> {
-  Lstm(std::int64_t inputs, std::int64_t hidden, const LstmOptions& options = {})
+  Lstm(Integer inputs, Integer hidden, const LstmOptions& options = {})
       : Lstm::RecurrentLayers("Lstm", inputs, hidden, options, false) {}
 };
 

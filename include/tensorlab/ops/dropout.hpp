@@ -15,7 +15,7 @@ namespace tensorlab {
 /// Zeroes each element with probability `p`, and scales the others by 1 / (1 - p). The same elements are dropped on
 /// every device. Unless `training`, or if `p` is 0, it returns x itself and draws nothing.
 template <Operand X>
-Like<X> dropout(const X& x, double p = 0.5, bool training = true) {
+Like<X> dropout(const X& x, Real p = 0.5, bool training = true) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (gate<op::Dropout, T, Device>()) {

@@ -69,13 +69,19 @@ class TypedClipGroup final : public TypedGroup<ClipGroup, T, Device> {
 
 namespace optim {
 
+/// What `clip_grad_norm_` returns: a Tensor that may be discarded without a warning.
+template <class Device>
+struct GradientNorm : Tensor<double, Device> {
+  GradientNorm(Tensor<double, Device> norm = {}) : Tensor<double, Device>(std::move(norm)) {}
+};
+
 /// Scales all gradients of `model` alike, so that their joint 2-norm is at most `max_norm`, and returns the norm that
 /// they had. It does not wait for the device. Adam's `max_grad_norm` does the same for less.
 ///
 /// The norm lies on the device among the model's template arguments, or on Cpu. For a model that has parameters
 /// elsewhere, name one of their devices: `clip_grad_norm_<Cuda<0>>(model, 1.0)`.
 template <class Device = void, class Module>
-Tensor<double, detail::NormDevice<Device, Module>> clip_grad_norm_(const Module& model, double max_norm) {
+GradientNorm<detail::NormDevice<Device, Module>> clip_grad_norm_(const Module& model, Real max_norm) {
   using Target = detail::NormDevice<Device, Module>;
   if (!(max_norm > 0)) detail::fail("clip_grad_norm_: max_norm must be above 0, not ", max_norm);
   const auto norm = empty<double, Target>({});
@@ -102,7 +108,7 @@ Tensor<double, detail::NormDevice<Device, Module>> clip_grad_norm_(const Module&
 
 /// Clamps each element of each gradient of `model` to [-clip_value, clip_value]. NaN stays NaN.
 template <class Module>
-void clip_grad_value_(const Module& model, double clip_value) {
+void clip_grad_value_(const Module& model, Real clip_value) {
   if (!(clip_value > 0)) detail::fail("clip_grad_value_: clip_value must be above 0, not ", clip_value);
   detail::Groups<detail::ClipGroup> groups;
   nn::for_each_parameter(model, [&]<class P>(const std::string& /*key*/, const P& parameter) {

@@ -114,7 +114,7 @@ class GraphCache<Cuda<Slot>> {
   auto run(const train::GraphOptions& options, const Step& step, const Inputs& inputs) {
     using Result = decltype(step(inputs));
     std::string signature = message(typeid(Inputs).name(), is_grad_enabled() ? '+' : '-');
-    add_to_signature<Cuda<Slot>>(signature, allow_tf32());
+    add_to_signature<Cuda<Slot>>(signature, std::pair(allow_tf32_matmul(), allow_tf32_conv()));
     add_to_signature<Cuda<Slot>>(signature, inputs);
     if (has_given_up_ || HostState::noted != nullptr || !Recorder::is_allowed()) return step(inputs);
 
