@@ -111,7 +111,7 @@ TEST_CASE("Trainer: each mean in the loss counts by what it is over, under a los
   for (const int terms : {1, 3}) {
     const auto loss_on = [&](const test::Small& model, std::int64_t begin, std::int64_t end) {
       const Tensor y = model.first(inputs.slice(0, begin, end));
-      const Tensor by_label = tl::cross_entropy(y, labels.slice(0, begin, end));
+      Tensor by_label = tl::cross_entropy(y, labels.slice(0, begin, end));
       if (terms == 1) return by_label;
       return by_label + 0.5 * tl::mean(test::Padded<double>(y * y, frames.slice(0, begin, end))) + tl::mean(y);
     };

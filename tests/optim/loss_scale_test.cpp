@@ -92,4 +92,17 @@ TEST_CASE("the trainer scales the loss of a model in half unless it is told not 
   CHECK(trained(std::nullopt, false, 1, "float")[1] == 1);
 }
 
+TEST_CASE("graphed steps get that scale too, and follow it as it falls") {
+  Weight model;
+  tl::optim::Sgd optimizer(model, {.lr = 1});
+  tl::train::Trainer trainer(model, optimizer, {.progress = {.stream = nullptr}});
+  trainer.on_message = nullptr;
+  auto loader = tl::data::make_loader<test::Device>(tl::data::from_vector(std::vector<float>(8, 16)).batch(1));
+  // A gradient of 16 fits into half from a scale of 2048 down, which takes five overflows.
+  trainer.fit_graphed(loader,
+                      [&](const Value& x) { return tl::sum(tl::cast<float>(tl::cast<tl::half>(model.w)) * x); });
+  CHECK(optimizer.skipped_steps() == 5);
+  CHECK(test::doubles(model.w) == test::Values{3 - 48, 4 - 48});
+}
+
 }  // namespace loss_scale_test
