@@ -2,7 +2,9 @@
 #pragma once
 
 // First, so that the compiler prints a short chain of includes before a rejection.
+#include "tensorlab/base/arguments.hpp"
 #include "tensorlab/base/registry.hpp"
+#include "tensorlab/nn/module.hpp"
 //
 #include "tensorlab/base/tf32.hpp"
 #include "tensorlab/base/version.hpp"

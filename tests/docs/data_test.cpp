@@ -85,7 +85,7 @@ TEST_CASE("records are written and read") {
   // [records]
   io::RecordWriter writer(folder / "train", {.compression = io::Compression::gzip, .shards = 8});
   writer.write(io::ExampleBuilder().add("label", 7).add("tokens", ids).add_raw("features", tensor).serialize());
-  writer.close();  // only now do the files appear
+  writer.close();  // the files appear now, or when the writer goes out of scope
 
   const auto parse = [](const std::vector<io::Example>& rows) {
     return std::pair(io::pad_feature<std::int64_t>(rows, "tokens"), io::stack_feature<std::int64_t>(rows, "label"));

@@ -137,9 +137,11 @@ TEST_CASE("what a cache holds does not depend on who asks first, or on a loader 
   CHECK(all(source.cache(1)) != all(indexed));
 
   const auto batches = source.filter(is_odd).shuffle(20).group(4);
-  const auto streamed = batches.cache();
+  CHECK_THROWS_WITH_AS((void)batches.cache(), doctest::Contains("shuffle after the cache"), tl::Error);
+  CHECK_THROWS_WITH_AS((void)source.shuffle().cache(), doctest::Contains("shuffle after the cache"), tl::Error);
+  const auto streamed = batches.cache(0);
   data::make_loader(streamed, {.seed = 1, .threads = 2}).next();
-  CHECK(all(streamed, {.seed = 2}) == all(batches.cache(), {.seed = 3, .threads = 0}));
+  CHECK(all(streamed, {.seed = 2}) == all(batches.cache(0), {.seed = 3, .threads = 0}));
   auto stuck = data::make_loader(counting(INT64_MAX).filter([](std::int64_t i) { return i == 0; }).group(1).cache(),
                                  {.threads = 2});
   CHECK(stuck.next() == Numbers{0});
@@ -202,7 +204,7 @@ struct Pipelines {
     each.push_back(records(tl::io::Compression::none, 0).group(8));
     each.push_back(records(tl::io::Compression::none, 5000).shuffle(30).group(8));
     each.push_back(records(tl::io::Compression::gzip, 0).group(8));
-    each.push_back(data::range(400).shuffle().cache().map(read).group(8));
+    each.push_back(data::range(400).shuffle().cache(0).map(read).group(8));
   }
 };
 

@@ -134,6 +134,19 @@ TEST_CASE("Example: raw bytes of a batch are stacked, and a row of another size 
   CHECK_THROWS_SAYING(tl::FileError, stack_raw<std::int16_t>(rows, "x", {2, 1}), "has 1 value, but [2, 1] needs 2");
 }
 
+TEST_CASE("TFRecord: a writer that goes out of scope keeps its records, unless an exception ends it") {
+  const test::TemporaryFolder folder;
+  RecordWriter(folder / "a").write("kept");
+  CHECK(payloads_of(folder / "a") == Payloads{"kept"});
+  const auto fails = [&] {
+    RecordWriter writer(folder / "a");
+    writer.write("half of it");
+    throw tl::Error("the source failed");
+  };
+  CHECK_THROWS_AS(fails(), tl::Error);
+  CHECK(payloads_of(folder / "a") == Payloads{"kept"});
+}
+
 TEST_CASE("TFRecord: a write that fails leaves the previous file") {
   const test::TemporaryFolder folder;
   folder.write("a", file_of({"old"}));

@@ -21,7 +21,13 @@ MODELS = {
     "asrt251bn": ["--model", "asrt251bn", "--tokens", "chars", "--bins", "16"],
     "asrt261": ["--model", "asrt261", "--tokens", "words", "--bins", "13", "--features", "mfcc"],
     "deepspeech2": ["--model", "deepspeech2", "--tokens", "chars", "--bins", "16"],
-    "wav2vec2": ["--init", str(Path(__file__).resolve().with_name("wav2vec2-base")), "--new-vocab", "--tokens", "chars"],
+    "wav2vec2": [
+        "--init",
+        str(Path(__file__).resolve().with_name("wav2vec2-base")),
+        "--new-vocab",
+        "--tokens",
+        "chars",
+    ],
 }
 
 

@@ -111,7 +111,8 @@ class [[nodiscard]] Dataset : public Stream<Item> {
     return group(size, options).map(collate_padded);
   }
 
-  [[nodiscard]] Dataset cache(std::uint64_t seed = 0) const {
+  [[nodiscard]] Dataset cache(std::optional<std::uint64_t> given_seed = std::nullopt) const {
+    const std::uint64_t seed = detail::cache_seed(given_seed, this->is_shuffled());
     struct Items {
       std::mutex mutex;
       std::unordered_map<std::int64_t, std::shared_ptr<detail::Remembered<Item>>> by_index;

@@ -23,6 +23,15 @@ struct StreamTraits {
   bool is_shuffled = false;  ///< Whether the order may depend on the epoch or the seed.
 };
 
+inline std::uint64_t cache_seed(std::optional<std::uint64_t> seed, bool is_shuffled) {
+  if (is_shuffled && !seed) {
+    fail(
+        "cache: every epoch would repeat the first order of the shuffle before it; shuffle after the cache, or give "
+        "cache a seed to keep one order");
+  }
+  return seed.value_or(0);
+}
+
 inline void check_shard(std::int64_t index, std::int64_t count) {
   if (index < 0 || index >= count) fail("shard: there is no shard ", index, " of ", count, "; they count from 0");
 }
@@ -118,8 +127,10 @@ class [[nodiscard]] Stream {
   }
 
   /// Keeps each item in memory once it is made. Every epoch then gets the same ones in the same order, so shuffle and
-  /// augment after it. The stages before it draw from this `seed`, and not from the loader's.
-  [[nodiscard]] Stream cache(std::uint64_t seed = 0) const {
+  /// augment after it. The stages before it draw from this seed, by default 0, and not from the loader's. After a
+  /// shuffle it throws unless it is given one, since it would freeze the order.
+  [[nodiscard]] Stream cache(std::optional<std::uint64_t> given_seed = std::nullopt) const {
+    const std::uint64_t seed = detail::cache_seed(given_seed, is_shuffled());
     return Stream(
         [seed, open = open_, items = std::make_shared<detail::StreamCache<Item>>()](const detail::Pass& pass,
                                                                                     detail::SavedState& saved) {

@@ -144,7 +144,8 @@ struct RecordWriterOptions {
   int shards = 0;  ///< If above 0, records go in turn to so many files, which `shard_path` names.
 };
 
-/// No file appears or is replaced until `close`, so a run that fails leaves no partial ones.
+/// No file appears or is replaced until `close`, so a run that fails leaves no partial ones. The destructor closes it
+/// too, unless an exception is under way, but can only print a failure.
 class RecordWriter {
  public:
   explicit RecordWriter(const std::filesystem::path& path, const RecordWriterOptions& options = {}) {
@@ -159,7 +160,11 @@ class RecordWriter {
   RecordWriter& operator=(RecordWriter&&) = delete;
   ~RecordWriter() {
     if (files_.empty() || std::uncaught_exceptions() > exceptions_) return;
-    std::fprintf(stderr, "tensorlab: %s was not written, since its RecordWriter was not closed\n", paths_[0].c_str());
+    try {
+      close();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "tensorlab: %s\n", error.what());
+    }
   }
 
   [[nodiscard]] const std::vector<std::filesystem::path>& paths() const { return paths_; }

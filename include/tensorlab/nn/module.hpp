@@ -8,8 +8,9 @@
 #include <unordered_set>
 #include <utility>
 
-#include "tensorlab/nn/module/unlisted.hpp"
 #include "tensorlab/nn/module/walk.hpp"
+// After it, so that the compiler prints a short chain of includes before a rejection.
+#include "tensorlab/nn/module/unlisted.hpp"
 #include "tensorlab/nn/parameter.hpp"
 
 #define TENSORLAB_MEMBER_LIST(function, ...)                                                        \
@@ -37,7 +38,9 @@ namespace detail {
 /// Calls `f(key, x)` for every module, parameter and buffer in `module`, parents first, once its lists are found whole.
 template <class M, class F>
 void walk(M& module, const std::string& key, F& f) {
-  check_lists(module);
+  ListCheck check;
+  walk_members(module, key, check);
+  check.finish();
   walk_members(module, key, f);
 }
 

@@ -141,11 +141,4 @@ class ListCheck {
   std::vector<Extent> listed_;
 };
 
-template <class M>
-[[gnu::cold]] void check_lists(M& module) {
-  ListCheck check;
-  walk_members(module, "", check);
-  check.finish();
-}
-
 }  // namespace tensorlab::detail

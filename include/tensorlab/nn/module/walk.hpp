@@ -44,14 +44,7 @@ Types<std::remove_cv_t<Members>...> types_of(Members&... /*members*/) {
   return prefix.empty() ? std::string(name) : message(prefix, '.', name);
 }
 
-/// Apart from `walk_members`, so that the error comes once, not for each visitor.
-template <class M>
-void refuse_member() {
-  constexpr bool is_module = HasMembers<M>;  // asserting the concept itself would print its whole definition
-  static_assert(is_module,
-                "tensorlab: a module needs TENSORLAB_MEMBERS(...), and lists only modules, "
-                "nn::Parameter, nn::Buffer, and vectors, arrays or optionals of them");
-}
+class ListCheck;
 
 /// Calls `f(key, x)` for every module, parameter and buffer in `member`, parents first. It is instantiated for each
 /// member and each `f`, and `cold` makes that quick.
@@ -69,8 +62,11 @@ template <class M, class F>
     for (auto& child : member) walk_members(child, join_key(key, message(index++)), f);
   } else if constexpr (requires { static_cast<bool>(member), *member; }) {
     if (member) walk_members(*member, key, f);
-  } else {
-    refuse_member<M>();
+  } else if constexpr (std::is_same_v<F, ListCheck>) {  // which every walk starts with, so the error comes once
+    constexpr bool is_module = HasMembers<M>;           // asserting the concept itself would print its whole definition
+    static_assert(is_module,
+                  "tensorlab: a module needs TENSORLAB_MEMBERS(...), and lists only modules, "
+                  "nn::Parameter, nn::Buffer, and vectors, arrays or optionals of them");
   }
 }
 
