@@ -4,12 +4,15 @@
 #include <tensorlab/data/loader.hpp>
 #include <tensorlab/data/records.hpp>
 
+#include "input/support.hpp"
 #include "support/files.hpp"
 
 namespace pipeline_test {
 
 namespace tl = tensorlab;
 namespace data = tensorlab::data;
+using test::counting;
+using test::sorted;
 using Numbers = std::vector<std::int64_t>;
 using Batches = std::vector<Numbers>;
 using Stream = data::Stream<std::int64_t>;
@@ -26,17 +29,6 @@ std::vector<Item> all(const data::Stream<Item>& stream, data::LoaderOptions opti
   options.seed = options.seed.value_or(0);
   auto loader = data::make_loader(stream, options);
   return rest_of_epoch(loader);
-}
-
-Numbers sorted(Numbers numbers) {
-  std::ranges::sort(numbers);
-  return numbers;
-}
-
-Stream counting(std::int64_t count) {
-  return data::generate([count] {
-    return [count, next = std::int64_t{0}]() mutable { return next < count ? std::optional(next++) : std::nullopt; };
-  });
 }
 
 bool is_odd(std::int64_t number) { return number % 2 == 1; }

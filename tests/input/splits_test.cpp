@@ -4,12 +4,15 @@
 #include <tensorlab/data/records.hpp>
 #include <tensorlab/ops/random.hpp>
 
+#include "input/support.hpp"
 #include "support/files.hpp"
 
 namespace splits_test {
 
 namespace tl = tensorlab;
 namespace data = tensorlab::data;
+using test::counting;
+using test::sorted;
 using Numbers = std::vector<std::int64_t>;
 using Dataset = data::Dataset<std::int64_t>;
 using Stream = data::Stream<std::int64_t>;
@@ -24,17 +27,6 @@ Numbers rest_of_epoch(data::Loader<Numbers>& loader) {
 Numbers one_epoch(const Batches& batches, std::optional<std::uint64_t> seed = std::nullopt) {
   auto loader = data::make_loader(batches, {.seed = seed, .threads = 0});
   return rest_of_epoch(loader);
-}
-
-Numbers sorted(Numbers numbers) {
-  std::ranges::sort(numbers);
-  return numbers;
-}
-
-Stream counting(std::int64_t count) {
-  return data::generate([count] {
-    return [count, next = std::int64_t{0}]() mutable { return next < count ? std::optional(next++) : std::nullopt; };
-  });
 }
 
 /// Each part keeps its items for every epoch and seed, in a new order, and together they are the numbers below `size`.
