@@ -39,6 +39,17 @@ TEST_CASE("an axis may have any integer type, and does not wrap into range") {
   CHECK_THROWS_AS((void)x.size(std::int64_t{1} << 32), tl::ShapeError);
 }
 
+TEST_CASE("writing to the values of a Padded leaves its padding zero") {
+  test::Padded<float> x{test::counting({2, 3}), test::longs({3, 1})};
+  const auto values = x.values();
+  values.fill_(2);
+  CHECK_CLOSE(tl::sum(x), {8});
+  values.select(0, 1).copy_(test::floats({4, 5, 6}));
+  CHECK_CLOSE(values, {2, 2, 2, 4, 0, 0});
+  x = {};
+  CHECK_CLOSE(values.fill_(1), test::Values(6, 1));
+}
+
 TEST_CASE("the lengths of a Padded cannot be changed in place") {
   const test::Padded<float> x{test::counting({1, 3}), test::longs({2})};
   CHECK(test::error_of([&] { x.lengths().fill_(3); }).starts_with("fill_: the lengths of a Padded are shared"));

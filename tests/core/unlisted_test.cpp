@@ -111,6 +111,7 @@ TEST_CASE("what a class with a constructor leaves out is refused when the module
   CHECK(refusal(Constructed(Gain{})) == "Constructed" + lost_weight);
   CHECK(refusal(Constructed(std::optional(Gain{}))) == "Constructed" + lost_weight);
   CHECK(refusal(Constructed(std::vector<Gain>(3))) == "Constructed" + lost_weight);
+  CHECK(refusal(Aggregate<const std::vector<Gain>>{.extra = std::vector<Gain>(1)}) == "Aggregate" + lost_weight);
   CHECK(refusal(ForgetsBaseByHand{}) == "ForgetsBaseByHand" + lost_weight);
   const std::string lost_mode = ": it holds a layer, such as Dropout, that set_training would never reach" + remedy;
   CHECK(refusal(Constructed(std::vector<nn::Dropout>(1))) == "Constructed" + lost_mode);
@@ -128,13 +129,19 @@ TEST_CASE("a parameter in any other unlisted container is refused by the first b
         }).starts_with("backward: a parameter [2] gets a gradient, but no module lists it"));
   CHECK_FALSE(model.gain.weight.grad().defined());
 
+  const Constructed<int> without_containers(0);
+  nn::zero_grad(without_containers);
+  tl::sum(without_containers.gain.weight * hidden.weight).backward();
+  CHECK_CLOSE(hidden.weight.grad(), {2, 3});
+
   const Gain by_itself;
   tl::sum(model.gain.weight * by_itself.weight).backward();
   CHECK_CLOSE(by_itself.weight.grad(), {2, 3});
 }
 
 TEST_CASE("an excluded member is left alone") {
-  Constructed<int> opaque(0);
+  Constructed opaque(test::Floats(3));
+  const auto never_walked = std::make_unique<Gain>();
   Distilled model;
   CHECK(nn::count_parameters(model) == 2);
   nn::set_training(model, false);
@@ -150,6 +157,32 @@ TEST_CASE("a clone has the plain fields of its original") {
   CHECK(copy.heads == 8);
   CHECK(copy.extra == test::Floats{1, 2});
   CHECK(copy.gain.weight.data() != model.gain.weight.data());
+
+  struct Options {
+    std::string name;
+    std::vector<std::unique_ptr<int>> owned;
+    test::Tensor<float> state;
+  };
+  const Aggregate<Options> stateful{.extra = {.name = "first", .state = test::floats({5})}};
+  const auto apart = nn::clone(stateful);
+  stateful.extra.state.zero_();
+  CHECK(apart.extra.name == "first");
+  CHECK_CLOSE(apart.extra.state, {5});
+}
+
+TEST_CASE("a clone has the excluded members of its original, and refers to nothing in it") {
+  Distilled model;
+  model.judges[1].weight = test::floats({7, 8});
+  model.always.p = 0.25;
+  const Distilled copy = nn::clone(model);
+  CHECK_CLOSE(copy.judges[1].weight, {7, 8});
+  CHECK(copy.always.p == 0.25);
+
+  const int first = 1, second = 2;
+  CHECK(&nn::clone(Aggregate<const int&>{.extra = first}, {.extra = second}).extra == &second);
+  using Wrapped = Aggregate<std::reference_wrapper<const int>>;
+  CHECK(&nn::clone(Wrapped{.extra = first}, {.extra = second}).extra.get() == &second);
+  CHECK(nn::clone(Aggregate<const int>{.extra = 3}, {.extra = 3}).extra == 3);
 }
 
 }  // namespace unlisted_test

@@ -82,4 +82,22 @@ TEST_CASE("an activation that nn::checkpoint's function captures gets its gradie
       {test::smooth_sample({3}, 1), test::smooth_sample({3}, 2)});
 }
 
+TEST_CASE("a chain of checkpoints that capture each other's results recomputes each once") {
+  const auto leaf = test::make<double>({1, 2}, {2}).requires_grad_();
+  const auto unused = test::make<double>({0}, {1});
+  int calls = 0;
+  Tensor x = leaf * 1;
+  for (int i = 0; i < 8; ++i) {
+    const auto doubles_x = [&calls, x](const Tensor& zero) {
+      ++calls;
+      const auto inner = [x](const Tensor& more) { return more + x.slice(0, 0, 1); };
+      return tl::nn::checkpoint(inner, zero) + x;
+    };
+    x = tl::nn::checkpoint(doubles_x, unused);
+  }
+  x.select(0, 1).backward();
+  CHECK(calls == 16);
+  CHECK_CLOSE(leaf.grad(), {255, 1});
+}
+
 }  // namespace view_gradients_test

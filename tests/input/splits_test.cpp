@@ -145,6 +145,17 @@ TEST_CASE("a pipeline that is made anew repeats no epoch, and resumes") {
   CHECK(one_epoch(make()) == third);
 }
 
+TEST_CASE("a pipeline that is made anew repeats no epoch while another loader is rewound") {
+  auto validation = data::make_loader(data::range(4).group(2));
+  std::set<Numbers> epochs;
+  for (int epoch = 0; epoch < 4; ++epoch) {
+    epochs.insert(one_epoch(data::range(30).shuffle().group(4)));
+    validation.seek(data::Position{1});
+    rest_of_epoch(validation);
+  }
+  CHECK(epochs.size() == 4);
+}
+
 TEST_CASE("a stage that changes a cached tensor in place leaves the cache as it was") {
   const auto read_and_clear = [](const tl::Tensor<float>& x) {
     const float value = x.item();

@@ -34,6 +34,21 @@ TEST_CASE("a scaled backward pass, a plain one and their sum all give the true g
   CHECK(test::doubles(model.w.grad()) == test::Values{6.75, 9});
 }
 
+TEST_CASE("a gradient function that runs its own backward pass has the scale divided out once") {
+  const Weight model;
+  tl::optim::Sgd optimizer(model, {.lr = 1, .loss_scale = 1024});
+  const Value input = model.w.detach().requires_grad_();
+  const Value inner = input * model.w;
+  const Value outer = inner.detach();
+  const auto backward = [&](const Value& grad) {
+    inner.backward(grad);
+    return input.grad();
+  };
+  tl::attach_gradient("nested", outer, backward, model.w);
+  optimizer.scale_loss(tl::sum(outer)).backward();
+  CHECK(test::doubles(model.w.grad()) == test::Values{6, 8});
+}
+
 TEST_CASE("clipping sees unscaled gradients, and does not hide an overflow") {
   const Weight model;
   tl::optim::Sgd optimizer(model, {.lr = 1, .loss_scale = 1024});

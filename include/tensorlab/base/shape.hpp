@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "tensorlab/base/arguments.hpp"
 #include "tensorlab/base/error.hpp"
 
 namespace tensorlab {
@@ -20,7 +21,10 @@ inline constexpr int max_rank = 8;
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<std::int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
+  [[gnu::noinline]] Shape(std::initializer_list<Integer> sizes) {
+    if (sizes.size() > max_rank) too_many_axes();
+    for (const Integer size : sizes) sizes_[rank_++] = size;
+  }
   [[gnu::noinline]] explicit Shape(std::span<const std::int64_t> sizes) : rank_(static_cast<int>(sizes.size())) {
     if (sizes.size() > max_rank) too_many_axes();
     for (int axis = 0; axis < rank_; ++axis) sizes_[axis] = sizes[axis];

@@ -23,6 +23,16 @@ void begin_write(const char* op, const Tensor<T, Device>& x) {
   ++x.handle()->storage->version;
 }
 
+[[gnu::noinline]] inline void end_write(const Storage& storage) {
+  std::unique_lock lock(PaddingKeeper::mutex);
+  const std::shared_ptr<const PaddingKeeper> keeper = storage.padding_keeper;
+  lock.unlock();
+  if (!keeper) return;
+  const auto values = keeper->values.lock();
+  const auto lengths = keeper->lengths.lock();
+  if (values && lengths) keeper->mask(*values, *lengths);
+}
+
 }  // namespace detail
 
 template <class T, class Device>
@@ -65,6 +75,7 @@ const Tensor<T, Device>& Tensor<T, Device>::fill_(Element<T> value) const {
   const T element = value.checked("fill_");
   detail::begin_write("fill_", *this);
   launch<op::Fill, T, Device>(output(), element);
+  detail::end_write(*handle_->storage);
   return *this;
 }
 
@@ -79,6 +90,7 @@ const Tensor<T, Device>& Tensor<T, Device>::copy_(const Tensor<U, OtherDevice>& 
     const Shape steps = detail::broadcast_strides("copy_", from.shape(), from.strides(), shape());
     detail::begin_write("copy_", *this);
     launch<op::Copy, T, Device>(output(), View<const T>{from.data(), shape(), steps});
+    detail::end_write(*handle_->storage);
   }
   return *this;
 }

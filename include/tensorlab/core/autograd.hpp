@@ -3,12 +3,12 @@
 
 #include <array>
 #include <functional>
-#include <limits>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "tensorlab/base/host_state.hpp"
+#include "tensorlab/core/backward.hpp"
 #include "tensorlab/core/inspection.hpp"
 #include "tensorlab/core/loss_scale.hpp"
 #include "tensorlab/core/saved.hpp"
@@ -90,7 +90,7 @@ template <class T, class Device>
 class Leaf final : public TypedNode<T, Device> {
  public:
   explicit Leaf(const Tensor<T, Device>& x)
-      : TypedNode<T, Device>("leaf", x.shape(), true), strides(dense_strides(x)) {}
+      : TypedNode<T, Device>("leaf", x.shape(), true), strides(dense_strides(x)), is_parameter(x.handle()->is_state) {}
 
   void apply(Handle arriving, std::span<Handle> /*results*/) override {
     const Tensor<T, Device> term(std::move(arriving));
@@ -101,8 +101,9 @@ class Leaf final : public TypedNode<T, Device> {
       leave_copy_to_holders();
     }
     graph_watch.write(has_gradient, true);
-    if (const auto& scale = BackwardPass::current->scale; scale && !is_within_backward) {
-      scale->unscale(gradient, term, std::exchange(has_gradient, true));
+    const BackwardPass& pass = *BackwardPass::current;
+    if (pass.scale && !is_within_backward && (is_parameter || !pass.returns_gradients)) {
+      pass.scale->unscale(gradient, term, std::exchange(has_gradient, true));
     } else if (std::exchange(has_gradient, true)) {
       launch<op::Accumulate, T, Device>(gradient.output(), term.input());
     } else {
@@ -114,6 +115,7 @@ class Leaf final : public TypedNode<T, Device> {
   }
 
   Shape strides;
+  bool is_parameter;
   Tensor<T, Device> gradient;
   bool has_gradient = false;
   bool is_buffer = false;  ///< The user gave `gradient`, and wants to see each new one in it.
@@ -218,8 +220,7 @@ void Tensor<T, Device>::backward(const Tensor& gradient, BackwardOptions options
     detail::fail<ShapeError>("backward: the gradient is ", gradient.shape(), ", but the tensor is ", shape());
   }
   if (!requires_grad()) detail::fail("backward: the tensor depends on nothing that needs a gradient");
-  detail::run_backward(*handle_, gradient.detach().handle(),
-                       options.retain_graph ? std::numeric_limits<std::uint64_t>::max() : 0);
+  detail::BackwardPass(handle_->node).run(gradient.detach().handle(), options.retain_graph);
 }
 
 template <class T, class Device>

@@ -1,13 +1,11 @@
-// The gradient graph and the engine that runs it backward. It knows no dtype and no device.
+// The nodes of the gradient graph, which core/backward.hpp runs. They know no dtype and no device.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -106,102 +104,8 @@ class Node {
   Node* next_to_destroy_ = nullptr;
 };
 
-struct LossScale;
-
-/// The backward pass that this thread is in.
-struct BackwardPass {
-  static inline thread_local BackwardPass* current = nullptr;
-
-  explicit BackwardPass(const Node* first) : root(first), outer_(std::exchange(current, this)) {
-    if (outer_ != nullptr) scale = outer_->scale;
-  }
-  BackwardPass(const BackwardPass&) = delete;
-  BackwardPass& operator=(const BackwardPass&) = delete;
-  ~BackwardPass() { current = outer_; }
-
-  const Node* root;
-  std::shared_ptr<const LossScale> scale;  ///< Null unless the gradients are scaled.
-  int scaled_terms = 0;                    ///< The results of `scale_loss` that the pass has yet to reach.
-
- private:
-  BackwardPass* outer_;
-};
-
-struct PendingGradient {
-  int senders = 0;
-  Handle sum;
-};
-
-inline std::unordered_map<Node*, PendingGradient> count_senders(Node* root) {
-  std::unordered_map<Node*, PendingGradient> pending;
-  const Node* never_listed = nullptr;
-  bool has_unknown_members = false;
-  for (std::vector<Node*> stack{root}; !stack.empty();) {
-    const Node* node = stack.back();
-    stack.pop_back();
-    if (node->released) {
-      fail("backward: the graph at ", node->name,
-           " was freed by an earlier backward; pass {.retain_graph = true} there");
-    }
-    const Listing listing = node->listing.load(std::memory_order_relaxed);
-    if (listing == Listing::never_listed) never_listed = node;
-    has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
-    for (const auto& input : node->inputs) {
-      if (input && pending[input.get()].senders++ == 0) stack.push_back(input.get());
-    }
-  }
-  if (never_listed != nullptr && has_unknown_members) {
-    fail("backward: a parameter ", never_listed->shape,
-         " gets a gradient, but no module lists it, so it would never be trained or saved; add the member that holds "
-         "it to TENSORLAB_MEMBERS or TENSORLAB_EXCLUDED, or freeze it");
-  }
-  return pending;
-}
-
 /// Whether `nn::checkpoint` is running a forward pass for the second time, which must leave no trace in a model.
 inline thread_local bool is_recomputing = false;
-
-/// All state is local, so a node may itself run a backward pass. Nodes are freed from the order `free_from` on.
-inline void run_backward(const TensorData& output, Handle seed, std::uint64_t free_from) {
-  const NoGrad no_grad;
-  const Setting in_backward(watch_state.in_backward, true);
-  const std::shared_ptr<Node> root = output.node;  // a hook may drop the output
-  BackwardPass pass(root.get());
-  auto pending = count_senders(root.get());
-  pending[root.get()].sum = std::move(seed);
-
-  const auto earlier = [](const Node* a, const Node* b) { return a->order < b->order; };
-  std::vector<Node*> ready{root.get()};
-  while (!ready.empty()) {
-    std::pop_heap(ready.begin(), ready.end(), earlier);
-    Node* node = ready.back();
-    ready.pop_back();
-
-    std::vector<Handle> results(node->inputs.size());
-    if (Handle gradient = std::exchange(pending[node].sum, nullptr)) {
-      const bool added =
-          results.size() == 1 && node->inputs[0] && node->add_to_input(gradient, pending[node->inputs[0].get()].sum);
-      if (!added) node->apply(std::move(gradient), results);
-    }
-    if (node->order >= free_from) node->release();
-
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      Node* input = node->inputs[i].get();
-      if (input == nullptr) continue;
-      PendingGradient& target = pending[input];
-      if (Handle result = std::move(results[i])) {
-        if (result->shape != input->shape) {
-          fail<ShapeError>(node->name, ": backward gave a gradient ", result->shape, " for an input ", input->shape);
-        }
-        target.sum = target.sum ? input->add(std::move(target.sum), std::move(result)) : std::move(result);
-      }
-      if (--target.senders == 0) {
-        ready.push_back(input);
-        std::push_heap(ready.begin(), ready.end(), earlier);
-      }
-    }
-  }
-}
 
 }  // namespace detail
 }  // namespace tensorlab

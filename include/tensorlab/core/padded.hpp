@@ -55,6 +55,29 @@ inline int feature_axis(const char* op, int axis, const Shape& shape, int extra 
 
 struct AlreadyMasked {};
 
+template <class T, class Device>
+void mask_in_place(const TensorData& values, const TensorData& lengths) {
+  const auto tensor = [](const TensorData& data) {
+    return Handle(data.storage, data.offset, data.shape, data.strides);
+  };
+  const Tensor<T, Device> x(tensor(values));
+  const Tensor<T, Device> masked_x = packed(x);
+  launch<op::Mask, T, Device>(masked_x.data(), frames_of(x.shape(), Lengths<Device>(tensor(lengths))), T(0));
+  if (!x.is_contiguous()) launch<op::Copy, T, Device>(x.output(), masked_x.input());
+}
+
+/// Of several Padded views of one storage, the largest counts.
+template <class T, class Device>
+void keep_padding(const Tensor<T, Device>& values, const Lengths<Device>& lengths) {
+  Storage* const storage = values.handle()->storage.get();
+  if (storage == nullptr) return;
+  const std::scoped_lock lock(PaddingKeeper::mutex);
+  const auto kept = storage->padding_keeper ? storage->padding_keeper->values.lock() : nullptr;
+  if (kept && kept->shape.numel() >= values.numel()) return;
+  storage->padding_keeper =
+      std::make_shared<PaddingKeeper>(PaddingKeeper{values.handle(), lengths.handle(), &mask_in_place<T, Device>});
+}
+
 /// Drops the gradient that reaches the padding. A loop may call `values()` in each step, and then needs only one.
 template <class T, class Device>
 class ValuesNode final : public TypedNode<T, Device> {
@@ -133,11 +156,14 @@ class [[nodiscard]] Padded {
   Padded(detail::AlreadyMasked /*promise*/, Tensor<T, Device> values, detail::Lengths<Device> lengths)
       : values_(std::move(values)), lengths_(std::move(lengths)) {}
 
-  /// The batch as a Tensor. Gradients that reach its padding are dropped.
+  /// The batch as a Tensor. Gradients that reach its padding are dropped, and so is what is written there in place.
   [[nodiscard]] Tensor<T, Device> values() const {
-    if (!needs_gradient(values_)) return values_;
+    if (!defined()) return {};
+    detail::keep_padding(values_, lengths_);
     Tensor<T, Device> result = values_.detach();
-    if constexpr (is_floating<T>) result.handle()->node = detail::ValuesNode<T, Device>::over(values_, lengths_);
+    if constexpr (is_floating<T>) {
+      if (requires_grad()) result.handle()->node = detail::ValuesNode<T, Device>::over(values_, lengths_);
+    }
     return result;
   }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "tensorlab/base/ledger.hpp"
 
@@ -11,6 +12,16 @@ namespace tensorlab::detail {
 
 class Node;
 class Recipe;
+struct TensorData;
+
+struct PaddingKeeper {
+  /// Guards `Storage::padding_keeper`.
+  static inline std::mutex mutex;
+
+  std::weak_ptr<TensorData> values;  ///< Once the Padded is gone, they are a plain tensor.
+  std::weak_ptr<TensorData> lengths;
+  void (*mask)(const TensorData& values, const TensorData& lengths);
+};
 
 struct Storage {
   explicit Storage(Memory block) : memory(std::move(block)) {}
@@ -32,6 +43,8 @@ struct Storage {
   bool foreign = false;
   /// A Padded has given it out as its lengths, on which the zeros of its padding depend.
   std::atomic<bool> holds_lengths{false};
+  /// Set by `Padded::values()`. It makes the padding zero again after a write in place.
+  std::shared_ptr<const PaddingKeeper> padding_keeper;
 };
 
 struct TensorData {
@@ -41,6 +54,7 @@ struct TensorData {
   Shape strides;
   /// Where the gradient goes; null if none is wanted.
   std::shared_ptr<Node> node;
+  bool is_state = false;  ///< Whether it is a module's parameter or buffer.
 };
 
 /// Its counting is out of line: inlined wherever a tensor is copied or dropped, it is much of what an op compiles to.

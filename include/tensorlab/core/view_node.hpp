@@ -41,8 +41,9 @@ class ViewNode final : public TypedNode<T, Device> {
     return true;
   }
 
-  /// The view shows every element, so its gradient only has to be put back in order.
   void apply(Handle gradient, std::span<Handle> results) override {
+    if (add_to_input(gradient, results[0])) return;
+    // The view shows every element, so its gradient only has to be put back in order.
     const auto ordered = Tensor<T, Device>(std::move(gradient)).permute(axes_by_stride(region.strides));
     results[0] = ordered.reshape(this->inputs[0]->shape).handle();
   }

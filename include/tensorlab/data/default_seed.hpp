@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "tensorlab/data/cursor.hpp"
 #include "tensorlab/ops/random/op.hpp"
@@ -22,7 +23,11 @@ class DefaultSeeds {
   /// The seed and the epoch for a new loader.
   [[nodiscard]] PipelineHistory start(const PipelineHistory& history) {
     const std::scoped_lock lock(mutex_);
-    return history.generation == generation_ ? history : PipelineHistory{generation_, next_seed_, 0};
+    if (history.generation == generation_) return history;
+    // Another loader that is rewound in each epoch leads to the same seed again.
+    std::uint64_t seed = next_seed_;
+    while (read_.contains(seed)) seed = mixed_bits(seed, 1);
+    return {generation_, seed, 0};
   }
 
   /// The seed of `manual_seed`, if that was called since `start`.
@@ -35,6 +40,7 @@ class DefaultSeeds {
     const std::scoped_lock lock(mutex_);
     history = {generation_, seed, epoch + 1};
     next_seed_ = mixed_bits(~seed, epoch);
+    read_.insert(seed);
   }
 
  private:
@@ -45,12 +51,14 @@ class DefaultSeeds {
     generators.reseed_others.emplace_back([this](RngState state) {
       const std::scoped_lock own_lock(mutex_);
       next_seed_ = manual_seed_ = state.seed;
+      read_.clear();
       ++generation_;
     });
   }
 
   std::mutex mutex_;
   std::uint64_t next_seed_ = 0, manual_seed_ = 0;
+  std::set<std::uint64_t> read_;  // the seeds that loaders have read with since manual_seed
   std::uint64_t generation_ = 1;  // counts the calls of manual_seed
 };
 

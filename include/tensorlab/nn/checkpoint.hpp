@@ -68,7 +68,7 @@ struct Recomputation {
   std::tuple<TensorOf<Result>, TensorOf<Inputs>...> with_indices(const TensorOf<Result>& grad,
                                                                  std::index_sequence<I...> /*indices*/) {
     const std::tuple<Like<Inputs>...> leaves(std::get<I>(inputs).as_leaf()...);
-    // What `f` captured belongs to the outer graph, which must outlive this pass.
+    // What `f` captured is older, and belongs to the outer pass.
     const std::uint64_t first_new_node = Node::next_order();
     TensorOf<Result> again;
     {
@@ -77,7 +77,7 @@ struct Recomputation {
       const ReplayingRandom<DeviceOf<Result>> replaying(random_key);
       again = values_of(f(std::get<I>(leaves)...));
     }
-    if (again.requires_grad()) run_backward(*again.handle(), grad.detach().handle(), first_new_node);
+    if (again.requires_grad()) BackwardPass(again.handle()->node, first_new_node).run(grad.detach().handle(), false);
     return {TensorOf<Result>(), CheckpointInput<Inputs>::gradient_of(std::get<I>(leaves))...};
   }
 };
@@ -90,7 +90,7 @@ namespace nn {
 /// between. Dropout draws the same masks again, and batch norm counts the batch once.
 ///
 /// `f` is a module, which must live until backward, or a function, which is copied. It returns one Tensor or Padded.
-/// An activation that it captures gets its gradient too, but passing it among `inputs` is faster.
+/// An activation that it captures gets its gradient too.
 template <class F, Operand... Inputs>
 auto checkpoint(F&& f, const Inputs&... inputs) {
   using Result = Like<std::remove_cvref_t<std::invoke_result_t<F&, const Inputs&...>>>;

@@ -31,6 +31,7 @@ void initialise(const char* op, const Tensor<T, Device>& x, const Distribution& 
   const NoGrad no_grad;
   begin_write(op, x);
   (void)draw_into<Op>(x, distribution);
+  end_write(*x.handle()->storage);
 }
 
 /// Of a weight [out, in, kernel...]. At least 1, so that an empty weight needs no special case.

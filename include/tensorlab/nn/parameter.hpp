@@ -20,6 +20,7 @@ class Buffer : public Tensor<T, Device> {
   /// Shares the elements of `values`, unless they are not dense.
   Buffer(const Tensor<T, Device>& values) : Buffer() {
     Tensor<T, Device>::operator=(detail::packed_dense(values).detach());
+    this->handle()->is_state = true;
     detail::Storage& storage = *this->handle()->storage;
     if (storage.foreign || (storage.entry && storage.entry->use() != detail::MemoryUse::activations)) return;
     storage.list_as(detail::MemoryUse::weights, this->shape(), dtype_name<T>());

@@ -1,6 +1,7 @@
 // Copying a module's weights: into another module, or into a new one.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>
@@ -23,15 +24,35 @@ struct StateEntry {
 
 using StateEntries = std::map<std::string, StateEntry>;
 
-template <class Module, class F>
+/// Which members a walk visits. A clone needs the excluded ones too.
+enum class Members : std::uint8_t { listed, all };
+
+template <Members Wanted, class F>
+struct MemberVisitor {
+  F f;
+
+  template <class M>
+  void operator()(const std::string& key, M& member) {
+    f(key, member);
+    if constexpr (Wanted == Members::all && HasExcluded<M>) {
+      member.for_each_excluded(
+          [&, this]<class Child>([[maybe_unused]] std::string_view name, [[maybe_unused]] Child& child) {
+            if constexpr (is_stateful<Child>()) walk_members(child, join_key(key, name), *this);
+          });
+    }
+  }
+};
+
+template <Members Wanted = Members::listed, class Module, class F>
 void walk_const(const Module& module, F f) {
-  walk(const_cast<Module&>(module), "", f);
+  MemberVisitor<Wanted, F> visitor{std::move(f)};
+  walk(const_cast<Module&>(module), "", visitor);
 }
 
-template <class Module>
+template <Members Wanted = Members::listed, class Module>
 StateEntries tensor_entries(const Module& module) {
   StateEntries entries;
-  walk_const(module, [&]<class Member>(const std::string& key, Member& member) {
+  walk_const<Wanted>(module, [&]<class Member>(const std::string& key, Member& member) {
     if constexpr (StateTensor<Member>)
       entries.emplace(key, StateEntry{typeid(TensorOf<Member>), &member, member.handle()});
   });
@@ -79,7 +100,7 @@ void copy_entries(const StateEntries& target, const Source& source) {
 template <class Module>
 void copy_settings(Module& target, const Module& source) {
   StateEntries originals;
-  walk_const(source, [&]<class Member>(const std::string& key, Member& member) {
+  walk_const<Members::all>(source, [&]<class Member>(const std::string& key, Member& member) {
     originals.emplace(key, StateEntry{typeid(Member), &member, nullptr});
   });
   auto copy = [&]<class Member>(const std::string& key, Member& member) {
@@ -89,12 +110,12 @@ void copy_settings(Module& target, const Module& source) {
     }
     [[maybe_unused]] const auto& original = *static_cast<const Member*>(found->second.member);
     if constexpr (std::is_nothrow_copy_assignable_v<Member>) {
-      if (tensor_entries(original).empty()) member = original;
+      if (tensor_entries<Members::all>(original).empty()) member = original;
     }
     if constexpr (!StateTensor<Member>) copy_own_settings(member, original);
     originals.erase(found);
   };
-  walk(target, "", copy);
+  walk_const<Members::all>(target, copy);
   if (!originals.empty()) fail("clone: the target has no layer '", originals.begin()->first, "'");
 }
 
@@ -119,14 +140,15 @@ void copy_state(Target& target, const Source& source) {
   });
 }
 
-/// A deep copy, with the ties, the frozen parameters, the modes and the settings of `module`, and without its
+/// A deep copy, with the ties, the frozen parameters, the modes and the excluded members of `module`, and without its
 /// gradients. C++ cannot copy a struct of move-only members, so the copy is made out of `blank`, a module that was
-/// constructed like the first: `clone(linear, {32, 5})`. The compiler cannot see the fields of a class that has both
-/// weights and a constructor, so its `options` and `training` are copied, and its other plain data is that of `blank`.
+/// constructed like the first: `clone(linear, {32, 5})`. Plain data is copied where the compiler can name it: in a
+/// struct without constructors, bases, built-in arrays, const members or references. Any other module with weights
+/// takes its `options` and `training` from `module`, and the rest from `blank`.
 template <class Module>
 [[nodiscard]] Module clone(const Module& module, std::type_identity_t<Module> blank) {
-  const detail::StateEntries sources = detail::tensor_entries(module);
-  detail::check_same_keys("clone", detail::tensor_entries(blank), sources);
+  const detail::StateEntries sources = detail::tensor_entries<detail::Members::all>(module);
+  detail::check_same_keys("clone", detail::tensor_entries<detail::Members::all>(blank), sources);
   detail::copy_settings(blank, module);
 
   std::map<detail::Handle, detail::Handle> copies;
@@ -135,11 +157,12 @@ template <class Module>
       const TensorOf<Member> original(sources.at(key).tensor);
       detail::Handle& copy = copies[original.handle()];
       if (!copy) copy = original.detach().clone().handle();
+      copy->is_state = true;
       static_cast<TensorOf<Member>&>(member) = TensorOf<Member>(copy);
       if constexpr (is_floating<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());
     }
   };
-  detail::walk(blank, "", replace);
+  detail::walk_const<detail::Members::all>(blank, replace);
   return blank;
 }
 

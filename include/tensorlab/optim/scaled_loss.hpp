@@ -44,7 +44,7 @@ inline void enter_scaled_term(const std::shared_ptr<const LossScale>& scale) {
   BackwardPass& pass = *BackwardPass::current;
   if (!pass.scale) {
     pass.scale = scale;
-    walk_graph(pass.root, [&](const Node& node) {
+    walk_graph(pass.root.get(), [&](const Node& node) {
       if (node.is_leaf()) fail("backward: only a part of the loss went through scale_loss; scale the whole sum");
       const bool scales = std::string_view(node.name) == scale_loss_name;
       pass.scaled_terms += scales ? 1 : 0;

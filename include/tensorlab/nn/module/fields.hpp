@@ -99,6 +99,11 @@ constexpr bool is_stateful_field() {
   return false;
 }
 
+template <class M, std::size_t... I>
+constexpr int count_stateful_fields(std::index_sequence<I...> /*fields*/) {
+  return (0 + ... + (is_stateful_field<M, I, std::index_sequence<I...>>() ? 1 : 0));
+}
+
 /// False only if M is certain to have more stateful fields than its lists name. A reference, which owns nothing,
 /// would take a probe too; a struct that has one cannot be assigned.
 template <class M>
@@ -107,9 +112,7 @@ constexpr bool lists_may_be_whole() {
     std::size_t named = count_stateful<6>(ListedTypes<M>{});
     if constexpr (HasExcluded<M>)
       named += count_stateful<6>(decltype(std::declval<M&>().for_each_excluded(ListTypes{})){});
-    return []<std::size_t... I>(std::index_sequence<I...>) {
-      return (std::size_t{0} + ... + (is_stateful_field<M, I, std::index_sequence<I...>>() ? 1 : 0));
-    }(std::make_index_sequence<count_fields<M>()>{}) <= named;
+    return std::cmp_less_equal(count_stateful_fields<M>(std::make_index_sequence<count_fields<M>()>{}), named);
   } else {
     return true;
   }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <ranges>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -9,22 +11,6 @@
 #include "tensorlab/nn/module/fields.hpp"
 
 namespace tensorlab::detail {
-
-/// Whether a copy of such a field stands by itself. A pointer or a function might refer to the module that it is in.
-template <class Field>
-constexpr bool is_setting() {
-  if constexpr (
-      std::is_pointer_v<Field> || HasMembers<Field> || is_stateful<Field>() ||
-      requires { typename Field::element_type; } || requires(Field& function) { function.target_type(); }) {
-    return false;
-  } else if constexpr (requires { typename Field::mapped_type; }) {
-    return std::is_copy_assignable_v<Field> && is_setting<typename Field::mapped_type>();
-  } else if constexpr (requires { typename Field::allocator_type; }) {
-    return std::is_copy_assignable_v<Field> && is_setting<typename Field::value_type>();
-  } else {
-    return std::is_copy_assignable_v<Field>;
-  }
-}
 
 /// Whether a structured binding takes M apart into these fields: it has no base, no built-in array and no further
 /// field.
@@ -45,7 +31,8 @@ auto fields_of([[maybe_unused]] M& module) {
     return std::tie(__VA_ARGS__);         \
   }
   // clang-format off
-  if constexpr (count == 0 || count > 24 || !binds_to<Plain>(std::make_index_sequence<count>{})) return std::tuple();
+  constexpr bool binds = std::is_move_assignable_v<Plain> && binds_to<Plain>(std::make_index_sequence<count>{});
+  if constexpr (!binds || count == 0 || count > 24) return std::tuple();
   TENSORLAB_TIE(1, a)
   TENSORLAB_TIE(2, a, b)
   TENSORLAB_TIE(3, a, b, c)
@@ -74,20 +61,54 @@ auto fields_of([[maybe_unused]] M& module) {
 #undef TENSORLAB_TIE
 }
 
-/// Leaves out the members that are modules themselves.
+/// Whether assignment gives a copy that stands by itself. A pointer, a view or a function might refer to the original.
+template <class Field>
+constexpr bool is_value() {
+  if constexpr (std::is_const_v<Field> || std::is_pointer_v<Field> || std::ranges::borrowed_range<Field> ||
+                !std::is_same_v<std::unwrap_reference_t<Field>, Field> || HasMembers<Field>) {
+    return false;
+  } else if constexpr (requires { typename Field::mapped_type; }) {
+    return is_value<typename Field::mapped_type>();
+  } else if constexpr (requires(Field& owner) {
+                         typename Field::value_type;
+                         owner.swap(owner);
+                       }) {
+    return is_value<typename Field::value_type>();
+  } else {
+    return std::is_trivially_copyable_v<Field> && std::is_copy_assignable_v<Field>;
+  }
+}
+
+template <class M>
+void copy_fields(M& target, const M& source);
+
+/// Leaves what it cannot copy safely, and the members that are modules themselves.
+template <class Field>
+void copy_setting([[maybe_unused]] Field& target, [[maybe_unused]] const std::type_identity_t<Field>& source) {
+  if constexpr (std::is_const_v<Field> || HasMembers<Field> || is_stateful<Field>()) {
+    return;
+  } else if constexpr (requires { requires std::is_same_v<Field, TensorOf<Field>>; }) {
+    target = source.defined() ? source.detach().clone() : Field();
+  } else if constexpr (is_value<Field>()) {
+    target = source;
+  } else if constexpr (std::is_class_v<Field> && std::is_aggregate_v<Field> && !std::ranges::range<Field>) {
+    copy_fields(target, source);
+  }
+}
+
+template <class M>
+void copy_fields(M& target, const M& source) {
+  [[maybe_unused]] const auto to = fields_of(target);
+  [[maybe_unused]] const auto from = fields_of(source);
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    (copy_setting(std::get<I>(to), std::get<I>(from)), ...);
+  }(std::make_index_sequence<std::tuple_size_v<decltype(to)>>{});
+}
+
 template <class M>
 void copy_own_settings([[maybe_unused]] M& target, [[maybe_unused]] const M& source) {
-  const auto copy = []<class Field>([[maybe_unused]] Field& to, [[maybe_unused]] const Field& from) {
-    if constexpr (is_setting<Field>()) to = from;
-  };
-  if constexpr (std::is_aggregate_v<M>) {
-    [[maybe_unused]] const auto to = fields_of(target);
-    [[maybe_unused]] const auto from = fields_of(source);
-    [&]<std::size_t... I>(std::index_sequence<I...>) {
-      (copy(std::get<I>(to), std::get<I>(from)), ...);
-    }(std::make_index_sequence<std::tuple_size_v<decltype(to)>>{});
-  }
-  if constexpr (requires { target.options = source.options; }) copy(target.options, source.options);
+  if constexpr (std::is_aggregate_v<M>) copy_fields(target, source);
+  if constexpr (requires { target.options = source.options; }) copy_setting(target.options, source.options);
   if constexpr (requires { target.training = source.training; }) target.training = source.training;
 }
 

@@ -31,10 +31,10 @@ class ListCheck {
       static_assert(is_whole,
                     "tensorlab: this module has a layer, parameter or buffer that TENSORLAB_MEMBERS leaves out; "
                     "list it there, or in TENSORLAB_EXCLUDED");
-      Module found{&typeid(M), std::is_aggregate_v<M>, key, &member, extent(member), {}};
+      Module found{&typeid(M), key, &member, extent(member), {}};
       member.for_each_member([&](std::string_view /*name*/, auto& child) { found.members.push_back(extent(child)); });
       if constexpr (requires { member.mode_marker; })
-        found.members.push_back(listed_.emplace_back(extent(member.mode_marker)));
+        found.members.push_back(listed_.emplace_back(extent_of(&member.mode_marker, 1)));
       if constexpr (HasExcluded<M>) {
         member.for_each_excluded([&, this]<class Child>(std::string_view name, Child& child) {
           found.members.push_back(this->listed_.emplace_back(extent(child)));
@@ -46,21 +46,27 @@ class ListCheck {
   }
 
   [[gnu::cold, gnu::noinline]] void finish() {
-    const bool has_unknown_members = std::ranges::any_of(modules_, may_hold_containers);
     const std::scoped_lock lock(StateRegistry::instance().mutex);
     for (const Extent& extent : listed_) {
-      for (auto& [address, entry] : entries_in(extent)) {
-        entry.was_listed = true;
-        if (entry.tensor == nullptr || !*entry.tensor || !(*entry.tensor)->node) continue;
-        std::atomic<Listing>& listing = (*entry.tensor)->node->listing;
-        listing = std::max(listing.load(), has_unknown_members ? Listing::listed_beside_others : Listing::listed);
-      }
+      for (auto& [address, entry] : entries_in(extent)) entry.was_listed = true;
     }
+    std::vector<std::uintptr_t> never_listed;
+    for (const auto& [address, entry] : StateRegistry::instance().entries) {
+      if (!entry.was_listed) never_listed.push_back(address);
+    }
+    Listing listing = Listing::listed;
     for (const Module& module : modules_) {
       for (const auto& [address, entry] : entries_in(module.extent)) {
         if (!module.lists(address)) refuse(module, entry);
       }
-      if (may_hold_containers(module)) check_vectors(module);
+      if (never_listed.empty() || module.is_built_in() || module.extent.begin % word != 0) continue;
+      check_vectors(module);
+      if (may_own_any(module, never_listed)) listing = Listing::listed_beside_others;
+    }
+    for (const Extent& extent : listed_) {
+      for (const auto& [address, entry] : entries_in(extent)) {
+        if (entry.tensor != nullptr && *entry.tensor && (*entry.tensor)->node) (*entry.tensor)->node->listing = listing;
+      }
     }
   }
 
@@ -70,12 +76,12 @@ class ListCheck {
 
   struct Module {
     const std::type_info* type;
-    bool is_aggregate;
     std::string key;
     const void* object;
     Extent extent;
     std::vector<Extent> members;
 
+    [[nodiscard]] bool is_built_in() const { return std::string_view(type->name()).starts_with("N9tensorlab"); }
     [[nodiscard]] bool lists(std::uintptr_t address) const {
       return std::ranges::any_of(members, [=](const Extent& member) { return member.contains(address); });
     }
@@ -92,16 +98,6 @@ class ListCheck {
     return {entries.lower_bound(extent.begin), entries.lower_bound(extent.end)};
   }
 
-  /// Whether a class of the user's has room for a pointer beside what it lists.
-  static bool may_hold_containers(const Module& module) {
-    if (module.is_aggregate || std::string_view(module.type->name()).starts_with("N9tensorlab")) return false;
-    std::uintptr_t unlisted = module.extent.end - module.extent.begin;
-    for (const Extent& member : module.members) {
-      if (module.extent.contains(member.begin)) unlisted -= std::min(unlisted, member.end - member.begin);
-    }
-    return unlisted >= word && module.extent.begin % word == 0;
-  }
-
   /// The bytes may be padding, or a counter that another thread writes.
   [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] static std::uintptr_t read_word(
       const Module& module, std::uintptr_t address) {
@@ -111,8 +107,6 @@ class ListCheck {
 
   /// A std::vector is three ascending pointers, and one of layers has state at its very start. No pointer is followed.
   static void check_vectors(const Module& module) {
-    const auto is_new = [](const auto& item) { return !item.second.was_listed; };
-    if (std::ranges::none_of(StateRegistry::instance().entries, is_new)) return;
     constexpr std::uintptr_t smallest_heap_block = 16;
     for (std::uintptr_t at = module.extent.begin; at + 3 * word <= module.extent.end; at += word) {
       if (module.lists(at) || module.lists(at + word) || module.lists(at + 2 * word)) continue;
@@ -125,6 +119,18 @@ class ListCheck {
         if (!entry.was_listed) refuse(module, entry);
       }
     }
+  }
+
+  /// Whether an unlisted member points into the part of the heap where one of these sorted addresses lies.
+  static bool may_own_any(const Module& module, const std::vector<std::uintptr_t>& addresses) {
+    constexpr std::uintptr_t nearby = 1 << 26, lowest_address = 1 << 22;
+    for (std::uintptr_t at = module.extent.begin; at + word <= module.extent.end; at += word) {
+      const std::uintptr_t pointer = module.lists(at) ? 0 : read_word(module, at);
+      if (pointer < lowest_address || pointer % word != 0 || module.extent.contains(pointer)) continue;
+      const auto next = std::ranges::lower_bound(addresses, pointer - std::min(pointer, nearby));
+      if (next != addresses.end() && *next < pointer + nearby) return true;
+    }
+    return false;
   }
 
   /// An undefined tensor, such as an absent bias, needs no listing.

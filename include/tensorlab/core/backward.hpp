@@ -1,0 +1,136 @@
+// The engine that runs the gradient graph backward. It knows no dtype and no device.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/core/graph.hpp"
+
+namespace tensorlab::detail {
+
+struct LossScale;
+
+/// All state is in the pass, so a node may itself run another.
+class BackwardPass {
+ public:
+  /// The pass that this thread is in.
+  static inline thread_local BackwardPass* current = nullptr;
+
+  /// The pass of a recomputation gives `first_own`, the order of its first node. Older nodes belong to the pass around
+  /// it, which takes over their gradients.
+  explicit BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own = 0)
+      : root(std::move(first)), first_own_(first_own), outer_(std::exchange(current, this)) {
+    if (outer_ == nullptr) return;
+    scale = outer_->scale;
+    returns_gradients = scale && (first_own == 0 || outer_->returns_gradients);
+  }
+  BackwardPass(const BackwardPass&) = delete;
+  BackwardPass& operator=(const BackwardPass&) = delete;
+  ~BackwardPass() { current = outer_; }
+
+  [[gnu::noinline]] void run(Handle seed, bool retain_graph) {
+    const NoGrad no_grad;
+    const Setting in_backward(watch_state.in_backward, true);
+    adopt(root, std::move(seed));
+    while (!ready_.empty()) {
+      std::pop_heap(ready_.begin(), ready_.end(), earlier);
+      Node* node = ready_.back();
+      ready_.pop_back();
+
+      std::vector<Handle> results(node->inputs.size());
+      if (Handle gradient = std::move(pending_.extract(node).mapped().sum)) {
+        const bool added = results.size() == 1 && node->inputs[0] && is_own(*node->inputs[0]) &&
+                           node->add_to_input(gradient, pending_[node->inputs[0].get()].sum);
+        if (!added) node->apply(std::move(gradient), results);
+      }
+      if (!retain_graph) node->release();
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        if (node->inputs[i]) send(*node, node->inputs[i], std::move(results[i]));
+      }
+    }
+  }
+
+  std::shared_ptr<Node> root;              ///< Held, since a hook may drop the output.
+  std::shared_ptr<const LossScale> scale;  ///< Null unless the gradients are scaled.
+  int scaled_terms = 0;                    ///< The results of `scale_loss` that the pass has yet to reach.
+  /// A user's gradient function runs this pass, and hands what its leaves collect back to a scaled one.
+  bool returns_gradients = false;
+
+ private:
+  struct Pending {
+    int senders = 0;
+    bool is_queued = false;
+    Handle sum;
+  };
+
+  static bool earlier(const Node* a, const Node* b) { return a->order < b->order; }
+
+  [[nodiscard]] bool is_own(const Node& node) const { return node.order >= first_own_; }
+
+  /// Takes on a gradient for `node`, and whatever lies behind it and is not waiting in this pass already.
+  void adopt(const std::shared_ptr<Node>& node, Handle gradient) {
+    if (!is_own(*node)) return outer_->adopt(node, std::move(gradient));
+    if (pending_.try_emplace(node.get()).second) count_senders(*adopted_.emplace_back(node));
+    collect(*node, std::move(gradient));
+  }
+
+  void count_senders(const Node& first) {
+    const Node* never_listed = nullptr;
+    bool has_unknown_members = false;
+    for (std::vector<const Node*> stack{&first}; !stack.empty();) {
+      const Node* node = stack.back();
+      stack.pop_back();
+      if (node->released) {
+        fail("backward: the graph at ", node->name,
+             " was freed by an earlier backward; pass {.retain_graph = true} there");
+      }
+      const Listing listing = node->listing.load(std::memory_order_relaxed);
+      if (listing == Listing::never_listed) never_listed = node;
+      has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
+      for (const auto& input : node->inputs) {
+        if (!input || !is_own(*input)) continue;
+        const auto [entry, is_new] = pending_.try_emplace(input.get());
+        ++entry->second.senders;
+        if (is_new) stack.push_back(input.get());
+      }
+    }
+    if (never_listed != nullptr && has_unknown_members) {
+      fail("backward: a parameter ", never_listed->shape,
+           " gets a gradient, but no module lists it, so it would never be trained or saved; add the member that holds "
+           "it to TENSORLAB_MEMBERS or TENSORLAB_EXCLUDED, or call nn::zero_grad on its own module first");
+    }
+  }
+
+  void send(const Node& from, const std::shared_ptr<Node>& to, Handle gradient) {
+    if (gradient && gradient->shape != to->shape) {
+      fail<ShapeError>(from.name, ": backward gave a gradient ", gradient->shape, " for an input ", to->shape);
+    }
+    if (is_own(*to)) {
+      --pending_[to.get()].senders;
+      collect(*to, std::move(gradient));
+    } else if (gradient) {
+      outer_->adopt(to, std::move(gradient));
+    }
+  }
+
+  /// A queued node may still gain senders by `adopt`. They are newer than it is, and so run before it.
+  void collect(Node& node, Handle gradient) {
+    Pending& target = pending_[&node];
+    if (gradient) target.sum = target.sum ? node.add(std::move(target.sum), std::move(gradient)) : std::move(gradient);
+    if (target.senders > 0 || std::exchange(target.is_queued, true)) return;
+    ready_.push_back(&node);
+    std::push_heap(ready_.begin(), ready_.end(), earlier);
+  }
+
+  std::uint64_t first_own_;
+  BackwardPass* outer_;
+  std::unordered_map<Node*, Pending> pending_;
+  std::vector<Node*> ready_;
+  std::vector<std::shared_ptr<Node>> adopted_;
+};
+
+}  // namespace tensorlab::detail
