@@ -72,7 +72,7 @@ Timing time_model(Model model, const Workload& work, const Request& request) {
   const tl::Padded features{tl::randn<T, Device>({work.batch, work.frames, work.bins})};
   if (request.infer) {
     const tl::NoGrad no_grad;
-    (void)return time_step<Device>(request, [&] { model(features); });
+    return time_step<Device>(request, [&] { (void)model(features); });
   }
   const auto labels = random_labels<Device>(work);
   tl::optim::Adam optimizer(model);

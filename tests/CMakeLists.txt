@@ -16,7 +16,7 @@ if(tensorlab_test_architectures)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 include_directories("${CMAKE_CURRENT_SOURCE_DIR}")
-add_compile_definitions(DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+add_compile_definitions(DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_VOID_CAST_EXPRESSIONS)
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_DEFINITIONS "TENSORLAB_SHARED_DATA=\"${TENSORLAB_SHARED_DATA}\"")
 link_libraries(doctest::doctest)
 # nvcc warns that a lambda such as []<class T>() {} cannot become a function pointer, which no test asks of it.

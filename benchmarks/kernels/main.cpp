@@ -53,7 +53,7 @@ void add_product(const Product& p) {
   const double flops = 2.0 * p.rows * p.columns * p.depth;
   const auto left = [=] { return matrix(p.rows, p.depth, p.left_transposed); };
   const auto right = [=] { return matrix(p.depth, p.columns, p.right_transposed); };
-  add(name + "/tensorlab", flops, [=] { return [a = left(), b = right()] { tl::matmul(a, b); }; });
+  add(name + "/tensorlab", flops, [=] { return [a = left(), b = right()] { (void)tl::matmul(a, b); }; });
   add(name + "/peer", flops, [=] {
     return [p, a = left(), b = right(), out = tl::zeros({p.rows, p.columns})] {
       const int left_stride = p.left_transposed ? p.rows : p.depth;
@@ -98,7 +98,7 @@ void add_sweep(const std::string& name, int arrays, Op op) {
   const double bytes = 4.0 * count * arrays;
   const auto square = [] { return tl::rand({side, side}); };
   const auto bare = std::array{bare_read, bare_map<1>, bare_map<2>}[arrays - 1];
-  add("memory/" + name + "/tensorlab", bytes, [=] { return [op, a = square(), b = square()] { op(a, b); }; });
+  add("memory/" + name + "/tensorlab", bytes, [=] { return [op, a = square(), b = square()] { (void)op(a, b); }; });
   add("memory/" + name + "/peer", bytes,
       [=] { return [bare, a = square(), b = square(), out = square()] { bare(a, b, out); }; });
 }

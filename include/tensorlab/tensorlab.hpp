@@ -23,7 +23,6 @@
 #include "tensorlab/nn/flatten.hpp"
 #include "tensorlab/nn/init.hpp"
 #include "tensorlab/nn/linear.hpp"
-#include "tensorlab/nn/module.hpp"
 #include "tensorlab/nn/norm.hpp"
 #include "tensorlab/nn/pool.hpp"
 #include "tensorlab/nn/recurrent.hpp"

@@ -32,8 +32,14 @@ TEST_CASE("features equal torchaudio's") {
     INFO(kind.first);
     const auto features = tl::speech::Features<Device>(kind.second)(torchaudio("samples").to_vector());
     CHECK(features.shape() == torchaudio(kind.first).shape());
-    // Coefficients and bins that are near 0 are sums of logarithms or samples that are not.
-    CHECK_CLOSE(features, doubles(torchaudio(kind.first)), kind.second.kind == FeatureKind::log_mel ? 1 : 30);
+    const test::Values expected = doubles(torchaudio(kind.first));
+    if (kind.second.kind == FeatureKind::spectrogram) {
+      // The transform's rounding follows the loudest bin, so the logarithm of a quiet bin has the largest error.
+      CHECK(test::closeness(doubles(features), expected, test::Tolerance{.absolute = 2.5e-4, .relative = 0}));
+    } else {
+      // A coefficient near 0 is a sum of logarithms that are not.
+      CHECK_CLOSE(features, expected, kind.second.kind == FeatureKind::mfcc ? 30 : 1);
+    }
   }
 }
 

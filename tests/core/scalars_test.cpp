@@ -1,3 +1,4 @@
+#include <atomic>
 #include <tensorlab/ops/rearrange.hpp>
 
 #include "core/support.hpp"
@@ -37,6 +38,19 @@ TEST_CASE("an axis may have any integer type, and does not wrap into range") {
   CHECK(x.size(columns) == 3);
   CHECK_CLOSE(tl::sum(x, std::size_t{1}), {3, 12});
   CHECK_THROWS_AS((void)x.size(std::int64_t{1} << 32), tl::ShapeError);
+}
+
+TEST_CASE("a lambda uses constexpr numbers without capturing them") {
+  constexpr int size = 3, axis = 0;
+  constexpr double value = 2, bound = 1.5;
+  const auto total = [] { return tl::sum(tl::clamp(tl::full<float, Device>({size}, value), -bound, bound), axis); };
+  CHECK_CLOSE(total(), {4.5});
+  CHECK([] { return tl::zeros<float, Device>({size}).size(axis); }() == 3);
+}
+
+TEST_CASE("an atomic counter serves as a size or an index") {
+  const std::atomic<int> counter = 2;
+  CHECK_CLOSE(test::counting({counter, 3}).select(1, counter), {2, 5});
 }
 
 TEST_CASE("writing to the values of a Padded leaves its padding zero") {

@@ -4,7 +4,7 @@
 
 namespace tl = tensorlab;
 
-void convolve(const tl::Tensor<tl::bf16, tl::Cpu>& x, const tl::Tensor<tl::bf16, tl::Cpu>& weight) {
-  tl::conv2d(x, weight);
+auto convolve(const tl::Tensor<tl::bf16, tl::Cpu>& x, const tl::Tensor<tl::bf16, tl::Cpu>& weight) {
+  return tl::conv2d(x, weight);
 }
 #endif

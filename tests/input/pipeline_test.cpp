@@ -11,8 +11,8 @@ namespace pipeline_test {
 
 namespace tl = tensorlab;
 namespace data = tensorlab::data;
-using test::counting;
 using test::sorted;
+using test::streamed_range;
 using Numbers = std::vector<std::int64_t>;
 using Batches = std::vector<Numbers>;
 using Stream = data::Stream<std::int64_t>;
@@ -53,7 +53,7 @@ TEST_CASE("the stages of a dataset and of a stream give the same items") {
     CHECK_THROWS_SAYING(tl::Error, seven.batch(0), "batch: the size is 0, but must be at least 1");
   };
   check(data::range(7));
-  check(counting(7));
+  check(streamed_range(7));
   CHECK(data::from_vector<std::string>({"a", "b", "c"}).slice(1).group(5)[0] == std::vector<std::string>{"b", "c"});
   CHECK_THROWS_SAYING(tl::Error, data::range(7)[7], "there is no item 7 among 7");
 }
@@ -74,8 +74,8 @@ TEST_CASE("a full shuffle is a new and unbiased permutation in each epoch, and i
 }
 
 TEST_CASE("a shuffle buffer brings no item more than its size early") {
-  const Numbers order = all(counting(500).shuffle(20));
-  CHECK(sorted(order) == all(counting(500)));
+  const Numbers order = all(streamed_range(500).shuffle(20));
+  CHECK(sorted(order) == all(streamed_range(500)));
   std::int64_t earliest = 0;
   for (std::int64_t place = 0; place < 500; ++place) earliest = std::max(earliest, order[place] - place);
   CHECK(earliest == 19);
@@ -83,11 +83,12 @@ TEST_CASE("a shuffle buffer brings no item more than its size early") {
 
 TEST_CASE("mix follows its weights, and ends when every part has been seen whole") {
   const auto negative = data::range(10).shuffle().map([](std::int64_t i) { return -1 - i; });
-  const Numbers mixed = all(data::mix<std::int64_t>({{counting(3000), 3}, {negative, 1}, {counting(0), 1}}));
+  const Numbers mixed =
+      all(data::mix<std::int64_t>({{streamed_range(3000), 3}, {negative, 1}, {streamed_range(0), 1}}));
   const auto from_negative = std::ranges::count_if(mixed, [](std::int64_t i) { return i < 0; });
   CHECK(std::ssize(mixed) - from_negative == 3000);
   CHECK(from_negative == doctest::Approx(1000).epsilon(0.1));
-  const auto rare = counting(30000).filter([](std::int64_t i) { return i % 10 == 0; });
+  const auto rare = streamed_range(30000).filter([](std::int64_t i) { return i % 10 == 0; });
   CHECK(all(data::mix<std::int64_t>({{rare, 3}, {negative, 1}}), {.threads = 0}).size() ==
         doctest::Approx(4000).epsilon(0.03));
   CHECK_THROWS_SAYING(tl::Error, data::mix<std::int64_t>({{negative, 0}}), "mix: a weight is 0");
@@ -110,7 +111,7 @@ TEST_CASE("cache makes each item once, and what follows it still varies") {
   std::atomic<int> calls{0};
   const auto counted = [&](std::int64_t i) { return ++calls, i; };
   for (const Stream& cached :
-       {Stream(data::range(30).map(counted).cache().shuffle()), counting(30).map(counted).cache()}) {
+       {Stream(data::range(30).map(counted).cache().shuffle()), streamed_range(30).map(counted).cache()}) {
     calls = 0;
     auto loader = data::make_loader(cached.map(jittered), {.threads = 3});
     const Numbers first = rest_of_epoch(loader), second = rest_of_epoch(loader);
@@ -134,8 +135,8 @@ TEST_CASE("what a cache holds does not depend on who asks first, or on a loader 
   const auto streamed = batches.cache(0);
   data::make_loader(streamed, {.seed = 1, .threads = 2}).next();
   CHECK(all(streamed, {.seed = 2}) == all(batches.cache(0), {.seed = 3, .threads = 0}));
-  auto stuck = data::make_loader(counting(INT64_MAX).filter([](std::int64_t i) { return i == 0; }).group(1).cache(),
-                                 {.threads = 2});
+  auto stuck = data::make_loader(
+      streamed_range(INT64_MAX).filter([](std::int64_t i) { return i == 0; }).group(1).cache(), {.threads = 2});
   CHECK(stuck.next() == Numbers{0});
 }
 
@@ -188,7 +189,7 @@ struct Pipelines {
     };
     const auto indexed = data::range(400).shuffle().map(read);
     each.push_back(indexed.group(8));
-    each.push_back(counting(400).map(read).shuffle(50).shard(1, 2).group(4));
+    each.push_back(streamed_range(400).map(read).shuffle(50).shard(1, 2).group(4));
     each.push_back(indexed.filter(is_odd).shuffle(50).group(4));
     each.push_back(indexed.bucket([](std::int64_t i) { return i % 10; }, {.max_frames = 40, .pool = 30}));
     each.push_back(data::mix<std::int64_t>({{indexed, 4}, {data::range(20).map(read), 1}}).group(10));
@@ -290,7 +291,7 @@ TEST_CASE("an item's error comes in its turn, and the loader can go on") {
 
 TEST_CASE("a loader runs a bounded way ahead, and can be dropped at any time") {
   std::atomic<std::int64_t> made{0};
-  const auto endless = counting(INT64_MAX).map([&](std::int64_t i) { return ++made, i; });
+  const auto endless = streamed_range(INT64_MAX).map([&](std::int64_t i) { return ++made, i; });
   {
     auto loader = data::make_loader(endless, {.threads = 3, .prefetch = 5});
     for (std::int64_t taken = 1; taken < 200; ++taken) {

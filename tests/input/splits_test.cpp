@@ -11,8 +11,8 @@ namespace splits_test {
 
 namespace tl = tensorlab;
 namespace data = tensorlab::data;
-using test::counting;
 using test::sorted;
+using test::streamed_range;
 using Numbers = std::vector<std::int64_t>;
 using Dataset = data::Dataset<std::int64_t>;
 using Stream = data::Stream<std::int64_t>;
@@ -80,17 +80,17 @@ TEST_CASE("the shards of a shuffled stream stay apart") {
   writer.close();
   const auto parse = [](const tl::io::Record& record) -> std::int64_t { return std::stoll(record.bytes); };
   const auto is_small = [](std::int64_t i) { return i < 60; };
-  for (const Stream& all :
-       {counting(60).shuffle(20), data::range(70).shuffle().filter(is_small), counting(60).cache().shuffle(20),
-        counting(70).take(60).shuffle(20), data::records(writer.paths(), {.shuffle_files = true}).map(parse)}) {
+  for (const Stream& all : {streamed_range(60).shuffle(20), data::range(70).shuffle().filter(is_small),
+                            streamed_range(60).cache().shuffle(20), streamed_range(70).take(60).shuffle(20),
+                            data::records(writer.paths(), {.shuffle_files = true}).map(parse)}) {
     check_split({all.shard(0, 2).group(4), all.shard(1, 2).group(4)}, 60);
     check_split({all.group(4).shard(0, 2), all.shard(1, 2).shard(0, 2).group(4), all.shard(1, 2).shard(1, 2).group(4)},
                 60);
   }
-  const Stream even = counting(60).shard(0, 2).shuffle(9), odd = counting(60).shard(1, 2).shuffle(9);
+  const Stream even = streamed_range(60).shard(0, 2).shuffle(9), odd = streamed_range(60).shard(1, 2).shuffle(9);
   check_split({even.shard(0, 2).group(4), even.shard(1, 2).group(4), odd.group(4)}, 60);
 
-  const Stream uneven = counting(62).shuffle(20);
+  const Stream uneven = streamed_range(62).shuffle(20);
   Numbers joined;
   for (int index = 0; index < 3; ++index) {
     const Numbers own = one_epoch(uneven.shard(index, 3, {.drop_last = true}).group(4), index);
@@ -101,7 +101,7 @@ TEST_CASE("the shards of a shuffled stream stay apart") {
 }
 
 TEST_CASE("a position in the shard of a shuffled stream resumes, also one from version 1.0") {
-  const Batches batches = counting(20).shuffle(5).shard(1, 2, {.drop_last = true}).group(1);
+  const Batches batches = streamed_range(20).shuffle(5).shard(1, 2, {.drop_last = true}).group(1);
   auto loader = data::make_loader(batches, {.seed = 1}), resumed = data::make_loader(batches);
   loader.next();
   resumed.seek(loader.position());
@@ -109,7 +109,7 @@ TEST_CASE("a position in the shard of a shuffled stream resumes, also one from v
 
   // That version took every second item of the shuffled order. This is after three of them.
   resumed.seek(data::Position::parse("tensorlab-position-1 1 0 3 3 6 5"));
-  const Numbers order = one_epoch(counting(20).shuffle(5).group(1), 1);
+  const Numbers order = one_epoch(streamed_range(20).shuffle(5).group(1), 1);
   Numbers expected;
   for (int place = 7; place < 20; place += 2) expected.push_back(order[place]);
   CHECK(rest_of_epoch(resumed) == expected);

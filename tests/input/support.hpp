@@ -15,7 +15,7 @@ inline std::vector<std::int64_t> sorted(std::vector<std::int64_t> numbers) {
 }
 
 /// The numbers below `count`, from a source that is no Dataset.
-inline tensorlab::data::Stream<std::int64_t> counting(std::int64_t count) {
+inline tensorlab::data::Stream<std::int64_t> streamed_range(std::int64_t count) {
   return tensorlab::data::generate([count] {
     return [count, next = std::int64_t{0}]() mutable { return next < count ? std::optional(next++) : std::nullopt; };
   });

@@ -228,7 +228,7 @@ TEST_CASE("a step that waits, or uses another card, is refused with the cause" *
   const Value x = test::make<float>({2}, {1});
   const auto waits = [](const Value& value) { return value * value.item(); };
   auto strict = tl::train::graphed<Device>(waits);
-  strict(x);
+  (void)strict(x);
   CHECK_THROWS_WITH_AS(strict(x), doctest::Contains("not wait for it"), tl::DeviceError);
   CHECK_THROWS_WITH_AS(strict(x.clone().requires_grad_()), doctest::Contains("needs a gradient"), tl::Error);
 
@@ -240,7 +240,7 @@ TEST_CASE("a step that waits, or uses another card, is refused with the cause" *
 
   int cards = 0;
   if (cudaGetDeviceCount(&cards) != cudaSuccess || cards < 2) return;
-  auto strays = tl::train::graphed<Device>([](const Value& value) { tl::to<tl::Cuda<1>>(value); });
+  auto strays = tl::train::graphed<Device>([](const Value& value) { (void)tl::to<tl::Cuda<1>>(value); });
   strays(x);
   CHECK_THROWS_WITH_AS(strays(x), doctest::Contains("an op runs on Cuda<1>"), tl::DeviceError);
 }

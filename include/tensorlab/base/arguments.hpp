@@ -17,7 +17,11 @@ namespace tensorlab {
 namespace detail {
 
 template <class N>
-concept Number = std::is_convertible_v<const N&, double>;
+concept Atomic = requires { N::is_always_lock_free; };
+
+/// It is passed by value, or a lambda would have to capture a constexpr local in order to use it as an argument.
+template <class N>
+concept Number = std::is_convertible_v<const N&, double> && !Atomic<N>;
 
 /// Whether N is a whole number, or stands for one as an enumerator or std::integral_constant does.
 template <class N>
@@ -29,10 +33,12 @@ inline constexpr bool is_whole = !std::is_same_v<N, bool> && requires(const N& n
 class Integer {
  public:
   template <detail::Number N>
-  constexpr Integer(const N& value) : value_(static_cast<std::int64_t>(value)) {
+  constexpr Integer(N value) : value_(static_cast<std::int64_t>(value)) {
     static_assert(detail::is_whole<N>,
                   "tensorlab: a size, count or index must be an integer, not a bool or a floating-point number");
   }
+  template <detail::Atomic N>
+  Integer(const N& value) : Integer(value.load()) {}
 
   constexpr operator std::int64_t() const { return value_; }
   /// Internal.
@@ -47,7 +53,7 @@ struct OptionalInteger : std::optional<std::int64_t> {
   OptionalInteger() = default;
   constexpr OptionalInteger(std::nullopt_t /*nothing*/) {}
   template <detail::Number N>
-  constexpr OptionalInteger(const N& value) : optional(std::in_place, Integer(value)) {}
+  constexpr OptionalInteger(N value) : optional(std::in_place, Integer(value)) {}
   template <class N>
   constexpr OptionalInteger(const std::optional<N>& value)
       : OptionalInteger(value ? OptionalInteger(*value) : OptionalInteger()) {}
@@ -58,7 +64,7 @@ struct OptionalInteger : std::optional<std::int64_t> {
 class Axis {
  public:
   template <detail::Number N>
-  constexpr Axis(const N& value) : value_(static_cast<int>(value)) {
+  constexpr Axis(N value) : value_(static_cast<int>(value)) {
     static_assert(detail::is_whole<N>,
                   "tensorlab: an axis must be an integer, not a bool or a floating-point number; "
                   "to bound values, use clamp_min or clamp_max");
@@ -81,10 +87,12 @@ class Axis {
 class Real {
  public:
   template <detail::Number N>
-  constexpr Real(const N& value) : value_(static_cast<double>(value)) {
+  constexpr Real(N value) : value_(static_cast<double>(value)) {
     constexpr bool is_number = !std::is_same_v<N, bool>;
     static_assert(is_number, "tensorlab: this argument must be a number, not a bool");
   }
+  template <detail::Atomic N>
+  Real(const N& value) : Real(value.load()) {}
 
   constexpr operator double() const { return value_; }
   /// Internal.
@@ -137,12 +145,11 @@ class Element {
 
   template <detail::Number N>
     requires(!is_complex<T>)
-  Element(const N& value)
-      : value_(rounded(value)), given_(static_cast<double>(value)), fits_(detail::holds<T>(value)) {}
+  Element(N value) : value_(rounded(value)), given_(static_cast<double>(value)), fits_(detail::holds<T>(value)) {}
 
   template <class N>
     requires(is_complex<T> && (detail::Number<N> || is_complex<N>))
-  Element(const N& value) : value_(static_cast<T>(std::complex<double>(value))) {}
+  Element(N value) : value_(static_cast<T>(std::complex<double>(value))) {}
 
   /// Internal.
   [[nodiscard]] T checked(const char* op) const {

@@ -82,8 +82,10 @@ class TypedMeanWeights final : public MeanWeights {
     exchange<op::AllReduce, double, Device>(totals.data(), size, distributed::ReduceOp::sum, Completion::now);
     if (means_.empty()) return;
 
-    // A leaf, so that a loss scale is divided out of what it collects.
-    correction_ = filled<double, Device>({}, 0).requires_grad_();
+    // Like a parameter, so that a loss scale is divided out of what it collects.
+    correction_ = filled<double, Device>({}, 0);
+    correction_.handle()->is_state = true;
+    correction_.requires_grad_();
     for (std::int64_t i = 0; const auto& mean : means_) {
       const Number ratio = allocate<double, Device>({});
       map_into<op::Div>(ratio, ShareRatio{share}, mean->count, totals.select(0, i++));

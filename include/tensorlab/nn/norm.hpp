@@ -26,7 +26,7 @@ struct LayerNorm {
   TENSORLAB_MEMBERS(weight, bias)
 
   template <detail::Number N>
-  LayerNorm(const N& features, const NormOptions& options = {}) : LayerNorm(Shape{Integer(features)}, options) {}
+  LayerNorm(N features, const NormOptions& options = {}) : LayerNorm(Shape{Integer(features)}, options) {}
   /// For several axes, pass the options even if they are empty: ({4, 8}, {}).
   LayerNorm(const Shape& shape, const NormOptions& options) : normalized_shape(shape), eps(options.eps) {
     if (options.affine) weight = ones<Precise<T>, Device>(shape);
@@ -57,7 +57,7 @@ struct RmsNorm {
   TENSORLAB_MEMBERS(weight)
 
   template <detail::Number N>
-  RmsNorm(const N& size, const RmsNormOptions& options = {}) : features(Integer(size)), eps(options.eps) {
+  RmsNorm(N size, const RmsNormOptions& options = {}) : features(Integer(size)), eps(options.eps) {
     if (options.affine) weight = ones<Precise<T>, Device>({size});
   }
 

@@ -216,7 +216,7 @@ TENSORLAB_UNARY_FUNCTION(sigmoid, op::Sigmoid)
 /// x limited to [low, high]; NaN stays NaN. The gradient passes at both ends, as in PyTorch. An integer tensor takes
 /// only integer bounds that its dtype holds.
 template <Operand X, detail::Number Low, detail::Number High>
-Like<X> clamp(const X& x, const Low& low, const High& high) {
+Like<X> clamp(const X& x, Low low, High high) {
   using T = DtypeOf<X>;
   if constexpr (gate<op::Clamp, T, DeviceOf<X>>()) {
     if constexpr (detail::ScalarOperand<T, decltype(+low + +high)>::fits) {
@@ -229,13 +229,13 @@ Like<X> clamp(const X& x, const Low& low, const High& high) {
 
 /// max(x, low), by the rules of `clamp`.
 template <Operand X, detail::Number Low>
-Like<X> clamp_min(const X& x, const Low& low) {
+Like<X> clamp_min(const X& x, Low low) {
   return clamp(x, low, detail::worst_value<Precise<DtypeOf<X>>, false>());
 }
 
 /// min(x, high), by the rules of `clamp`.
 template <Operand X, detail::Number High>
-Like<X> clamp_max(const X& x, const High& high) {
+Like<X> clamp_max(const X& x, High high) {
   return clamp(x, detail::worst_value<Precise<DtypeOf<X>>, true>(), high);
 }
 

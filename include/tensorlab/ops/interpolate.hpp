@@ -16,7 +16,7 @@ template <class Number>
 struct PerAxis : std::vector<Number> {
   PerAxis() = default;
   template <detail::Number N>
-  PerAxis(const N& all) : std::vector<Number>(1, std::conditional_t<is_integer<Number>, Integer, Real>(all)) {}
+  PerAxis(N all) : std::vector<Number>(1, std::conditional_t<is_integer<Number>, Integer, Real>(all)) {}
   PerAxis(std::initializer_list<Number> each) : std::vector<Number>(each) {}
   PerAxis(const std::vector<Number>& each) : std::vector<Number>(each) {}
 };

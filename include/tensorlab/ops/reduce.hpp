@@ -20,7 +20,7 @@ class Axes {
  public:
   Axes() = default;
   template <detail::Number N>
-  Axes(const N& axis) : list_{Axis(axis)} {}
+  Axes(N axis) : list_{Axis(axis)} {}
   Axes(std::initializer_list<Axis> axes) {
     for (const Axis axis : axes) list_.push_back(axis);
   }

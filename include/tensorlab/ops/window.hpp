@@ -15,7 +15,7 @@ struct Size2 {
   std::int64_t width;
 
   template <detail::Number N>
-  constexpr Size2(const N& both) : height(Integer(both)), width(height) {}
+  constexpr Size2(N both) : height(Integer(both)), width(height) {}
   constexpr Size2(Integer along_height, Integer along_width) : height(along_height), width(along_width) {}
 
   [[nodiscard]] std::string string() const { return detail::message('(', height, ", ", width, ')'); }

@@ -16,13 +16,22 @@ using ListedTypes = decltype(std::declval<M&>().for_each_member(ListTypes{}));
 template <class M>
 concept HasExcluded = requires(M& module) { module.for_each_excluded(AnyMember{}); };
 
+/// It must be complete, too.
+template <class M>
+concept MutableClass = std::is_class_v<M> && !std::is_const_v<M> && requires { sizeof(M); };
+
+template <class M>
+inline constexpr std::size_t element_count = 1;
+template <class M, std::size_t Size>
+inline constexpr std::size_t element_count<M[Size]> = Size * element_count<M>;  // NOLINT(*-avoid-c-arrays)
+
 template <int Depth, class... Members>
 constexpr std::size_t count_stateful(Types<Members...> /*list*/);
 
 /// Whether M is known to own weights or a training mode. `Depth` ends the search in a module that holds its own kind.
 template <class M, int Depth = 6>
 constexpr bool is_stateful() {
-  if constexpr (Depth == 0 || !std::is_class_v<M> || std::is_const_v<M> || !requires { sizeof(M); }) {
+  if constexpr (Depth == 0 || !MutableClass<M>) {  // NOLINT(bugprone-branch-clone): it must come before the probes
     return false;
   } else if constexpr (StateTensor<M>) {
     return true;
@@ -56,9 +65,7 @@ constexpr bool is_stateful() {
 template <int Depth, class... Members>
 constexpr std::size_t count_stateful(Types<Members...> /*list*/) {
   return (std::size_t{0} + ... +
-          (is_stateful<std::remove_all_extents_t<Members>, Depth>()
-               ? sizeof(Members) / sizeof(std::remove_all_extents_t<Members>)
-               : 0));
+          (is_stateful<std::remove_all_extents_t<Members>, Depth>() ? element_count<Members> : 0));
 }
 
 enum class Accepts : std::uint8_t { any, stateful, none };

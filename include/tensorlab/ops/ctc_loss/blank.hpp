@@ -15,7 +15,7 @@ namespace tensorlab {
 class BlankIndex {
  public:
   template <detail::Number N>
-  constexpr BlankIndex(const N& index) : index_(Integer(index)) {}
+  constexpr BlankIndex(N index) : index_(Integer(index)) {}
 
   template <class Never = void>
   constexpr BlankIndex() {
