@@ -5,5 +5,7 @@
 
 void fuzz::run(std::string_view bytes) {
   const int channels = static_cast<int>(bytes.size() % 5);
-  attempt([&] { tensorlab::io::decode_image(bytes, {.channels = channels, .max_pixels = 20'000, .name = folder()}); });
+  attempt([&] {
+    (void)tensorlab::io::decode_image(bytes, {.channels = channels, .max_pixels = 20'000, .name = folder()});
+  });
 }

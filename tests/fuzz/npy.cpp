@@ -4,6 +4,6 @@
 
 void fuzz::run(std::string_view bytes) {
   const auto path = write("array.npy", bytes);
-  attempt([&] { tensorlab::io::load_npy<float>(path); });
-  attempt([&] { tensorlab::io::load_npy<std::int16_t>(path); });
+  attempt([&] { (void)tensorlab::io::load_npy<float>(path); });
+  attempt([&] { (void)tensorlab::io::load_npy<std::int16_t>(path); });
 }

@@ -113,7 +113,7 @@ TEST_CASE("Asrt251 trains alike however far its batch is padded, and with NaN th
   };
   const test::Values expected = test::doubles(gradients(33));
   CHECK(std::ranges::all_of(expected, [](double value) { return std::isfinite(value) && value != 0; }));
-  CHECK_CLOSE(gradients(50), expected);
+  CHECK_CLOSE(gradients(50), expected, 20);  // each is a sum over 400 places, whose order the padding changes
 }
 
 TEST_CASE("Asrt251's dropout acts in training") {

@@ -44,7 +44,9 @@ void check_against_cpu(std::int64_t hidden, const Options& options, const Length
   const auto actual = results_of<T, Device>(layer, hidden, has_cell, lengths);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     INFO("result ", i);
-    CHECK(test::closeness(actual[i], expected[i], test::tolerance<T>));
+    // A gradient sums a term of about 1 for each frame of the batch.
+    const double scale = i == 0 ? 1 : 3.0 * static_cast<double>(lengths.size());
+    CHECK(test::closeness(actual[i], expected[i], test::tolerance<T>, scale));
   }
 }
 

@@ -166,7 +166,9 @@ inline void check_records(const std::string& name, std::string_view dtype, doubl
       CHECK(found.at("-").shape == record.arrays.at("out").at("-").shape);
       for (const auto& [key, actual] : found) {
         const Values& expected = record.arrays.at(key == "-" ? "out" : "grad").at(key).values;
-        CHECK_MESSAGE(closeness(actual.values, expected, allowed), key, ": ", text_of(actual.values));
+        // The gradient of an input that is broadcast or used twice is a sum of rounded terms, each of up to about 4.
+        const double scale = key == "-" ? 1 : 4;
+        CHECK_MESSAGE(closeness(actual.values, expected, allowed, scale), key, ": ", text_of(actual.values));
       }
     }
     if (backward && dtype == "double" && record.variant == "plain") {
