@@ -4,7 +4,6 @@
 // First, so that the compiler prints a short chain of includes before a rejection.
 #include "tensorlab/base/arguments.hpp"
 #include "tensorlab/base/registry.hpp"
-#include "tensorlab/nn/module.hpp"
 //
 #include "tensorlab/base/tf32.hpp"
 #include "tensorlab/base/version.hpp"
@@ -12,6 +11,9 @@
 #include "tensorlab/core/placement.hpp"
 #include "tensorlab/core/print.hpp"
 #include "tensorlab/core/with_device.hpp"
+// Before the layers, for the same reason.
+#include "tensorlab/nn/module.hpp"
+//
 #include "tensorlab/nn/activation.hpp"
 #include "tensorlab/nn/attention.hpp"
 #include "tensorlab/nn/batch_norm.hpp"
