@@ -29,7 +29,7 @@ TEST_CASE("backward through a loop over frames allocates a few times the input, 
     tl::Profiler profiler;
     joined.backward(seed);
     std::int64_t bytes = 0;
-    for (const auto& event : profiler.stop().events) bytes += event.thread >= 0 ? event.bytes : 0;
+    for (const auto& event : profiler.stop().events) bytes += event.bytes;
     CHECK(bytes > 0);
     CHECK(bytes <= 4 * x.numel() * std::int64_t{sizeof(double)});
     CHECK_CLOSE(x.grad(), test::Values(x.numel(), 1));

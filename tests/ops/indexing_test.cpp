@@ -14,9 +14,11 @@ test::Tensor<T> joined_three(const test::Tensor<T>& a, const test::Tensor<T>& b)
   return tl::cat({a, b, a}, 1);
 }
 
+/// The parts are joined in full precision, so that the result is rounded once.
 template <class T>
-test::Tensor<T> from_parts(const test::Tensor<T>& x) {
-  return tl::split(x, 2, 1)[2] * tl::chunk(x, 2, 1)[0] + tl::unbind(x, 1)[3].unsqueeze(1);
+test::Tensor<tl::Precise<T>> from_parts(const test::Tensor<T>& x) {
+  const auto wide = [](const test::Tensor<T>& part) { return tl::cast<tl::Precise<T>>(part); };
+  return wide(tl::split(x, 2, 1)[2]) * wide(tl::chunk(x, 2, 1)[0]) + wide(tl::unbind(x, 1)[3].unsqueeze(1));
 }
 
 TEST_CASE("views and rearrangements agree with PyTorch") {

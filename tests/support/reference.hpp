@@ -153,6 +153,15 @@ inline void check_numerically(const Record& record, const Evaluate& evaluate) {
   CHECK(analytical == doctest::Approx(numerical).epsilon(1e-5));
 }
 
+/// The gradient of an input that is broadcast or used twice sums rounded terms of up to about 4, however small the sum
+/// is. So that tiny gradients are not all close to each other, no error may pass `allowed` times the largest value.
+inline Closeness gradient_closeness(const Values& actual, const Values& expected, double allowed) {
+  double largest = 0;
+  for (const double value : expected) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  const Closeness by_terms = closeness(actual, expected, Tolerance{allowed / 2 * 4, allowed / 2});
+  return by_terms ? closeness(actual, expected, Tolerance{allowed * (largest > 0 ? largest : 1), 0}) : by_terms;
+}
+
 inline void check_records(const std::string& name, std::string_view dtype, double allowed, const Evaluate& evaluate) {
   static const auto records = read_records();
   REQUIRE_MESSAGE(records.contains(name), "expected.txt has no ", name);
@@ -166,9 +175,9 @@ inline void check_records(const std::string& name, std::string_view dtype, doubl
       CHECK(found.at("-").shape == record.arrays.at("out").at("-").shape);
       for (const auto& [key, actual] : found) {
         const Values& expected = record.arrays.at(key == "-" ? "out" : "grad").at(key).values;
-        // The gradient of an input that is broadcast or used twice is a sum of rounded terms, each of up to about 4.
-        const double scale = key == "-" ? 1 : 4;
-        CHECK_MESSAGE(closeness(actual.values, expected, allowed, scale), key, ": ", text_of(actual.values));
+        const Closeness close = key == "-" ? closeness(actual.values, expected, allowed)
+                                           : gradient_closeness(actual.values, expected, allowed);
+        CHECK_MESSAGE(close, key, ": ", text_of(actual.values));
       }
     }
     if (backward && dtype == "double" && record.variant == "plain") {
