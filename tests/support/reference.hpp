@@ -156,8 +156,7 @@ inline void check_numerically(const Record& record, const Evaluate& evaluate) {
 /// The gradient of an input that is broadcast or used twice sums rounded terms of up to about 4, however small the sum
 /// is. So that tiny gradients are not all close to each other, no error may pass `allowed` times the largest value.
 inline Closeness gradient_closeness(const Values& actual, const Values& expected, double allowed) {
-  double largest = 0;
-  for (const double value : expected) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  const double largest = largest_finite(expected);
   const Closeness by_terms = closeness(actual, expected, Tolerance{allowed / 2 * 4, allowed / 2});
   return by_terms ? closeness(actual, expected, Tolerance{allowed * (largest > 0 ? largest : 1), 0}) : by_terms;
 }

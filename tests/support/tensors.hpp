@@ -145,11 +145,16 @@ inline Closeness closeness(const Values& actual, const Values& expected, Toleran
   return worst;
 }
 
+inline double largest_finite(const Values& values) {
+  double largest = 0;
+  for (const double value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  return largest;
+}
+
 /// Half of `allowed` is relative. The other half is absolute, in units of `scale`: the size of the terms that a result
 /// sums. The unit shrinks to the largest expected value, so that tiny results are not all close to each other.
 inline Closeness closeness(const Values& actual, const Values& expected, double allowed, double scale = 1) {
-  double largest = 0;
-  for (const double value : expected) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  const double largest = largest_finite(expected);
   return closeness(actual, expected, {allowed / 2 * (largest > 0 ? std::min(largest, scale) : 1), allowed / 2});
 }
 
