@@ -20,8 +20,14 @@
 namespace tensorlab {
 namespace detail {
 
+/// A system call failed, which says nothing about the file's contents.
+struct SystemFileError : FileError {
+  SystemFileError(const std::string& text, int error) : FileError(text), code(error) {}
+  int code;  ///< The errno.
+};
+
 [[noreturn]] inline void fail_with_errno(const std::filesystem::path& path, const char* verb, int code = errno) {
-  fail<FileError>(path, ": cannot ", verb, ": ", std::generic_category().message(code));
+  throw SystemFileError(message(path, ": cannot ", verb, ": ", std::generic_category().message(code)), code);
 }
 
 class Descriptor {
@@ -36,6 +42,11 @@ class Descriptor {
     if (number_ >= 0) ::close(number_);
   }
   [[nodiscard]] int get() const { return number_; }
+
+  /// For a file that was written. NFS and disk quotas may report a failed write only here.
+  void close(const std::filesystem::path& path) {
+    if (number_ >= 0 && ::close(std::exchange(number_, -1)) != 0 && errno != EINTR) fail_with_errno(path, "write");
+  }
 
  private:
   int number_;
@@ -79,17 +90,37 @@ inline void rename_durably(const std::filesystem::path& from, const std::filesys
   if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno(to, "write");
   const std::filesystem::path parent = to.has_parent_path() ? to.parent_path() : ".";
   const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  // Some file systems cannot flush a folder. The rename has happened all the same.
-  if (folder.get() >= 0) ::fsync(folder.get());
+  if (folder.get() >= 0 && ::fsync(folder.get()) == 0) return;
+  // Some file systems cannot flush a folder, and a folder that one may only write to cannot be opened.
+  if (errno != EINVAL && errno != ENOTSUP && errno != EACCES) fail_with_errno(to, "flush its folder");
+}
+
+/// What writing to a symbolic link does.
+enum class Link : std::uint8_t {
+  follow,   ///< For a path that the user names.
+  replace,  ///< For a file in a model folder, whose links may lead into a cache that other models share.
+};
+
+/// The file that `path` leads to, which need not exist yet.
+inline std::filesystem::path link_target(std::filesystem::path path) {
+  // The kernel's verdict comes first: it refuses loops, and strangers' links in folders such as /tmp.
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 && errno != ENOENT) fail_with_errno(path, "write");
+  for (std::error_code not_a_link;;) {
+    const std::filesystem::path target = read_symlink(path, not_a_link);
+    if (not_a_link) return path;
+    path = path.parent_path() / target;
+  }
 }
 
 /// Collects bytes beside `path` and takes its place at `commit`. Without that, it leaves nothing behind.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+  explicit AtomicFile(std::filesystem::path path, Link link = Link::follow) : path_(std::move(path)) {
     std::error_code ignored;
     const auto status = std::filesystem::status(path_, ignored);
     if (exists(status) && !is_regular_file(status)) fail<FileError>(path_, ": cannot write: it is not a regular file");
+    if (link == Link::follow) path_ = link_target(path_);
     static std::atomic<int> serial{0};
     while (descriptor_.get() < 0) {
       partial_ = path_.parent_path() / message(".tensorlab-", ::getpid(), '-', serial++, ".partial");
@@ -108,7 +139,7 @@ class AtomicFile {
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
   /// Closes it until the next write, for those who fill more files than a process may have open.
-  void set_aside() { descriptor_ = Descriptor(); }
+  void set_aside() { descriptor_.close(path_); }
 
   void write_at(std::int64_t offset, const void* from, std::int64_t bytes) {
     take_up();
@@ -127,6 +158,7 @@ class AtomicFile {
 
   void commit() {
     flush();
+    descriptor_.close(path_);
     std::error_code ignored;
     const auto previous = std::filesystem::status(path_, ignored);
     if (exists(previous)) std::filesystem::permissions(partial_, previous.permissions(), ignored);
@@ -145,6 +177,13 @@ class AtomicFile {
   Descriptor descriptor_;
 };
 
+/// Like `io::write_file`, but by default it replaces a symbolic link.
+inline void replace_file(const std::filesystem::path& path, std::string_view bytes, Link link = Link::replace) {
+  AtomicFile file(path, link);
+  file.write_at(0, bytes.data(), std::ssize(bytes));
+  file.commit();
+}
+
 }  // namespace detail
 
 namespace io {
@@ -157,11 +196,10 @@ inline std::string read_file(const std::filesystem::path& path) {
   return bytes;
 }
 
-/// Creates or replaces a file. If this fails or the process dies, the previous file is whole.
+/// Creates or replaces a file, or the file that a symbolic link leads to. If this fails or the process dies, the
+/// previous file is whole.
 inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  detail::AtomicFile file(path);
-  file.write_at(0, bytes.data(), std::ssize(bytes));
-  file.commit();
+  detail::replace_file(path, bytes, detail::Link::follow);
 }
 
 }  // namespace io

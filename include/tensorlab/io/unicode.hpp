@@ -8,7 +8,9 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <string>
@@ -66,6 +68,30 @@ inline bool is_text(std::string_view text) {
 inline std::string as_text(std::string_view bytes) {
   std::string text;
   for_each_code_point(bytes, [&](const CodePoint& point) { text += point.value < 0 ? "\xEF\xBF\xBD" : point.bytes; });
+  return text;
+}
+
+/// What a terminal or a reader of rows would act on: control characters, line separators, and the overrides that
+/// reverse the text after them.
+inline bool is_control(std::int32_t value) {
+  return value < 0x20 || (value >= 0x7F && value < 0xA0) || value == 0x2028 || value == 0x2029 || value == 0x202D ||
+         value == 0x202E;
+}
+
+/// With escapes such as \n and \x1b in place of control characters and of bytes that are not UTF-8.
+inline std::string printable(std::string_view bytes) {
+  std::string text;
+  for_each_code_point(bytes, [&](const CodePoint& point) {
+    if (!is_control(point.value)) return void(text += point.bytes);
+    if (const std::size_t at = std::string_view("\t\n\r").find(point.bytes); at != std::string_view::npos) {
+      return void(text += {'\\', "tnr"[at]});
+    }
+    std::array<char, 12> escape{};
+    const bool is_byte = point.bytes.size() == 1;
+    std::snprintf(escape.data(), escape.size(), is_byte ? "\\x%02x" : "\\u%04x",
+                  is_byte ? point.bytes[0] & 0xFF : point.value);
+    text += escape.data();
+  });
   return text;
 }
 
