@@ -124,6 +124,25 @@ TEST_CASE("the host's free memory is that of the tightest control group, with ca
   CHECK(tl::detail::cpu::available_host_bytes(root.path()) == 500);
 }
 
+TEST_CASE("the CPU quota is that of the tightest control group, in whole cores") {
+  using tl::detail::cpu::cpu_quota;
+  const test::TemporaryFolder root;
+  root.write("proc/self/cgroup", "0::/pod/box\n");
+  root.write("sys/fs/cgroup/pod/box/cpu.max", "max 100000\n");
+  CHECK(cpu_quota(root.path()) == INT_MAX);
+  root.write("sys/fs/cgroup/pod/cpu.max", "350000 100000\n");
+  CHECK(cpu_quota(root.path()) == 3);
+  root.write("sys/fs/cgroup/pod/box/cpu.max", "25000 50000\n");
+  CHECK(cpu_quota(root.path()) == 1);
+  // A container of version 1 sees its own group at the top of the mount.
+  root.write("proc/self/cgroup", "6:cpuset:/other\n5:cpu,cpuacct:/docker/0a1b\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  CHECK(cpu_quota(root.path()) == INT_MAX);
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+  CHECK(cpu_quota(root.path()) == 2);
+}
+
 tl::optim::MemoryPlan plan_for(std::int64_t rows, bool recomputes = false) {
   test::Tagger<Meta> model;
   tl::optim::Adam optimizer(model);

@@ -11,6 +11,8 @@ namespace tensorlab::detail {
 struct JobPlace {
   int rank = 0, size = 1;
   int local_rank = 0, local_size = 1;  ///< On this machine.
+  /// A variable that shows a job of several processes, from a launcher that does not tell this one its place.
+  const char* stray_variable = nullptr;
 };
 
 inline JobPlace read_job_place() {
@@ -25,11 +27,23 @@ inline JobPlace read_job_place() {
     const char* text = std::getenv(variable);
     return text != nullptr ? static_cast<int>(std::strtol(text, nullptr, 10)) : -1;
   };
+  JobPlace alone;
   for (const auto& [rank, size, local_rank, local_size] : launchers) {
     const JobPlace place{number(rank), number(size), number(local_rank), number(local_size)};
-    if (place.rank >= 0 && place.size > 0 && place.local_rank >= 0 && place.local_size > 0) return place;
+    if (place.rank >= 0 && place.size > 0 && place.local_rank >= 0 && place.local_size > 0) {
+      if (place.size > 1) return place;
+      break;
+    }
+    if (place.rank > 0 || place.size > 1) alone.stray_variable = place.size > 1 ? size : rank;
   }
-  return {};
+  // torchrun, MVAPICH, and launchers that give only a rank.
+  for (const char* size : {"WORLD_SIZE", "MV2_COMM_WORLD_SIZE"}) {
+    if (number(size) > 1) alone.stray_variable = size;
+  }
+  for (const char* rank : {"PMIX_RANK", "PALS_RANKID"}) {
+    if (number(rank) > 0 && alone.stray_variable == nullptr) alone.stray_variable = rank;
+  }
+  return alone;
 }
 
 inline const JobPlace& job_place() {

@@ -124,7 +124,7 @@ class Connection final : public Transport {
   /// MPI counts in int.
   static constexpr std::int64_t piece = 1 << 30;
 
-  /// Ranks that may run on the same cores divide them, unless the user has chosen a number of threads.
+  /// Ranks divide the cores and the CPU quota that they share, unless the user has chosen a number of threads.
   void share_this_machine() {
     MPI_Comm machine{};
     TENSORLAB_MPI_CALL(MPI_Comm_split_type, work_, MPI_COMM_TYPE_SHARED, place.rank, MPI_INFO_NULL, &machine);
@@ -138,8 +138,9 @@ class Connection final : public Transport {
     TENSORLAB_MPI_CALL(MPI_Allgather, &own, sizeof(own), MPI_BYTE, cores.data(), sizeof(own), MPI_BYTE, machine);
     MPI_Comm_free(&machine);
     const auto sharers = std::ranges::count(cores, cores[place.local_rank]);
-    if (std::getenv("OMP_NUM_THREADS") == nullptr && get_num_threads() == CPU_COUNT(&own))
-      set_num_threads(std::max(get_num_threads() / static_cast<int>(sharers), 1));
+    const int quota = cpu::cpu_quota();
+    if (std::getenv("OMP_NUM_THREADS") == nullptr && get_num_threads() == std::min(CPU_COUNT(&own), quota))
+      set_num_threads(std::max(std::min(CPU_COUNT(&own) / static_cast<int>(sharers), quota / place.local_size), 1));
   }
 
   MPI_Request* new_request() {

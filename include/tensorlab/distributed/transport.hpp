@@ -74,6 +74,11 @@ inline Transport* (*connect_ranks)() = nullptr;
 /// It is never destroyed, since it has work to do at exit.
 inline Transport& transport() {
   static Transport* const instance = [] {
+    if (const char* variable = job_place().stray_variable) {
+      fail<distributed::RankError>(variable, " shows that this process is one of several, but its launcher is not one ",
+                                   "that tensorlab can join; start it with mpirun or srun, or set TENSORLAB_ALONE=1 ",
+                                   "for processes that each work by themselves");
+    }
     if (job_place().size == 1) return new Transport;
     if (connect_ranks != nullptr) return connect_ranks();
     fail<distributed::RankError>("this process is one of ", job_place().size,

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <exception>
 
+#include "tensorlab/backend/cpu/control_groups.hpp"
 #include "tensorlab/base/error.hpp"
 
 #if defined(_OPENMP)
@@ -12,11 +14,26 @@
 #endif
 
 namespace tensorlab {
+namespace detail::cpu {
 
-/// The threads that a Cpu op called from this thread may use. OMP_NUM_THREADS sets the default.
+/// Whether this thread has called `set_num_threads`.
+inline thread_local bool has_chosen_threads = false;
+
+/// OpenMP counts all of the machine's cores, even in a container that may use only a few.
+[[gnu::noinline]] inline int most_default_threads() {
+  static const int most = std::getenv("OMP_NUM_THREADS") != nullptr ? INT_MAX : cpu_quota();
+  return most;
+}
+
+}  // namespace detail::cpu
+
+/// The threads that a Cpu op called from this thread may use. The default is OMP_NUM_THREADS, or else one for each core
+/// within the container's CPU quota.
 inline int get_num_threads() {
 #if defined(_OPENMP)
-  return omp_in_parallel() != 0 ? 1 : omp_get_max_threads();
+  if (omp_in_parallel() != 0) return 1;
+  return std::min(omp_get_max_threads(),
+                  detail::cpu::has_chosen_threads ? INT_MAX : detail::cpu::most_default_threads());
 #else
   return 1;
 #endif
@@ -28,6 +45,7 @@ inline void set_num_threads(int threads) {
 #if defined(_OPENMP)
   omp_set_num_threads(threads);
 #endif
+  detail::cpu::has_chosen_threads = true;
 }
 
 namespace detail::cpu {
@@ -49,7 +67,7 @@ using PartFunction = void (*)(const void* f, int part, std::int64_t begin, std::
   if (parts == 1) return call(f, 0, 0, count);
   std::exception_ptr failure;
 #if defined(_OPENMP)
-#pragma omp parallel for schedule(static, 1)
+#pragma omp parallel for schedule(static, 1) num_threads(get_num_threads())
 #endif
   for (int part = 0; part < parts; ++part) {
     try {
