@@ -12,14 +12,21 @@ WITHOUT_OPENMP = ["tensorlab.hpp", "io/safetensors.hpp", "speech/models.hpp"]
 # most of the time.
 PRECOMPILED = [
     "speech/any_recognizer.hpp",
+    "train/loop.hpp",
+    "ops/elementwise.hpp",
     "core/placement.hpp",
     "core/operand.hpp",
+    "core/tensor.hpp",
     "core/allocate.hpp",
+    "backend/cpu/runtime.hpp",
+    "backend/cpu/elementwise.hpp",
     "io/text.hpp",
     "backend/cpu/simd.hpp",
     "data/cursor.hpp",
     "base/registry.hpp",
     "io/file.hpp",
+    "base/shape.hpp",
+    "base/error.hpp",
 ]
 NVCC_FLAGS = ["-x", "cu", "-arch=sm_80", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
 

@@ -13,14 +13,19 @@ CASE = re.compile(r"#(?:el)?if CASE == (?P<number>\d+) +// (?P<target>host|sm_\d
 
 kind, *compiler = sys.argv[1:]
 is_clang = "clang" in subprocess.check_output([compiler[0], "--version"], text=True)
+work = tempfile.TemporaryDirectory()
+# A precompiled header spares most of the time, and a diagnostic's chain of includes is as long with it as without.
+umbrella = Path(work.name, "umbrella.hpp")
+umbrella.write_text("#include <tensorlab/tensorlab.hpp>\n")
+if kind == "host":
+    subprocess.run([*compiler, "-w", "-x", "c++-header", umbrella, "-o", f"{umbrella}.gch"], check=True)
 
 
 def build(target, number):
-    with tempfile.TemporaryDirectory() as folder:
-        nvcc = ["-x", "cu", f"-arch={target}", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
-        flags = ["-fsyntax-only"] if target == "host" else [*nvcc, "-o", f"{folder}/rejected.ptx"]
-        command = [*compiler, *flags, "-w", f"-DCASE={number}", str(SOURCE)]
-        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    nvcc = ["-x", "cu", f"-arch={target}", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
+    flags = ["-fsyntax-only", "-include", umbrella] if target == "host" else [*nvcc, "-o", f"{work.name}/rejected.ptx"]
+    command = [*compiler, *flags, "-w", f"-DCASE={number}", str(SOURCE)]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
 
 
 def faults(case, line, output):
