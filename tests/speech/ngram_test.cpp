@@ -1,3 +1,5 @@
+#include <zlib.h>
+
 #include <sstream>
 #include <tensorlab/speech/ngram_model.hpp>
 
@@ -33,6 +35,27 @@ TEST_CASE("ARPA: loose spacing, no blank line before the end, and an empty top o
     CHECK(score(model, "a", "c").log10_probability == -100.25);
     CHECK(score(model, "", "<s>").log10_probability == -99);
   }
+}
+
+TEST_CASE("ARPA: a copy of <s> that is named </s> does not count, before the true one or after it") {
+  const test::TemporaryFolder folder;
+  for (const char* marks : {"0 <s> -0.5\n0 </s> -0.5\n-2 </s> 0\n", "-2 </s>\n-99 <s> -0.5\n-99 </s> -0.5\n"}) {
+    const NgramModel model(folder.write("lm", std::string("\\data\\\nngram 1=4\nngram 2=1\n\\1-grams:\n") + marks +
+                                                  "-1 a -0.25\n\\2-grams:\n-0.125 <s> </s>\n\\end\\\n"));
+    CHECK(score(model, "a", "</s>").log10_probability == -2.25);
+    CHECK(score(model, "<s>", "</s>").log10_probability == -0.125);
+    CHECK(score(model, "<s>", "a").log10_probability == -1.5);
+  }
+}
+
+TEST_CASE("ARPA: a gzipped file cannot reserve more n-grams than it may hold") {
+  const test::TemporaryFolder folder;
+  std::string text = "\\data\\\nngram 1=2000000\n";
+  for (int i = 0; i < 10'000; ++i) text += std::to_string(i) + '\n';
+  gzFile file = gzopen((folder / "lm").c_str(), "wb");
+  gzputs(file, text.c_str());
+  gzclose(file);
+  CHECK_THROWS_SAYING(tl::FileError, NgramModel(folder / "lm"), "lm:2: the file is too short for 2000000 n-grams");
 }
 
 TEST_CASE("ARPA: every refusal names the file, the line and the cause") {

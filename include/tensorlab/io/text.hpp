@@ -1,29 +1,26 @@
 // Text files, plain or gzipped, in any encoding that iconv knows. Link with -lutf8proc -lz.
 #pragma once
 
-#if !__has_include(<zlib.h>)
-#error "tensorlab needs zlib: apt install zlib1g-dev, or conda install zlib"
-#endif
-
 #include <iconv.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "tensorlab/io/file.hpp"
+#include "tensorlab/io/inflater.hpp"
 #include "tensorlab/io/unicode.hpp"
 
 namespace tensorlab {
 namespace io {
 
 struct TextOptions {
-  /// iconv's name, such as "gbk" or "cp1252", for a file that has no byte-order mark and is not UTF-8.
+  /// iconv's name, such as "gbk" or "cp1252", in place of UTF-8. A byte-order mark names the file's own.
   std::string encoding;
 };
 
@@ -31,29 +28,26 @@ struct TextOptions {
 
 namespace detail {
 
-/// Says that a file's bytes are not text in the encoding that was assumed.
-struct EncodingError : FileError {
-  using FileError::FileError;
-};
-
 /// Gives a file's lines as valid UTF-8, and holds only one of them at a time.
 class LineReader {
  public:
   static constexpr std::size_t max_line_bytes = std::size_t{4} << 20;
 
-  explicit LineReader(const std::filesystem::path& path, const io::TextOptions& options = {}) : path_(path) {
-    const InputFile file(path);
-    file_.reset(::gzdopen(::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), "rb"));
-    if (!file_) fail_with_errno(path, "open");
+  explicit LineReader(const std::filesystem::path& path, const io::TextOptions& options = {})
+      : file_(std::make_shared<const InputFile>(path)) {
     read_block();
-    constexpr std::int64_t deflates_best_ratio = 1032;
-    most_bytes_ = file.size() * (::gzdirect(file_.get()) != 0 ? 1 : deflates_best_ratio);
+    if (raw_.starts_with(gzip_signature)) {
+      inflater_.emplace(file_);
+      raw_.clear();
+      bytes_read_ = 0;
+      read_block();
+    }
     using std::string_view_literals::operator""sv;
     if (raw_.starts_with("\xFF\xFE\0\0"sv) || raw_.starts_with("\0\0\xFE\xFF"sv)) {
       convert_from("UTF-32");
     } else if (raw_.starts_with("\xFF\xFE") || raw_.starts_with("\xFE\xFF")) {
       convert_from("UTF-16");
-    } else if (!options.encoding.empty() && !raw_.starts_with(byte_order_mark) && !is_utf8(path)) {
+    } else if (!options.encoding.empty() && !raw_.starts_with(byte_order_mark)) {
       convert_from(options.encoding);
     }
   }
@@ -67,24 +61,30 @@ class LineReader {
       if (length > max_line_bytes) refuse_at(number_ + 1, "the line is longer than ", max_line_bytes >> 20, " MiB");
       const bool has_lookahead = length + 1 < rest.size();  // a CR may be the first half of a CRLF
       if (more && !has_lookahead) continue;
-      if (is_damaged_ && length == rest.size())
-        fail<EncodingError>(path_, ':', number_ + 1, ": damaged ", encoding_, " text");
+      if (is_damaged_ && length == rest.size()) {
+        refuse_at(number_ + 1, "damaged ", encoding_, " text, or text in another encoding");
+      }
       if (rest.empty()) return std::nullopt;
       start_ += std::min(rest.size(), length + (rest.substr(length).starts_with("\r\n") ? 2 : 1));
       ++number_;
+      if (inflater_ && number_ > gzip_lines(inflater_->consumed())) {
+        refuse_gzip("a million lines and one for each compressed byte");
+      }
       return checked(rest.substr(0, length));
     }
   }
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return file_->path(); }
   /// Of the line that was given last, from 1.
   [[nodiscard]] std::int64_t number() const { return number_; }
-  /// The file cannot unpack to more than this.
-  [[nodiscard]] std::int64_t most_bytes() const { return most_bytes_; }
+  /// No more lines of at least `shortest` bytes can be read from the file.
+  [[nodiscard]] std::int64_t most_lines(std::int64_t shortest) const {
+    return inflater_ ? gzip_lines(file_->size()) : file_->size() / shortest;
+  }
 
   template <class... Parts>
   [[noreturn]] void refuse_at(std::int64_t line, const Parts&... parts) const {
-    fail<FileError>(path_, ':', std::max<std::int64_t>(line, 1), ": ", parts...);
+    fail<FileError>(path(), ':', std::max<std::int64_t>(line, 1), ": ", parts...);
   }
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
@@ -94,34 +94,37 @@ class LineReader {
  private:
   static constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-  // A whole file decides, since a single line of another encoding is often valid UTF-8 by chance.
-  static bool is_utf8(const std::filesystem::path& path) {
-    try {
-      for (LineReader lines(path); lines.next();) continue;
-      return true;
-    } catch (const EncodingError&) {
-      return false;
-    }
+  // What so many bytes of gzip may unpack to. Real lists and language models shrink to between a third and a
+  // thirtieth, and each of their lines differs from the others, which costs at least two bytes.
+  static std::int64_t gzip_bytes(std::int64_t packed) { return (std::int64_t{32} << 20) + 100 * packed; }
+  static std::int64_t gzip_lines(std::int64_t packed) { return 1'000'000 + packed; }
+
+  [[noreturn]] void refuse_gzip(const char* limit) const {
+    refuse("the gzip data unpacks to more than the limit of ", limit, "; if that is right, unpack the file first");
   }
 
   void convert_from(const std::string& encoding) {
     iconv_t converter = ::iconv_open("UTF-8", encoding.c_str());
     if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-      fail<FileError>(path_, ": there is no encoding ", in_quotes(encoding), "; 'iconv -l' lists them");
+      fail<FileError>(path(), ": there is no encoding ", in_quotes(encoding), "; 'iconv -l' lists them");
     }
     converter_.reset(converter);
     encoding_ = encoding;
   }
 
   bool read_block() {
-    constexpr unsigned block = 1U << 16;
+    constexpr std::int64_t block = std::int64_t{1} << 16;
     const std::size_t kept = raw_.size();
-    raw_.resize(kept + block);
-    const int got = ::gzread(file_.get(), raw_.data() + kept, block);
-    int status = Z_OK;
-    if (got <= 0) ::gzerror(file_.get(), &status);
-    if (status == Z_ERRNO) fail_with_errno(path_, "read");
-    if (status != Z_OK) refuse_at(number_ + 1, "the gzip data is ", status == Z_BUF_ERROR ? "cut short" : "damaged");
+    std::int64_t got = inflater_ ? block : std::min(block, file_->size() - bytes_read_);
+    raw_.resize(kept + got);
+    if (inflater_) {
+      got = static_cast<std::int64_t>(inflater_->read(std::span(raw_).subspan(kept)));
+      if (got == 0 && inflater_->fault() != nullptr) refuse_at(number_ + 1, "the gzip data is ", inflater_->fault());
+      if (bytes_read_ + got > gzip_bytes(inflater_->consumed())) refuse_gzip("32 MiB and 100 times its own size");
+    } else {
+      file_->read_at(bytes_read_, raw_.data() + kept, got);
+    }
+    bytes_read_ += got;
     raw_.resize(kept + got);
     return got > 0;
   }
@@ -155,20 +158,20 @@ class LineReader {
     while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
     if (is_text(line)) return line;
     const bool has_zero = line.find('\0') != std::string_view::npos;
-    fail<EncodingError>(path_, ':', number_, has_zero ? ": this has a zero byte" : ": this is not UTF-8 text",
-                        "; save the file as UTF-8, or name its encoding, as in --encoding ",
-                        has_zero ? "utf-16le" : "gbk or --encoding cp1252");
+    refuse(has_zero ? "this has a zero byte" : "this is not UTF-8 text",
+           "; save the file as UTF-8, or name its encoding, as in --encoding ",
+           has_zero ? "utf-16le" : "gbk or --encoding cp1252");
   }
 
-  std::filesystem::path path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_{nullptr, ::gzclose};
+  std::shared_ptr<const InputFile> file_;
+  std::optional<Inflater> inflater_;
   std::unique_ptr<void, int (*)(iconv_t)> converter_{nullptr, ::iconv_close};
   std::string encoding_;
   std::string raw_;   // read, but not yet converted
   std::string text_;  // converted; what lies before start_ was given out
   std::size_t start_ = 0;
   std::int64_t number_ = 0;
-  std::int64_t most_bytes_ = 0;
+  std::int64_t bytes_read_ = 0;  // after unpacking
   bool is_damaged_ = false;
 };
 
@@ -177,7 +180,8 @@ class LineReader {
 namespace io {
 
 /// A text file as valid UTF-8 without a byte-order mark, with LF after each line. Bytes that are not text are refused
-/// with their line, as is a line of over 4 MiB or a file of over 256 MiB.
+/// with their line, as is a line of over 4 MiB, a file of over 256 MiB, or gzip that unpacks to over 32 MiB
+/// and 100 times its size.
 inline std::string read_text(const std::filesystem::path& path, const TextOptions& options = {}) {
   constexpr std::size_t most = std::size_t{256} << 20;
   detail::LineReader lines(path, options);

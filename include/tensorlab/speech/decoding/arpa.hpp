@@ -83,7 +83,7 @@ class ArpaReader {
       if (order > max_ngram_order) lines_.refuse("the order is above the limit of ", max_ngram_order);
       if (count < 0 || count > most) lines_.refuse("the count must be from 0 to ", most);
       total += count;
-      if (total > lines_.most_bytes() / shortest_line) {
+      if (total > lines_.most_lines(shortest_line)) {
         lines_.refuse("the file is too short for ", total, " n-grams; was it cut?");
       }
       model_.counts.push_back(count);
@@ -121,10 +121,7 @@ class ArpaReader {
       lines_.refuse("a ", order, "-gram is a probability, ", count_of(order, "word"), " and perhaps a back-off weight");
     }
     const float backoff = last.empty() ? 0 : logarithm(last, "a back-off weight");
-    if (order == 1) {
-      model_.unigrams.push_back({probability, backoff});
-      return model_.words.insert(words_[0]);
-    }
+    if (order == 1) return add_word(words_[0], {probability, backoff});
     std::uint64_t key = 0;
     for (int i = order - 1; i >= 0; --i) {
       const auto id = model_.words.find(words_[i]);
@@ -133,6 +130,19 @@ class ArpaReader {
     }
     return order < std::ssize(model_.counts) ? model_.middle.back().insert(key, {probability, backoff})
                                              : model_.longest.insert(key, {probability});
+  }
+
+  /// Hugging Face's recipe for wav2vec2 copies the line of <s> as </s>, though KenLM has written a true one. Whichever
+  /// comes first, the copy does not count.
+  bool add_word(std::string_view word, ProbabilityAndBackoff entry) {
+    if (model_.words.insert(word)) {
+      model_.unigrams.push_back(entry);
+      return true;
+    }
+    const auto end = model_.words.find(word), start = model_.words.find("<s>");
+    if (word != "</s>" || !end) return false;
+    if (start && model_.unigrams[*end] == model_.unigrams[*start]) model_.unigrams[*end] = entry;
+    return true;
   }
 
   LineReader lines_;

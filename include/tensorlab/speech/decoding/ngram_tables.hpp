@@ -53,6 +53,8 @@ struct Probability {
 struct ProbabilityAndBackoff {
   float probability;
   float backoff;
+
+  friend bool operator==(const ProbabilityAndBackoff&, const ProbabilityAndBackoff&) = default;
 };
 
 /// Holds hashes in place of the words. Two n-grams of 63 equal bits are far less likely than a fault of the machine.
