@@ -7,6 +7,16 @@ source "$(dirname "$0")/../support/program.sh"
 expect 2
 expect 1 absent
 says stderr "absent: there is no such file"
+touch train-0000{0,2}-of-00003
+expect 1 train-*
+says stderr "train-00001-of-00003: of 3 shards, this one is missing"
+touch train-00001-of-00003
+expect 0 train
+touch train
+expect 1 train
+says stderr "is both a file and the prefix of shards"
+expect 1 $'a\e[2J'
+says stderr 'a\x1b[2J: there is no such file'
 [[ -d $samples ]] || skip "there is no $samples"
 
 expect 0 "$samples/taxi.tfrecord.gz" --json

@@ -95,6 +95,54 @@ TEST_CASE("TFRecord: shards are written in turn, appear together, and are found 
   CHECK_THROWS_SAYING(tl::FileError, tl::data::records(writer.paths()), "00001-of-00003: cannot open");
 }
 
+TEST_CASE("TFRecord: no name hides a missing shard, or mixes two versions of the data") {
+  const test::TemporaryFolder folder;
+  for (const char* name : {"a-00000-of-00003.gz", "a-00002-of-00003.gz", "b-1-of-2", "b-2-of-2", "c-00000-of-00001",
+                           "c-00000-of-00001.index"}) {
+    folder.write(name, "");
+  }
+  for (const char* name : {"a", "a-*", "*.gz", "a-0000?-of-00003.gz"}) {
+    CHECK_THROWS_SAYING(tl::FileError, record_files(folder / name),
+                        "a-00001-of-00003.gz: of 3 shards, this one is missing");
+  }
+  CHECK(record_files(folder / "a-0000[02]-*").size() == 2);
+  CHECK(record_files(folder / "a-00002-of-00003.gz").size() == 1);
+  CHECK(record_files(folder / "b").size() == 2);
+  CHECK(record_files(folder / "c") == std::vector{folder / "c-00000-of-00001"});
+  folder.write("b", "");
+  CHECK_THROWS_SAYING(tl::FileError, record_files(folder / "b"), "b: is both a file and the prefix of shards");
+  CHECK_THROWS_SAYING(tl::FileError, record_files(folder / "b*"), "b: this and b-1-of-2 are two versions");
+  RecordWriter(folder / "c", {.shards = 2}).close();
+  for (const char* name : {"c", "c-*"}) CHECK_THROWS_SAYING(tl::FileError, record_files(folder / name), "two versions");
+}
+
+TEST_CASE("TFRecord: a small file cannot unpack to a huge record, and nothing after its compressed data is dropped") {
+  const test::TemporaryFolder folder;
+  const std::string zeros(1 << 20, '\0'), packed = file_of({zeros, zeros}, Compression::gzip);
+  CHECK(payloads_of(folder.write("a", packed + '\0')) == Payloads{zeros, zeros});
+  CHECK_THROWS_SAYING(tl::FileError, payloads_of(folder.write("a", packed + file_of({"one"}))),
+                      "a: the compressed data is followed by bytes that are not compressed");
+  const std::string length = "\0\0\0\x40\0\0\0\0"s;
+  const std::uint32_t checksum = tl::detail::tfrecord::checksum(length);
+  tl::detail::tfrecord::ByteWriter writer(folder / "a", Compression::gzip);
+  writer.write(length + std::string(reinterpret_cast<const char*>(&checksum), 4) + zeros);
+  writer.finish();
+  writer.commit();
+  CHECK_THROWS_SAYING(tl::FileError, payloads_of(folder / "a"),
+                      "has 1073741824 bytes, which is above the limit of 64 MiB");
+}
+
+TEST_CASE("Example: among many features each is found, and the later of two counts") {
+  ExampleBuilder builder;
+  for (int i = 0; i < 200; ++i) builder.add(std::to_string(i), i);
+  const Example example(builder.serialize() + ExampleBuilder().add("17", -1).add("\033[2J", 0).serialize());
+  for (int i = 0; i < 200; ++i) CHECK(example.value<std::int64_t>(std::to_string(i)) == (i == 17 ? -1 : i));
+  CHECK_THROWS_SAYING(tl::FileError, example.value<float>("200"), "is missing; it has ?[2J, 0, 1, 10, 100");
+  std::string entries;
+  for (std::size_t i = 0; i <= Example::max_features; ++i) entries += "\n\2\n\0"s;
+  CHECK_THROWS_SAYING(tl::FileError, Example(entries), "has more features than the limit of 1,000,000");
+}
+
 TEST_CASE("TFRecord: more shards than a process may have open, beside a folder of the same name") {
   const test::TemporaryFolder folder;
   folder.write("train/a.png", "");

@@ -2,15 +2,10 @@
 // or of byte strings.
 #pragma once
 
-#if !__has_include(<protozero/pbf_reader.hpp>)
-#error "tensorlab needs protozero: apt install libprotozero-dev, or conda install protozero"
-#endif
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <optional>
-#include <protozero/pbf_reader.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,88 +15,16 @@
 #include "tensorlab/base/numbers.hpp"
 #include "tensorlab/core/operand.hpp"
 #include "tensorlab/io/tfrecord.hpp"
+#include "tensorlab/io/tfrecord/feature_lists.hpp"
 
 namespace tensorlab {
-namespace io {
-
-/// The numbers are those of the fields in the message Feature.
-enum class FeatureType : std::uint8_t { none, bytes, floats, ints };
-
-/// As TensorFlow spells it.
-inline const char* to_string(FeatureType type) {
-  constexpr std::array names{"none", "bytes", "float", "int64"};
-  return names[static_cast<std::size_t>(type)];
-}
-
-}  // namespace io
-
-namespace detail::example {
-
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
-
-template <class T>
-concept Value = std::is_same_v<T, std::int64_t> || std::is_same_v<T, float> || std::is_same_v<T, std::string_view>;
-
-template <Value T>
-inline constexpr io::FeatureType type_of = std::is_same_v<T, float>          ? io::FeatureType::floats
-                                           : std::is_same_v<T, std::int64_t> ? io::FeatureType::ints
-                                                                             : io::FeatureType::bytes;
-
-/// protozero's own errors are of this kind too.
-struct Malformed : protozero::exception {};
-
-inline std::string_view take_bytes(pbf_reader& message) {
-  if (message.wire_type() != pbf_wire_type::length_delimited) throw Malformed();
-  const protozero::data_view view = message.get_view();
-  return {view.data(), view.size()};
-}
-
-/// Calls `f(tag, bytes)` for each field of a message that has only strings and messages.
-template <class F>
-void for_each_field(std::string_view bytes, const F& f) {
-  for (pbf_reader message(bytes.data(), bytes.size()); message.next();) {
-    const protozero::pbf_tag_type tag = message.tag();
-    f(tag, take_bytes(message));
-  }
-}
-
-/// Numbers may be packed or come one by one, and a list may come in several parts.
-template <Value T, class F>
-void for_each_value(std::string_view feature, const F& f) {
-  for_each_field(feature, [&](unsigned /*type*/, std::string_view list) {
-    for (pbf_reader values(list.data(), list.size()); values.next();) {
-      if (values.tag() != 1) throw Malformed();
-      if constexpr (std::is_same_v<T, std::string_view>) {
-        f(take_bytes(values));
-      } else if constexpr (std::is_same_v<T, float>) {
-        if (values.wire_type() == pbf_wire_type::fixed32) {
-          f(values.get_float());
-          continue;
-        }
-        const std::string_view packed = take_bytes(values);
-        if (packed.size() % sizeof(float) != 0) throw Malformed();
-        for (std::size_t i = 0; i < packed.size(); i += sizeof(float))
-          f(tfrecord::little_endian<float>(packed.data() + i));
-      } else if (values.wire_type() == pbf_wire_type::varint) {
-        f(values.get_int64());
-      } else {
-        const std::string_view packed = take_bytes(values);
-        for (const char *at = packed.data(), *end = at + packed.size(); at != end;) {
-          f(static_cast<std::int64_t>(protozero::decode_varint(&at, end)));
-        }
-      }
-    }
-  });
-}
-
-}  // namespace detail::example
-
 namespace io {
 
 /// It finds the features at once, and decodes each when it is asked for. Errors name the file, record and feature.
 class Example {
  public:
+  static constexpr std::size_t max_features = 1'000'000;
+
   explicit Example(Record record) : record_(std::move(record)) {
     using detail::example::for_each_field, detail::example::Malformed;
     features_.reserve(16);
@@ -115,6 +38,9 @@ class Example {
       });
     } catch (const protozero::exception&) {
       detail::fail<FileError>(record_.place(), ": is not a tf.train.Example");
+    }
+    if (features_.size() > most_unsorted) {
+      std::ranges::stable_sort(features_, {}, [this](const Feature& feature) { return view(feature.name); });
     }
   }
   explicit Example(std::string bytes) : Example(Record{.bytes = std::move(bytes)}) {}
@@ -208,6 +134,9 @@ class Example {
   }
 
  private:
+  /// So few features are found sooner one by one than they are sorted.
+  static constexpr std::size_t most_unsorted = 64;
+
   /// In the record's bytes, so that copies and moves need no care.
   struct Extent {
     std::uint32_t start = 0, size = 0;
@@ -225,6 +154,10 @@ class Example {
   }
 
   void add_entry(std::string_view entry) {
+    if (features_.size() == max_features) {
+      detail::fail<FileError>(record_.place(), ": has more features than the limit of ",
+                              detail::with_commas(std::int64_t{max_features}));
+    }
     Feature& feature = features_.emplace_back();
     detail::example::for_each_field(entry, [&, this](unsigned tag, std::string_view part) {
       if (tag > 2) throw detail::example::Malformed();
@@ -239,6 +172,11 @@ class Example {
 
   /// Of two with one name, the later counts.
   [[nodiscard]] const Feature* find(std::string_view name) const {
+    if (features_.size() > most_unsorted) {
+      const auto name_of = [this](const Feature& feature) { return view(feature.name); };
+      const auto named = std::ranges::equal_range(features_, name, {}, name_of);
+      return named.empty() ? nullptr : &named.back();
+    }
     for (std::size_t i = features_.size(); i-- > 0;) {
       if (view(features_[i].name) == name) return &features_[i];
     }
@@ -253,6 +191,9 @@ class Example {
     if (find(name) != nullptr) return;
     std::string others;
     for (const std::string& other : names()) others += others.size() > 200 ? "" : (others.empty() ? "" : ", ") + other;
+    // The names are the file's, and must not steer a terminal. This header does without Unicode's tables.
+    std::ranges::replace_if(
+        others, [](char c) { return static_cast<unsigned char>(c) < ' ' || static_cast<unsigned char>(c) > '~'; }, '?');
     refuse(name, "is missing; it has ", others.empty() ? "none" : others);
   }
 

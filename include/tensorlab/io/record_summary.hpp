@@ -7,14 +7,14 @@
 #include <cstdio>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "tensorlab/io/example.hpp"
-#include "tensorlab/io/json.hpp"
-#include "tensorlab/io/unicode.hpp"
+#include "tensorlab/io/printable_json.hpp"
 
 namespace tensorlab::io {
 
@@ -60,6 +60,19 @@ struct RecordSummary {
     }
   }
 
+  /// Reads each of `paths`. Where several are shards of one set, as a shell's pattern gives them, a shard of it that
+  /// does not exist is an error too.
+  void add_all(std::span<const std::filesystem::path> paths) {
+    for (const std::filesystem::path& path : paths) add(path);
+    try {
+      for (const auto& [set, named] : detail::tfrecord::shard_sets(paths)) {
+        if (named > 1) set.check_is_whole();
+      }
+    } catch (const FileError& error) {
+      errors.emplace_back(error.what());
+    }
+  }
+
   [[nodiscard]] std::string string() const {
     using detail::count_of, detail::message;
     std::string text =
@@ -67,12 +80,14 @@ struct RecordSummary {
                 count_of(files, "file"), "; compression: ", compression_names(),
                 errors.empty() ? "; all checksums hold" : "; DAMAGED");
     if (examples < records) text += message('\n', records - examples, " of them are not tf.train.Example");
+    constexpr std::size_t widest = 48;  // or one long name would lengthen every line
     std::size_t width = 0;
-    for (const auto& [key, feature] : features) width = std::max(width, printable(key.first).size());
+    for (const auto& [key, feature] : features) width = std::max(width, detail::printable(key.first).size());
     for (const auto& [key, feature] : features) {
-      const std::string name = printable(key.first), type = to_string(key.second);
-      text += message("\n  ", name, std::string(width + 2 - name.size(), ' '), type, std::string(7 - type.size(), ' '),
-                      "length ", feature.length.string(),
+      std::string name = detail::printable(key.first);
+      name.resize(std::max(name.size(), std::min(width, widest)), ' ');
+      const std::string type = to_string(key.second);
+      text += message("\n  ", name, "  ", type, std::string(7 - type.size(), ' '), "length ", feature.length.string(),
                       feature.bytes.empty() ? "" : ", " + feature.bytes.string() + " bytes each",
                       feature.records < examples ? ", in " + count_of(feature.records, "record") : "");
     }
@@ -92,19 +107,10 @@ struct RecordSummary {
     }
     Json root = Json::object();
     root.add("records", records).add("examples", examples).add("files", files).add("compression", compression_names());
-    return detail::as_text(root.add("features", Json::array(listed)).add("errors", Json::array(errors)).string());
+    return detail::printable_json(root.add("features", Json::array(listed)).add("errors", Json::array(errors)));
   }
 
  private:
-  /// A name must not steer the terminal.
-  static std::string printable(std::string_view name) {
-    std::string text;
-    detail::for_each_code_point(detail::as_text(name), [&](const detail::CodePoint& point) {
-      text += utf8proc_category(point.value) == UTF8PROC_CATEGORY_CC ? "?" : point.bytes;
-    });
-    return text;
-  }
-
   [[nodiscard]] std::string compression_names() const {
     constexpr std::array names{"none", "gzip", "zlib"};
     std::string text = compressions.empty() ? "unknown" : "";

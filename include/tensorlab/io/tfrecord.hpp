@@ -1,9 +1,6 @@
 // TFRecord files: sequences of byte strings with checksums. Link with -lz.
 #pragma once
 
-#include <glob.h>
-
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstdio>
@@ -15,6 +12,7 @@
 #include <vector>
 
 #include "tensorlab/io/tfrecord/bytes.hpp"
+#include "tensorlab/io/tfrecord/shards.hpp"
 
 namespace tensorlab {
 namespace io {
@@ -95,6 +93,11 @@ class Scanner {
     if (size > io::max_record_bytes) refuse("has ", size, " bytes, which is above the limit of 2 GiB");
 
     pending.size = static_cast<std::int64_t>(size);
+    // A record is held whole, so a small file must not unpack to a huge one.
+    if (compression() != io::Compression::none && pending.size > (std::int64_t{64} << 20) + 100 * file_size()) {
+      refuse("has ", size, " bytes, which is above the limit of 64 MiB and 100 times the size of the compressed ",
+             "file; if that is right, unpack the file first");
+    }
     const std::int64_t rest = pending.size + footer_bytes;
     pending.is_read = pending.size <= largest_read || compression() != io::Compression::none;
     if (pending.is_read) pending.record.bytes.reserve(std::min<std::size_t>(rest, block_bytes));
@@ -131,13 +134,6 @@ class RecordReader {
  private:
   detail::tfrecord::Scanner scanner_;
 };
-
-/// "train-00002-of-00008".
-inline std::filesystem::path shard_path(const std::filesystem::path& prefix, int index, int count) {
-  std::array<char, 32> ending{};
-  std::snprintf(ending.data(), ending.size(), "-%05d-of-%05d", index, count);
-  return prefix.native() + ending.data();
-}
 
 struct RecordWriterOptions {
   Compression compression = Compression::none;
@@ -198,39 +194,6 @@ class RecordWriter {
   std::size_t written_ = 0;
   int exceptions_ = std::uncaught_exceptions();
 };
-
-/// The files that a name stands for, sorted: itself, the shards that it is the prefix of, or those that it matches as
-/// a shell's pattern. It throws if there is none, or if a prefix lacks one of its shards or has two sets of them.
-inline std::vector<std::filesystem::path> record_files(const std::filesystem::path& name) {
-  std::error_code ignored;
-  if (exists(name, ignored) && !is_directory(name, ignored)) return {name};
-  const auto matches = [&](const std::string& pattern) {
-    glob_t found{};
-    const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
-    if (::glob(pattern.c_str(), 0, nullptr, &found) != 0) return std::vector<std::filesystem::path>();
-    std::vector<std::filesystem::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    std::erase_if(paths, [&](const std::filesystem::path& path) { return is_directory(path, ignored); });
-    std::ranges::sort(paths);  // glob's order depends on the locale
-    return paths;
-  };
-  std::string literal;
-  for (const char c : name.native())
-    literal.append(std::string_view("*?[\\").find(c) == std::string_view::npos ? 0 : 1, '\\') += c;
-  const std::string number = "[0-9][0-9][0-9][0-9][0-9]";
-  std::vector<std::filesystem::path> paths = matches(detail::message(literal, '-', number, "-of-", number));
-  const int count = paths.empty() ? 0 : std::stoi(paths[0].native().substr(paths[0].native().size() - 5));
-  for (int i = 0; i < std::max<std::int64_t>(count, std::ssize(paths)); ++i) {
-    if (i < count && i < std::ssize(paths) && paths[i] == shard_path(name, i, count)) continue;
-    detail::fail<FileError>(name, ": its ", detail::count_of(std::ssize(paths), "shard"),
-                            " are not exactly those from ", shard_path(name, 0, count).filename(),
-                            " on; one is missing, or is left from another run");
-  }
-  if (paths.empty()) paths = matches(name);
-  if (paths.empty() && is_directory(name, ignored))
-    detail::fail<FileError>(name, ": is a folder; name its files, such as ", name / "*");
-  if (paths.empty()) detail::fail<FileError>(name, ": there is no such file, and no file matches it");
-  return paths;
-}
 
 }  // namespace io
 }  // namespace tensorlab

@@ -1,22 +1,18 @@
 // The bytes of a record file, through zlib where it is compressed.
 #pragma once
 
-#if !__has_include(<zlib.h>)
-#error "tensorlab needs zlib: apt install zlib1g-dev, or conda install zlib"
-#endif
-
-#include <zlib.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tensorlab/io/crc32c.hpp"
 #include "tensorlab/io/file.hpp"
+#include "tensorlab/io/inflater.hpp"
 
 namespace tensorlab {
 namespace io {
@@ -54,7 +50,7 @@ inline io::Compression compression_of(const InputFile& file) {
   std::string start(std::min(file.size(), header_bytes), '\0');
   file.read_at(0, start.data(), std::ssize(start));
   if (start.size() < 2 || is_header(start)) return io::Compression::none;
-  if (start.starts_with("\x1F\x8B")) return io::Compression::gzip;
+  if (start.starts_with(gzip_signature)) return io::Compression::gzip;
   const bool is_zlib = (start[0] & 0x8F) == Z_DEFLATED && ((start[0] & 0xFF) << 8 | (start[1] & 0xFF)) % 31 == 0;
   return is_zlib ? io::Compression::zlib : io::Compression::none;
 }
@@ -64,10 +60,7 @@ class ByteReader {
  public:
   explicit ByteReader(const std::filesystem::path& path)
       : file_(std::make_shared<const InputFile>(path)), compression_(compression_of(*file_)) {
-    if (compression_ == io::Compression::none) return;
-    constexpr int either_wrapper = MAX_WBITS + 32;
-    stream_.reset(new z_stream{});
-    if (inflateInit2(stream_.get(), either_wrapper) != Z_OK) fail<OutOfMemory>(path, ": zlib cannot start");
+    if (compression_ != io::Compression::none) inflater_.emplace(file_);
   }
 
   [[nodiscard]] const std::shared_ptr<const InputFile>& file() const { return file_; }
@@ -79,7 +72,7 @@ class ByteReader {
 
   /// In a plain file this reads nothing.
   bool skip(std::int64_t count) {
-    if (stream_ || count <= std::ssize(rest_)) return consume(count, nullptr);
+    if (inflater_ || count <= std::ssize(rest_)) return consume(count, nullptr);
     rest_ = {};
     block_size_ = 1 << 12;  // the next record is probably as large, and only its header is wanted
     const std::int64_t room = file_->size() - offset_;
@@ -88,13 +81,6 @@ class ByteReader {
   }
 
  private:
-  struct EndInflate {
-    void operator()(z_stream* stream) const {
-      inflateEnd(stream);
-      delete stream;
-    }
-  };
-
   bool consume(std::int64_t count, std::string* to) {
     while (count > 0 && (!rest_.empty() || refill())) {
       const std::string_view piece = rest_.substr(0, count);
@@ -106,42 +92,28 @@ class ByteReader {
     return count == 0;
   }
 
-  std::string_view read_block(std::vector<char>& buffer) {
-    const auto size = std::min<std::size_t>(std::exchange(block_size_, block_bytes), file_->size() - file_offset_);
-    if (buffer.size() < size) buffer.resize(size);
-    file_->read_at(std::exchange(file_offset_, file_offset_ + size), buffer.data(), static_cast<std::int64_t>(size));
-    return {buffer.data(), size};
-  }
-
   bool refill() {
-    if (!stream_) return !(rest_ = read_block(unpacked_)).empty();
-    z_stream& stream = *stream_;
-    unpacked_.resize(block_bytes);
-    stream.next_out = reinterpret_cast<Bytef*>(unpacked_.data());
-    stream.avail_out = block_bytes;
-    while (stream.avail_out == block_bytes) {
-      if (stream.avail_in == 0) {
-        stream.avail_in = static_cast<uInt>(read_block(packed_).size());
-        stream.next_in = reinterpret_cast<Bytef*>(packed_.data());
+    std::size_t size = block_bytes;
+    if (!inflater_) size = std::min<std::size_t>(std::exchange(block_size_, block_bytes), file_->size() - file_offset_);
+    if (unpacked_.size() < size) unpacked_.resize(size);
+    if (inflater_) {
+      size = inflater_->read(unpacked_);
+      // What was unpacked before a fault has been handed on by now.
+      if (size == 0 && inflater_->fault() != nullptr) {
+        fail<FileError>(file_->path(), ": the compressed data is ", inflater_->fault(), " after ", offset_,
+                        " bytes of records");
       }
-      if (status_ == Z_STREAM_END && stream.avail_in == 0) return false;
-      if (status_ == Z_STREAM_END) status_ = inflateReset(&stream);  // files that were joined
-      // What was unpacked before an error has been handed on by now.
-      if (status_ != Z_OK) {
-        fail<FileError>(file_->path(), ": the compressed data is ", status_ == Z_BUF_ERROR ? "cut short" : "damaged",
-                        " after ", offset_, " bytes of records");
-      }
-      status_ = inflate(&stream, Z_NO_FLUSH);
+    } else {
+      file_->read_at(std::exchange(file_offset_, file_offset_ + size), unpacked_.data(),
+                     static_cast<std::int64_t>(size));
     }
-    rest_ = {unpacked_.data(), block_bytes - stream.avail_out};
-    return true;
+    rest_ = {unpacked_.data(), size};
+    return size > 0;
   }
 
   std::shared_ptr<const InputFile> file_;
   io::Compression compression_;
-  std::unique_ptr<z_stream, EndInflate> stream_;
-  int status_ = Z_OK;
-  std::vector<char> packed_;
+  std::optional<Inflater> inflater_;
   std::vector<char> unpacked_;  // not a string, whose bytes may move with it
   std::string_view rest_;       // of unpacked_
   std::size_t block_size_ = block_bytes;
