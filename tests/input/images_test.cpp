@@ -92,6 +92,69 @@ TEST_CASE("images: bad files are refused by name, but bytes beside the picture a
   }
 }
 
+/// Gradients with noise, which code as a photograph does.
+Image noisy_picture(std::int64_t height, std::int64_t width) {
+  const Image image = tl::empty<std::uint8_t>({height, width, 3});
+  data::Random random(1);
+  for (std::int64_t i = 0; i < image.numel(); ++i) {
+    image.data()[i] = static_cast<std::uint8_t>(i / 3 % width + i / 3 / width * (i % 3) / 2 + random() % 30);
+  }
+  return image;
+}
+
+/// Three strips of 16 rows with restart markers between them, and `junk` after each.
+std::string with_restarts(const std::string& strip, const std::string& junk) {
+  using namespace std::string_literals;
+  const std::size_t scan = strip.find("\xFF\xDA");
+  const std::string coded = strip.substr(scan + 14, strip.size() - scan - 16) + junk;
+  std::string header = strip.substr(0, scan);
+  header[header.find("\xFF\xC0") + 6] = 48;
+  return header + "\xFF\xDD\0\4\0\4"s + strip.substr(scan, 14) + coded + "\xFF\xD0" + coded + "\xFF\xD1" + coded +
+         "\xFF\xD9";
+}
+
+TEST_CASE("JPEG: what cameras leave beside the picture is harmless, and hides no damage") {
+  using namespace std::string_literals;
+  const std::string strip = encode_jpeg(noisy_picture(16, 64)), clean = with_restarts(strip, "");
+  const std::size_t scan = clean.find("\xFF\xDA"), tables = clean.find("\xFF\xC4");
+  const std::string junk = "what was in the camera's buffer", padded = with_restarts(strip, junk);
+  for (std::string bytes :
+       {padded, with_restarts(strip, std::string(100, '\0')), std::string(clean).insert(scan, "junk"),
+        std::string(clean).replace(11, 1, "\2"), std::string(clean).replace(scan + 12, 1, "\0"s),
+        std::string(padded).erase(tables, padded.find("\xFF\xDD") - tables)}) {
+    CHECK(largest_difference(decode_image(bytes), decode_image(clean)) == 0);
+    CHECK_THROWS_SAYING(tl::FileError, decode_image(bytes.erase(bytes.find("\xFF\xD1") + 20, 300)), "damaged");
+  }
+  for (const char* name : {"RGB.jpg", "L.jpg", "CMYK.jpg", "progressive.jpg"}) {
+    std::string bytes = bytes_of(name);
+    CHECK(largest_difference(decode_image(bytes.insert(bytes.size() - 2, 50, '\0')), decode_image(bytes_of(name))) ==
+          0);
+  }
+}
+
+TEST_CASE("JPEG: a scan that damage has made too long, too short or blank is refused") {
+  const std::string whole = encode_jpeg(noisy_picture(96, 128));
+  const std::size_t coded = whole.find("\xFF\xDA") + 14, size = whole.size() - coded - 2;
+  data::Random random(2);
+  for (int i = 0; i < 20; ++i) {
+    const std::size_t at = coded + random() % (size - 1000);
+    CHECK_THROWS_SAYING(tl::FileError, decode_image(std::string(whole).insert(at, whole, at, 512)), "damaged");
+    CHECK_THROWS_SAYING(tl::FileError, decode_image(std::string(whole).erase(at, 512)), "damaged");
+    CHECK_THROWS_SAYING(tl::FileError, decode_image(std::string(whole).replace(at, 64, 64, '\0')), "damaged");
+  }
+  const std::string blanked = whole.substr(0, coded + size / 2) + std::string(4 * size, '\0') + "\xFF\xD9";
+  CHECK_THROWS_SAYING(tl::FileError, decode_image(blanked), "damaged JPEG");
+}
+
+TEST_CASE("PNG: every changed byte of the pixels is noticed") {
+  const std::string png = bytes_of("RGB.png");
+  for (std::size_t i = png.find("IDAT"); i < png.find("IEND") - 4; ++i) {
+    std::string changed = png;
+    changed[i] ^= 4;
+    CHECK_THROWS_SAYING(tl::FileError, decode_image(changed), "damaged PNG");
+  }
+}
+
 TEST_CASE("resize equals Pillow's, and reads a crop in place") {
   const Image image = decode_image(stored("RGB.png"));
   for (const tl::Size2 size : {tl::Size2(3, 4), tl::Size2(7, 30), tl::Size2(25, 14), tl::Size2(1, 1)}) {
