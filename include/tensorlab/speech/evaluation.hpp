@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/io/json.hpp"
+#include "tensorlab/io/printable_json.hpp"
 #include "tensorlab/speech/metrics.hpp"
 #include "tensorlab/speech/utterance.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
@@ -17,6 +17,12 @@ namespace detail {
 
 /// "12.50%".
 inline std::string percent(double fraction) { return message(fixed(100 * fraction, 2), '%'); }
+
+/// "WER 4.33%, CER 3.90%", or the other way round for a corpus that leads with CER.
+inline std::string rates_line(const speech::ErrorRates& rates) {
+  const std::string wer = "WER " + percent(rates.wer()), cer = "CER " + percent(rates.cer());
+  return rates.leads_with_cer() ? message(cer, ", ", wer) : message(wer, ", ", cer);
+}
 
 inline std::string edits_line(const speech::EditCounts& edits) {
   return message(count_of(edits.substitutions, "substitution"), ", ", count_of(edits.insertions, "insertion"), ", ",
@@ -56,9 +62,7 @@ struct Evaluation {
     scored += rates;
     if (kept == 0 || rates.words.errors() == 0) return;
     Mistake mistake{utterance, normalizer(utterance.text), normalizer(hypothesis), TokenKind::words, rates.words};
-    detail::for_each_code_point(mistake.reference, [&](const detail::CodePoint& point) {
-      if (detail::is_unspaced_script(point.value)) mistake.unit = TokenKind::chars, mistake.edits = rates.chars;
-    });
+    if (rates.unspaced > 0) mistake.unit = TokenKind::chars, mistake.edits = rates.chars;
     const auto badness = [](const Mistake& other) { return std::pair(other.edits.errors(), other.edits.rate()); };
     const auto place = std::ranges::upper_bound(worst, badness(mistake), std::greater(), badness);
     worst.insert(place, std::move(mistake));
@@ -67,25 +71,29 @@ struct Evaluation {
 
   /// The word error rate if every skipped word counts as an error.
   [[nodiscard]] double wer_with_skipped() const { return (EditCounts(scored.words) += skipped.words).rate(); }
+  /// The same for characters.
+  [[nodiscard]] double cer_with_skipped() const { return (EditCounts(scored.chars) += skipped.chars).rate(); }
 
   /// For people: the rates on the first line, then the edits and the worst utterances.
   [[nodiscard]] std::string string() const {
     using detail::count_of, detail::message, detail::percent;
-    std::string text =
-        message("WER ", percent(scored.wer()), ", CER ", percent(scored.cer()), " on ",
-                count_of(scored.utterances, "utterance"), " with ", count_of(scored.words.reference, "word"));
+    const bool by_character = scored.leads_with_cer();
+    const char* const unit = by_character ? "character" : "word";
+    std::string text = message(detail::rates_line(scored), " on ", count_of(scored.utterances, "utterance"), " with ",
+                               count_of((by_character ? scored.chars : scored.words).reference, unit));
     if (skipped.utterances > 0) {
-      text += message("; ", skipped.utterances, " skipped, and if their words count as errors, WER ",
-                      percent(wer_with_skipped()));
+      text += message("; ", skipped.utterances, " skipped, and if their ", unit, "s count as errors, ",
+                      by_character ? "CER " + percent(cer_with_skipped()) : "WER " + percent(wer_with_skipped()));
     }
-    text += message("\nwords: ", detail::edits_line(scored.words), "\ncharacters: ", detail::edits_line(scored.chars),
-                    '\n');
+    const std::string words = "\nwords: " + detail::edits_line(scored.words);
+    const std::string chars = "\ncharacters: " + detail::edits_line(scored.chars);
+    text += message(by_character ? chars + words : words + chars, '\n');
     for (const Mistake& mistake : worst) {
-      text +=
-          message('\n', mistake.utterance.source, " (", mistake.utterance.audio,
-                  "): ", count_of(mistake.edits.errors(), "error"), " in ",
-                  count_of(mistake.edits.reference, detail::token_noun(mistake.unit)), '\n',
-                  side_by_side(tokenize(mistake.reference, mistake.unit), tokenize(mistake.hypothesis, mistake.unit)));
+      text += message('\n', detail::printable(message(mistake.utterance.source, " (", mistake.utterance.audio, ')')),
+                      ": ", count_of(mistake.edits.errors(), "error"), " in ",
+                      count_of(mistake.edits.reference, detail::token_noun(mistake.unit)), '\n',
+                      side_by_side(detail::scored_tokens(mistake.reference, mistake.unit),
+                                   detail::scored_tokens(mistake.hypothesis, mistake.unit)));
     }
     text.pop_back();
     return text;
@@ -98,6 +106,7 @@ struct Evaluation {
     root.add("wer", scored.wer()).add("cer", scored.cer());
     root.add("utterances", scored.utterances).add("words", scored.words.reference);
     root.add("skipped", skipped.utterances).add("wer_with_skipped", wer_with_skipped());
+    root.add("cer_with_skipped", cer_with_skipped()).add("leads_with_cer", scored.leads_with_cer());
     root.add("word_edits", detail::edits_json(scored.words)).add("char_edits", detail::edits_json(scored.chars));
     std::vector<Json> mistakes;
     for (const Mistake& mistake : worst) {
@@ -105,7 +114,7 @@ struct Evaluation {
       json.add("path", mistake.utterance.audio).add("reference", mistake.reference);
       json.add("hypothesis", mistake.hypothesis).add("errors", mistake.edits.errors());
     }
-    return detail::as_text(root.add("worst", Json::array(mistakes)).string());
+    return detail::printable_json(root.add("worst", Json::array(mistakes)));
   }
 };
 

@@ -67,6 +67,31 @@ speech::EditCounts cheapest_edits(const Sequence& reference, const Sequence& hyp
   return {std::ssize(reference), substitutions, (unpaired + surplus) / 2, (unpaired - surplus) / 2};
 }
 
+/// Chinese, Japanese, Thai, Lao, Burmese and Khmer with their punctuation, where a space between words is optional.
+inline bool is_scored_by_character(std::int32_t value) {
+  const auto within = [=](std::int32_t first, std::int32_t last) { return value >= first && value <= last; };
+  return is_unspaced_script(value) || within(0x0E00, 0x0EFF) || within(0x1000, 0x109F) || within(0x1780, 0x17FF) ||
+         within(0x3001, 0x3004) || within(0xFF66, 0xFF9F) || (within(0xFF01, 0xFF65) && is_punctuation(value));
+}
+
+/// The words or characters of a normalised text. In those scripts each character is a word, and a space beside one
+/// is nothing: "我 用 iPhone" and "我用iPhone" both have three words and eight characters.
+inline std::vector<std::string> scored_tokens(std::string_view text, speech::TokenKind unit) {
+  const bool wants_chars = unit == speech::TokenKind::chars;
+  std::vector<std::string> tokens;
+  bool after_space = false, after_boundary = true;
+  for_each_code_point(text, [&](const CodePoint& point) {
+    if (point.value == ' ') return void(after_space = true);
+    const bool stands_alone = is_scored_by_character(point.value), at_boundary = stands_alone || after_boundary;
+    if (wants_chars && after_space && !at_boundary) tokens.emplace_back(" ");
+    if (wants_chars || after_space || at_boundary) tokens.emplace_back();
+    tokens.back() += point.bytes;
+    after_space = false;
+    after_boundary = stands_alone;
+  });
+  return tokens;
+}
+
 inline int display_width(std::string_view text) {
   int width = 0;
   for_each_code_point(text, [&](const CodePoint& point) { width += utf8proc_charwidth(point.value); });
@@ -111,8 +136,8 @@ inline std::string side_by_side(const std::vector<std::string>& reference, const
   };
   std::size_t i = 0, j = 0;
   for (const Edit edit : list_edits(reference, hypothesis)) {
-    const std::string above = edit == Edit::insertion ? "*" : reference[i++];
-    const std::string below = edit == Edit::deletion ? "*" : hypothesis[j++];
+    const std::string above = edit == Edit::insertion ? "*" : detail::printable(reference[i++]);
+    const std::string below = edit == Edit::deletion ? "*" : detail::printable(hypothesis[j++]);
     const int width = std::max({detail::display_width(above), detail::display_width(below), 1});
     if (!marks.empty() && std::ssize(marks) + width > line_width) end_line();
     const auto add = [&](std::string& line, const std::string& token) {
@@ -126,37 +151,46 @@ inline std::string side_by_side(const std::vector<std::string>& reference, const
   return text;
 }
 
-/// Totals over a corpus, so that each word weighs the same, not each utterance.
+/// Totals over a corpus, so that each word weighs the same, not each utterance. In scripts that are written without
+/// spaces, such as Chinese and Japanese, each character counts as a word, and spaces do not count.
 struct ErrorRates {
   std::int64_t utterances = 0;
   EditCounts words;
-  EditCounts chars;  ///< The spaces between words included.
+  EditCounts chars;           ///< The spaces between words included.
+  std::int64_t unspaced = 0;  ///< The characters of such scripts in the references.
 
   void add(std::string_view reference, std::string_view hypothesis, const TextNormalizer& normalizer = {}) {
+    const std::string said = normalizer(reference), heard = normalizer(hypothesis);
     const auto count = [&](TokenKind kind) {
       // An hour has billions of pairs of characters, and numbers compare much faster than strings.
       std::unordered_map<std::string, int> ids;
       const auto numbered = [&](std::string_view text) {
         std::vector<int> numbers;
-        for (std::string& token : tokenize(text, kind, normalizer)) {
+        for (std::string& token : detail::scored_tokens(text, kind)) {
           numbers.push_back(ids.try_emplace(std::move(token), static_cast<int>(ids.size())).first->second);
         }
         return numbers;
       };
-      return count_edits(numbered(reference), numbered(hypothesis));
+      return count_edits(numbered(said), numbered(heard));
     };
     *this += {1, count(TokenKind::words), count(TokenKind::chars)};
+    detail::for_each_code_point(said, [this](const detail::CodePoint& point) {
+      if (detail::is_scored_by_character(point.value)) ++unspaced;
+    });
   }
 
   ErrorRates& operator+=(const ErrorRates& other) {
     utterances += other.utterances;
     words += other.words;
     chars += other.chars;
+    unspaced += other.unspaced;
     return *this;
   }
 
   [[nodiscard]] double wer() const { return words.rate(); }
   [[nodiscard]] double cer() const { return chars.rate(); }
+  /// Whether most of the references are written without spaces, so that CER is the figure to show first.
+  [[nodiscard]] bool leads_with_cer() const { return 2 * unspaced > words.reference; }
 };
 
 }  // namespace speech
