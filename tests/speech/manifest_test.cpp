@@ -50,7 +50,7 @@ TEST_CASE("manifest: it reads the same however it was saved") {
            "sep=;\n;;\npath;text\nx/a.wav;café, 你好\nb.wav;\n", "x/a.wav\tcafé, 你好\nb.wav\t\n",
            "My corpus, 2024\t\ncafé, 你好|x/a.wav\n|b.wav\n",
            // NOLINTNEXTLINE(bugprone-suspicious-missing-comma)
-           "Title\n{\"Text\": \"caf\\u00e9, 你好\", \"audio_filepath\": \"x\\\\a.wav\", \"duration\": 1}\r\n\r\n"
+           "Title\n{\"Text\": \"caf\\u00e9, 你好\", \"audio_filepath\": \"x\\\\a.wav\", \"duration\": 0}\r\n\r\n"
            " {\"audio_filepath\": \"b.wav\", \"text\": \"\", \"offset\": null}",
            bytes_of<char16_t>(u"\uFEFFpath\ttext\r\nx/a.wav\tcafé, 你好\r\nb.wav\t\r\n"),
            bytes_of<char32_t>(U"\uFEFFpath\ttext\nx/a.wav\tcafé, 你好\nb.wav\t\n")}) {
@@ -59,13 +59,14 @@ TEST_CASE("manifest: it reads the same however it was saved") {
   }
 }
 
-TEST_CASE("manifest: an encoding that cannot be known is asked for, and then leaves Unicode files alone") {
+TEST_CASE("manifest: an encoding that cannot be known is asked for, and then obeyed") {
   const std::string gbk = "path\ttext\na.wav\t\xC4\xE3\xBA\xC3\n";
   CHECK_THROWS_SAYING(tl::FileError, rows(gbk),
                       "m.tsv:2: this is not UTF-8 text; save the file as UTF-8, or name its "
                       "encoding, as in --encoding gbk");
   CHECK(rows(gbk, "gbk") == Rows{"a.wav|你好"});
-  CHECK(rows("path\ttext\na.wav\t你好\n", "gbk") == Rows{"a.wav|你好"});
+  CHECK(rows("a.wav\t\xC2\xA5\n", "gbk") == Rows{"a.wav|楼"});  // in UTF-8, that is a yen sign
+  CHECK(rows("\uFEFFa.wav\t你好\n", "gbk") == Rows{"a.wav|你好"});
   CHECK_THROWS_SAYING(tl::FileError, rows(gbk + "b.wav\t\xC4", "gbk"), "m.tsv:3: damaged gbk text");
   CHECK_THROWS_SAYING(tl::FileError, rows(gbk, "klingon"), "m.tsv: there is no encoding 'klingon'");
   CHECK_THROWS_SAYING(tl::FileError, rows(bytes_of<char16_t>(u"a.wav\tx")), "--encoding utf-16le");
@@ -84,6 +85,121 @@ TEST_CASE("manifest: lines and characters may straddle the blocks that are read,
   CHECK(manifest.utterances.back().source.line == 40000);
   const std::string packed = tl::io::read_file(folder / "m");
   CHECK_THROWS_SAYING(tl::FileError, rows(packed.substr(0, packed.size() - 3)), "the gzip data is cut short");
+}
+
+std::string gzipped(std::string_view text, int times = 1) {
+  const test::TemporaryFolder folder;
+  gzFile file = gzopen((folder / "m").c_str(), "wb");
+  for (int i = 0; i < times; ++i) gzfwrite(text.data(), 1, text.size(), file);
+  gzclose(file);
+  return tl::io::read_file(folder / "m");
+}
+
+TEST_CASE("manifest: nothing after a gzip stream is dropped") {
+  const std::string first = gzipped("a.wav\tone\n"), second = gzipped("b.wav\ttwo\n");
+  CHECK(rows(first + second) == Rows{"a.wav|one", "b.wav|two"});
+  CHECK(rows(first + std::string(512, '\0') + second + '\n') == Rows{"a.wav|one", "b.wav|two"});
+  for (const char* after : {"b.wav\ttwo\n", "x.wav\ttwo\n", "\nb"}) {
+    CHECK_THROWS_SAYING(tl::FileError, rows(first + after),
+                        "the gzip data is followed by bytes that are not compressed");
+  }
+  CHECK_THROWS_SAYING(tl::FileError, rows(first + second.substr(0, 14)), "the gzip data is cut short");
+}
+
+TEST_CASE("text: gzip that unpacks to too many bytes or lines is refused") {
+  const test::TemporaryFolder folder;
+  const auto read = [&](const std::string& part, int times) {
+    std::string joined;
+    for (int i = 0; i < times; ++i) joined += part;
+    return tl::io::read_text(folder.write("a", joined));
+  };
+  const std::string long_line = gzipped(std::string(1 << 20, 'a') + '\n');
+  CHECK(read(long_line, 2).size() == (2 << 20) + 2);
+  CHECK_THROWS_SAYING(tl::FileError, read(long_line, 1000), "the limit of 32 MiB and 100 times its own size");
+  CHECK_THROWS_SAYING(tl::FileError, read(gzipped(std::string(1 << 20, '\n')), 1000), "the limit of a million lines");
+}
+
+TEST_CASE("manifest: channels") {
+  const test::TemporaryFolder folder;
+  using Channels = std::vector<int>;
+  const auto channels = [&](const std::string& text) {
+    Channels found;
+    for (const auto& one : tl::speech::read_manifest(folder.write("m", text)).utterances)
+      found.push_back(one.channel.value_or(-1));
+    return found;
+  };
+  const auto column = [&](const Rows& cells) {
+    std::string text = "path,Channel,text\n";
+    for (const std::string& cell : cells) text += "a.wav," + cell + ",x\n";
+    return channels(text);
+  };
+  CHECK(column({"0", "1", "", "2.0"}) == Channels{0, 1, -1, 2});
+  CHECK(column({"A", "b", "C", "Left", "RIGHT", "L", "r", "mono"}) == Channels{0, 1, 2, 0, 1, 0, 1, -1});
+  CHECK(column({"1", "1"}) == Channels{1, 1});
+  CHECK_THROWS_SAYING(tl::FileError, column({"1", "2"}), "m:3: the channels seem to be counted from 1");
+  for (const char* cell : {"-1", "0.5", "agent", "\"[0,1]\"", "99999999999"}) {
+    CHECK_THROWS_SAYING(tl::FileError, column({cell}), "is not one channel");
+  }
+  CHECK(channels(R"({"path": "a", "text": "x", "channel": 1, "channels": 2}
+                    {"path": "a", "text": "x", "channel": [0]}
+                    {"path": "a", "text": "x", "channel_ids": [1]}
+                    {"path": "a", "text": "x", "channel_selector": "average"}
+                    {"path": "a", "text": "x", "channel_selector": "1"}
+                    {"path": "a", "text": "x", "channel": null})") == Channels{1, 0, 1, -1, 1, -1});
+}
+
+TEST_CASE("manifest: a column of paths to transcripts") {
+  const test::TemporaryFolder folder;
+  for (const char* name : {"wav/a.wav", "wav/b c.wav"}) folder.write(name, "");
+  for (const char* name : {"txt/a.txt", "txt/a.gold", "one"}) folder.write(name, "\uFEFFone\r\n");
+  for (const char* name : {"txt/b c.TXT", "txt/b c.gold", "two"}) folder.write(name, "two");
+  const auto read = [&](const std::string& text, const std::filesystem::path& root = {}) {
+    return rows_of(tl::speech::read_manifest(folder.write("m.csv", text), {.audio_root = root}), folder.path());
+  };
+  for (const char* text : {"wav/a.wav,txt/a.txt\nwav/b c.wav,txt/b c.TXT\n",
+                           "text\tpath\ntxt\\a.gold\twav/a.wav\ntxt\\b c.gold\twav/b c.wav\n",
+                           "wav_path,transcript_path\nwav/a.wav,one\nwav/b c.wav,two\n",
+                           R"({"audio_filepath": "wav/a.wav", "text_filepath": "txt/a.txt"}
+                              {"audio_filepath": "wav/b c.wav", "text": "two"})"}) {
+    INFO(text);
+    CHECK(read(text) == Rows{"wav/a.wav|one", "wav/b c.wav|two"});
+  }
+  CHECK(read("a.wav,txt/a.txt", folder / "wav") == Rows{"wav/a.wav|one"});
+  CHECK(read("/old/wav/a.wav,/old/txt/a.txt", folder.path()) == Rows{"wav/a.wav|one"});
+  CHECK(read("wav/a.wav,open notes.txt\nwav/a.wav,and/or.") == Rows{"wav/a.wav|open notes.txt", "wav/a.wav|and/or."});
+  CHECK_THROWS_SAYING(tl::FileError, read("a.wav,txt/a.txt\nx.wav,txt/x.txt\ny.wav,txt/y.txt"),
+                      tl::detail::message("m.csv:2: there is no transcript file ", folder / "txt/x.txt", ", nor ",
+                                          folder / "txt/y.txt", " (line 3)"));
+}
+
+TEST_CASE("manifest: lengths are not transcripts, but spoken numbers are") {
+  const test::TemporaryFolder folder;
+  for (const auto& [name, samples] :
+       {std::pair("a.wav", 12'345), std::pair("b.wav", 50'000), std::pair("c.wav", 70'000)}) {
+    tl::io::write_wav(folder / name, std::vector<float>(samples), 22'050);
+  }
+  const auto read = [&](const std::string& a, const std::string& b, const std::string& c,
+                        const std::string& title = "") {
+    const std::string text = title + "\na.wav\t" + a + "\nb.wav\t" + b + "\nc.wav\t" + c;
+    return rows_of(tl::speech::read_manifest(folder.write("m", text)), folder.path());
+  };
+  CHECK_THROWS_SAYING(tl::FileError, read("12345", "50000", "70000"), "m:2: '12345' is the recording's sample count");
+  CHECK_THROWS_SAYING(tl::FileError, read("8958", "36281", "50794", "path\ttext"), "sample count");
+  CHECK_THROWS_SAYING(tl::FileError, read("559.86", "2267.57", "3174.6"), "duration in milliseconds");
+  CHECK_THROWS_SAYING(tl::FileError, read("0,56", "2,27", "3,17"), "duration in seconds");
+  CHECK_THROWS_SAYING(tl::FileError, read("1", "2", "3"), "duration in whole seconds");
+  CHECK_THROWS_SAYING(tl::FileError, read("47840", "52640", "100", "/not/here"),
+                      "m:2: '47840' is the recording's sample");
+  CHECK_THROWS_SAYING(tl::FileError, rows("u1 /data/a.flac 14085.0 he was\n"), "as flashlight does");
+  CHECK(read("47840", "52640", "00913", "My digits") == Rows{"a.wav|47840", "b.wav|52640", "c.wav|00913"});
+  CHECK(read("0", "3", "3") == Rows{"a.wav|0", "b.wav|3", "c.wav|3"});
+}
+
+TEST_CASE("manifest: a duration without a start begins at 0 in NeMo's lines, and beside rows that have a start") {
+  CHECK(rows(R"({"audio_filepath": "a.wav", "text": "x", "duration": 2.5})") == Rows{"a.wav|x|0-2.5"});
+  CHECK(rows("path,text,offset,duration\na.wav,x,,2\na.wav,y,2,1\n") == Rows{"a.wav|x|0-2", "a.wav|y|2-3"});
+  CHECK(rows("path,text,duration\na.wav,x,0:02\n") == Rows{"a.wav|x"});
+  CHECK(rows(R"({"file_name": "a.wav", "text": "x", "duration": 2})") == Rows{"a.wav|x"});
 }
 
 TEST_CASE("manifest: a quote never swallows a tab or a line") {

@@ -11,8 +11,10 @@
 #include "tensorlab/speech/manifest/asrt.hpp"
 #include "tensorlab/speech/manifest/folders.hpp"
 #include "tensorlab/speech/manifest/json_lines.hpp"
+#include "tensorlab/speech/manifest/lengths.hpp"
 #include "tensorlab/speech/manifest/locate.hpp"
 #include "tensorlab/speech/manifest/table.hpp"
+#include "tensorlab/speech/manifest/transcript_files.hpp"
 
 namespace tensorlab {
 namespace detail::manifest {
@@ -25,6 +27,11 @@ namespace detail::manifest {
   if (!take_field(rest).empty() && has_audio_extension(rest)) {
     lines.refuse_at(number,
                     "this lists ids and recordings, but not exactly one list of their transcripts is beside it");
+  }
+  if (has_audio_extension(take_field(rest)) && as_number(take_field(rest))) {
+    lines.refuse_at(number,
+                    "this lists ids, recordings and their durations or sample counts, as flashlight does; give a "
+                    "table whose header names the columns path and text");
   }
   lines.refuse_at(number, "no header; a manifest starts with the words path and text, with a tab between");
 }
@@ -52,6 +59,7 @@ inline void read_rows(const std::filesystem::path& path, const speech::ManifestO
   constexpr int most_titles = 9;
   Lines lines(path, options);
   std::optional<Table> table;
+  RowCollector rows(manifest);
   std::string first_line;
   std::int64_t first_number = 1;
   // Without a header to mark the start, a line that may be a damaged row must not pass for a title.
@@ -73,9 +81,14 @@ inline void read_rows(const std::filesystem::path& path, const speech::ManifestO
         continue;
       }
     }
-    table ? table->add_row(*line, lines.source(), manifest) : add_json_line(*line, lines.source(), manifest);
+    table ? table->add_row(*line, lines.source(), rows) : add_json_line(*line, lines.source(), rows);
   }
-  if (!manifest.format.empty()) return;
+  if (!manifest.format.empty()) {
+    rows.finish();
+    check_is_not_fairseq_list(first_line, manifest);
+    const auto with_paths = rows_with_transcript_paths(manifest.utterances, rows.transcript_paths());
+    return read_transcript_files(with_paths, path.parent_path(), options);
+  }
   const auto lists = asrt_lists_by_content(path, options);
   if (!lists) refuse_unknown_format(lines, first_number, first_line);
   read_asrt(*lists, options, manifest);
@@ -131,7 +144,8 @@ inline void read_any(const std::filesystem::path& path, const speech::ManifestOp
 namespace speech {
 
 /// Reads a CSV, TSV or JSON Lines file, a Kaldi or LibriSpeech folder, ASRT's lists, or a folder with a text file
-/// beside each recording. A malformed line throws a FileError that names it. No audio is opened, and nothing is run.
+/// beside each recording. A malformed line throws a FileError that names it. Nothing is run. Audio is opened
+/// only if every text is a number, to refuse a list of the recordings' lengths.
 inline Manifest read_manifest(const std::filesystem::path& path, const ManifestOptions& options = {}) {
   if (std::error_code ignored; !options.audio_root.empty() && !is_directory(options.audio_root, ignored)) {
     detail::fail<FileError>(options.audio_root, ": the audio root is not a folder");
@@ -142,6 +156,7 @@ inline Manifest read_manifest(const std::filesystem::path& path, const ManifestO
   if (manifest.utterances.empty()) {
     detail::fail<FileError>(path, ": has no utterances", manifest.unpaired.empty() ? "" : "; " + manifest.unpaired[0]);
   }
+  detail::manifest::check_texts_are_not_lengths(manifest);
   for (Utterance& utterance : manifest.utterances) {
     if (!detail::is_ascii(utterance.text)) utterance.text = detail::composed(utterance.text);
   }

@@ -31,13 +31,14 @@ struct Utterance {
   std::string text;
   double begin = 0;            ///< The part of the recording, in seconds.
   std::optional<double> end;   ///< By default the recording's.
-  std::optional<int> channel;  ///< By default the mean of all.
+  std::optional<int> channel;  ///< Counted from 0. By default all are mixed.
   std::string id;              ///< In the formats that have one.
   SourceLine source;
+  bool may_end_sooner = false;  ///< `end` is only a limit, as NeMo's duration is: a shorter recording is read whole.
 };
 
 struct ManifestOptions {
-  std::string encoding;              ///< Of the files that are not Unicode, such as "gbk".
+  std::string encoding;              ///< Of every file without a byte-order mark, such as "gbk". By default UTF-8.
   std::filesystem::path audio_root;  ///< What relative paths start from. By default it is looked for.
 };
 

@@ -19,6 +19,11 @@ inline constexpr auto path_names =
     std::to_array<std::string_view>({"audio_filepath", "wav_filename", "audio_path", "wav_path", "path", "file_name",
                                      "filename", "audio", "wav", "file"});
 inline constexpr auto text_names = std::to_array<std::string_view>({"text", "sentence", "transcript", "transcription"});
+inline constexpr auto text_path_names = std::to_array<std::string_view>(
+    {"text_filepath", "transcript_filepath", "transcript_path", "transcription_path", "text_path", "txt_path",
+     "transcript_filename", "txt_filename", "transcript_file", "text_file", "txt_file"});
+inline constexpr auto channel_names =
+    std::to_array<std::string_view>({"channel", "channel_selector", "channel_index", "channel_id", "channel_ids"});
 inline constexpr auto begin_names = std::to_array<std::string_view>({"offset", "start", "begin"});
 inline constexpr auto end_names = std::to_array<std::string_view>({"end", "stop"});
 inline constexpr auto duration_names = std::to_array<std::string_view>({"duration"});
@@ -30,11 +35,19 @@ inline std::string field_name(std::string_view name) {
   return plain;
 }
 
+/// Of two recordings that differ only in these, the earlier is taken.
+inline constexpr auto audio_extensions = std::to_array<std::string_view>(
+    {".aif", ".aiff", ".au",  ".caf", ".flac", ".sph", ".w64", ".wav", ".mp3", ".oga", ".ogg", ".opus",
+     ".m4a", ".webm", ".aac", ".m4b", ".mka",  ".wma", ".amr", ".3gp", ".mp4", ".mkv", ".mov"});
+
+/// The place of a name's extension among those, or their number.
+inline std::ptrdiff_t audio_extension_rank(std::string_view name) {
+  const std::string extension = lower_case(name.substr(std::min(name.rfind('.'), name.size())));
+  return std::ranges::find(audio_extensions, extension) - audio_extensions.begin();
+}
+
 inline bool has_audio_extension(std::string_view name) {
-  constexpr auto known = std::to_array<std::string_view>({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif",
-                                                          ".aiff", ".au", ".caf", ".sph", ".w64", ".m4a", ".webm"});
-  const std::size_t dot = name.rfind('.');
-  return dot != std::string_view::npos && std::ranges::count(known, lower_case(name.substr(dot))) > 0;
+  return audio_extension_rank(name) < std::ssize(audio_extensions);
 }
 
 inline bool is_file(const std::filesystem::path& path) {
@@ -67,8 +80,7 @@ inline double parse_seconds(std::string_view field, const speech::SourceLine& so
   return seconds;
 }
 
-/// Fields that are absent are empty. A duration alone only describes the file, and may be rounded, so it is not used.
-/// One of 0 means the rest of the file, as in NeMo.
+/// Fields that are absent are empty. A duration needs a start, and one of 0 means the rest of the file, as in NeMo.
 inline void set_times(speech::Utterance& utterance, std::string_view begin, std::string_view end,
                       std::string_view duration, const speech::SourceLine& source) {
   if (!begin.empty()) utterance.begin = parse_seconds(begin, source);

@@ -22,7 +22,9 @@ using Recordings = std::map<std::string, std::string>;
 inline Recordings recordings_among(const std::vector<std::string>& files) {
   Recordings recordings;
   for (const std::string& file : files) {
-    if (has_audio_extension(file)) recordings.emplace(without_extension(file), file);
+    if (!has_audio_extension(file)) continue;
+    std::string& chosen = recordings.emplace(without_extension(file), file).first->second;
+    if (audio_extension_rank(file) < audio_extension_rank(chosen)) chosen = file;
   }
   return recordings;
 }
@@ -61,6 +63,13 @@ inline std::optional<std::string> without_times(std::string_view text) {
   return std::string(trimmed(words));
 }
 
+/// Only if all have them, since one transcript may start with two numbers.
+inline void drop_label_times(std::span<speech::Utterance* const> utterances) {
+  const auto has_times = [](const speech::Utterance* one) { return without_times(one->text).has_value(); };
+  if (!std::ranges::all_of(utterances, has_times)) return;
+  for (speech::Utterance* utterance : utterances) utterance->text = without_times(utterance->text).value_or("");
+}
+
 inline void read_tree(const std::vector<std::string>& files, const speech::ManifestOptions& options,
                       speech::Manifest& manifest) {
   manifest.format = "paired files";
@@ -78,10 +87,9 @@ inline void read_tree(const std::vector<std::string>& files, const speech::Manif
     utterance.text = trimmed(io::read_text(file, {options.encoding}));
     utterance.source = {std::make_shared<const std::string>(file), 1};
   }
-  const auto paired = std::span(manifest.utterances).subspan(listed);
-  if (std::ranges::all_of(paired, [](const speech::Utterance& one) { return without_times(one.text).has_value(); })) {
-    for (speech::Utterance& utterance : paired) utterance.text = *without_times(utterance.text);
-  }
+  std::vector<speech::Utterance*> paired;
+  for (speech::Utterance& utterance : std::span(manifest.utterances).subspan(listed)) paired.push_back(&utterance);
+  drop_label_times(paired);
   for (const auto& [stem, file] : recordings) manifest.unpaired.push_back(file + ": has no transcript");
 }
 

@@ -6,11 +6,11 @@
 #include <string_view>
 
 #include "tensorlab/io/json.hpp"
-#include "tensorlab/speech/manifest/fields.hpp"
+#include "tensorlab/speech/manifest/rows.hpp"
 
 namespace tensorlab::detail::manifest {
 
-inline void add_json_line(std::string_view line, const speech::SourceLine& source, speech::Manifest& manifest) {
+inline void add_json_line(std::string_view line, const speech::SourceLine& source, RowCollector& rows) {
   if (trimmed(line).empty()) return;
   try {
     const Json object = Json::parse(trimmed(line));
@@ -30,15 +30,16 @@ inline void add_json_line(std::string_view line, const speech::SourceLine& sourc
       if (!is_text(member->text())) fail<JsonError>('"', member->key(), "\" has an escape that is not a character");
       return std::string(trimmed(member->text()));
     };
-    const auto time_of = [&](std::span<const std::string_view> names) {
+    const auto value_of = [&](std::span<const std::string_view> names) {
       const Json* member = find(names);
       return member == nullptr || member->is_null() ? "" : member->is_text() ? member->text() : member->string();
     };
-    speech::Utterance& utterance = manifest.utterances.emplace_back();
-    utterance.audio = text_of(path_names, "audio_filepath");
-    utterance.text = text_of(text_names, "text");
-    utterance.source = source;
-    set_times(utterance, time_of(begin_names), time_of(end_names), time_of(duration_names), source);
+    const bool text_is_path = find(text_names) == nullptr;
+    const bool is_nemo = std::ranges::count(keys, "audio_filepath") > 0;
+    rows.add({text_of(path_names, "audio_filepath"),
+              text_is_path ? text_of(text_path_names, "text") : text_of(text_names, "text"), value_of(begin_names),
+              value_of(end_names), value_of(duration_names), value_of(channel_names), text_is_path, is_nemo},
+             source);
   } catch (const JsonError& error) {
     fail<FileError>(source, ": ", error.what());
   }

@@ -62,21 +62,33 @@ inline void move_here(std::span<std::string* const> names, const std::vector<std
   }
 }
 
-inline void locate_audio(speech::Manifest& manifest, const std::filesystem::path& folder,
+/// Turns each name, which is not empty, into the path of its file.
+inline void locate_files(std::span<std::string* const> names, const std::vector<std::string>& roots,
                          const speech::ManifestOptions& options) {
   std::vector<std::string*> relative, absolute, of_windows;
-  for (speech::Utterance& utterance : manifest.utterances) {
-    std::string& name = utterance.audio;
-    if (name.empty()) fail<FileError>(utterance.source, ": the path is empty");
+  for (std::string* const listed : names) {
+    const std::string& name = *listed;
     const bool has_drive = name.size() > 2 && name[1] == ':' && (name[2] == '\\' || name[2] == '/');
-    (has_drive || name.starts_with("\\\\") ? of_windows : name.starts_with('/') ? absolute : relative).push_back(&name);
+    (has_drive || name.starts_with("\\\\") ? of_windows
+     : name.starts_with('/')               ? absolute
+                                           : relative)
+        .push_back(listed);
   }
-  const std::vector<std::string> roots = usual_roots(folder, options);
   const std::string root = find_root(relative, roots, 0).value_or(roots[0]);
   for (std::string* name : relative) *name = path_under(root, std::move(*name));
   for (std::string* name : absolute) *name = path_under("", std::move(*name));
   move_here(of_windows, roots);
   if (!options.audio_root.empty() && !find_root(absolute, {""}, 0)) move_here(absolute, roots);
+}
+
+inline void locate_audio(speech::Manifest& manifest, const std::filesystem::path& folder,
+                         const speech::ManifestOptions& options) {
+  std::vector<std::string*> names;
+  for (speech::Utterance& utterance : manifest.utterances) {
+    if (utterance.audio.empty()) fail<FileError>(utterance.source, ": the path is empty");
+    names.push_back(&utterance.audio);
+  }
+  locate_files(names, usual_roots(folder, options), options);
 }
 
 }  // namespace tensorlab::detail::manifest

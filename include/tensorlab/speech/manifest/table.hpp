@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensorlab/speech/manifest/fields.hpp"
+#include "tensorlab/speech/manifest/rows.hpp"
 
 namespace tensorlab::detail::manifest {
 
@@ -67,7 +67,10 @@ class Table {
         }
         return absent;
       };
-      table.columns_ = {find(path_names), find(text_names), find(begin_names), find(end_names), find(duration_names)};
+      table.columns_ = {find(path_names), find(text_names),     find(begin_names),
+                        find(end_names),  find(duration_names), find(channel_names)};
+      table.text_is_path_ = table.columns_.text == absent;
+      if (table.text_is_path_) table.columns_.text = find(text_path_names);
       if (table.columns_.path != absent && table.columns_.text != absent) return table;
     }
     return std::nullopt;
@@ -88,22 +91,20 @@ class Table {
     return std::nullopt;
   }
 
-  void add_row(std::string_view line, const speech::SourceLine& source, speech::Manifest& manifest) const {
+  void add_row(std::string_view line, const speech::SourceLine& source, RowCollector& rows) const {
     Row row = split_row(line, separator_);
     if (filled_fields(row) == 0 || row == header_) return;
     check(row, source);
-    const auto field = [&](std::size_t column) { return column < row.size() ? std::string_view(row[column]) : ""; };
-    speech::Utterance& utterance = manifest.utterances.emplace_back();
-    utterance.audio = std::move(row[columns_.path]);
-    utterance.text = std::move(row[columns_.text]);
-    utterance.source = source;
-    set_times(utterance, field(columns_.begin), field(columns_.end), field(columns_.duration), source);
+    const auto take = [&](std::size_t column) { return column < row.size() ? std::move(row[column]) : std::string(); };
+    rows.add({take(columns_.path), take(columns_.text), take(columns_.begin), take(columns_.end),
+              take(columns_.duration), take(columns_.channel), text_is_path_},
+             source);
   }
 
  private:
   static constexpr std::size_t absent = SIZE_MAX;
   struct Columns {
-    std::size_t path = absent, text = absent, begin = absent, end = absent, duration = absent;
+    std::size_t path = absent, text = absent, begin = absent, end = absent, duration = absent, channel = absent;
   };
 
   Table(char separator, Row header) : separator_(separator), header_(std::move(header)) {}
@@ -131,6 +132,7 @@ class Table {
   char separator_;
   Row header_;
   Columns columns_;
+  bool text_is_path_ = false;
 };
 
 }  // namespace tensorlab::detail::manifest
