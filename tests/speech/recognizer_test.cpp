@@ -3,6 +3,7 @@
 #include <tensorlab/speech/any_recognizer.hpp>
 #include <tensorlab/speech/configured_model.hpp>
 #include <tensorlab/speech/features.hpp>
+#include <tensorlab/speech/recognition/memory.hpp>
 #include <tensorlab/speech/speed.hpp>
 
 #include "support/files.hpp"
@@ -20,11 +21,13 @@ struct Parrot final : AcousticModel {
   Vocabulary letters{TokenKind::chars, {" ", "a", "b", "c"}};
   bool unsteady = false;
   std::size_t most_samples = -1;  ///< In a batch, or it runs out of memory.
-  mutable std::atomic<std::size_t> longest{0}, calls{0};
+  SampleLimits room;
+  mutable std::atomic<std::size_t> longest{0}, largest_batch{0}, total{0}, calls{0};
 
   [[nodiscard]] const Vocabulary& vocabulary() const override { return letters; }
   [[nodiscard]] int sample_rate() const override { return rate; }
   [[nodiscard]] std::int64_t frame_samples() const override { return frame; }
+  [[nodiscard]] SampleLimits limits() const override { return room; }
 
   [[nodiscard]] std::vector<tl::Tensor<float>> logits(std::span<const Samples> clips) const override {
     if (clips.size() * clips.back().size() > most_samples) throw tl::OutOfMemory("no room");
@@ -32,6 +35,8 @@ struct Parrot final : AcousticModel {
     const std::int64_t delay = unsteady ? calls++ % 2 : 0;
     for (const Samples clip : clips) {
       longest = std::max<std::size_t>(longest, clip.size());
+      largest_batch = std::max<std::size_t>(largest_batch, clips.size() * clip.size());
+      total += clip.size();
       const std::int64_t frames = std::max<std::int64_t>(std::ssize(clip) / frame - 1, 0);
       const auto& row = rows.emplace_back(tl::zeros({frames, letters.classes()}));
       const bool is_cut_out = unsteady && calls > 1;
@@ -54,7 +59,8 @@ Speech spoken_words(int count, unsigned seed) {
   std::mt19937 bits(seed);
   Speech speech;
   const auto add = [&](int label, int frames) {
-    speech.samples.resize(speech.samples.size() + frames * frame, label / 8.0F);
+    // The hum keeps a pause from being digital silence.
+    for (int i = 0; i < frames * frame; ++i) speech.samples.push_back(label / 8.0F + 0.001F * std::sin(i));
   };
   for (int word = 0; word < count; ++word) {
     add(0, word % 50 == 49 ? 700 : 2 + bits() % 9);
@@ -100,7 +106,7 @@ TEST_CASE("a recording that ends on or near a chunk's end is heard to its end") 
   const AnyRecognizer recognizer(std::make_shared<Parrot>(), {.chunk_seconds = 1, .overlap_seconds = 0});
   Speech speech = spoken_words(3, 2);
   for (int added = 0; added < 100; ++added) {
-    speech.samples.insert(speech.samples.begin(), frame, 0);
+    for (int i = 0; i < frame; ++i) speech.samples.insert(speech.samples.begin(), 0.001F * std::sin(i));
     REQUIRE(recognizer.transcribe(speech.samples, rate).text == speech.text);
   }
 }
@@ -139,6 +145,89 @@ TEST_CASE("samples, bytes, files and parts of files give the same text, and a ba
   CHECK(evaluation.scored.utterances == 128);
   CHECK(evaluation.skipped.words.reference == 5 + 99);
   CHECK(recognizer.transcribe(utterances)[2].error.ends_with("long.wav: no room"));
+}
+
+TEST_CASE("long digital silence never reaches the model, parts words, and keeps the times after it") {
+  const auto word = [](int label) {
+    std::vector<float> samples(6 * frame, 0.01F);
+    std::fill_n(samples.begin() + 2 * frame, frame, label / 8.0F);
+    return samples;
+  };
+  std::mt19937 bits(1);
+  const std::function<float()> zero = [] { return 0.0F; }, offset = [] { return 8.0F / 32768; },
+                               dither = [&] { return (static_cast<int>(bits() % 3) - 1) / 32768.0F; };
+  for (const auto& silence : {zero, offset, dither}) {
+    for (const int gap : {1107, 45'003}) {
+      std::vector<float> samples;
+      for (const int label : {2, 3, 0}) {
+        std::generate_n(std::back_inserter(samples), gap, silence);
+        if (label > 0) std::ranges::copy(word(label), std::back_inserter(samples));
+      }
+      for (const auto& beam : {std::optional<BeamSearchOptions>(), std::optional(BeamSearchOptions{})}) {
+        const auto parrot = std::make_shared<Parrot>();
+        const AnyRecognizer recognizer(parrot, {.beam = beam});
+        const Transcript heard = recognizer.transcribe(samples, rate);
+        CHECK(parrot->total == 12 * frame);
+        CHECK(heard.text == "a b");
+        CHECK(heard.seconds == static_cast<double>(samples.size()) / rate);
+        for (const Transcript& timed : {heard, recognizer.align(samples, rate, "a b")}) {
+          REQUIRE(timed.words.size() == 2);
+          CHECK(std::abs(timed.words[1].begin - (2.0 * gap + 8 * frame) / rate) <= 0.0101);
+        }
+      }
+    }
+  }
+  const auto parrot = std::make_shared<Parrot>();
+  CHECK(AnyRecognizer(parrot).transcribe(std::vector(5 * rate, 0.0F), rate).text.empty());
+  CHECK(parrot->total == 0);
+}
+
+TEST_CASE("short pauses and very soft sound are not silence") {
+  std::vector<float> samples(5 * rate);
+  for (std::size_t i = 0; i < samples.size(); ++i) samples[i] = 3e-5F * std::sin(i) * std::sin(0.01 * i);
+  CHECK(tl::detail::without_long_silence(samples, rate) == samples);
+  std::ranges::fill(samples, 0.5F);
+  for (std::size_t i = 0; i < samples.size(); i += 900) samples[i] = 0;
+  CHECK(tl::detail::without_long_silence(samples, rate) == samples);
+}
+
+TEST_CASE("batches and chunks stay within the model's limits, and logits are handed over one by one") {
+  const test::TemporaryFolder folder;
+  const Speech brief = spoken_words(5, 3), longer = spoken_words(45, 4);
+  tl::io::write_wav(folder / "brief.wav", brief.samples, rate);
+  tl::io::write_wav(folder / "long.wav", longer.samples, rate);
+  std::vector<Utterance> utterances(40, {.audio = folder / "brief.wav"});
+  utterances[7].audio = folder / "long.wav";
+
+  const auto parrot = std::make_shared<Parrot>();
+  parrot->room = {.clip = 5 * rate, .batch = 3 * std::ssize(brief.samples) + 30};
+  const AnyRecognizer recognizer(parrot);
+  const auto heard = recognizer.transcribe(utterances);
+  CHECK(heard[7].text == longer.text);
+  CHECK(heard[39].text == brief.text);
+  CHECK(parrot->longest == 5 * rate);
+
+  parrot->room.clip = 2 * rate;
+  parrot->largest_batch = parrot->total = 0;
+  std::atomic<std::size_t> before_first{0}, handed{0};
+  const auto results = recognizer.for_each_logits(utterances, [&](std::size_t, const tl::Tensor<float>& logits) {
+    if (handed++ == 0) before_first = parrot->total.load();
+    if (logits.size(0) != std::ssize(brief.samples) / frame - 1) throw tl::Error("other frames");
+  });
+  CHECK(std::ranges::count(results, "", &Transcript::error) == 39);
+  CHECK(results[7].error.c_str() == doctest::Contains("long.wav: the free memory is enough for only 2 s of audio"));
+  CHECK(parrot->largest_batch == 3 * brief.samples.size());
+  CHECK(before_first <= parrot->largest_batch);
+}
+
+TEST_CASE("wav2vec2 takes a 25 s clip alone on Cpu, and shorter chunks where memory is scarce") {
+  const auto memory = tl::detail::InferenceMemory::of<float>({.name = "wav2vec2", .features = {FeatureKind::waveform}});
+  CHECK(memory.weights == doctest::Approx(378e6).epsilon(0.01));
+  // Its first layer gives 512 floats for every 5 samples.
+  CHECK(memory.per_sample >= 2 * 512 * 4 / 5);
+  CHECK(memory.limits(20'000'000'000).batch < 2 * 25 * 16000);
+  CHECK(memory.limits(20'000'000'000).clip > 30 * 16000);
+  CHECK(memory.limits(200'000'000).clip * memory.per_sample < 200'000'000);
 }
 
 TEST_CASE("a config knows how many frames each model gives") {

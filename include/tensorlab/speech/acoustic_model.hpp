@@ -13,6 +13,12 @@ namespace tensorlab::speech {
 /// One channel.
 using Samples = std::span<const float>;
 
+/// The most samples that a model should be given at once.
+struct SampleLimits {
+  std::int64_t clip = INT64_MAX;   ///< In one clip. A longer one would not fit in memory.
+  std::int64_t batch = INT64_MAX;  ///< In a batch of several, padding included.
+};
+
 /// Implement this to give a model of your own to `AnyRecognizer`. Many threads may call it at once.
 class AcousticModel {
  public:
@@ -27,6 +33,8 @@ class AcousticModel {
   [[nodiscard]] virtual std::int64_t frame_samples() const = 0;
   /// [frames, classes] for each clip. A clip may be too short for any frame.
   [[nodiscard]] virtual std::vector<Tensor<float>> logits(std::span<const Samples> clips) const = 0;
+  /// They may depend on the memory that is free now. By default there are none.
+  [[nodiscard]] virtual SampleLimits limits() const { return {}; }
 
   [[nodiscard]] double frame_seconds() const { return static_cast<double>(frame_samples()) / sample_rate(); }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <set>
 #include <span>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/ops/cat.hpp"
 #include "tensorlab/speech/evaluation.hpp"
 #include "tensorlab/speech/recognition/hearing.hpp"
 #include "tensorlab/speech/recognition/passages.hpp"
@@ -55,6 +57,7 @@ class AnyRecognizer {
  public:
   /// `align` and `logits` hold all of a recording's logits, so they refuse a longer one.
   static constexpr double max_whole_seconds = 2 * 3600;
+  using UseLogits = std::function<void(std::size_t index, const Tensor<float>& logits)>;
 
   explicit AnyRecognizer(std::shared_ptr<const AcousticModel> model, const RecognizerOptions& options = {})
       : model_(std::move(model)), batch_(options.batch), chunking_(*model_, options) {
@@ -68,7 +71,7 @@ class AnyRecognizer {
     return hear_one(from_samples(samples, sample_rate), decoding({}));
   }
 
-  /// `bytes` are those of a WAV, FLAC, Ogg or MP3 file.
+  /// `bytes` are those of an audio file.
   [[nodiscard]] Transcript transcribe_bytes(std::string_view bytes) const {
     const auto open = [&, this](std::size_t) {
       return detail::Recording(io::AudioReader::from_bytes(bytes, {.sample_rate = model_->sample_rate()}));
@@ -96,17 +99,21 @@ class AnyRecognizer {
     return hear(utterances.size(), limited(from_files(utterances)), aligning(utterances));
   }
 
-  /// [frames, classes] for each. Throws if one cannot be used.
+  /// [frames, classes] for each. Throws if one cannot be used. In long digital silence, the blank is certain.
   [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const Utterance> utterances) const {
     std::vector<Tensor<float>> results(utterances.size());
-    const auto keep = [&, this](std::size_t i, const detail::LogitsFeed& feed) {
-      results[i] = gathered(feed);
-      return Transcript();
-    };
-    for (const detail::Heard& heard : hearing().run(utterances.size(), limited(from_files(utterances)), keep)) {
+    const auto keep = [&](std::size_t i, const Tensor<float>& values) { results[i] = values; };
+    for (const detail::Heard& heard : hearing().run(utterances.size(), limited(from_files(utterances)), giving(keep))) {
       if (heard.failure) std::rethrow_exception(heard.failure);
     }
     return results;
+  }
+
+  /// The same without holding them all: `use` gets each as soon as it is ready, in any order and on any thread. The
+  /// results have no text, but tell the length of each recording, or why it failed.
+  [[nodiscard]] std::vector<Transcript> for_each_logits(std::span<const Utterance> utterances,
+                                                        const UseLogits& use) const {
+    return hear(utterances.size(), limited(from_files(utterances)), giving(use));
   }
 
   /// Utterances whose audio cannot be used go to `warn` and are counted apart. Throws if that is all of them.
@@ -166,23 +173,39 @@ class AnyRecognizer {
   static detail::OpenRecording limited(detail::OpenRecording open) {
     return [open = std::move(open)](std::size_t i) {
       detail::Recording recording = open(i);
-      if (recording.expected_seconds <= max_whole_seconds) return recording;
-      detail::fail<FileError>(recording.name, ": is longer than the limit of ", max_whole_seconds,
-                              " s; cut it into parts");
+      recording.limit_to(max_whole_seconds);
+      return recording;
     };
   }
 
-  [[nodiscard]] Tensor<float> gathered(const detail::LogitsFeed& feed) const {
-    const std::int64_t classes = model_->vocabulary().classes();
-    std::vector<float> values;
-    feed([&](const Tensor<float>& piece) { std::ranges::copy(piece.to_vector(), std::back_inserter(values)); });
-    return tensor(values).reshape({std::ssize(values) / classes, classes});
+  /// With `parts_words`, a pause starts with a space, so that no decoder joins the words around it.
+  [[nodiscard]] Tensor<float> gathered(const detail::LogitsFeed& feed, bool parts_words) const {
+    constexpr float unlikely = -30;
+    const Vocabulary& vocabulary = model_->vocabulary();
+    std::vector<Tensor<float>> pieces{empty({0, vocabulary.classes()})};
+    const auto pause = [&](std::int64_t frames) {
+      const std::int64_t first = parts_words && pieces.size() > 1 && vocabulary.space() >= 0 ? vocabulary.space()
+                                                                                             : vocabulary.blank();
+      const Tensor<float>& piece = pieces.emplace_back(full<float>({frames, vocabulary.classes()}, unlikely));
+      piece.data()[first] = 0;
+      for (std::int64_t t = 1; t < frames; ++t) piece.data()[t * vocabulary.classes() + vocabulary.blank()] = 0;
+    };
+    feed({[&](const Tensor<float>& piece) { pieces.push_back(piece); }, pause});
+    return cat(pieces);
+  }
+
+  [[nodiscard]] detail::Listen giving(UseLogits use) const {
+    return [use = std::move(use), this](std::size_t i, const detail::LogitsFeed& feed) {
+      use(i, gathered(feed, true));
+      return Transcript();
+    };
   }
 
   [[nodiscard]] detail::Listen decoding(std::span<const Utterance> utterances) const {
     return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
       detail::PassageDecoder decoder(model_->vocabulary(), rules_.get(), chunking_.frames() + 1);
-      feed([&](const Tensor<float>& piece) { decoder.push(piece); });
+      feed({[&](const Tensor<float>& piece) { decoder.push(piece); },
+            [&](std::int64_t frames) { decoder.pause(frames); }});
       return decoder.finish(model_->frame_seconds(), utterances.empty() ? 0 : utterances[i].begin);
     };
   }
@@ -191,7 +214,7 @@ class AnyRecognizer {
     return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
       const Vocabulary& vocabulary = model_->vocabulary();
       const std::vector<std::int64_t> labels = vocabulary.encode(utterances[i].text);
-      const Alignment path = forced_align(gathered(feed), labels, vocabulary);
+      const Alignment path = forced_align(gathered(feed, false), labels, vocabulary);
       Transcript transcript;
       transcript.words = words_of(path.tokens, vocabulary, model_->frame_seconds(), utterances[i].begin);
       transcript.text = text_of(transcript.words);

@@ -1,9 +1,12 @@
 // Takes recordings through a model: short ones in batches, long ones in chunks. A bad one does not stop the others.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <exception>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/speech/batches.hpp"
@@ -26,17 +29,13 @@ struct Heard {
 
 class Hearing {
  public:
-  /// So many recordings are in memory at a time.
-  static constexpr std::size_t group_size = 128;
-
   Hearing(const speech::AcousticModel& model, const Chunking& chunking, const speech::BatchOptions& batch)
-      : model_(model), chunking_(chunking), batch_(batch) {}
+      : Hearing(model, chunking, batch, model.limits()) {}
 
   std::vector<Heard> run(std::size_t count, const OpenRecording& open, const Listen& listen) const {
     std::vector<Heard> results;
-    for (std::size_t first = 0; first < count; first += group_size) {
-      std::vector<Item> items(std::min(group_size, count - first));
-      for_each_item(items.size(), [&, this](std::size_t i) { prepare(items[i], first + i, open); });
+    while (results.size() < count) {
+      std::vector<Item> items = read_group(results.size(), count, open);
       run_batches(items, listen);
       for (Item& item : items) {
         if (item.is_long)
@@ -52,8 +51,35 @@ class Hearing {
     std::size_t index = 0;
     Recording recording;
     bool is_long = false;
+    std::vector<Tensor<float>> logits;  // of a short one's segments
+    std::size_t segments_left = 0;
     Heard heard;
   };
+
+  Hearing(const speech::AcousticModel& model, const Chunking& chunking, const speech::BatchOptions& batch,
+          const speech::SampleLimits& limits)
+      : model_(model), chunking_(chunking.within(limits.clip)), batch_(batch) {
+    batch_.max_frames = std::clamp<std::int64_t>(limits.batch / samples_in_10_ms(), 1, batch.max_frames);
+  }
+
+  [[nodiscard]] std::int64_t samples_in_10_ms() const { return ceil_div(model_.sample_rate(), 100); }
+
+  /// Audio for a few batches: enough to sort by length, and little beside the activations of one.
+  std::vector<Item> read_group(std::size_t first, std::size_t count, const OpenRecording& open) const {
+    constexpr std::size_t most_recordings = 128;
+    constexpr std::int64_t batches = 8;
+    std::vector<Item> items(std::min(most_recordings, count - first));
+    std::atomic<std::size_t> next{0};
+    std::atomic<std::int64_t> samples{0};
+    for_each_item(items.size(), [&, this](std::size_t) {
+      if (samples / samples_in_10_ms() / batches >= batch_.max_frames) return;
+      const std::size_t i = next++;
+      prepare(items[i], first + i, open);
+      samples += items[i].recording.length();
+    });
+    items.resize(next);
+    return items;
+  }
 
   /// A broken device is no fault of one recording, so that error is passed on.
   template <class F>
@@ -76,6 +102,7 @@ class Hearing {
       transcript.truncated = item.recording.truncated();
     });
     item.recording = {};
+    item.logits.clear();
   }
 
   void prepare(Item& item, std::size_t index, const OpenRecording& open) const {
@@ -84,42 +111,63 @@ class Hearing {
       item.recording = open(index);
       item.is_long =
           item.recording.expected_seconds * model_.sample_rate() > static_cast<double>(chunking_.samples()) ||
-          item.recording.fill_past(chunking_.samples());
+          !item.recording.read_whole(chunking_.samples());
+    });
+  }
+
+  void finish_short(Item& item, const Listen& listen) const {
+    finish(item, listen, [&, this](const LogitsSink& sink) {
+      Timeline timeline(sink, model_.frame_samples());
+      for (std::size_t i = 0; i < item.logits.size(); ++i) {
+        timeline.start(item.recording.segments()[i]);
+        if (item.logits[i].defined()) timeline.push(item.logits[i]);
+      }
     });
   }
 
   /// A batch that does not fit in memory is tried again one by one.
   void run_batches(std::vector<Item>& items, const Listen& listen) const {
-    std::vector<Item*> ready;
+    std::vector<std::pair<Item*, std::size_t>> owners;  // of each clip, with the index of its segment
+    std::vector<speech::Samples> clips;
     std::vector<std::int64_t> lengths;
     for (Item& item : items) {
       if (item.is_long || item.heard.failure) continue;
-      ready.push_back(&item);
-      lengths.push_back(item.recording.length());
+      item.logits.resize(item.recording.segments().size());
+      for (std::size_t i = 0; i < item.logits.size(); ++i) {
+        if (item.recording.segments()[i].samples.empty()) continue;
+        owners.emplace_back(&item, i);
+        lengths.push_back(std::ssize(clips.emplace_back(item.recording.segments()[i].samples)));
+        ++item.segments_left;
+      }
+      if (item.segments_left == 0) finish_short(item, listen);
     }
     for (std::vector<Batch> waiting = group_by_length(lengths, model_.sample_rate(), batch_); !waiting.empty();) {
       const Batch batch = std::move(waiting.back());
       waiting.pop_back();
       std::vector<Tensor<float>> rows;
       const auto run = [&, this] {
-        std::vector<speech::Samples> clips;
-        for (const std::size_t i : batch) clips.emplace_back(ready[i]->recording.samples);
-        rows = model_.logits(clips);
+        std::vector<speech::Samples> chosen;
+        for (const std::size_t i : batch) chosen.push_back(clips[i]);
+        rows = model_.logits(chosen);
       };
       try {
-        batch.size() == 1 ? attempt(*ready[batch[0]], run) : run();
+        batch.size() == 1 ? attempt(*owners[batch[0]].first, run) : run();
       } catch (const OutOfMemory&) {
         for (const std::size_t i : batch) waiting.push_back({i});
       }
-      for_each_item(rows.size(), [&, this](std::size_t b) {
-        finish(*ready[batch.at(b)], listen, [&](const LogitsSink& sink) { sink(rows[b]); });
-      });
+      std::vector<Item*> complete;
+      for (std::size_t b = 0; b < rows.size(); ++b) {
+        const auto [item, segment] = owners[batch.at(b)];
+        item->logits[segment] = rows[b];
+        if (--item->segments_left == 0) complete.push_back(item);
+      }
+      for_each_item(complete.size(), [&, this](std::size_t i) { finish_short(*complete[i], listen); });
     }
   }
 
   const speech::AcousticModel& model_;
-  const Chunking& chunking_;
-  const speech::BatchOptions& batch_;
+  Chunking chunking_;
+  speech::BatchOptions batch_;
 };
 
 }  // namespace tensorlab::detail
