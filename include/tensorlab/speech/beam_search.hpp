@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "tensorlab/speech/decoding/prefix_search.hpp"
@@ -30,6 +31,9 @@ class BeamSearch {
     detail::for_each_item(rows.size(), [&, this](std::size_t i) { results[i] = (*this)(rows[i]); });
     return results;
   }
+
+  /// A sentence for each hot word that is not used, which names it and the cause.
+  [[nodiscard]] const std::vector<std::string>& skipped_hot_words() const { return rules_->skipped_hot_words; }
 
  private:
   std::shared_ptr<const detail::SearchRules> rules_;

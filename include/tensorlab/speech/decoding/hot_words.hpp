@@ -4,85 +4,139 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <string>
 #include <vector>
 
+#include "tensorlab/speech/decoding/alphabet.hpp"
 #include "tensorlab/speech/decoding/label_trie.hpp"
 #include "tensorlab/speech/decoding/options.hpp"
-#include "tensorlab/speech/vocabulary.hpp"
 
 namespace tensorlab::detail {
 
-/// Aho and Corasick's automaton. A prefix is lent the bonus token by token, so that it stays in the beam, and gives it
-/// back if the word is not completed. Where there is a space, only whole words match.
+/// Aho and Corasick's automaton. A prefix is lent the bonus letter by letter, so that it stays in the beam, and gives
+/// it back if the word is not completed. Where there is a space, only whole words match.
+///
+/// A bonus settles what the model is in doubt about, and must not overrule what it is sure of. So only a limited part
+/// counts against the acoustic score, and the rest makes up for what the language model charges for the word.
 class HotWords {
  public:
-  HotWords(const speech::Vocabulary& vocabulary, const speech::BeamSearchOptions& options)
-      : space_(vocabulary.space()), trie_(vocabulary.classes()) {
+  struct State {
+    std::int32_t node = 0;
+    float earned = 0;   ///< By the words that were completed.
+    float lent = 0;     ///< For the word under way.
+    float charged = 0;  ///< By the language model, since that word began.
+  };
+
+  /// Each phrase that cannot be used adds a sentence to `skipped`.
+  HotWords(const speech::Vocabulary& vocabulary, const Alphabet& alphabet, const speech::BeamSearchOptions& options,
+           std::vector<std::string>& skipped)
+      : space_(alphabet.space()), trie_(alphabet.size()) {
     for (const std::string& phrase : options.hot_words) {
-      auto labels = vocabulary.try_encode(phrase);
-      if (!labels) {
-        fail("hot word ", in_quotes(phrase), ": the vocabulary lacks ", quoted_list(vocabulary.unknown_tokens(phrase)));
+      if (trimmed(phrase).empty()) continue;
+      if (!is_text(phrase)) {
+        skipped.push_back(message("hot word ", in_quotes(as_text(phrase)), ": is not UTF-8 text"));
+      } else if (auto letters = alphabet.spell(vocabulary, phrase); !letters) {
+        skipped.push_back(message("hot word ", in_quotes(phrase), ": the vocabulary lacks ",
+                                  quoted_list(vocabulary.unknown_tokens(phrase))));
+      } else if (letters->empty()) {
+        skipped.push_back(message("hot word ", in_quotes(phrase), ": nothing is left of it once it is normalised"));
+      } else {
+        if (alphabet.is_spaced(letters->back())) letters->push_back(space_);
+        if (alphabet.is_spaced(letters->front())) letters->insert(letters->begin(), space_);
+        add(*letters, options);
       }
-      if (labels->empty()) continue;
-      // Chinese has no spaces around its words, even if the vocabulary has one.
-      const auto is_spaced = [&, this](std::int64_t label) {
-        return space_ >= 0 && !is_unspaced_script(first_code_point(vocabulary.tokens()[label]).value);
-      };
-      if (is_spaced(labels->back())) labels->push_back(space_);
-      if (is_spaced(labels->front())) labels->insert(labels->begin(), space_);
-      std::int32_t node = Trie::root;
-      for (const std::int64_t label : *labels) {
-        const double worth = trie_[node].worth + (label == space_ ? 0 : options.hot_word_score);
-        node = trie_.descend(node, label, {.depth = trie_[node].depth + 1, .worth = worth});
-      }
-      trie_[node].earned = trie_[node].worth;
     }
-    link();
+    link(alphabet);
   }
 
-  [[nodiscard]] std::int32_t start() const { return space_ < 0 ? Trie::root : follow(Trie::root, space_); }
+  [[nodiscard]] bool empty() const { return trie_.size() == 1; }
+  [[nodiscard]] State start() const { return {space_ < 0 ? Trie::root : follow(Trie::root, space_)}; }
+  /// Whether letters of one word come both before and after this point.
+  [[nodiscard]] bool is_inside_word(const State& state) const { return trie_[state.node].is_inside_word; }
+  /// Gives up the word under way. No other starts before the next space, where there are spaces.
+  [[nodiscard]] static State abandoned(const State& state) { return {Trie::root, state.earned}; }
 
-  /// Moves `state` on, and returns the change in the bonus.
-  double advance(std::int32_t& state, std::int64_t label) const {
-    const double lent = trie_[state].lent;
-    state = follow(state, label);
-    return trie_[state].earned + trie_[state].lent - lent;
+  /// The state after a token, for which the language model added `lm_change`. A space that is not `clear` neither
+  /// completes a word nor starts one, since it would cut a word that was spoken in two.
+  [[nodiscard]] State advance(State state, std::span<const std::int32_t> letters, double lm_change, bool clear) const {
+    for (const std::int32_t letter : letters) {
+      const std::int32_t last = state.node;
+      if (letter == space_ && trie_.label(last) == space_) continue;
+      state.node = follow(last, letter);
+      const Match& match = trie_[state.node];
+      const bool goes_on = trie_.parent(state.node) == last;
+      if (letter == space_ && !clear) {
+        state.node = goes_on && match.lent.full != 0 ? state.node : Trie::root;
+        continue;
+      }
+      state.charged = match.worth.full == 0 ? 0 : (goes_on ? state.charged : 0) - static_cast<float>(lm_change);
+      lm_change = 0;
+      state.earned += match.earned.given(state.charged);
+    }
+    state.lent = trie_[state.node].lent.given(state.charged);
+    return state;
   }
 
-  /// The change at the end of the text.
-  [[nodiscard]] double finish(std::int32_t state) const {
-    const double by_last_word = space_ < 0 || trie_.label(state) == space_ ? 0 : advance(state, space_);
-    return by_last_word - trie_[state].lent;
+  /// The bonus of a text that ends here.
+  [[nodiscard]] double finish(const State& state, double lm_change) const {
+    return space_ < 0 ? state.earned : advance(state, {&space_, 1}, lm_change, true).earned;
   }
 
  private:
+  struct Bonus {
+    double full = 0;
+    double limited = 0;  // the part that counts against the acoustic score
+
+    [[nodiscard]] float given(double charged) const {
+      constexpr double least = -1e9;  // rules a word out, and leaves room for sums
+      return static_cast<float>(std::max(std::min(full, limited + std::max(charged, 0.0)), least));
+    }
+  };
   struct Match {
     std::int32_t depth = 0;
     std::int32_t fallback = 0;  // the longest proper suffix that is in the trie
-    double worth = 0;
-    double earned = 0;  // by the words that end here
-    double lent = 0;
+    bool is_inside_word = false;
+    Bonus worth;
+    Bonus earned;  // by the words that end here
+    Bonus lent;
   };
   using Trie = LabelTrie<Match>;
 
-  [[nodiscard]] std::int32_t follow(std::int32_t node, std::int64_t label) const {
-    while (node != Trie::root && trie_.child(node, label) == Trie::none) node = trie_[node].fallback;
-    return std::max(trie_.child(node, label), Trie::root);
+  void add(std::span<const std::int32_t> letters, const speech::BeamSearchOptions& options) {
+    const double limited_score = std::min(options.hot_word_score, options.token_margin * 3 / 8);
+    std::int32_t node = Trie::root;
+    double count = 0;
+    for (const std::int32_t letter : letters) {
+      count += letter == space_ ? 0 : 1;
+      const Bonus worth{count * options.hot_word_score, std::min(count * limited_score, options.beam_margin)};
+      node = trie_.descend(node, letter, {.depth = trie_[node].depth + 1, .worth = worth});
+    }
+    trie_[node].earned = trie_[node].worth;
   }
 
-  void link() {
+  [[nodiscard]] std::int32_t follow(std::int32_t node, std::int32_t letter) const {
+    for (;; node = trie_[node].fallback) {
+      const std::int32_t child = trie_.child(node, letter);
+      if (child != Trie::none || node == Trie::root) return std::max(child, Trie::root);
+    }
+  }
+
+  void link(const Alphabet& alphabet) {
     std::vector<std::int32_t> order(trie_.size() - 1);
     std::iota(order.begin(), order.end(), 1);
     std::ranges::sort(order, {}, [this](std::int32_t node) { return trie_[node].depth; });
     for (const std::int32_t node : order) {
       Match& match = trie_[node];
       if (match.depth > 1) match.fallback = follow(trie_[trie_.parent(node)].fallback, trie_.label(node));
-      match.earned += trie_[match.fallback].earned;
-      match.lent = trie_.is_leaf(node) ? trie_[match.fallback].lent : match.worth;
+      const Match& suffix = trie_[match.fallback];
+      match.earned = {match.earned.full + suffix.earned.full, match.earned.limited + suffix.earned.limited};
+      const std::int32_t letter = trie_.label(node);
+      match.is_inside_word = letter != space_ && alphabet.is_spaced(letter) && trie_.child(node, space_) == Trie::none;
+      match.lent = trie_.is_leaf(node) ? suffix.lent : match.worth;
     }
   }
 
-  std::int64_t space_;
+  std::int32_t space_;
   Trie trie_;
 };
 

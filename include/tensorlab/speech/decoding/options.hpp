@@ -33,8 +33,10 @@ struct BeamSearchOptions {
   /// applies.
   double unknown_token_score = -4;
 
-  std::vector<std::string> hot_words;  ///< Words or phrases to favour.
-  double hot_word_score = 2;           ///< For each of their tokens.
+  std::vector<std::string> hot_words;  ///< Words or phrases to favour. One that cannot be spelled is skipped.
+  /// For each of their characters, syllables or words. Against the acoustic score, at most 3/8 of `token_margin`
+  /// counts for each, and `beam_margin` for a whole phrase.
+  double hot_word_score = 2;
 
   double token_margin = 8;  ///< A token that is this far below its frame's best starts no new prefix.
   int max_tokens = 32;      ///< Nor does one that is not among so many best.

@@ -1,0 +1,84 @@
+// The letters of a vocabulary's tokens, so that a word is the same however a model cuts it into tokens.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "tensorlab/speech/vocabulary.hpp"
+
+namespace tensorlab::detail {
+
+/// Whether a vocabulary of characters marks where words start: by a space, or by tokens such as " the".
+inline bool has_spaces(const speech::Vocabulary& vocabulary) {
+  return vocabulary.kind() == speech::TokenKind::chars &&
+         std::ranges::any_of(vocabulary.tokens(), [](const std::string& token) { return token.starts_with(' '); });
+}
+
+/// Numbers the code points of a vocabulary of characters. A tag such as [noise] is one letter, as is a token of any
+/// other vocabulary.
+class Alphabet {
+ public:
+  explicit Alphabet(const speech::Vocabulary& vocabulary) {
+    std::map<std::string_view, std::int32_t> numbers;
+    const auto add = [&, this](std::string_view letter) {
+      const auto [entry, is_new] = numbers.emplace(letter, size());
+      if (is_new) is_unspaced_.push_back(is_unspaced_script(first_code_point(letter).value));
+      letters_.push_back(entry->second);
+    };
+    const bool is_spelled = vocabulary.kind() == speech::TokenKind::chars;
+    for (const std::string& token : vocabulary.tokens()) {
+      const bool is_tag = token.size() > 2 && token[0] != ' ' && (token.ends_with(']') || token.ends_with('>'));
+      if (is_spelled && !is_tag) {
+        for_each_code_point(token, [&](const CodePoint& point) { add(point.bytes); });
+      } else if (!token.empty()) {
+        add(token);
+      }
+      has_pieces_ = has_pieces_ || letters_.size() > starts_.back() + 1;
+      starts_.push_back(letters_.size());
+    }
+    if (has_spaces(vocabulary)) space_ = numbers.at(" ");
+  }
+
+  [[nodiscard]] std::int32_t size() const { return static_cast<std::int32_t>(is_unspaced_.size()); }
+  /// The letter between words, or -1.
+  [[nodiscard]] std::int32_t space() const { return space_; }
+  /// Whether any token has several letters.
+  [[nodiscard]] bool has_pieces() const { return has_pieces_; }
+  /// Whether spaces stand around the words that have this letter. Chinese has none, even if the vocabulary has one.
+  [[nodiscard]] bool is_spaced(std::int32_t letter) const { return space_ >= 0 && !is_unspaced_[letter]; }
+
+  [[nodiscard]] std::span<const std::int32_t> letters(std::int64_t label) const {
+    return {letters_.data() + starts_[label], letters_.data() + starts_[label + 1]};
+  }
+  [[nodiscard]] bool starts_word(std::int64_t label) const {
+    return !letters(label).empty() && letters(label)[0] == space_;
+  }
+
+  /// The letters of the normalised text, or nothing if the vocabulary cannot spell it.
+  [[nodiscard]] std::optional<std::vector<std::int32_t>> spell(const speech::Vocabulary& vocabulary,
+                                                               std::string_view text) const {
+    const auto labels = vocabulary.try_encode(text);
+    if (!labels) return std::nullopt;
+    std::vector<std::int32_t> result;
+    for (const std::int64_t label : *labels) {
+      for (const std::int32_t letter : letters(label)) {
+        if (letter != space_ || (!result.empty() && result.back() != space_)) result.push_back(letter);
+      }
+    }
+    return result;
+  }
+
+ private:
+  std::vector<std::int32_t> letters_;   // of all tokens in a row
+  std::vector<std::size_t> starts_{0};  // of each token's letters
+  std::vector<bool> is_unspaced_;
+  std::int32_t space_ = -1;
+  bool has_pieces_ = false;
+};
+
+}  // namespace tensorlab::detail
