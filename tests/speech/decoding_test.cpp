@@ -4,6 +4,7 @@
 #include <tensorlab/io/json.hpp>
 #include <tensorlab/speech/alignment.hpp>
 #include <tensorlab/speech/beam_search.hpp>
+#include <tensorlab/speech/recognition/passages.hpp>
 
 #include "support/files.hpp"
 
@@ -169,8 +170,105 @@ TEST_CASE("hot words win ties, even if the language model lacks them, but only a
   for (const std::string word : {"你好", "你号"}) {
     CHECK(best(chinese, likely(chinese, "吗 你 好号 吗"), {.hot_words = {word}}) == "吗" + word + "吗");
   }
-  CHECK_THROWS_SAYING(tl::Error, BeamSearch(vocabulary, {.hot_words = {"Kat"}}),
-                      "hot word 'Kat': the vocabulary lacks 'K'");
+}
+
+TEST_CASE("a hot word that cannot be spelled is named, and the others are used") {
+  const Vocabulary vocabulary(TokenKind::chars, {" ", "c", "k", "a", "t"}, {.normalizer = {.strip_punctuation = true}});
+  const BeamSearch search(vocabulary,
+                          {.lm = bigrams({"-3 <unk>", "-2 cat"}), .hot_words = {"Kat", " ", "?!", "\xFF", "kat"}});
+  CHECK(search(likely(vocabulary, "ck a t")).at(0).text == "kat");
+  CHECK(search.skipped_hot_words() ==
+        std::vector<std::string>{"hot word 'Kat': the vocabulary lacks 'K'",
+                                 "hot word '?!': nothing is left of it once it is normalised",
+                                 "hot word '\uFFFD': is not UTF-8 text"});
+}
+
+TEST_CASE("a hot word that is not spoken leaves no fragment and drops no speech, and a spoken one is gained") {
+  const Vocabulary english = letters("he wasntildpoyugmk"), chinese = letters("北京的大学在这里雪");
+  // Every other class is within the token margin of the best.
+  const auto said = likely(english, "h e | w a s | n o t | a n | i l _ l | d i s p o s e d | m a n", 6);
+  const auto lm = bigrams({"-3 <unk>", "-1 he", "-1 was", "-1 not", "-1 an", "-2 ill", "-3 disposed", "-2 man"});
+  for (const double score : {2.0, 20.0, 100.0, 1e6}) {
+    for (const int width : {1, 2, 32}) {
+      for (const bool has_lm : {false, true}) {
+        INFO("score ", score, ", width ", width, ", language model ", has_lm);
+        BeamSearchOptions options{.width = width, .lm = has_lm ? lm : nullptr, .hot_word_score = score};
+        options.hot_words = {"dashwood", "dis", "dispose", "posed", "manhattan", "he was an ill", "not an illness"};
+        CHECK(best(english, said, options) == "he was not an ill disposed man");
+        options.hot_words.insert(options.hot_words.end(), {"kitty", "dishwood"});
+        CHECK(best(english, likely(english, "h e | dk i t _ t y | w a s"), options) == "he kitty was");
+        options.lm = has_lm ? bigrams({"-2 <unk>", "-1 北", "-1 京", "-1 的", "-1 大", "-1 学", "-1 在"}) : nullptr;
+        options.hot_words = {"北京大学", "学在这里这里", "大雪"};
+        CHECK(best(chinese, likely(chinese, "北 京 的 大 学 在"), options) == "北京的大学在");
+        CHECK(best(chinese, likely(chinese, "北 京 的 大 学雪 的"), options) == "北京的大雪的");
+      }
+    }
+  }
+}
+
+TEST_CASE("a hot word joins the words that it was heard as, and its score makes up for any language model") {
+  const Vocabulary vocabulary = letters("dash wo");
+  CHECK(best(vocabulary, likely(vocabulary, "d a s h | w o _ o d", 9), {.hot_words = {"dashwood"}}) == "dashwood");
+  const Vocabulary words(TokenKind::words, {"a", "b"});
+  BeamSearchOptions options{.lm = bigrams({"-1 a", "-50 b"}), .hot_words = {"b"}};
+  CHECK(best(words, likely(words, "a b", 6), options) == "a");
+  options.hot_word_score = 60;
+  CHECK(best(words, likely(words, "a b", 6), options) == "a b");
+}
+
+/// A frame for each list of likely classes.
+tl::Tensor<float> likely_classes(const Vocabulary& vocabulary, const std::vector<Labels>& frames) {
+  std::vector<float> logits(frames.size() * vocabulary.classes());
+  for (std::size_t t = 0; t < frames.size(); ++t) {
+    for (const std::int64_t label : frames[t]) logits[t * vocabulary.classes() + label] = 12;
+  }
+  return tl::tensor(logits).reshape({-1, vocabulary.classes()});
+}
+
+TEST_CASE("tokens of several letters are scored by their words, however those are cut") {
+  const auto vocabulary = Vocabulary::from_classes(
+      TokenKind::chars, {"", " the", " c", " k", "at", "a", "t", " ", "h", "e", "c", "k", "[noise]"}, 0);
+  const auto logits = likely_classes(vocabulary, {{1}, {2, 3}, {4}, {7}, {12}});
+  for (const std::string word : {"cat", "kat"}) {
+    const auto by_word = bigrams({"-5 <unk>", "-1 the", "-2 cat", "-2 kat"}, {"-0.1 the " + word});
+    const auto by_token = bigrams({"-5 <unk>", "-1 \u2581the", "-2 \u2581c", "-2 \u2581k", "-1 at"},
+                                  {"-0.1 \u2581the \u2581" + word.substr(0, 1)});
+    CHECK(best(vocabulary, logits, {.lm = by_word}) == "the " + word + " [noise]");
+    CHECK(best(vocabulary, logits, {.lm = by_token}) == "the " + word + " [noise]");
+    CHECK(best(vocabulary, logits, {.hot_words = {"the " + word}}) == "the " + word + " [noise]");
+  }
+  const auto either = likely_classes(vocabulary, {{7, 0}, {2}, {4, 5}, {6, 0}});
+  const auto hypotheses = BeamSearch(vocabulary, {.n_best = 9})(either);
+  CHECK(std::ranges::count(hypotheses, "cat", &Hypothesis::text) == 1);
+  CHECK(hypotheses[0].text == "cat");
+  CHECK(hypotheses[0].score == doctest::Approx(std::log(0.5)).epsilon(1e-3));
+}
+
+TEST_CASE("passages keep the spaces of tokens, and a pause ends a word and takes time") {
+  const auto pieces = Vocabulary::from_classes(TokenKind::chars, {"", " a", "b", "好"}, 0);
+  const auto spaced = Vocabulary::from_classes(TokenKind::chars, {"", "a", "b", "好", " "}, 0);
+  for (const Vocabulary& vocabulary : {pieces, spaced}) {
+    const tl::detail::SearchRules rules(vocabulary, {.n_best = 2, .token_margin = 20});
+    for (const auto* search : {&rules, static_cast<const tl::detail::SearchRules*>(nullptr)}) {
+      tl::detail::PassageDecoder decoder(vocabulary, search, 8);
+      decoder.pause(10);
+      for (int word = 0; word < 5; ++word) {
+        decoder.push(likely_classes(vocabulary, {{std::max<std::int64_t>(vocabulary.space(), 0)}, {1}, {2}}));
+      }
+      for (const std::int64_t label : {2, 3, 3}) {
+        decoder.pause(2);
+        decoder.pause(3);
+        decoder.push(likely_classes(vocabulary, {{label}}));
+      }
+      decoder.pause(4);
+      const Transcript transcript = decoder.finish(0.01, 1);
+      CHECK(transcript.text == "ab ab ab ab ab b好好");
+      REQUIRE(transcript.words.size() == 8);
+      CHECK(transcript.words[5].begin == doctest::Approx(1.3));
+      REQUIRE(transcript.alternatives.size() == (search != nullptr ? 2 : 0));
+      if (search != nullptr) CHECK(transcript.alternatives[0].text == transcript.text);
+    }
+  }
 }
 
 TEST_CASE("a batch is decoded as its rows are, and bad logits and options are refused") {

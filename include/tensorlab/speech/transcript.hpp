@@ -11,9 +11,35 @@
 
 #include "tensorlab/io/json.hpp"
 #include "tensorlab/speech/alignment.hpp"
+#include "tensorlab/speech/decoding/alphabet.hpp"
 #include "tensorlab/speech/metrics.hpp"
+#include "tensorlab/speech/subtitles/markup.hpp"
 
 namespace tensorlab {
+namespace detail {
+
+/// Tokens that lie so many seconds apart are never one word.
+inline constexpr double long_pause = 2;
+
+/// Whether two texts would read as one word without a space between them. Neither is empty.
+inline bool needs_space(std::string_view before, std::string_view after) {
+  return !is_unspaced_script(last_code_point(before).value) && !is_unspaced_script(first_code_point(after).value);
+}
+
+/// JSON allows these in a string, but a terminal acts on them, and some readers end a line at them.
+inline std::string with_controls_escaped(std::string_view json) {
+  std::string result;
+  for_each_code_point(as_text(json), [&](const CodePoint& point) {
+    if (!is_control(point.value)) return void(result += point.bytes);
+    std::array<char, 16> escape{};
+    std::snprintf(escape.data(), escape.size(), "\\u%04X", static_cast<unsigned>(point.value));
+    result += escape.data();
+  });
+  return result;
+}
+
+}  // namespace detail
+
 namespace speech {
 
 /// Where there are no spaces, as in Chinese, each token is one.
@@ -41,23 +67,25 @@ struct Transcript {
   bool truncated = false;                 ///< The file was cut short, and `text` is for the part that is there.
 };
 
-/// Frame 0 is at `offset` seconds.
+/// Frame 0 is at `offset` seconds. A word ends at a space, at a pause of 2 seconds, and at a span of the blank.
 inline std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocabulary& vocabulary, double frame_seconds,
                                   double offset = 0) {
   const bool is_spelled = vocabulary.kind() == TokenKind::chars;
-  const std::int64_t space = vocabulary.space();
+  const bool has_spaces = detail::has_spaces(vocabulary);
   std::vector<Word> words;
   bool after_space = false, is_open = false;
   double count = 0;
   for (const TokenSpan& token : tokens) {
-    const std::string& text = vocabulary.tokens().at(token.label);
-    after_space = after_space || token.label == space;
-    if (token.label == space || text.empty()) continue;
-    const bool stands_alone =
-        !is_spelled || space < 0 || detail::is_unspaced_script(detail::first_code_point(text).value);
-    if (stands_alone || after_space || !is_open) {
-      words.push_back(
-          {{}, offset + static_cast<double>(token.begin) * frame_seconds, 0, 0, after_space || !is_spelled});
+    std::string_view text = vocabulary.tokens().at(token.label);
+    after_space = after_space || text.starts_with(' ');
+    if (text.starts_with(' ')) text.remove_prefix(1);
+    if (token.label == vocabulary.blank()) is_open = false;
+    if (text.empty()) continue;
+    const double begin = offset + static_cast<double>(token.begin) * frame_seconds;
+    const bool stands_alone = !has_spaces || detail::is_unspaced_script(detail::first_code_point(text).value);
+    if (stands_alone || after_space || !is_open || begin - words.back().end >= detail::long_pause) {
+      const bool is_parted = has_spaces && !words.empty() && detail::needs_space(words.back().text, text);
+      words.push_back({{}, begin, 0, 0, after_space || is_parted || !is_spelled});
       count = 0;
     }
     Word& word = words.back();
@@ -77,7 +105,7 @@ inline std::string text_of(std::span<const Word> words) {
   return TextNormalizer{}(text);
 }
 
-/// One line. Times and confidences are rounded to thousandths.
+/// One line, with every control character escaped. Times and confidences are rounded to thousandths.
 inline std::string to_json(const Transcript& transcript, const std::string& path, const std::string& id = {}) {
   using detail::Json;
   const auto rounded = [](double value) { return std::round(value * 1000) / 1000; };
@@ -94,11 +122,12 @@ inline std::string to_json(const Transcript& transcript, const std::string& path
   root.add("path", detail::as_text(path)).add("text", transcript.text).add("seconds", rounded(transcript.seconds));
   root.add("words", Json::array(words));
   if (!alternatives.empty()) root.add("alternatives", Json::array(alternatives));
-  return root.string();
+  return detail::with_controls_escaped(root.string());
 }
 
-/// SubRip subtitles. A cue ends at a pause, or before it would pass 42 columns or 6 seconds.
-inline std::string to_srt(std::span<const Word> words) {
+/// SubRip subtitles. A cue ends at a pause, or before it would pass 42 columns or 6 seconds. Control characters are
+/// left out, and a character that a player would read as markup becomes its full-width form.
+inline std::string to_srt(std::span<const Word> spoken) {
   constexpr int widest = 42;
   constexpr double pause = 0.6, longest = 6, linger = 0.3;
   const auto stamp = [](double seconds) {
@@ -108,6 +137,15 @@ inline std::string to_srt(std::span<const Word> words) {
                   time / 1000 % 60, time % 1000);
     return std::string(text.data());
   };
+  std::vector<Word> shown;
+  bool after_space = false;
+  for (Word word : spoken) {
+    word.text = TextNormalizer{}(detail::without_controls(word.text));
+    word.follows_space = word.follows_space || after_space;
+    after_space = word.text.empty() && word.follows_space;
+    if (!word.text.empty()) shown.push_back(std::move(word));
+  }
+  std::span<const Word> words = shown;
   std::string subtitles;
   for (int number = 1; !words.empty(); ++number) {
     std::size_t count = 1;
@@ -119,7 +157,7 @@ inline std::string to_srt(std::span<const Word> words) {
     // CTC marks a sound for a frame or two, so the last word is still being spoken at its `end`.
     const double end = std::min(words[count - 1].end + linger, count < words.size() ? words[count].begin : HUGE_VAL);
     subtitles += detail::message(number, '\n', stamp(words[0].begin), " --> ", stamp(end), '\n',
-                                 text_of(words.first(count)), "\n\n");
+                                 detail::with_markup_disarmed(text_of(words.first(count))), "\n\n");
     words = words.subspan(count);
   }
   return subtitles;

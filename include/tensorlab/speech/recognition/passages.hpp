@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -21,6 +22,7 @@ class PassageDecoder {
         rules_(rules),
         most_frames_(most_frames),
         space_(vocabulary.space()),
+        has_spaces_(has_spaces(vocabulary)),
         waiting_{vocabulary.classes(), {}} {
     if (rules != nullptr) context_ = rules->first_context();
   }
@@ -31,17 +33,33 @@ class PassageDecoder {
     while (waiting_.frames() > most_frames_) decode(waiting_.take(find_cut()), false);
   }
 
+  /// Stands for frames of silence that are not pushed. No word or passage reaches across them.
+  void pause(std::int64_t frames) {
+    if (waiting_.frames() > 0) decode(waiting_.take(waiting_.frames()), false);
+    tokens_.push_back({vocabulary_.blank(), first_frame_, first_frame_ + frames, 1});
+    first_frame_ += frames;
+    after_pause_ = true;
+  }
+
   speech::Transcript finish(double frame_seconds, double offset) {
     decode(waiting_, true);
     speech::Transcript transcript;
     transcript.words = speech::words_of(tokens_, vocabulary_, frame_seconds, offset);
     transcript.text = speech::text_of(transcript.words);
-    if (rules_ != nullptr) transcript.alternatives = std::move(alternatives_);
+    if (rules_ == nullptr) return transcript;
+    // The search knows no times, so its best text may have a word that a long pause has now cut in two.
+    transcript.alternatives.push_back({transcript.text, alternatives_[0].score});
+    for (const speech::Alternative& other : std::span(alternatives_).subspan(1)) {
+      if (std::ranges::count(transcript.alternatives, other.text, &speech::Alternative::text) > 0) continue;
+      transcript.alternatives.push_back(other);
+    }
     return transcript;
   }
 
  private:
-  /// The middle of the longest pause that reaches into the later half; one with a space in it, if there is any.
+  [[nodiscard]] bool starts_word(std::int64_t label) const { return vocabulary_.tokens()[label].starts_with(' '); }
+
+  /// The middle of the longest pause that reaches into the later half; one between words, if there is any.
   [[nodiscard]] std::int64_t find_cut() const {
     const std::int64_t earliest = most_frames_ / 2;
     std::tuple<bool, std::int64_t, std::int64_t> best{false, 0, most_frames_};
@@ -51,8 +69,12 @@ class PassageDecoder {
       const bool is_pause = label == vocabulary_.blank() || label == space_;
       has_space = is_pause && (has_space || label == space_);
       if (!is_pause) start = t + 1;
-      if (is_pause && t >= earliest)
-        best = std::max(best, {has_space, t + 1 - start, std::max((start + t + 1) / 2, earliest)});
+      if (t < earliest) continue;
+      const std::int64_t next = waiting_.best(t + 1);
+      const bool before_word = next != label && next != space_ && starts_word(next);
+      if (is_pause || before_word) {
+        best = std::max(best, {has_space || before_word, t + 1 - start, std::max((start + t + 1) / 2, earliest)});
+      }
     }
     return std::get<2>(best);
   }
@@ -69,6 +91,7 @@ class PassageDecoder {
       extend_alternatives(hypotheses, is_spaced);
       if (is_spaced && space_ >= 0) tokens_.push_back({space_, first_frame_, first_frame_, 1});
       ended_in_space_ = ended_in_space_ || (is_spaced && path.tokens.empty());
+      after_pause_ = after_pause_ && path.tokens.empty();
     }
     for (const speech::TokenSpan& token : path.tokens) {
       tokens_.push_back({token.label, first_frame_ + token.begin, first_frame_ + token.end, token.probability});
@@ -88,7 +111,10 @@ class PassageDecoder {
     std::vector<speech::Alternative> extended;
     for (const auto& [cost, i, j] : pairs) {
       const std::string &head = alternatives_[i].text, &tail = hypotheses[j].text;
-      extended.push_back({message(head, is_spaced && !head.empty() && !tail.empty() ? " " : "", tail), -cost});
+      const bool is_parted = !head.empty() && !tail.empty() &&
+                             (is_spaced || starts_word(hypotheses[j].labels[0]) ||
+                              (after_pause_ && has_spaces_ && needs_space(head, tail)));
+      extended.push_back({message(head, is_parted ? " " : "", tail), -cost});
     }
     alternatives_ = std::move(extended);
   }
@@ -97,9 +123,11 @@ class PassageDecoder {
   const SearchRules* rules_;
   std::int64_t most_frames_;
   std::int64_t space_;
+  bool has_spaces_;
   LogProbs waiting_;
   std::int64_t first_frame_ = 0;  // of waiting_, in the recording
   bool ended_in_space_ = false;
+  bool after_pause_ = false;  // no token has come since
   std::vector<LmScorer::Word> context_;
   std::vector<speech::TokenSpan> tokens_;
   std::vector<speech::Alternative> alternatives_{{}};
