@@ -33,7 +33,7 @@ endforeach()
 set(python "${Python3_EXECUTABLE}" -B)
 set(folders ${TENSORLAB_xsimd_INCLUDE_DIR} ${TENSORLAB_rapidjson_INCLUDE_DIR} ${TENSORLAB_sndfile_INCLUDE_DIR}
             ${TENSORLAB_soxr_INCLUDE_DIR} ${TENSORLAB_utf8proc_INCLUDE_DIR} ${TENSORLAB_dlpack_INCLUDE_DIR}
-            ${TENSORLAB_mpg123_INCLUDE_DIR} ${TENSORLAB_zlib_INCLUDE_DIR} ${TENSORLAB_protozero_INCLUDE_DIR} ${TENSORLAB_turbojpeg_INCLUDE_DIR}
+            ${TENSORLAB_avformat_INCLUDE_DIR} ${TENSORLAB_zlib_INCLUDE_DIR} ${TENSORLAB_protozero_INCLUDE_DIR} ${TENSORLAB_turbojpeg_INCLUDE_DIR}
             ${TENSORLAB_png_INCLUDE_DIR} ${MPI_CXX_INCLUDE_DIRS})
 list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
 list(TRANSFORM folders PREPEND -I)
@@ -91,6 +91,15 @@ endforeach()
 foreach(folder io input speech train)
   tensorlab_test_folder(${folder} cpu)
 endforeach()
+if(TENSORLAB_FFMPEG)
+  # The same cases as a build without FFmpeg has them.
+  add_executable(cpu-sndfile-tests io/audio_test.cpp)
+  target_compile_options(cpu-sndfile-tests PRIVATE -UTENSORLAB_WITH_FFMPEG -O0)
+  target_link_libraries(cpu-sndfile-tests PRIVATE cpu-main tensorlab::audio)
+  add_dependencies(cpu-tests cpu-sndfile-tests)
+  tensorlab_test(cpu.io.audio.no-ffmpeg LABELS cpu COMMAND $<TARGET_FILE:cpu-sndfile-tests> --test-suite-exclude=samples)
+  tensorlab_test(cpu.io.audio.no-ffmpeg.samples LABELS cpu COMMAND $<TARGET_FILE:cpu-sndfile-tests> --test-suite=samples)
+endif()
 
 if(TENSORLAB_WITH_CUDA)
   tensorlab_test(cuda.core.no-card LABELS cuda ENVIRONMENT CUDA_VISIBLE_DEVICES=-1

@@ -39,6 +39,10 @@ found() {
   says said "tensorlab::video is missing: the components are cuda, mpi"
   configure 1 found "$prefix" -DTENSORLAB_soxr_LIBRARY=OFF
   says said "tensorlab::speech is missing: it needs soxr (apt install libsoxr-dev"
+  configure 1 found "$prefix" -DTENSORLAB_avcodec_LIBRARY=OFF
+  says said "tensorlab::speech is missing: it needs FFmpeg (apt install libavformat-dev"
+  says said "TENSORLAB_FFMPEG=OFF"
+  configure 0 found "$prefix" -DTENSORLAB_avcodec_LIBRARY=OFF -DTENSORLAB_FFMPEG=OFF
   sed -i 's/tensorlab 1.0/tensorlab 99/' project/CMakeLists.txt
   expect 1 out
   says stderr '"99"'

@@ -1,20 +1,20 @@
+// These cases run in a build with FFmpeg and in one without.
+#include "support/audio.hpp"
+
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <limits>
-#include <numbers>
 #include <tensorlab/io/audio.hpp>
-
-#include "support/files.hpp"
+#include <thread>
 
 namespace tl = tensorlab;
 
 namespace {
 
-std::vector<float> audio_tone(double hertz, int rate, int count) {
-  std::vector<float> samples(count);
-  for (int i = 0; i < count; ++i) samples[i] = 0.5 * std::sin(2 * std::numbers::pi * hertz * i / rate);
-  return samples;
-}
+using test::audio_tone;
+using test::float_wav;
+using test::write_sound;
 
 /// The largest difference, away from the ends where a resampler's filter rings.
 float inner_difference(const std::vector<float>& a, const std::vector<float>& b) {
@@ -24,20 +24,9 @@ float inner_difference(const std::vector<float>& a, const std::vector<float>& b)
   return largest;
 }
 
-void write_sound(const std::filesystem::path& path, const std::vector<float>& samples, int format, int channels = 1,
-                 int rate = 8000) {
-  SF_INFO info{.frames = 0, .samplerate = rate, .channels = channels, .format = format, .sections = 0, .seekable = 0};
-  SNDFILE* file = sf_open(path.c_str(), SFM_WRITE, &info);
-  REQUIRE(file != nullptr);
-  sf_write_float(file, samples.data(), std::ssize(samples));
-  sf_close(file);
-}
-
-constexpr int float_wav = SF_FORMAT_WAV | SF_FORMAT_FLOAT;
-
 }  // namespace
 
-TEST_CASE("audio: write_wav rounds and clips, and an empty recording is legal") {
+TEST_CASE("audio: write_wav rounds and clips, and an empty recording is legal if FFmpeg can tell that it is one") {
   const test::TemporaryFolder folder;
   tl::io::write_wav(folder / "a.wav", std::vector{0.0F, -0.5F, 3.0F, -3.0F}, 22050);
   const tl::io::Audio audio = tl::io::read_audio(folder / "a.wav");
@@ -46,7 +35,11 @@ TEST_CASE("audio: write_wav rounds and clips, and an empty recording is legal") 
   CHECK(!audio.truncated);
   CHECK(tl::io::audio_info(folder / "a.wav").frames == 4);
   tl::io::write_wav(folder / "a.wav", {}, 22050);
-  CHECK(tl::io::read_audio(folder / "a.wav", {.sample_rate = 8000}).samples.empty());
+  if (test::has_ffmpeg) {
+    CHECK(tl::io::read_audio(folder / "a.wav", {.sample_rate = 8000}).samples.empty());
+  } else {
+    CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "a.wav"), "a.wav: gives no samples");
+  }
 }
 
 TEST_CASE("audio: a WAV from a pipe is read to its end, and one that is cut says so") {
@@ -99,30 +92,6 @@ TEST_CASE("audio: pieces, parts and bytes in memory give the samples of the whol
                       "a.flac: is longer than the limit of 4 s");
 }
 
-TEST_CASE("audio: an MP3 is read to its end whatever its first frame suggests, and joined Ogg files are refused") {
-  const test::TemporaryFolder folder;
-  const auto silence = [](int frames, char bit_rate, std::size_t size) {
-    std::string frame = std::string("\xFF\xFB") + bit_rate + '\xC0', all;
-    frame.resize(size);
-    while (frames-- > 0) all += frame;
-    return all;
-  };
-  // At 48 kHz: 320 kbit/s, then 64.
-  const auto varying = folder.write("a.mp3", silence(10, '\xE4', 960) + silence(190, '\x54', 192));
-  CHECK(tl::io::read_audio(varying).samples.size() == 200 * 1152);
-  CHECK(tl::io::audio_info(varying).frames == 200 * 1152);
-  CHECK(tl::io::read_audio(varying, {.begin = 4}).samples.size() == 200 * 1152 - 4 * 48000);
-
-  write_sound(folder / "b.mp3", audio_tone(440, 8000, 8000), SF_FORMAT_MPEG | SF_FORMAT_MPEG_LAYER_III);
-  const std::string mp3 = tl::io::read_file(folder / "b.mp3");
-  CHECK(tl::io::read_audio(folder / "b.mp3").seconds() == 1);
-  CHECK(tl::io::read_audio(folder.write("joined.mp3", mp3 + mp3 + mp3)).seconds() >= 3);
-
-  write_sound(folder / "a.ogg", audio_tone(440, 8000, 8000), SF_FORMAT_OGG | SF_FORMAT_VORBIS);
-  const std::string ogg = tl::io::read_file(folder / "a.ogg");
-  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("joined.ogg", ogg + ogg)), "is several Ogg files");
-}
-
 TEST_CASE("audio: channels are averaged or chosen, without clipping") {
   const test::TemporaryFolder folder;
   write_sound(folder / "a.wav", {1.75, 0.25, -1, 0}, float_wav, 2);
@@ -130,6 +99,138 @@ TEST_CASE("audio: channels are averaged or chosen, without clipping") {
   CHECK(tl::io::read_audio(folder / "a.wav", {.channel = 0}).samples == std::vector{1.75F, -1.0F});
   CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "a.wav", {.channel = 2}),
                       "has 2 channels, so no channel 2");
+}
+
+TEST_CASE("audio: an inverted channel does not cancel, and other recordings get the plain mean") {
+  const test::TemporaryFolder folder;
+  const auto mix = [&](const std::vector<std::vector<float>>& channels) {
+    write_sound(folder / "a.wav", test::interleave(channels), float_wav, static_cast<int>(channels.size()));
+    return tl::io::read_audio(folder / "a.wav").samples;
+  };
+  const auto sum = [](std::vector<float> a, const std::vector<float>& b, float gain) {
+    for (std::size_t i = 0; i < a.size(); ++i) a[i] += gain * b[i];
+    return a;
+  };
+  using test::relative_error;
+  using test::scaled;
+  std::vector<float> voice = test::audio_signal(80000, 1);
+  std::fill_n(voice.begin(), 43210, 0.0F);
+  const std::vector<float> other = test::audio_signal(80000, 5), inverted = scaled(voice, -1), silence(80000);
+
+  CHECK(mix({voice, inverted}) == voice);
+  CHECK(relative_error(mix({voice, scaled(voice, -0.4F)}), scaled(voice, 0.7F)) < 1e-6);
+  CHECK(relative_error(mix({voice, sum(inverted, other, 0.1F)}), voice) < 0.1);
+  CHECK(relative_error(mix({voice, voice, inverted, inverted}), voice) < 1e-6);
+  CHECK(relative_error(mix({other, voice, silence, inverted}), scaled(sum(other, voice, 2), 0.25F)) < 1e-6);
+  test::check_segments(folder / "a.wav");
+
+  // Two speakers; an inverted echo of one in the other's channel; opposite offsets.
+  const std::vector<float> offset(80000, 0.4F);
+  for (const auto& [left, right] : {std::pair(voice, other), std::pair(voice, scaled(voice, -0.1F)),
+                                    std::pair(sum(voice, offset, 1), sum(voice, offset, -1))}) {
+    CHECK(relative_error(mix({left, right}), scaled(sum(left, right, 1), 0.5F)) < 1e-6);
+  }
+
+  // The polarity changes during a pause.
+  std::vector<float> twice = voice, changing = voice;
+  twice.insert(twice.end(), voice.begin(), voice.end());
+  changing.insert(changing.end(), inverted.begin(), inverted.end());
+  CHECK(mix({twice, changing}) == twice);
+  test::check_segments(folder / "a.wav");
+}
+
+TEST_CASE("audio: a cut shows in every lossless format, and tags are no cut") {
+  const test::TemporaryFolder folder;
+  for (const int format :
+       {SF_FORMAT_WAV, SF_FORMAT_RF64, SF_FORMAT_AIFF, SF_FORMAT_W64, SF_FORMAT_AU, SF_FORMAT_CAF, SF_FORMAT_FLAC}) {
+    INFO("format ", format >> 16);
+    write_sound(folder / "a", test::audio_signal(80000, 1), format | SF_FORMAT_PCM_16);
+    const tl::io::Audio whole = tl::io::read_audio(folder / "a");
+    CHECK(whole.samples.size() == 80000);
+    CHECK(!whole.truncated);
+    test::check_segments(folder / "a");
+    const std::string bytes = tl::io::read_file(folder / "a");
+    for (const std::size_t size : {bytes.size() / 2, bytes.size() - 20}) {
+      const auto path = folder.write("cut", bytes.substr(0, size));
+      if (format == SF_FORMAT_CAF && !test::has_ffmpeg && size == bytes.size() / 2) {
+        CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(path), "cut: cannot read audio");
+        continue;
+      }
+      const tl::io::Audio cut = tl::io::read_audio(path);
+      CHECK(cut.truncated);
+      REQUIRE(cut.samples.size() > 30000);
+      CHECK(std::equal(cut.samples.begin(), cut.samples.end(), whole.samples.begin()));
+      CHECK(!tl::io::read_audio(path, {.begin = 1, .end = 2}).truncated);
+    }
+  }
+  std::string flac = tl::io::read_file(folder / "a");
+  for (const std::string& tail : {"TAG" + std::string(125, ' '), std::string(1000, '\0')}) {
+    const tl::io::Audio tagged = tl::io::read_audio(folder.write("tagged", flac + tail));
+    CHECK(tagged.samples.size() == 80000);
+    CHECK(!tagged.truncated);
+  }
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("joined", flac + flac)), "several FLAC files");
+  flac[flac.size() / 2] ^= 4;
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("flipped", flac)), "flipped: damaged audio");
+}
+
+TEST_CASE("audio: a WAV without its size is read whole with FFmpeg, and compressed audio needs FFmpeg") {
+  const test::TemporaryFolder folder;
+  tl::io::write_wav(folder / "a.wav", test::audio_signal(16000, 1), 16000);
+  const std::vector<float> whole = tl::io::read_audio(folder / "a.wav").samples;
+  std::string bytes = tl::io::read_file(folder / "a.wav");
+  bytes.replace(40, 4, 4, '\0');
+  for (const char riff_size : {'\0', '\x24'}) {
+    bytes.replace(4, 4, std::string{riff_size, '\0', '\0', '\0'});
+    const auto path = folder.write("stopped.wav", bytes);
+    if (test::has_ffmpeg) {
+      CHECK(tl::io::read_audio(path).samples == whole);
+      CHECK(!tl::io::read_audio(path).truncated);
+    } else {
+      CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(path), "built without FFmpeg");
+    }
+  }
+  write_sound(folder / "a.ogg", whole, SF_FORMAT_OGG | SF_FORMAT_VORBIS);
+  if (test::has_ffmpeg) {
+    CHECK(tl::io::read_audio(folder / "a.ogg").samples.size() == whole.size());
+  } else {
+    CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "a.ogg"), "built without FFmpeg");
+  }
+}
+
+TEST_CASE("audio: pipes and standard input") {
+  const test::TemporaryFolder folder;
+  const std::filesystem::path fifo = folder / "fifo";
+  REQUIRE(::mkfifo(fifo.c_str(), 0600) == 0);
+  // The longer one does not stay in memory.
+  for (const int frames : {1000, 1'100'000}) {
+    std::vector<float> left(frames, 0.25F), right(frames, 0.5F);
+    left.back() = 1;
+    write_sound(folder / "a.wav", test::interleave({left, right}), float_wav, 2);
+    const std::jthread writer([&] { std::ofstream(fifo) << tl::io::read_file(folder / "a.wav"); });
+    const tl::io::AudioReader reader(fifo);
+    CHECK(tl::io::read_audio(reader.reopen({.channel = 1})).samples == right);
+    CHECK(tl::io::read_audio(reader.reopen({.channel = 0})).samples == left);
+  }
+
+  tl::io::write_wav(folder / "a.wav", std::vector{0.5F, -0.5F}, 8000);
+  const auto read_standard_input = [](const std::string& bytes) {
+    std::array<int, 2> ends{};
+    REQUIRE(::pipe(ends.data()) == 0);
+    REQUIRE(::write(ends[1], bytes.data(), bytes.size()) == std::ssize(bytes));
+    ::close(ends[1]);
+    const std::unique_ptr<int, void (*)(int*)> restore(new int(::dup(STDIN_FILENO)), [](int* saved) {
+      ::dup2(*saved, STDIN_FILENO);
+      ::close(*saved);
+      delete saved;
+    });
+    ::dup2(tl::detail::Descriptor(ends[0]).get(), STDIN_FILENO);
+    return tl::io::read_audio(tl::io::AudioReader::from_standard_input()).samples;
+  };
+  CHECK(read_standard_input(tl::io::read_file(folder / "a.wav")) == std::vector{0.5F, -0.5F});
+  CHECK_THROWS_SAYING(tl::FileError, read_standard_input(""), "standard input: is empty");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio("/dev/zero"), "/dev/zero: is a device");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.path()), "is a folder");
 }
 
 TEST_CASE("audio: bad files are refused by name") {
@@ -143,16 +244,6 @@ TEST_CASE("audio: bad files are refused by name") {
   CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("empty.wav", "")), "empty.wav: is empty");
   CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder.write("text.wav", "this is not audio at all")),
                       "text.wav: cannot read audio");
-
-  // Depending on where the cut falls and on its release, libsndfile either fails or stops early.
-  write_sound(folder / "a.flac", audio_tone(440, 8000, 40000), SF_FORMAT_FLAC | SF_FORMAT_PCM_16);
-  const std::string flac = tl::io::read_file(folder / "a.flac");
-  try {
-    const tl::io::Audio cut = tl::io::read_audio(folder.write("cut.flac", flac.substr(0, flac.size() / 2)));
-    CHECK(cut.truncated);
-  } catch (const tl::FileError& error) {
-    CHECK(error.what() == doctest::Contains("cut.flac: damaged audio"));
-  }
 }
 
 TEST_CASE("audio: files that other projects wrote" * doctest::test_suite("samples")) {
@@ -186,6 +277,10 @@ TEST_CASE("audio: files that other projects wrote" * doctest::test_suite("sample
            {"speech/LJ002-0020.wav", 22050, 33949, 0.059282},
            {"speech/LibriSpeech/dev-clean/2412/153948/2412-153948-0000.flac", 16000, 186560, 0.037261}}) {
     INFO(expected.name);
+    if (!test::has_ffmpeg && expected.name.starts_with("compressed") && !expected.name.ends_with(".wav")) {
+      CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(*samples / expected.name), "built without FFmpeg");
+      continue;
+    }
     const int channels = tl::io::audio_info(*samples / expected.name).channels;
     double squares = 0;
     for (int channel = 0; channel < channels; ++channel) {

@@ -1,4 +1,5 @@
-// Audio files through libsndfile, and resampling through soxr. Link with -lsndfile -lmpg123 -lsoxr.
+// Reads, writes and resamples audio. Compile with -DTENSORLAB_WITH_FFMPEG, and link with -lavformat -lavcodec -lavutil
+// -lsndfile -lsoxr. Without the macro it needs only the last two, and reads only uncompressed audio and FLAC.
 #pragma once
 
 #include <algorithm>
@@ -15,19 +16,29 @@ namespace tensorlab::io {
 struct Audio {
   std::vector<float> samples;
   int sample_rate = 0;
-  bool truncated = false;  ///< The file ended before its header said it would; `samples` has what was there.
+  bool truncated = false;  ///< The file was cut short; `samples` has what was there.
 
   [[nodiscard]] double seconds() const { return static_cast<double>(samples.size()) / sample_rate; }
 };
 
-/// Reads only the header.
-inline AudioInfo audio_info(const std::filesystem::path& path) { return AudioReader(path).info(); }
+inline namespace TENSORLAB_AUDIO_BUILD {
+
+/// Reads only the headers, unless they do not give the length.
+inline AudioInfo audio_info(const std::filesystem::path& path) {
+  AudioReader reader(path, {.sample_rate = {}, .channel = 0, .begin = 0, .end = {}});
+  AudioInfo info = reader.info();
+  if (info.frames > 0) return info;
+  for (std::vector<float> piece; reader.read(piece); piece.clear()) info.frames += std::ssize(piece);
+  return info;
+}
 
 /// All that `reader` has left. A recording of over `max_seconds` is refused, by its header where that tells.
 inline Audio read_audio(AudioReader reader, double max_seconds = 6 * 3600) {
-  // Headers may lie about the length, so nothing is allocated from them.
   Audio audio{.samples = {}, .sample_rate = reader.sample_rate()};
-  bool fits = reader.expected_seconds() <= max_seconds;
+  const double expected = reader.expected_seconds();
+  // Headers may lie about the length, so little is allocated from them.
+  audio.samples.reserve(static_cast<std::size_t>(std::min(expected * audio.sample_rate + 2, 1e6)));
+  bool fits = expected <= max_seconds;
   while (fits && reader.read(audio.samples)) fits = audio.seconds() <= max_seconds;
   if (!fits) detail::fail<FileError>(reader.name(), ": is longer than the limit of ", max_seconds, " s");
   audio.truncated = reader.truncated();
@@ -37,6 +48,8 @@ inline Audio read_audio(AudioReader reader, double max_seconds = 6 * 3600) {
 inline Audio read_audio(const std::filesystem::path& path, const ReadAudioOptions& options = {}) {
   return read_audio(AudioReader(path, options));
 }
+
+}  // namespace TENSORLAB_AUDIO_BUILD
 
 /// Writes one channel of 16-bit samples, clipped to [-1, 1).
 inline void write_wav(const std::filesystem::path& path, std::span<const float> samples, int sample_rate) {

@@ -7,83 +7,138 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "tensorlab/io/audio/mp3.hpp"
+#include "tensorlab/io/audio/mono.hpp"
+#include "tensorlab/io/audio/pipe.hpp"
 #include "tensorlab/io/audio/resampler.hpp"
 #include "tensorlab/io/audio/sound_file.hpp"
 
+// What differs between the two builds has different symbols, and no class differs in its layout. So one program may
+// have files of both.
+#ifdef TENSORLAB_WITH_FFMPEG
+#include "tensorlab/io/audio/ffmpeg/decoder.hpp"
+#define TENSORLAB_AUDIO_BUILD with_ffmpeg
+#else
+#define TENSORLAB_AUDIO_BUILD without_ffmpeg
+#endif
+
+namespace tensorlab::detail {
+inline namespace TENSORLAB_AUDIO_BUILD {
+
+/// FFmpeg takes half as long again for FLAC, of which most corpora consist. It cannot read big-endian WAV, nor the AIFF
+/// and Wave64 that it writes to a pipe.
+inline bool is_for_libsndfile(const AudioSource& source) {
+  const std::string head = source.peek(skip_tags(source, 0), 24);
+  return head.starts_with("fLaC") || head.starts_with("RIFX") ||
+         (head.starts_with("FORM") && little_endian(head, 4, 4) == 0) ||
+         (head.starts_with("riff") && little_endian(head, 16, 8) == UINT64_MAX);
+}
+
+inline std::unique_ptr<AudioDecoder> open_audio_decoder(const AudioSource& source) {
+  if (source.size() == 0) source.refuse("is empty");
+#ifdef TENSORLAB_WITH_FFMPEG
+  if (is_for_libsndfile(source)) return std::make_unique<SoundFileDecoder>(source, "");
+  return std::make_unique<ffmpeg::Decoder>(source);
+#else
+  return std::make_unique<SoundFileDecoder>(
+      source, "; this program was built without FFmpeg, and reads only complete uncompressed and FLAC files");
+#endif
+}
+
+inline void check_audio_start(const AudioSource& source) {
+#ifdef TENSORLAB_WITH_FFMPEG
+  (void)ffmpeg::first_part(source);
+#else
+  (void)open_audio_decoder(source);
+#endif
+}
+
+}  // namespace TENSORLAB_AUDIO_BUILD
+}  // namespace tensorlab::detail
+
 namespace tensorlab::io {
 
-/// What a recording's header says.
+/// A recording's own format and length.
 struct AudioInfo {
   int sample_rate = 0;
   int channels = 0;
-  std::int64_t frames = 0;  ///< By the headers.
+  std::int64_t frames = 0;  ///< By the headers. From `AudioReader::info`, it is 0 if they do not say.
 };
 
 struct ReadAudioOptions {
   std::optional<int> sample_rate;  ///< Resample to this. By default the file's own.
-  std::optional<int> channel;      ///< Take this one. By default the mean of all.
+  std::optional<int> channel;      ///< Take this one. By default the mean of all, with any inverted channel put right.
   double begin = 0;                ///< In seconds.
   std::optional<double> end;       ///< It may lie up to half a second past the recording's, as in Kaldi.
 };
 
-/// Gives one channel of a recording of any length, in bounded memory. It decodes WAV, FLAC, Ogg, MP3 and whatever else
-/// libsndfile knows, by content, and throws a FileError if that is damaged or holds NaN or infinity.
+inline namespace TENSORLAB_AUDIO_BUILD {
+
+/// Gives one channel of a recording of any length, in bounded memory. It knows the format by the content, and throws a
+/// FileError if the audio is damaged or holds NaN or infinity. With TENSORLAB_WITH_FFMPEG it decodes WAV, FLAC, MP3,
+/// Ogg, M4A, WebM, the audio of videos and more; without, uncompressed audio and FLAC.
 class AudioReader {
  public:
+  /// `path` is a file or a pipe. A pipe is read to its end here, into a temporary file if it is long.
   explicit AudioReader(const std::filesystem::path& path, const ReadAudioOptions& options = {})
-      : AudioReader(std::make_unique<detail::AudioSource>(path), options) {}
+      : AudioReader(detail::audio_source(path, detail::check_audio_start), options) {}
 
   /// `bytes` are those of a whole file, and must outlive the reader.
   static AudioReader from_bytes(std::string_view bytes, const ReadAudioOptions& options = {}) {
-    return {std::make_unique<detail::AudioSource>(bytes, "the bytes given"), options};
+    return {std::make_shared<detail::AudioSource>("the bytes given", bytes), options};
   }
 
-  [[nodiscard]] const std::filesystem::path& name() const { return source_->name(); }
-  [[nodiscard]] AudioInfo info() const { return {header_.samplerate, header_.channels, header_.frames}; }
-  /// Of the samples that `read` gives.
-  [[nodiscard]] int sample_rate() const { return options_.sample_rate.value_or(header_.samplerate); }
-  /// What there is to read by the header, or 0 if that does not say.
-  [[nodiscard]] double expected_seconds() const {
-    if (header_.frames == SF_COUNT_MAX) return 0;
-    return static_cast<double>(std::min(header_.frames, stop_) - position_) / header_.samplerate;
+  /// Reads the file or the pipe that is the program's standard input.
+  static AudioReader from_standard_input(const ReadAudioOptions& options = {}) {
+    return {detail::audio_source("standard input", detail::duplicate_standard_input(), detail::check_audio_start),
+            options};
   }
-  /// Once all is read: whether the file ended before its header said it would.
+
+  /// A new reader of the same recording, such as for another channel. A pipe can be read again only in this way.
+  [[nodiscard]] AudioReader reopen(const ReadAudioOptions& options) const { return {source_, options}; }
+
+  [[nodiscard]] const std::filesystem::path& name() const { return source_->name(); }
+  [[nodiscard]] AudioInfo info() const {
+    return {stream_.sample_rate(), stream_.channels(), stream_.length().value_or(0)};
+  }
+  /// Of the samples that `read` gives.
+  [[nodiscard]] int sample_rate() const { return options_.sample_rate.value_or(stream_.sample_rate()); }
+  /// What there is to read by the headers and the options, or 0 if they do not say.
+  [[nodiscard]] double expected_seconds() const {
+    const std::int64_t last = std::min(stream_.length().value_or(options_.end ? stop_ : 0), stop_);
+    return seconds(std::max<std::int64_t>(0, last - position_));
+  }
+  /// Once all is read: whether the file was cut short.
   [[nodiscard]] bool truncated() const { return truncated_; }
 
   /// Appends some more samples, and says whether there may be others after them.
   bool read(std::vector<float>& samples) {
     if (finished_) return false;
-    const std::int64_t wanted = std::min<std::int64_t>(std::max(1, 8192 / header_.channels), stop_ - position_);
-    block_.resize(wanted * header_.channels);
-    float* const to = block_.data();
-    const std::int64_t frames = wanted <= 0 ? 0
-                                : mp3_      ? mp3_->read(to, wanted)
-                                            : sf_readf_float(file_.get(), to, wanted);
-    source_->check();
-    if (sf_error(file_.get()) != SF_ERR_NO_ERROR) refuse("damaged audio: ", detail::sound_error(file_.get()));
-    mix_down(frames);
-    position_ += frames;
-    finished_ = frames == 0;
-    if (finished_ && position_ < stop_) check_end();
+    bool has_more = stream_.read(block_);
+    while (has_more && block_.empty()) has_more = stream_.read(block_);
+    block_.resize(std::min(std::ssize(block_), stop_ - position_));
+    check_finite();
+    position_ += std::ssize(block_);
+    finished_ = !has_more || position_ == stop_;
+    if (!has_more) check_end();
     if (resampler_) {
       resampler_->push(block_, finished_, samples);
     } else {
       samples.insert(samples.end(), block_.begin(), block_.end());
     }
-    return !finished_;
+    return !finished_ || !block_.empty();
   }
 
  private:
-  AudioReader(std::unique_ptr<detail::AudioSource> source, const ReadAudioOptions& options)
-      : options_(options), source_(std::move(source)), file_(detail::open_to_read(*source_, header_)) {
-    if ((header_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_MPEG) {
-      header_.frames = mp3_.emplace(*source_, header_.samplerate, header_.channels).frames();
-    }
-    start();
+  AudioReader(std::shared_ptr<const detail::AudioSource> source, const ReadAudioOptions& options)
+      : options_(options), source_(std::move(source)), stream_(open()) {
+    if (!options_.sample_rate) return;
+    detail::check_sample_rate<FileError>(name(), stream_.sample_rate());
+    resampler_.emplace(stream_.sample_rate(), *options_.sample_rate);
   }
 
   template <class... Parts>
@@ -91,59 +146,50 @@ class AudioReader {
     source_->refuse(parts...);
   }
 
-  [[nodiscard]] double seconds(std::int64_t frames) const { return static_cast<double>(frames) / header_.samplerate; }
+  [[nodiscard]] double seconds(std::int64_t count) const { return static_cast<double>(count) / stream_.sample_rate(); }
 
-  void start() {
-    if (const int channel = options_.channel.value_or(0); channel < 0 || channel >= header_.channels) {
-      refuse("has ", detail::count_of(header_.channels, "channel"), ", so no channel ", channel);
+  detail::MonoStream open() {
+    std::unique_ptr<detail::AudioDecoder> decoder = detail::open_audio_decoder(*source_);
+    const int channels = decoder->format().channels;
+    if (const int channel = options_.channel.value_or(0); channel < 0 || channel >= channels) {
+      refuse("has ", detail::count_of(channels, "channel"), ", so no channel ", channel);
     }
     constexpr double latest = 1e9;
     const double begin = options_.begin, end = options_.end.value_or(latest);
     if (!(begin >= 0 && begin <= end && end <= latest)) refuse("there is no part from ", begin, " s to ", end, " s");
-    if (options_.end) stop_ = std::llround(end * header_.samplerate);
-    position_ = std::llround(begin * header_.samplerate);
-    if (position_ > header_.frames) refuse("ends at ", seconds(header_.frames), " s, before ", begin, " s");
-    if (position_ > 0 && !(mp3_ ? mp3_->seek(position_) : sf_seek(file_.get(), position_, SEEK_SET) >= 0)) {
-      refuse("cannot seek to ", begin, " s");
-    }
-    if (!options_.sample_rate) return;
-    detail::check_sample_rate<FileError>(name(), header_.samplerate);
-    resampler_.emplace(header_.samplerate, *options_.sample_rate);
+    if (options_.end) stop_ = std::llround(end * decoder->recorded_rate());
+    position_ = std::llround(begin * decoder->recorded_rate());
+    return {std::move(decoder), options_.channel, position_};
   }
 
-  void mix_down(std::int64_t frames) {
-    const int first = options_.channel.value_or(0), count = options_.channel ? 1 : header_.channels;
-    for (std::int64_t i = 0; header_.channels > 1 && i < frames; ++i) {
-      float mixed = 0;
-      for (int channel = first; channel < first + count; ++channel) {
-        mixed += block_[i * header_.channels + channel] / static_cast<float>(count);
-      }
-      block_[i] = mixed;
-    }
-    block_.resize(frames);
+  void check_finite() const {
+    int bad_count = 0;
+    for (const float sample : block_) bad_count += std::isfinite(sample) ? 0 : 1;
+    if (bad_count == 0) return;
     const auto bad = std::ranges::find_if(block_, [](float sample) { return !std::isfinite(sample); });
-    if (bad == block_.end()) return;
     refuse("sample ", position_ + (bad - block_.begin()), " is ", std::isnan(*bad) ? "NaN" : "infinite");
   }
 
   void check_end() {
-    truncated_ = position_ < detail::promised_frames(file_.get(), header_).value_or(0);
-    if (options_.end && *options_.end > seconds(position_) + 0.5) {
-      refuse("ends at ", seconds(position_), " s, before ", *options_.end, " s");
+    const std::int64_t length = stream_.decoded_length();
+    truncated_ = length < stop_ && stream_.truncated();
+    const char* const ends = truncated_ ? "is cut short, and ends at " : "ends at ";
+    if (position_ > length) refuse(ends, seconds(length), " s, before ", options_.begin, " s");
+    if (options_.end && *options_.end > seconds(length) + 0.5) {
+      refuse(ends, seconds(length), " s, before ", *options_.end, " s");
     }
   }
 
   ReadAudioOptions options_;
-  SF_INFO header_{};
-  std::unique_ptr<detail::AudioSource> source_;
-  detail::SoundFile file_;
-  std::optional<detail::Mp3Decoder> mp3_;
+  std::shared_ptr<const detail::AudioSource> source_;
+  std::int64_t position_ = 0;
+  std::int64_t stop_ = INT64_MAX;
+  detail::MonoStream stream_;
   std::optional<detail::Resampler> resampler_;
   std::vector<float> block_;
-  std::int64_t position_ = 0;
-  std::int64_t stop_ = SF_COUNT_MAX;
   bool finished_ = false;
   bool truncated_ = false;
 };
 
+}  // namespace TENSORLAB_AUDIO_BUILD
 }  // namespace tensorlab::io

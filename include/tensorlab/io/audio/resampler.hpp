@@ -7,6 +7,8 @@
 
 #include <soxr.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -74,6 +76,39 @@ class Resampler {
   std::unique_ptr<soxr, void (*)(soxr_t)> state_{nullptr, soxr_delete};
   std::size_t taken_ = 0;
   std::size_t given_ = 0;
+};
+
+/// Lowers the rate by a whole factor. Each second is resampled on its own, with a margin of its neighbours, so a part
+/// of a recording comes out bitwise equal to the whole if this starts at `start_for` it.
+class Decimator {
+ public:
+  Decimator(int from_rate, int to_rate) : from_rate_(from_rate), to_rate_(to_rate) {}
+
+  [[nodiscard]] std::int64_t start_for(std::int64_t frame) const {
+    return std::max<std::int64_t>(0, frame / from_rate_ - 1) * from_rate_;
+  }
+
+  /// Appends what is ready to `out`. After the last piece, that is all that is left.
+  void push(std::span<const float> piece, bool is_last, std::vector<float>& out) {
+    const std::size_t second = from_rate_, factor = from_rate_ / to_rate_, margin = 256 * factor;
+    pending_.insert(pending_.end(), piece.begin(), piece.end());
+    while (pending_.size() >= lead_ + second + margin || (is_last && pending_.size() > lead_)) {
+      std::vector<float> block;
+      const std::size_t taken = std::min(pending_.size(), lead_ + second + margin);
+      Resampler(from_rate_, to_rate_).push(std::span(pending_).first(taken), true, block);
+      block.resize(std::min(block.size(), (lead_ + second) / factor));
+      out.insert(out.end(), block.begin() + static_cast<std::ptrdiff_t>(lead_ / factor), block.end());
+      const auto done = static_cast<std::ptrdiff_t>(std::min(taken, lead_ + second - margin));
+      pending_.erase(pending_.begin(), pending_.begin() + done);
+      lead_ = margin;
+    }
+  }
+
+ private:
+  int from_rate_;
+  int to_rate_;
+  std::vector<float> pending_;
+  std::size_t lead_ = 0;  ///< The samples of `pending_` that are the margin before the next second.
 };
 
 }  // namespace detail
