@@ -3,6 +3,7 @@
 import gzip
 import json
 import struct
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -11,6 +12,13 @@ from pathlib import Path
 def npy(descr, fortran, shape, size):
     header = f"{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n".encode()
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + bytes(size)
+
+
+def audio():
+    tone = ["ffmpeg", "-nostdin", "-v", "error", "-f", "lavfi", "-i", "sine=r=8000:d=0.4", "-ac", "2", "-f"]
+    formats = ["wav", "w64", "caf", "flac", "mp3", "adts", "ogg", "opus", "webm", "ismv"]
+    files = [subprocess.check_output([*tone, name, "-"]) for name in formats]
+    return files + [file * 2 for file in files]
 
 
 def safetensors(metadata):
@@ -58,6 +66,7 @@ SEEDS = {
     "npy": lambda: [npy("<f4", False, (2, 3), 24), npy(">i8", True, (1, 2), 16), npy("<f2", False, (), 2)],
     "safetensors": lambda: [safetensors({}), safetensors({"tensorlab.version": "1", "tensorlab.crc32c": "0" * 32})],
     "arpa": lambda: [ARPA, gzip.compress(ARPA.encode()), ARPA.encode("utf-16")],
+    "audio": audio,
     "images": images,
     "records": lambda: [
         EXAMPLE,

@@ -81,6 +81,18 @@ TEST_CASE("audio: compressed files lose the encoder's delay and padding, and the
   CHECK_THROWS_SAYING(FileError, io::read_audio(made->folder / "a.mp3", {.begin = 26}), "ends at 25.001 s, before 26");
 }
 
+TEST_CASE("audio: the manual's sample") {
+  const Files* const made = files();
+  if (made == nullptr) return;
+  const std::filesystem::path memo = made->folder / "a.m4a", call = made->folder / "inverted.mp3";
+  // [reading]
+  const io::Audio whole = io::read_audio(memo, {.sample_rate = 16000});
+  const io::Audio part = io::read_audio(call, {.channel = 1, .begin = 20, .end = 22.5});
+  // [/reading]
+  CHECK(whole.samples.size() == 2 * length);
+  CHECK(part.seconds() == 2.5);
+}
+
 TEST_CASE("audio: threads share the seek points of a file, which do not outlive its contents") {
   const Files* const made = files();
   if (made == nullptr) return;

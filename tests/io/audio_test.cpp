@@ -193,6 +193,8 @@ TEST_CASE("audio: a WAV without its size is read whole with FFmpeg, and compress
   write_sound(folder / "a.ogg", whole, SF_FORMAT_OGG | SF_FORMAT_VORBIS);
   if (test::has_ffmpeg) {
     CHECK(tl::io::read_audio(folder / "a.ogg").samples.size() == whole.size());
+    write_sound(folder / "one-page.ogg", test::audio_signal(1001, 1), SF_FORMAT_OGG | SF_FORMAT_VORBIS);
+    CHECK(tl::io::read_audio(folder / "one-page.ogg").samples.size() == 1001);
   } else {
     CHECK_THROWS_SAYING(tl::FileError, tl::io::read_audio(folder / "a.ogg"), "built without FFmpeg");
   }

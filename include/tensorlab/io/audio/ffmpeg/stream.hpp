@@ -81,6 +81,8 @@ class Stream {
     codec_.emplace(demuxer_->container());
     const AVCodecID codec = demuxer_->codec().codec_id;
     is_mov_ = part.is("mov");
+    is_ogg_vorbis_ = part.is("ogg") && codec == AV_CODEC_ID_VORBIS;
+    first_page_frames_ = 0;
     is_amr_ = codec == AV_CODEC_ID_AMR_NB || codec == AV_CODEC_ID_AMR_WB;
     has_long_memory_ = !is_pcm(codec) && codec != AV_CODEC_ID_MP3 && codec != AV_CODEC_ID_VORBIS &&
                        codec != AV_CODEC_ID_FLAC && codec != AV_CODEC_ID_ALAC;
@@ -116,7 +118,8 @@ class Stream {
     }
     const std::int64_t before = position_;
     const int status = codec_->decode(packet_.get(), [&](AVFrame& frame) {
-      if (is_mov_) trim_padding(frame);
+      if (is_mov_) trim_mp4_padding(frame);
+      if (is_ogg_vorbis_) trim_first_page(frame);
       take(frame, out);
     });
     if (status == AVERROR(ENOMEM)) own<AVFrame>(nullptr);
@@ -125,11 +128,20 @@ class Stream {
   }
 
   /// MP4 marks the encoder's padding by giving the last packet a shorter duration.
-  void trim_padding(AVFrame& frame) const {
+  void trim_mp4_padding(AVFrame& frame) const {
     const AVIndexEntry* const last = demuxer_->container().index_entry(INT64_MAX);
     if (last == nullptr || last->pos != packet_->pos || packet_->duration <= 0) return;
     frame.nb_samples = static_cast<int>(
         std::min<std::int64_t>(frame.nb_samples, demuxer_->to_frames(packet_->duration, frame.sample_rate)));
+  }
+
+  /// FFmpeg leaves the padding in a Vorbis file that has only one page of audio.
+  void trim_first_page(AVFrame& frame) {
+    if (first_page_frames_ == 0) first_page_ = packet_->pos;
+    if (packet_->pos != first_page_) return;
+    const std::int64_t left = demuxer_->promised_frames(frame.sample_rate).value_or(INT64_MAX) - first_page_frames_;
+    if (left >= 0 && left < frame.nb_samples) frame.nb_samples = static_cast<int>(left);
+    first_page_frames_ += frame.nb_samples;
   }
 
   void take(const AVFrame& frame, std::vector<float>& out) {
@@ -219,7 +231,8 @@ class Stream {
   std::optional<Codec> codec_;
   std::optional<FormatConverter> converter_;
   std::int64_t position_ = 0;
-  bool is_mov_ = false, is_amr_ = false, has_long_memory_ = false;
+  std::int64_t first_page_ = 0, first_page_frames_ = 0;
+  bool is_mov_ = false, is_amr_ = false, is_ogg_vorbis_ = false, has_long_memory_ = false;
   bool has_ended_ = false, truncated_ = false;
 
   std::vector<SeekPoint>* points_ = nullptr;
