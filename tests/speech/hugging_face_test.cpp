@@ -7,7 +7,11 @@ namespace hugging_face_test {
 
 namespace tl = tensorlab;
 using namespace tl::speech;
+using Json = tl::detail::Json;
+using Labels = std::vector<std::int64_t>;
 using Tokens = std::vector<std::string>;
+
+Json read_json(const std::filesystem::path& path) { return Json::parse(tl::io::read_file(path)); }
 
 /// A copy of a folder that the transformers library wrote.
 struct Copy : test::TemporaryFolder {
@@ -18,6 +22,25 @@ struct Copy : test::TemporaryFolder {
     write(name, text.replace(text.find(from), from.size(), to));
     return ModelFolder(path());
   }
+
+  /// Sets the members of an object in one of the files, which need not exist.
+  const Copy& with(const char* name, std::string_view members) const {
+    Json root = exists(*this / name) ? read_json(*this / name) : Json::object();
+    for (const Json changes = Json::parse(members); const Json& member : changes.members())
+      root.set(member.key(), member);
+    write(name, root.string());
+    return *this;
+  }
+
+  /// The tokens of the classes from 4 on.
+  const Copy& with_tokens(const Tokens& tokens) const {
+    write("vocab.json", R"({"<pad>": 0, "<s>": 1, "</s>": 2, "<unk>": 3})");
+    for (std::size_t i = 0; i < tokens.size(); ++i) with("vocab.json", Json::object().add(tokens[i], 4 + i).string());
+    return *this;
+  }
+
+  [[nodiscard]] ModelConfig config() const { return ModelFolder(path()).config(); }
+  [[nodiscard]] Vocabulary vocabulary() const { return config().vocabulary; }
 
   /// Writes the weights again under other keys; an empty one is left out.
   template <class Rename>
@@ -128,6 +151,156 @@ TEST_CASE("Hugging Face: a saved folder reads back, keeps what it does not know,
   }
   std::filesystem::copy(original / "model.safetensors", out / "weights.safetensors");
   CHECK_THROWS_SAYING(tl::FileError, save_model(model, config, out.path()), "holds a model of another kind");
+}
+
+TEST_CASE("Hugging Face: the processor's settings come before the preprocessor's, also after a save") {
+  for (const std::string key : {"feature_extractor", "audio_processor"}) {
+    const ModelConfig config =
+        Copy()
+            .with("processor_config.json", "{\"" + key + R"(": {"sampling_rate": 8000, "do_normalize": false}})")
+            .config();
+    CHECK(config.features.sample_rate == 8000);
+    CHECK(config.features.normalization == Normalization::none);
+  }
+  const Copy copy;
+  copy.with("preprocessor_config.json", R"({"sampling_rate": 8000})");
+  ModelConfig config = copy.with("processor_config.json", R"({"processor_class": "Wav2Vec2Processor"})").config();
+  CHECK(config.features.sample_rate == 8000);
+
+  const test::TemporaryFolder out;
+  const Wav2Vec2 model(config.wav2vec2);
+  save_model(model, config, out.path());
+  out.write("processor_config.json", R"({"feature_extractor": {"sampling_rate": 8000}})");
+  config.features = {FeatureKind::waveform, 16000};
+  save_model(model, config, out.path());
+  CHECK(ModelFolder(out.path()).config().features.sample_rate == 16000);
+}
+
+TEST_CASE("Hugging Face: added tokens, and which tokens are special") {
+  const Copy copy;
+  copy.with_tokens({"|", "A", "[noise]", "[sil]"}).with("added_tokens.json", R"({"B": 8, "|": 10})");
+  copy.with("special_tokens_map.json", R"({"additional_special_tokens": ["[sil]"]})");
+  copy.with("tokenizer_config.json", R"({"added_tokens_decoder": {"5": {"content": "X"}, "8": {"content": "É"},
+      "9": {"content": "[cls]", "special": true}, "10": {"content": "Z"}}})");
+  CHECK(copy.vocabulary().tokens() == Tokens{"", "", "", "", " ", "A", "[noise]", "[sil]", "É", ""});
+  CHECK(copy.vocabulary().encode("a [noise] <unk> [cls] é.") == Labels{5, 4, 6, 4, 8});
+  copy.write("tokenizer_config.json", "{}");
+  CHECK(copy.vocabulary().tokens() == Tokens{"", "", "", "", " ", "A", "[noise]", "", "B", ""});
+}
+
+TEST_CASE("Hugging Face: how words are parted") {
+  const auto spelled = [](const Tokens& tokens, const char* text, const char* settings = "{}") {
+    const Vocabulary vocabulary = Copy().with_tokens(tokens).with("tokenizer_config.json", settings).vocabulary();
+    return std::pair(vocabulary.encode(text), vocabulary.decode(vocabulary.encode(text)));
+  };
+  using Spelled = std::pair<Labels, std::string>;
+  CHECK(spelled({"|", "c", "h", "ch"}, "Ch hc") == Spelled({7, 4, 6, 5}, "ch hc"));
+  CHECK(spelled({"▁", "a"}, "a a") == Spelled({5, 4, 5}, "a a"));
+  CHECK(spelled({" ", "a"}, "a a") == Spelled({5, 4, 5}, "a a"));
+  CHECK(spelled({"|", "a", " "}, "a a") == Spelled({5, 4, 5}, "a a"));
+  CHECK(spelled({"_", "a"}, "a a", R"({"word_delimiter_token": "_"})") == Spelled({5, 4, 5}, "a a"));
+  CHECK(spelled({"|", "a"}, "a a", R"({"word_delimiter_token": " "})") == Spelled({5, 4, 5}, "a a"));
+  CHECK(spelled({"▁", "▁the", "m"}, "Them m") == Spelled({5, 6, 4, 6}, "them m"));
+  CHECK(spelled({"你", "好"}, "你 好。", R"({"added_tokens_decoder": {"10": {"content": "|"}}})") ==
+        Spelled({4, 5}, "你好"));
+  CHECK(spelled({"one ", "two "}, "two one") == Spelled({5, 4}, "two one"));
+  CHECK(Copy()
+            .with("tokenizer_config.json", R"({"replace_word_delimiter_char": ""})")
+            .vocabulary()
+            .decode(Labels{5, 4, 6}) == "HI");
+  CHECK(Copy()
+            .with("tokenizer_config.json", R"({"clean_up_tokenization_spaces": true})")
+            .vocabulary()
+            .decode(Labels{5, 4, 9, 4, 6}) == "H'I");
+  CHECK_THROWS_SAYING(tl::FileError, Copy().with_tokens({"a", "the▁"}).config(), "vocab.json: the token 'the▁' has");
+
+  const Copy languages;
+  languages.write("vocab.json", R"({"deu": {"<pad>": 0, "ß": 5}, "fra": {"<pad>": 0, "ç": 5}})");
+  CHECK(languages.with("tokenizer_config.json", R"({"target_lang": "fra"})").vocabulary().tokens()[5] == "ç");
+}
+
+TEST_CASE("Hugging Face: a setting that cannot be honoured is refused") {
+  for (const auto& [file, key, value] : std::vector<std::array<const char*, 3>>{
+           {"config.json", "is_causal", "true"},
+           {"config.json", "quantization_config", R"({"load_in_8bit": true})"},
+           {"config.json", "per_layer_config", R"({"0": {"hidden_act": "relu"}})"},
+           {"config.json", "transformers_weights", R"("other.safetensors")"},
+           {"config.json", "auto_map", R"({"AutoModelForCTC": "own.Model"})"},
+           {"preprocessor_config.json", "feature_extractor_type", R"("WhisperFeatureExtractor")"},
+           {"preprocessor_config.json", "feature_size", "80"},
+           {"tokenizer_config.json", "tokenizer_class", R"("BertTokenizer")"},
+           {"tokenizer_config.json", "replace_word_delimiter_char", R"("_")"},
+           {"tokenizer_config.json", "split_special_tokens", "true"}}) {
+    const std::string members = tl::detail::message("{\"", key, "\": ", value, '}'), name = file;
+    const std::string cause = name + ": " + key;
+    CHECK_THROWS_SAYING(tl::FileError, Copy().with(name.c_str(), members).config(), cause);
+  }
+  CHECK_THROWS_SAYING(tl::FileError, Copy().with("adapter_config.json", "{}").config(),
+                      "adapter_config.json: adapters");
+  const Copy copy;
+  copy.write("tokenizer_config.json", "{}");
+  copy.with("config.json", R"({"is_causal": false, "tokenizer_class": "Wav2Vec2PhonemeCTCTokenizer"})");
+  CHECK(copy.vocabulary().kind() == TokenKind::words);
+  CHECK_THROWS_SAYING(tl::FileError, copy.with("config.json", R"({"tokenizer_class": "T5Tokenizer"})").config(),
+                      "config.json: tokenizer_class is 'T5Tokenizer'");
+
+  std::filesystem::remove(copy / "vocab.json");
+  CHECK_THROWS_SAYING(tl::FileError, ModelFolder(copy.path()).require_vocabulary(), "vocab.json: is missing");
+}
+
+TEST_CASE("Hugging Face: a config.json for a much larger model is refused before that is built") {
+  CHECK_THROWS_SAYING(tl::FileError, Copy().with("config.json", R"({"hidden_size": 16384})").config(),
+                      "config.json describes; different: wav2vec2.feature_projection.projection.weight");
+  CHECK_THROWS_SAYING(tl::FileError, Copy().with("config.json", R"({"vocab_size": 100000})").config(),
+                      "different: lm_head.weight ([10, 16] in the file, [100000, 16] in the model)");
+}
+
+TEST_CASE("Hugging Face: our key in config.json lasts as long as its vocabulary") {
+  ModelConfig config = Copy().config();
+  config.vocabulary = {
+      TokenKind::syllables, {"a1", "b2", "c", "d", "e", "f", "g", "h", "i"}, {.normalizer = {LetterCase::lower}}};
+  const test::TemporaryFolder ours;
+  const Wav2Vec2 model(config.wav2vec2);
+  save_model(model, config, ours.path());
+
+  // transformers writes new weights, and keeps the keys of config.json that it does not know.
+  const Copy theirs;
+  const Vocabulary letters = theirs.vocabulary();
+  theirs.write("config.json", tl::io::read_file(ours / "config.json"));
+  CHECK(theirs.vocabulary() == letters);
+  CHECK_THROWS_SAYING(tl::FileError, save_model(model, config, theirs.path()),
+                      "not part of a model that tensorlab saved");
+  for (const char* name : {"vocab.json", "tokenizer_config.json"}) theirs.write(name, tl::io::read_file(ours / name));
+  CHECK(theirs.vocabulary() == config.vocabulary);
+
+  CHECK(Copy()
+            .with("config.json", R"({"tensorlab": {"version": 1, "tokens": "words", "normalizer":
+      {"case": "lower", "strip_punctuation": false, "nfkc": false, "kept_marks": ""}}})")
+            .vocabulary() == letters);
+}
+
+TEST_CASE("Hugging Face: what is saved reads back, with its blank as the pad token") {
+  const Copy fairseq;
+  fairseq.with_tokens({"▁", "▁a", "[noise]"}).with("vocab.json", R"({"<s>": 0, "<pad>": 1})");
+  fairseq.with("tokenizer_config.json", R"({"processor_class": "Wav2Vec2ProcessorWithLM",
+      "added_tokens_decoder": {"0": {"content": "<s>"}, "1": {"content": "<pad>"}}})");
+  ModelConfig config = fairseq.with("config.json", R"({"pad_token_id": 1, "bos_token_id": 0})").config();
+  const Wav2Vec2 model(config.wav2vec2);
+  const test::TemporaryFolder out;
+  const auto check_reads_back = [&](const Tokens& classes, const TextNormalizer& normalizer) {
+    config.vocabulary = Vocabulary::from_classes(TokenKind::chars, classes, 0, normalizer);
+    save_model(model, config, out.path());
+    CHECK(ModelFolder(out.path()).config().vocabulary == config.vocabulary);
+    CHECK(read_json(out / "vocab.json")["<pad>"].integer() == 0);
+    CHECK(read_json(out / "config.json")["pad_token_id"].integer() == 0);
+  };
+  check_reads_back(config.vocabulary.tokens(), config.vocabulary.normalizer());
+  CHECK(read_json(out / "vocab.json")["▁a"].integer() == 5);
+  CHECK(read_json(out / "config.json")["bos_token_id"].integer() == 1);
+  CHECK(read_json(out / "tokenizer_config.json")["added_tokens_decoder"]["0"]["content"].text() == "<pad>");
+  CHECK(read_json(out / "tokenizer_config.json").find("processor_class") == nullptr);
+
+  check_reads_back({"", "", "", "▁", " ", " the", "[noise]"}, {.drop_tags = true, .clean_up_spaces = true});
 }
 
 }  // namespace hugging_face_test

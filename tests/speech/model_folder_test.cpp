@@ -95,3 +95,74 @@ TEST_CASE("model folder: a model.json that is edited, damaged or newer is refuse
   CHECK_THROWS_SAYING(tl::FileError, open_with("1,", "1"), "model.json: invalid JSON in line 4");
   CHECK_THROWS_SAYING(tl::FileError, tl::speech::ModelFolder(folder / "absent"), "absent: no such folder");
 }
+
+TEST_CASE("model folder: links are replaced, and the files that they lead to stay as they are") {
+  const test::TemporaryFolder cache, folder;
+  tl::speech::save_model(FolderModel(1), config_with({"old"}), cache.path());
+  const auto victim = cache.write("other", "another model's file");
+  for (const char* name : {"model.json", "weights.safetensors"}) create_symlink(cache / name, folder / name);
+  for (const char* name : {".model.json.next", ".weights.safetensors.next"}) create_symlink(victim, folder / name);
+  {
+    const test::FileSizeLimit full_disk(4096);
+    CHECK_THROWS_SAYING(tl::FileError, tl::speech::save_model(FolderModel(2), config_with({"new"}), folder.path()),
+                        "File too large");
+  }
+  CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("old", 1));
+  tl::speech::save_model(FolderModel(2), config_with({"new"}), folder.path());
+  CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("new", 2));
+  CHECK(folder.count_files() == 2);
+  CHECK(folder_contents(cache.path()) == std::pair<std::string, float>("old", 1));
+  CHECK(tl::io::read_file(victim) == "another model's file");
+}
+
+TEST_CASE("model folder: a save that fails after the weights are in place leaves the new model whole") {
+  const test::TemporaryFolder folder;
+  tl::speech::save_model(FolderModel(1), config_with({"old"}), folder.path());
+  const auto save_and_fail = [](const std::filesystem::path& path, const tl::io::SaveOptions& options) {
+    tl::io::save(FolderModel(2), path, options);
+    throw tl::FileError("cannot flush its folder");
+  };
+  CHECK_THROWS_SAYING(tl::FileError,
+                      tl::detail::model_folder::replace_files(folder.path(), config_with({"new"}), save_and_fail),
+                      "cannot flush");
+  CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("new", 2));
+}
+
+TEST_CASE("model folder: a normaliser that was stored without drop_tags takes tags for text") {
+  const test::TemporaryFolder folder;
+  tl::speech::save_model(FolderModel(1), config_with({"a"}), folder.path());
+  CHECK(tl::speech::ModelFolder(folder.path()).config().vocabulary.normalizer()("[Noise] A") == "a");
+  std::string text = tl::io::read_file(folder / "model.json");
+  const std::string member = "\"drop_tags\": true,";
+  folder.write("model.json", text.erase(text.find(member), member.size()));
+  tl::io::save(FolderModel(1), folder / "weights.safetensors");
+  CHECK(tl::speech::ModelFolder(folder.path()).config().vocabulary.normalizer()("[Noise] A") == "[noise] a");
+}
+
+TEST_CASE("model folder: language_model/ has an ARPA file with its weights, or only a binary one") {
+  const test::TemporaryFolder folder;
+  tl::speech::save_model(FolderModel(1), config_with({"a"}), folder.path());
+  const auto found = [&] { return tl::speech::ModelFolder(folder.path()).language_model(); };
+  folder.write("language_model/unigrams.txt", "a\n");
+  CHECK(!found());
+  const auto binary = folder.write("language_model/5gram.bin", "mmap lm");
+  CHECK(found().value().path == binary);
+  CHECK(!found().value().is_arpa);
+
+  const auto arpa = folder.write("language_model/1gram.arpa", "\\data\\\nngram 1=1\n\n\\1-grams:\n-1\ta\n\n\\end\\\n");
+  folder.write("language_model/._1gram.arpa", "macOS");
+  CHECK(found().value().added_to().lm->path() == arpa);
+  folder.write("language_model/attrs.json",
+               R"({"alpha": 0.7, "beta": 1.5, "unk_score_offset": -6.0, "score_boundary": true})");
+  const tl::speech::BeamSearchOptions search = found().value().added_to({.width = 5, .word_score = 3});
+  CHECK(search.width == 5);
+  CHECK(search.lm_weight == 0.7);
+  CHECK(search.word_score == 3);
+  CHECK(search.unknown_token_score == doctest::Approx(-2.302585));
+  CHECK(found().value().word_score == 1.5);
+
+  folder.write("language_model/attrs.json", R"({"score_boundary": false})");
+  CHECK_THROWS_SAYING(tl::FileError, found(), "attrs.json: score_boundary is false");
+  folder.write("language_model/2gram.arpa", "");
+  CHECK_THROWS_SAYING(tl::FileError, found(), "several ARPA files, '1gram.arpa', '2gram.arpa'");
+}

@@ -20,6 +20,58 @@ TEST_CASE("the normaliser") {
   CHECK_THROWS_SAYING(tl::Error, from_string<TokenKind>("bytes"), "'bytes' is none of 'words', 'chars', 'syllables'");
 }
 
+TEST_CASE("the normaliser: tags") {
+  const TextNormalizer plain{.letter_case = LetterCase::upper, .strip_punctuation = true, .drop_tags = true};
+  CHECK(plain("[noise] a <unk>, b[vocalized-noise]c <SPOKEN_NOISE>[*] [lip smack] d [laughter]") == "A B C D");
+  CHECK(plain("你[noise]好 <unk> 吗") == "你好 吗");
+  CHECK(plain("a < b > c, x<y and z>w, [] [ a ] [open") == "A < B > C X<Y AND Z>W A OPEN");
+  CHECK(TextNormalizer{}("a [noise]") == "a [noise]");
+}
+
+TEST_CASE("vocabulary: a tag is no word, unless it is a token") {
+  const std::vector<std::string> texts{"[noise] a <unk> b"};
+  CHECK(Vocabulary::from_texts(TokenKind::chars, texts).tokens() == Tokens{"", " ", "a", "b"});
+  CHECK(Vocabulary::from_texts(TokenKind::words, texts).tokens() == Tokens{"", "a", "b"});
+  CHECK(Vocabulary::from_texts(TokenKind::words, texts, {.tags_are_text = true}).classes() == 5);
+
+  const VocabularyOptions upper{.normalizer = {LetterCase::upper, true}};
+  const Vocabulary words(TokenKind::words, {"A", "[noise]"}, upper),
+      chars(TokenKind::chars, {" ", "A", "[noise]"}, upper);
+  CHECK(words.encode("a [NOISE], [laughter] a") == Labels{1, 2, 1});
+  CHECK(chars.encode("a [NOISE], [laughter] a") == Labels{2, 1, 3, 1, 2});
+  CHECK(chars.decode(Labels{2, 1, 3}) == "A [noise]");
+  ErrorRates rates;
+  rates.add("[laughter] a [noise]", "A", words.normalizer());
+  CHECK(rates.words == EditCounts{2, 0, 0, 1});
+}
+
+TEST_CASE("vocabulary: tokens of several letters") {
+  const auto digraphs =
+      Vocabulary::from_classes(TokenKind::chars, {"", " ", "c", "h", "ch", "chč", "a", "ab", "bd"}, 0);
+  CHECK(digraphs.split("chč ch cha hc") == Tokens{"chč", " ", "ch", " ", "ch", "a", " ", "h", "c"});
+  CHECK(digraphs.split("abd ab") == Tokens{"a", "bd", " ", "ab"});
+  CHECK(digraphs.split("chćx") == Tokens{"ch", "ć", "x"});
+  CHECK(digraphs.unknown_tokens("chćab") == std::set<std::string>{"ć"});
+  CHECK(digraphs.decode(digraphs.encode("cha ab")) == "cha ab");
+
+  const auto pieces = Vocabulary::from_classes(TokenKind::chars, {"", " ", " the", "the", "m", "o"}, 0);
+  CHECK(pieces.split("them othe the") == Tokens{" the", "m", " ", "o", "the", " the"});
+  CHECK(pieces.split("om") == Tokens{" ", "o", "m"});
+  CHECK(pieces.split(" ").empty());
+  CHECK(pieces.decode(Labels{2, 4, 2}) == "them the");
+  CHECK(Vocabulary::from_classes(TokenKind::chars, {"", " a", "b"}, 0).encode("b a") == Labels{2, 1});
+  CHECK_THROWS_SAYING(tl::Error, Vocabulary::from_classes(TokenKind::chars, {"", "a b"}, 0), "a space after its start");
+}
+
+TEST_CASE("spaces before marks go from words as from a text") {
+  std::vector<Word> words;
+  for (const char* text : {"l", "'", "eau", "is", "n't", "here", "?"})
+    words.push_back({.text = text, .follows_space = true});
+  CHECK(TextNormalizer{.clean_up_spaces = true}(text_of(words)) == "l'eau isn't here?");
+  tl::detail::remove_spaces_before_marks(words);
+  CHECK(text_of(words) == "l'eau isn't here?");
+}
+
 TEST_CASE("vocabulary: tokens are whole, composed characters or words, and the blank is first or last") {
   const std::vector<std::string> texts{"  b\u00A0 e\u0301 ", "你\u3000é\u200B"};
   const auto chars = Vocabulary::from_texts(TokenKind::chars, texts);

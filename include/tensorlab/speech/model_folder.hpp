@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "tensorlab/speech/folder/inheritance.hpp"
+#include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
+#include "tensorlab/speech/folder/weight_shapes.hpp"
 
 namespace tensorlab {
 namespace detail::model_folder {
@@ -73,7 +75,8 @@ inline void check_output_folder(const std::filesystem::path& folder, const Model
                               ": exists and is not part of a model that tensorlab saved; move it, or "
                               "choose another folder");
     }
-    const detail::AtomicFile probe(nearest == folder ? folder / name : nearest / ".tensorlab-probe");
+    const detail::AtomicFile probe(nearest == folder ? folder / name : nearest / ".tensorlab-probe",
+                                   detail::Link::replace);
   }
 }
 
@@ -102,13 +105,32 @@ class ModelFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const ModelConfig& config() const { return config_; }
 
-  /// Throws for a wav2vec2 model that was pretrained but never taught to spell.
+  /// What its language_model/ holds, if anything. The model itself is not read.
+  [[nodiscard]] std::optional<FolderLanguageModel> language_model() const {
+    return detail::model_folder::find_language_model(path_);
+  }
+
+  /// Internal: whether it has a last layer, and a text for that layer's classes.
+  [[nodiscard]] bool can_spell() const { return has_head() && config_.vocabulary.classes() > 1; }
+
+  /// Throws for a wav2vec2 model that lacks its vocab.json, or was pretrained but never taught to spell.
   void require_vocabulary() const {
-    if (config_.vocabulary.classes() > 1) return;
-    detail::fail<FileError>(path_,
-                            ": has no vocabulary; a model that was only pretrained must first be fine-tuned, "
+    if (can_spell()) return;
+    if (config_.is_wav2vec2() && has_head() && !config_.hugging_face_files.contains("vocab.json")) {
+      detail::fail<FileError>(path_ / "vocab.json",
+                              ": is missing; copy it and tokenizer_config.json from the folder in which the model's "
+                              "tokenizer was saved, which for a Trainer's checkpoint is often the one above");
+    }
+    detail::fail<FileError>(path_, has_head() ? ": has no vocabulary" : ": has no last layer",
+                            "; a model that was only pretrained must first be fine-tuned, "
                             "with train --init DIR --new-vocab");
   }
+
+  /// Internal: throws if the model that `config` names would be much larger than the weights. Call it before building.
+  void check_sizes() const { detail::model_folder::check_sizes(config_, weights_); }
+
+  /// Internal: another reading of the same classes.
+  void set_vocabulary(Vocabulary vocabulary) { config_.vocabulary = std::move(vocabulary); }
 
   /// Loads the weights into `model`, and throws if one of them is not finite.
   template <class Module>
@@ -134,6 +156,8 @@ class ModelFolder {
  private:
   using Layout = detail::model_folder::Layout;
 
+  [[nodiscard]] bool has_head() const { return !config_.is_wav2vec2() || weights_.contains("lm_head.weight"); }
+
   template <class Module>
   void inherit_rows(Module& model, const std::vector<std::int64_t>& sources) const {
     if (std::ranges::max(sources) < 0) return;
@@ -153,11 +177,23 @@ class ModelFolder {
   }
 
   ModelFolder(const std::filesystem::path& folder, const Layout& layout)
-      : path_(folder),
-        config_(layout.parse(detail::model_folder::read_description(folder, layout))),
-        weights_(weights_path(folder, layout)) {
+      : ModelFolder(folder, layout, detail::model_folder::read_description(folder, layout)) {}
+
+  // The description is parsed first, so that a model of another type is refused as that, whatever files it has.
+  ModelFolder(const std::filesystem::path& folder, const Layout& layout, detail::model_folder::Description description)
+      : path_(folder), config_(layout.parse(description)), weights_(weights_path(folder, layout)) {
+    namespace format = detail::model_folder;
+    const auto copy = format::copy_in(weights_);
+    if (config_.is_wav2vec2()) {
+      if (format::is_present(folder / "adapter_config.json")) {
+        detail::fail<FileError>(folder / "adapter_config.json",
+                                ": adapters are not supported; merge them into the weights with merge_and_unload()");
+      }
+      if (!copy && format::hugging_face::forget_unproven_key(description)) config_ = layout.parse(description);
+      // The other folders may hold a module of the user's own.
+      check_sizes();
+    }
     // For weights without a copy of their description, their keys and shapes are the only check.
-    const auto copy = detail::model_folder::copy_in(weights_);
     if (!copy) return;
     const ModelConfig saved = layout.parse(*copy);
     const char* other = saved.vocabulary != config_.vocabulary ? "another vocabulary"

@@ -48,6 +48,7 @@ namespace speech {
 template <class T = float, class Device = Cpu>
 std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& folder) {
   folder.require_vocabulary();
+  folder.check_sizes();
   auto network = std::make_shared<detail::Network<T, Device>>(folder.config());
   folder.load(network->layers);
   // Other threads may use it on other streams.

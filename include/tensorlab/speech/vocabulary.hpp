@@ -1,6 +1,7 @@
 // The mapping between a CTC model's classes and text.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -23,6 +24,8 @@ enum class BlankPlace : std::uint8_t { first, last };
 struct VocabularyOptions {
   BlankPlace blank = BlankPlace::first;
   TextNormalizer normalizer;
+  /// Whether a tag such as [noise] is ordinary text. By default it is left out, unless it is one of the tokens.
+  bool tags_are_text = false;
 };
 
 }  // namespace speech
@@ -32,8 +35,23 @@ namespace detail {
 template <>
 inline constexpr auto names_of<speech::BlankPlace> = std::to_array<std::string_view>({"first", "last"});
 
+/// The usual names of the classes that stand for no text.
+inline bool is_control_name(std::string_view token) {
+  constexpr auto names = std::to_array<std::string_view>({"s", "/s", "pad", "unk", "blank", "blk", "ctc_blank"});
+  return is_tag(token) && std::ranges::count(names, lower_case(token.substr(1, token.size() - 2))) > 0;
+}
+
 inline bool is_one_token(const std::string& token, speech::TokenKind kind) {
-  return (kind == speech::TokenKind::chars && token == " ") || tokenize(token, kind) == std::vector{token};
+  const bool is_one_word = tokenize(token, speech::TokenKind::words) == std::vector{token};
+  if (kind == speech::TokenKind::chars && (token == " " || (is_one_word && is_tag(token) && !is_control_name(token))))
+    return true;
+  return tokenize(token, kind) == std::vector{token};
+}
+
+inline speech::TextNormalizer normalizer_of(const speech::VocabularyOptions& options) {
+  speech::TextNormalizer normalizer = options.normalizer;
+  normalizer.drop_tags = !options.tags_are_text;
+  return normalizer;
 }
 
 inline std::string token_noun(speech::TokenKind kind) {
@@ -58,11 +76,11 @@ class Vocabulary {
     }
     const std::int64_t blank = options.blank == BlankPlace::first ? 0 : std::ssize(tokens);
     tokens.emplace(tokens.begin() + blank);
-    *this = from_classes(kind, std::move(tokens), blank, options.normalizer);
+    *this = from_classes(kind, std::move(tokens), blank, detail::normalizer_of(options));
   }
 
   /// A text for each class. It is empty for the blank, and for control tokens such as <s> and <unk>, which every
-  /// decoder takes for a blank.
+  /// decoder takes for a blank. Among characters, a text may have several, and may start with a space: " the".
   static Vocabulary from_classes(TokenKind kind, std::vector<std::string> classes, std::int64_t blank,
                                  const TextNormalizer& normalizer = {}) {
     if (blank < 0 || blank >= std::ssize(classes) || !classes[blank].empty()) {
@@ -72,11 +90,20 @@ class Vocabulary {
     result.kind_ = kind;
     result.blank_ = blank;
     result.normalizer_ = normalizer;
+    result.normalizer_.kept_tags.clear();
     result.classes_ = std::move(classes);
     for (std::int64_t label = 0; label < result.classes(); ++label) {
       if (!detail::is_text(result.classes_[label])) detail::fail("Vocabulary: class ", label, " is not UTF-8 text");
       const std::string& token = result.classes_[label] = detail::composed(result.classes_[label]);
-      if (!token.empty()) result.labels_[token] = label;
+      if (token.empty()) continue;
+      result.labels_[token] = label;
+      if (const std::string_view bare = detail::trimmed(token); normalizer.drop_tags && detail::is_tag(bare))
+        result.normalizer_.kept_tags.emplace_back(bare);
+      if (kind != TokenKind::chars || detail::first_code_point(token).bytes.size() == token.size()) continue;
+      if (token.find(' ', 1) != std::string::npos)
+        detail::fail("Vocabulary: class ", label, ", ", detail::in_quotes(token), ", has a space after its start");
+      result.has_pieces_ = true;
+      result.marks_word_starts_ = result.marks_word_starts_ || token[0] == ' ';
     }
     return result;
   }
@@ -84,9 +111,10 @@ class Vocabulary {
   /// Every token in `texts`, sorted by code point, so that their order does not matter.
   static Vocabulary from_texts(TokenKind kind, std::span<const std::string> texts,
                                const VocabularyOptions& options = {}) {
+    const TextNormalizer normalizer = detail::normalizer_of(options);
     std::set<std::string> seen;
     for (const std::string& text : texts) {
-      for (std::string& token : tokenize(text, kind, options.normalizer)) seen.insert(std::move(token));
+      for (std::string& token : tokenize(text, kind, normalizer)) seen.insert(std::move(token));
     }
     return {kind, {seen.begin(), seen.end()}, options};
   }
@@ -105,10 +133,22 @@ class Vocabulary {
   /// Internal: the class of the space between words, or -1.
   [[nodiscard]] std::int64_t space() const { return find(" ").value_or(-1); }
 
+  /// The normalised text, cut into this vocabulary's tokens. Among characters the longest that fits comes first, and a
+  /// character that no token covers is a token of its own.
+  [[nodiscard]] std::vector<std::string> split(std::string_view text) const {
+    if (!has_pieces_) return tokenize(text, kind_, normalizer_);
+    const std::string plain = normalizer_(text);
+    if (!marks_word_starts_ || plain.empty()) return pieces_of(plain);
+    // The first word has its mark too, as in SentencePiece.
+    std::vector<std::string> pieces = pieces_of(' ' + plain);
+    if (pieces[0] == " " && space() < 0) pieces.erase(pieces.begin());
+    return pieces;
+  }
+
   /// The tokens of `text` that have no class.
   [[nodiscard]] std::set<std::string> unknown_tokens(std::string_view text) const {
     std::set<std::string> unknown;
-    for (std::string& token : tokenize(text, kind_, normalizer_)) {
+    for (std::string& token : split(text)) {
       if (!labels_.contains(token)) unknown.insert(std::move(token));
     }
     return unknown;
@@ -117,7 +157,7 @@ class Vocabulary {
   /// Nothing if there are unknown tokens.
   [[nodiscard]] std::optional<std::vector<std::int64_t>> try_encode(std::string_view text) const {
     std::vector<std::int64_t> labels;
-    for (const std::string& token : tokenize(text, kind_, normalizer_)) {
+    for (const std::string& token : split(text)) {
       const auto label = find(token);
       if (!label) return std::nullopt;
       labels.push_back(*label);
@@ -138,21 +178,47 @@ class Vocabulary {
       if (label < 0 || label >= classes()) detail::fail("Vocabulary: class ", label, " is not below ", classes());
       text.append(classes_[label]).append(kind_ == TokenKind::chars ? "" : " ");
     }
-    return TextNormalizer{}(text);
+    return TextNormalizer{.clean_up_spaces = normalizer_.clean_up_spaces}(text);
   }
 
   friend bool operator==(const Vocabulary&, const Vocabulary&) = default;
 
  private:
+  /// A shorter piece is taken only if the longer one would strand characters: with "ab", "a" and "bc", "abc" is a, bc.
+  [[nodiscard]] std::vector<std::string> pieces_of(std::string_view text) const {
+    struct Cut {
+      std::size_t length = 0, unknown = 0;  // of the piece that starts here, and the unknown ones from here on
+    };
+    std::vector<Cut> cuts(text.size() + 1);
+    for (std::size_t at = text.size(); at > 0;) {
+      const std::size_t first = detail::last_code_point(text.substr(0, at)).bytes.size();
+      at -= first;
+      cuts[at] = {first, cuts[at + first].unknown + 1};
+      for (std::size_t length = first; at + length <= text.size(); ++length) {
+        const auto next = labels_.lower_bound(text.substr(at, length));
+        if (next == labels_.end() || !next->first.starts_with(text.substr(at, length))) break;
+        if (next->first.size() == length && cuts[at + length].unknown <= cuts[at].unknown)
+          cuts[at] = {length, cuts[at + length].unknown};
+      }
+    }
+    std::vector<std::string> pieces;
+    for (std::size_t at = 0; at < text.size(); at += cuts[at].length)
+      pieces.emplace_back(text.substr(at, cuts[at].length));
+    return pieces;
+  }
+
   TokenKind kind_ = TokenKind::chars;
   std::vector<std::string> classes_{""};
   std::int64_t blank_ = 0;
   TextNormalizer normalizer_;
   std::map<std::string, std::int64_t, std::less<>> labels_;
+  bool has_pieces_ = false;         // of several characters
+  bool marks_word_starts_ = false;  // one of them starts with a space
 };
 
 /// A file with a token at the start of each line, such as ASRT's dict.txt. Blank lines and those that start with "# "
-/// do not count. Among characters, the space is a line of one space, or <space>.
+/// do not count. Among characters, the space is a line of one space, or <space>, and a tag such as [noise] is one
+/// token.
 inline Vocabulary read_vocabulary(const std::filesystem::path& path, TokenKind kind,
                                   const VocabularyOptions& options = {}, const io::TextOptions& text = {}) {
   std::vector<std::string> tokens;

@@ -40,6 +40,23 @@ struct Description {
   }
 };
 
+/// A member that is there and not null.
+inline const Json* given(const Json& root, std::string_view key) {
+  const Json* member = root.find(key);
+  return member == nullptr || member->is_null() ? nullptr : member;
+}
+
+inline bool is_on(const Json& root, std::string_view key) { return given(root, key) != nullptr && root[key].boolean(); }
+
+inline std::string text_or(const Json& root, std::string_view key, const std::string& usual) {
+  return given(root, key) != nullptr ? root[key].text() : usual;
+}
+
+inline bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return exists(symlink_status(path, ignored));
+}
+
 inline constexpr int format_version = 1;
 
 inline void check_version(const Json& holder) {
@@ -52,12 +69,19 @@ inline void check_version(const Json& holder) {
 inline Json to_json(const speech::TextNormalizer& normalizer) {
   Json json = Json::object();
   json.add("case", to_string(normalizer.letter_case)).add("strip_punctuation", normalizer.strip_punctuation);
-  return json.add("nfkc", normalizer.nfkc).add("kept_marks", normalizer.kept_marks);
+  json.add("nfkc", normalizer.nfkc).add("kept_marks", normalizer.kept_marks).add("drop_tags", normalizer.drop_tags);
+  return json.add("drop_spaces", normalizer.drop_spaces).add("clean_up_spaces", normalizer.clean_up_spaces);
 }
 
+/// A step that the file does not mention was not taken when its model was trained.
 inline speech::TextNormalizer normalizer_from(const Json& json) {
-  return {speech::from_string<speech::LetterCase>(json["case"].text()), json["strip_punctuation"].boolean(),
-          json["nfkc"].boolean(), json["kept_marks"].text()};
+  return {.letter_case = speech::from_string<speech::LetterCase>(json["case"].text()),
+          .strip_punctuation = json["strip_punctuation"].boolean(),
+          .nfkc = json["nfkc"].boolean(),
+          .kept_marks = json["kept_marks"].text(),
+          .drop_tags = is_on(json, "drop_tags"),
+          .drop_spaces = is_on(json, "drop_spaces"),
+          .clean_up_spaces = is_on(json, "clean_up_spaces")};
 }
 
 }  // namespace tensorlab::detail::model_folder

@@ -6,20 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/speech/folder/hugging_face_tokenizer.hpp"
+#include "tensorlab/speech/folder/hugging_face_vocabulary.hpp"
 #include "tensorlab/speech/model_config.hpp"
 
 namespace tensorlab::detail::model_folder::hugging_face {
 
-inline constexpr const char* config_file = "config.json";
 inline constexpr const char* weights_file = "model.safetensors";
 inline constexpr const char* extractor_file = "preprocessor_config.json";
-/// Since version 5, transformers puts the same settings into this one.
+/// Since version 5, transformers puts the same settings into this one, and prefers them.
 inline constexpr const char* processor_file = "processor_config.json";
-/// The member of config.json that holds what transformers has no place for.
-inline constexpr const char* own_key = "tensorlab";
-
-inline bool is_ours(const Json& root) { return root.find(own_key) != nullptr; }
+inline constexpr const char* extractor_type = "Wav2Vec2FeatureExtractor";
 
 template <class Options, class F>
 void for_each_switch(Options& options, const F& f) {
@@ -28,24 +24,29 @@ void for_each_switch(Options& options, const F& f) {
   f("apply_spec_augment", options.apply_spec_augment);
 }
 
-inline const Json* given(const Json& root, const char* key) {
-  const Json* member = root.find(key);
-  return member == nullptr || member->is_null() ? nullptr : member;
-}
-
-inline speech::Wav2Vec2Options read_options(const Json& root) {
-  const auto text_or = [&](const char* key, const char* usual) { return given(root, key) ? root[key].text() : usual; };
-  if (const std::string type = text_or("model_type", ""); type != "wav2vec2") {
+/// Settings with which transformers would compute something other than `Wav2Vec2` does.
+inline void refuse_other_models(const Json& root) {
+  if (const std::string type = text_or(root, "model_type", ""); type != "wav2vec2") {
     fail("the model_type is ", in_quotes(type), ", but only 'wav2vec2' is supported");
   }
   for (const char* key : {"hidden_act", "feat_extract_activation"}) {
-    if (text_or(key, "gelu") != "gelu")
-      fail(key, " is ", in_quotes(root[key].text()), ", but only 'gelu' is supported");
+    if (const std::string name = text_or(root, key, "gelu"); name != "gelu" && name != "gelu_python")
+      fail(key, " is ", in_quotes(name), ", but only 'gelu' is supported");
   }
-  if (given(root, "adapter_attn_dim") || (given(root, "add_adapter") && root["add_adapter"].boolean())) {
+  if (given(root, "adapter_attn_dim") || is_on(root, "add_adapter"))
     fail("the model has adapters, which are not supported");
+  if (is_on(root, "is_causal")) fail("is_causal is true, but only attention in both directions is supported");
+  for (const char* key : {"quantization_config", "per_layer_config"}) {
+    if (given(root, key) && !root[key].members().empty()) fail(key, " is not supported");
   }
-  const std::string norm = text_or("feat_extract_norm", "group");
+  if (const std::string name = text_or(root, "transformers_weights", weights_file); name != weights_file)
+    fail("transformers_weights is ", in_quotes(name), ", but only ", weights_file, " is read");
+  refuse_custom_code(root);
+}
+
+inline speech::Wav2Vec2Options read_options(const Json& root) {
+  refuse_other_models(root);
+  const std::string norm = text_or(root, "feat_extract_norm", "group");
   if (norm != "group" && norm != "layer") fail("feat_extract_norm is ", in_quotes(norm), ", not 'group' or 'layer'");
 
   speech::Wav2Vec2Options options;
@@ -67,9 +68,14 @@ inline speech::Wav2Vec2Options read_options(const Json& root) {
 }
 
 inline speech::FeatureOptions read_features(const Json& root) {
+  refuse_custom_code(root);
+  if (const std::string type = text_or(root, "feature_extractor_type", extractor_type); type != extractor_type)
+    fail("feature_extractor_type is ", in_quotes(type), ", but only '", extractor_type, "' is supported");
+  if (given(root, "feature_size") && root["feature_size"].integer() != 1)
+    fail("feature_size is ", root["feature_size"].integer(), ", but the model takes one number for each sample");
   speech::FeatureOptions features{speech::FeatureKind::waveform,
                                   given(root, "sampling_rate") ? root["sampling_rate"].integer<int>() : 16000};
-  if (given(root, "do_normalize") && !root["do_normalize"].boolean())
+  if (root.find("do_normalize") != nullptr && !is_on(root, "do_normalize"))
     features.normalization = speech::Normalization::none;
   check_options(features);
   return features;
@@ -79,43 +85,55 @@ inline speech::FeatureOptions read_features(const Json& root) {
 inline speech::ModelConfig parse(const Description& description) {
   speech::ModelConfig config{.name = "wav2vec2", .features = {speech::FeatureKind::waveform}};
   config.wav2vec2 = description.read(config_file, read_options);
+  bool has_features = false;
   description.read_if_present(processor_file, [&](const Json& root) {
-    if (const Json* settings = given(root, "feature_extractor")) config.features = read_features(*settings);
+    const Json* settings = given(root, root.find("feature_extractor") ? "feature_extractor" : "audio_processor");
+    has_features = settings != nullptr;
+    if (has_features) config.features = read_features(*settings);
   });
-  description.read_if_present(extractor_file, [&](const Json& root) { config.features = read_features(root); });
+  if (!has_features)
+    description.read_if_present(extractor_file, [&](const Json& root) { config.features = read_features(root); });
   for (const auto& [name, root] : description.files) config.hugging_face_files[name] = root.string();
-  if (!description.files.contains("vocab.json")) return config;
-
-  const TokenizerSettings tokenizer = read_settings(description);
-  const std::vector<std::string> classes = read_classes(description, tokenizer, config.wav2vec2.vocab_size);
-  config.vocabulary = description.read(config_file, [&](const Json& root) {
-    const std::int64_t blank = given(root, "pad_token_id") ? root["pad_token_id"].integer() : 0;
-    if (!is_ours(root)) {
-      return speech::Vocabulary::from_classes(tokenizer.kind, classes, blank, normalizer_shown_by(classes));
-    }
-    const Json& own = root[own_key];
-    check_version(own);
-    return speech::Vocabulary::from_classes(speech::from_string<speech::TokenKind>(own["tokens"].text()), classes,
-                                            blank, normalizer_from(own["normalizer"]));
-  });
+  if (description.files.contains(vocabulary_file))
+    config.vocabulary = read_vocabulary(description, config.wav2vec2.vocab_size);
   return config;
+}
+
+inline bool describes_ours(const Description& description) {
+  const Tokenizer tokenizer(description, description.read(config_file, read_options).vocab_size);
+  return description.read(config_file, [&](const Json& root) { return own_reading(root, tokenizer).has_value(); });
+}
+
+inline Description origin_of(const speech::ModelConfig& config) {
+  Description origin;
+  for (const auto& [name, text] : config.hugging_face_files) origin.add(name, text);
+  return origin;
+}
+
+/// That of the folder that `config` came from, for a run that was begun with `Reading::literal`.
+inline speech::Vocabulary literal_vocabulary(const speech::ModelConfig& config) {
+  if (!config.hugging_face_files.contains(vocabulary_file)) return config.vocabulary;
+  return read_vocabulary(origin_of(config), config.wav2vec2.vocab_size, Reading::literal);
+}
+
+inline Json describe_extractor(const speech::ModelConfig& config) {
+  Json extractor = Json::object();
+  extractor.add("feature_extractor_type", extractor_type).add("feature_size", 1).add("padding_value", 0.0);
+  extractor.add("sampling_rate", config.features.sample_rate)
+      .add("return_attention_mask", config.wav2vec2.conv_layer_norm);
+  return extractor.add("do_normalize", config.features.normalization != speech::Normalization::none);
+}
+
+inline Json describe_processor(const speech::ModelConfig& config) {
+  return Json::object()
+      .add("feature_extractor", describe_extractor(config))
+      .add("processor_class", "Wav2Vec2Processor");
 }
 
 inline std::map<std::string, Json> describe(const speech::ModelConfig& config) {
   const speech::Vocabulary& vocabulary = config.vocabulary;
-  Description origin;
-  for (const auto& [name, text] : config.hugging_face_files) origin.add(name, text);
-  const auto original = [&](const char* name) {
-    return origin.files.contains(name) ? origin.files[name] : Json::object();
-  };
-  std::map<std::string, Json> files = describe_tokenizer(vocabulary);
-
-  Json root = original(config_file);
-  if (origin.files.contains("vocab.json") && parse(origin).vocabulary == vocabulary) {
-    for (const char* name : tokenizer_files) files[name] = original(name);
-  } else {
-    root.set("bos_token_id", {}).set("eos_token_id", {});
-  }
+  const Description origin = origin_of(config);
+  Json root = origin.files.contains(config_file) ? origin.files.at(config_file) : Json::object();
   for_each_switch(config.wav2vec2, [&](const char* key, bool value) { root.set(key, value); });
   for_each_wav2vec2_number(config.wav2vec2, [&](const char* key, const auto& field, double, double) {
     if constexpr (requires { field.size(); }) {
@@ -125,19 +143,12 @@ inline std::map<std::string, Json> describe(const speech::ModelConfig& config) {
     }
   });
   for (const char* key : {"dtype", "torch_dtype", "_name_or_path"}) root.remove(key);
-  Json own = Json::object();
-  own.add("version", format_version).add("tokens", to_string(vocabulary.kind()));
-  own.add("normalizer", to_json(vocabulary.normalizer()));
   root.set("model_type", "wav2vec2").set("architectures", Json::array({"Wav2Vec2ForCTC"}));
   root.set("feat_extract_norm", config.wav2vec2.conv_layer_norm ? "layer" : "group");
-  root.set("vocab_size", vocabulary.classes()).set("pad_token_id", vocabulary.blank()).set(own_key, std::move(own));
-  files[config_file] = std::move(root);
-
-  Json& extractor = files[extractor_file] = Json::object();
-  extractor.add("feature_extractor_type", "Wav2Vec2FeatureExtractor").add("feature_size", 1).add("padding_value", 0.0);
-  extractor.add("sampling_rate", config.features.sample_rate)
-      .add("return_attention_mask", config.wav2vec2.conv_layer_norm);
-  extractor.add("do_normalize", config.features.normalization != speech::Normalization::none);
+  root.set("vocab_size", vocabulary.classes()).set("pad_token_id", vocabulary.blank());
+  root.set(own_key, describe_own_key(vocabulary));
+  std::map<std::string, Json> files{{config_file, std::move(root)}, {extractor_file, describe_extractor(config)}};
+  add_tokenizer(files, origin, vocabulary);
   return files;
 }
 

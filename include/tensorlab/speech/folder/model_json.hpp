@@ -18,6 +18,8 @@ inline bool is_ours(const Json& root) {
   return format != nullptr && format->text() == format_name;
 }
 
+inline bool describes_ours(const Description& description) { return description.read(config_file, is_ours); }
+
 inline std::map<std::string, Json> describe(const speech::ModelConfig& config) {
   const speech::FeatureOptions& options = config.features;
   Json model = Json::object(), features = Json::object(), vocabulary = Json::object(), root = Json::object();

@@ -4,6 +4,8 @@
 // and the weights carry a copy of them, which tells a reader whether the waiting files are the ones that count.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -23,24 +25,19 @@ struct Layout {
   std::vector<std::string> files;  ///< The first is always there.
   speech::ModelConfig (*parse)(const Description&);
   std::map<std::string, Json> (*describe)(const speech::ModelConfig&);
-  bool (*is_ours)(const Json& first_file);
+  bool (*is_ours)(const Description&);
 };
 
 inline Layout layout_for(bool is_hugging_face) {
   namespace hub = hugging_face;
-  if (!is_hugging_face) return {own::weights_file, {own::config_file}, own::parse, own::describe, own::is_ours};
+  if (!is_hugging_face) return {own::weights_file, {own::config_file}, own::parse, own::describe, own::describes_ours};
   Layout layout{hub::weights_file,
                 {hub::config_file, hub::extractor_file, hub::processor_file},
                 hub::parse,
                 hub::describe,
-                hub::is_ours};
+                hub::describes_ours};
   layout.files.insert(layout.files.end(), hub::tokenizer_files.begin(), hub::tokenizer_files.end());
   return layout;
-}
-
-inline bool is_present(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return exists(symlink_status(path, ignored));
 }
 
 inline std::filesystem::path waiting_path(const std::filesystem::path& folder, const std::string& name) {
@@ -81,13 +78,20 @@ inline Description read_description(const std::filesystem::path& folder, const L
 
 inline bool holds_our_model(const std::filesystem::path& folder, const Layout& layout) {
   try {
-    return read_description(folder, layout).read(layout.files[0], layout.is_ours);
+    return layout.is_ours(read_description(folder, layout));
   } catch (const Error&) {
     return false;
   }
 }
 
-/// `save_weights(path, options)` must replace its file at once.
+/// It changes when the file or link of that name is replaced, and is 0 if there is none.
+inline ino_t inode_of(const std::filesystem::path& path) {
+  struct stat status{};
+  return ::lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+/// `save_weights(path, options)` must replace its file at once. Links are replaced, and what they lead to is left
+/// alone.
 template <class SaveWeights>
 void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
                    const SaveWeights& save_weights) {
@@ -96,16 +100,27 @@ void replace_files(const std::filesystem::path& folder, const speech::ModelConfi
   for (const std::string& name : layout.files) {
     if (was_left_waiting(folder, layout, name)) finish(name);
   }
-  const std::map<std::string, Json> files = layout.describe(config);
+  std::map<std::string, Json> files = layout.describe(config);
+  // An older one would take precedence over the new settings.
+  if (config.is_wav2vec2() && is_present(folder / hugging_face::processor_file))
+    files[hugging_face::processor_file] = hugging_face::describe_processor(config);
+  const std::filesystem::path weights = folder / layout.weights_file,
+                              beside = waiting_path(folder, layout.weights_file);
+  const ino_t old_weights = inode_of(weights);
   std::error_code ignored;
+  remove(beside, ignored);
   try {
     Json copy = Json::object();
     for (const auto& [name, root] : files) {
-      io::write_file(waiting_path(folder, name), root.string(true) + '\n');
+      replace_file(waiting_path(folder, name), root.string(true) + '\n');
       copy.add(name, root);
     }
-    save_weights(folder / layout.weights_file, io::SaveOptions{.metadata = {{copy_key, copy.string()}}});
-  } catch (const Error&) {
+    const bool is_link = is_symlink(weights, ignored);
+    save_weights(is_link ? beside : weights, io::SaveOptions{.metadata = {{copy_key, copy.string()}}});
+    if (is_link) finish(layout.weights_file);
+  } catch (...) {
+    if (inode_of(weights) != old_weights) throw;  // the new weights are in place, and need the waiting files
+    remove(beside, ignored);
     for (const auto& [name, root] : files) remove(waiting_path(folder, name), ignored);
     throw;
   }

@@ -49,6 +49,13 @@ inline int usual_sample_rate(std::span<const Glimpse> seen) {
   return std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
 }
 
+/// What the checkpoint that a run resumes from has already decided.
+struct EarlierChoices {
+  /// The checkpoint is from a release that took tags for text and the pad token for the blank.
+  bool reads_literally = false;
+  std::optional<std::int64_t> blank;
+};
+
 class ModelPlan {
  public:
   speech::ModelConfig config;
@@ -56,9 +63,11 @@ class ModelPlan {
   bool has_fresh_head = true;
   /// Until `take_tokens`, the vocabulary has only its kind and its normaliser.
   bool takes_tokens_from_corpus = false;
+  EarlierChoices earlier;
 
   ModelPlan(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
-            const std::string& encoding) {
+            const std::string& encoding, const EarlierChoices& resumed = {})
+      : earlier(resumed) {
     const std::vector<Glimpse> seen = options.init ? std::vector<Glimpse>() : glimpse(manifests);
     options.init ? start_from_folder(options) : start_from_scratch(options, seen);
     if (has_fresh_head) choose_vocabulary(options, manifests, encoding);
@@ -81,6 +90,14 @@ class ModelPlan {
     set_vocabulary({config.vocabulary.kind(), {tokens.begin(), tokens.end()}, vocabulary_options_});
   }
 
+  /// Makes another of the classes of `init` that have no text its blank.
+  void set_blank_of_init(std::int64_t blank) {
+    if (!init) return;
+    const speech::Vocabulary& before = init->config().vocabulary;
+    init->set_vocabulary(speech::Vocabulary::from_classes(before.kind(), before.tokens(), blank, before.normalizer()));
+    if (!has_fresh_head) config.vocabulary = init->config().vocabulary;
+  }
+
  private:
   void start_from_folder(const speech::ModelOptions& options) {
     if (options.name || options.features || options.bins || options.sample_rate) {
@@ -90,14 +107,18 @@ class ModelPlan {
     if (!has_fresh_head && (options.tokens || options.vocabulary || options.blank || options.normalizer)) {
       fail("with --init, the tokens and their normalisation are that folder's; add --new-vocab to choose others");
     }
-    config = init.emplace(*options.init).config();
-    if (!has_fresh_head) init->require_vocabulary();
+    speech::ModelFolder& folder = init.emplace(*options.init);
+    if (!has_fresh_head) folder.require_vocabulary();
+    folder.check_sizes();
+    if (earlier.reads_literally && folder.config().is_wav2vec2())
+      folder.set_vocabulary(model_folder::hugging_face::literal_vocabulary(folder.config()));
+    config = folder.config();
   }
 
   /// English has more letters in a second than ASRT's models have frames.
   [[nodiscard]] bool has_too_few_frames(std::span<const Glimpse> seen) const {
     const auto misfits = std::ranges::count_if(seen, [this](const Glimpse& recording) {
-      const auto tokens = tokenize(recording.utterance->text, config.vocabulary.kind(), config.vocabulary.normalizer());
+      const auto tokens = config.vocabulary.split(recording.utterance->text);
       const double seconds = std::min(recording.seconds, 1e6);
       return seconds > 0 &&
              config.output_frames(std::llround(seconds * config.features.sample_rate)) < ctc_frames_needed(tokens);
@@ -123,7 +144,7 @@ class ModelPlan {
     const bool has_dictionary = !options.vocabulary && first.dictionary && kind == TokenKind::syllables;
     vocabulary_options_ = {
         options.blank.value_or(has_dictionary ? speech::BlankPlace::last : speech::BlankPlace::first),
-        options.normalizer.value_or(speech::TextNormalizer())};
+        options.normalizer.value_or(speech::TextNormalizer()), earlier.reads_literally};
     const auto& list = has_dictionary ? first.dictionary : options.vocabulary;
     takes_tokens_from_corpus = !list;
     set_vocabulary(list ? speech::read_vocabulary(*list, kind, vocabulary_options_, {encoding})
@@ -138,7 +159,18 @@ class ModelPlan {
       classes.emplace(blank == 0 ? classes.end() : classes.end() - 1);
       blank += blank == 0 ? 0 : 1;
     }
-    config.vocabulary = speech::Vocabulary::from_classes(vocabulary.kind(), classes, blank, vocabulary.normalizer());
+    speech::TextNormalizer normalizer = vocabulary.normalizer();
+    if (!takes_tokens_from_corpus && !earlier.reads_literally && is_unspaced(vocabulary)) normalizer.drop_spaces = true;
+    config.vocabulary = speech::Vocabulary::from_classes(vocabulary.kind(), classes, blank, normalizer);
+  }
+
+  /// A list of Chinese or Japanese characters needs no space, though the corpus may part its words with them.
+  static bool is_unspaced(const speech::Vocabulary& vocabulary) {
+    const auto unspaced = std::ranges::count_if(vocabulary.tokens(), [](const std::string& token) {
+      return !token.empty() && is_unspaced_script(first_code_point(token).value);
+    });
+    return vocabulary.kind() == speech::TokenKind::chars && vocabulary.space() < 0 &&
+           2 * unspaced > vocabulary.classes();
   }
 
   speech::VocabularyOptions vocabulary_options_;

@@ -1,0 +1,173 @@
+// The Vocabulary of a Hugging Face folder, from its tokenizer and from our own key in config.json; and the reverse.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/io/crc32c.hpp"
+#include "tensorlab/speech/folder/hugging_face_tokenizer.hpp"
+
+namespace tensorlab::detail::model_folder::hugging_face {
+
+/// The member of config.json that holds what transformers has no place for. transformers copies it into the config of
+/// every model that is made from ours, so it has a checksum of the vocabulary that it is about.
+inline constexpr const char* own_key = "tensorlab";
+inline constexpr const char* checksum_key = "vocabulary_crc32c";
+
+inline std::uint32_t checksum_of(const std::vector<std::string>& texts, speech::TokenKind kind) {
+  std::uint32_t checksum = crc32c(kind == speech::TokenKind::chars ? "chars" : "words");
+  for (const std::string& text : texts) checksum = crc32c('\n' + composed(text), checksum);
+  return checksum;
+}
+
+/// Such folders do not say how their texts were normalised, but their tokens show it.
+inline speech::TextNormalizer normalizer_shown_by(const std::vector<std::string>& texts) {
+  bool has_lower = false, has_upper = false;
+  std::string marks;
+  for (const std::string& text : texts) {
+    if (is_tag(trimmed(text))) continue;
+    for_each_code_point(text, [&](const CodePoint& point) {
+      has_lower = has_lower || utf8proc_category(point.value) == UTF8PROC_CATEGORY_LL;
+      has_upper = has_upper || utf8proc_category(point.value) == UTF8PROC_CATEGORY_LU;
+      if (is_punctuation(point.value) && marks.find(point.bytes) == std::string::npos) marks += point.bytes;
+    });
+  }
+  using speech::LetterCase;
+  return {has_lower == has_upper ? LetterCase::keep
+          : has_lower            ? LetterCase::lower
+                                 : LetterCase::upper,
+          true, false, marks};
+}
+
+/// How `root`'s own key has the tokens read, unless there is none or it is about another vocabulary.
+inline std::optional<Reading> own_reading(const Json& root, const Tokenizer& tokenizer) {
+  const Json* own = given(root, own_key);
+  if (own == nullptr) return std::nullopt;
+  check_version(*own);
+  if (given(*own, checksum_key) == nullptr) return Reading::literal;
+  const Reading reading = is_on(*own, "keep_word_marks") ? Reading::keep_word_marks : Reading::usual;
+  if ((*own)[checksum_key].integer() != checksum_of(tokenizer.texts(reading), tokenizer.kind)) return std::nullopt;
+  return reading;
+}
+
+/// Only weights that we wrote can vouch for a key without a checksum. Returns whether there was such a key to remove.
+inline bool forget_unproven_key(Description& description) {
+  Json& root = description.files.at(config_file);
+  if (given(root, own_key) == nullptr || !root[own_key].is_object() || given(root[own_key], checksum_key) != nullptr)
+    return false;
+  root.remove(own_key);
+  return true;
+}
+
+/// `reading` is for a folder without our key.
+inline speech::Vocabulary read_vocabulary(const Description& description, std::int64_t count,
+                                          Reading reading = Reading::usual) {
+  const Tokenizer tokenizer(description, count);
+  const auto own = description.read(config_file, [&](const Json& root) { return own_reading(root, tokenizer); });
+  reading = own.value_or(reading);
+  std::vector<std::string> texts = tokenizer.texts(reading);
+  for (std::size_t label = 0; label < texts.size() && tokenizer.kind == speech::TokenKind::chars; ++label) {
+    if (texts[label].find(' ', 1) == std::string::npos) continue;
+    fail<FileError>(description.folder / vocabulary_file, ": the token ", in_quotes(tokenizer.tokens[label]),
+                    " has a space or a word mark after its start, which is not supported");
+  }
+  return description.read(config_file, [&](const Json& root) {
+    const Json* pad = given(root, "pad_token_id");
+    const std::int64_t blank = pad != nullptr ? pad->integer() : std::max<std::int64_t>(tokenizer.pad(), 0);
+    if (blank >= 0 && blank < count && is_bracketed(texts[blank])) texts[blank].clear();
+    const auto kind = own ? speech::from_string<speech::TokenKind>(root[own_key]["tokens"].text()) : tokenizer.kind;
+    speech::TextNormalizer normalizer = own ? normalizer_from(root[own_key]["normalizer"]) : normalizer_shown_by(texts);
+    if (reading != Reading::literal) normalizer.clean_up_spaces = tokenizer.cleans_up_spaces;
+    if (reading != Reading::literal && !own) {
+      const auto has_space = [](const std::string& text) { return text.starts_with(' '); };
+      normalizer.drop_tags = true;
+      normalizer.drop_spaces = kind == speech::TokenKind::chars && std::ranges::none_of(texts, has_space);
+    }
+    return speech::Vocabulary::from_classes(kind, texts, blank, normalizer);
+  });
+}
+
+inline Json describe_own_key(const speech::Vocabulary& vocabulary) {
+  Json own = Json::object();
+  own.add("version", format_version).add("tokens", to_string(vocabulary.kind()));
+  own.add("normalizer", to_json(vocabulary.normalizer()));
+  const auto has_mark = [](const std::string& text) { return text.find(word_mark) != std::string::npos; };
+  if (std::ranges::any_of(vocabulary.tokens(), has_mark)) own.add("keep_word_marks", true);
+  return own.add(checksum_key, checksum_of(vocabulary.tokens(), vocabulary.kind()));
+}
+
+/// New tokenizer files.
+inline std::map<std::string, Json> describe_tokenizer(const speech::Vocabulary& vocabulary) {
+  const std::string delimiter = vocabulary.find("|") ? spare_delimiter : "|";
+  Json tokens = Json::object(), marks = Json::object();
+  std::vector<std::string> unused;
+  bool has_unknown = false;
+  for (std::int64_t label = 0; label < vocabulary.classes(); ++label) {
+    const std::string& text = vocabulary.tokens()[label];
+    // That tokenizer joins tokens with nothing between them, so a word brings its space along.
+    std::string name = text == " " ? delimiter : text + (vocabulary.kind() == speech::TokenKind::chars ? "" : " ");
+    if (label == vocabulary.blank()) {
+      name = "<pad>";
+    } else if (vocabulary.find(text) != label) {
+      name = std::exchange(has_unknown, true) ? unused.emplace_back(message("<unused", label, '>')) : "<unk>";
+    }
+    tokens.add(name, label);
+  }
+  marks.add("pad_token", "<pad>").add("unk_token", "<unk>").add("word_delimiter_token", delimiter);
+  if (!unused.empty()) marks.add("additional_special_tokens", Json::array(unused));
+  Json settings = marks;
+  settings.add("bos_token", {}).add("eos_token", {});
+  settings.add("tokenizer_class", "Wav2Vec2CTCTokenizer");
+  settings.add("clean_up_tokenization_spaces", vocabulary.normalizer().clean_up_spaces);
+  return {{vocabulary_file, tokens}, {added_file, Json::object()}, {special_file, marks}, {tokenizer_file, settings}};
+}
+
+/// Gives the tokens of two classes to each other, in every file that numbers them.
+inline void swap_classes(std::map<std::string, Json>& files, std::int64_t a, std::int64_t b) {
+  const auto swapped = [=](std::int64_t label) { return label == a ? b : label == b ? a : label; };
+  for (const char* name : {vocabulary_file, added_file}) {
+    Json tokens = Json::object();
+    for (const Json& entry : files[name].members())
+      tokens.add(entry.key(), entry.is_object() ? entry : Json(swapped(entry.integer())));
+    files[name] = std::move(tokens);
+  }
+  if (const Json* list = given(files[tokenizer_file], "added_tokens_decoder")) {
+    Json tokens = Json::object();
+    for (const Json& entry : list->members()) tokens.add(message(swapped(std::stoll(entry.key()))), entry);
+    files[tokenizer_file].set("added_tokens_decoder", std::move(tokens));
+  }
+  for (const char* key : {"bos_token_id", "eos_token_id"}) {
+    const Json* label = given(files[config_file], key);
+    if (label != nullptr && (label->string() == message(a) || label->string() == message(b)))
+      files[config_file].set(key, swapped(label->integer()));
+  }
+}
+
+/// Adds the tokenizer's files to `files`, whose config.json is complete. They are those of `origin` if these can stand
+/// for the vocabulary. Its blank becomes their pad token, which is the only one that transformers drops from a text.
+inline void add_tokenizer(std::map<std::string, Json>& files, const Description& origin,
+                          const speech::Vocabulary& vocabulary) {
+  Description kept{origin.folder, files};
+  for (const char* name : tokenizer_files)
+    kept.files[name] = origin.files.contains(name) ? origin.files.at(name) : Json::object();
+  try {
+    // It may name a processor with a language model, which is not saved with it.
+    kept.files[tokenizer_file].remove("processor_class");
+    if (const std::int64_t pad = Tokenizer(kept, vocabulary.classes()).pad(); pad >= 0 && pad != vocabulary.blank())
+      swap_classes(kept.files, pad, vocabulary.blank());
+    if (Tokenizer(kept, vocabulary.classes()).pad() == vocabulary.blank() &&
+        read_vocabulary(kept, vocabulary.classes()) == vocabulary) {
+      files = std::move(kept.files);
+      return;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): those files are for another number of classes.
+  }
+  files[config_file].set("bos_token_id", {}).set("eos_token_id", {}).remove("tokenizer_class");
+  files.merge(describe_tokenizer(vocabulary));
+}
+
+}  // namespace tensorlab::detail::model_folder::hugging_face

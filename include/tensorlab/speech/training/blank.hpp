@@ -1,0 +1,102 @@
+// Which class a pretrained model takes for CTC's blank. A folder's pad token need not be it: fairseq trains with <s>.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensorlab/distributed/group.hpp"
+#include "tensorlab/speech/training/learner.hpp"
+#include "tensorlab/speech/training/survey.hpp"
+
+namespace tensorlab::detail {
+
+/// The name of the run's setting that holds its blank.
+inline constexpr const char* blank_setting = "the blank";
+
+/// Empty for a run that was begun without that setting, so that it still equals its checkpoints'.
+inline std::string blank_setting_of(const ModelPlan& plan) {
+  return plan.earlier.reads_literally ? "" : message(plan.config.vocabulary.blank());
+}
+
+/// From the newest checkpoint in `folder` whose state can be read. The trainer reports the others.
+inline EarlierChoices earlier_choices(const std::filesystem::path& folder) {
+  for (const std::filesystem::path& checkpoint : train::list_checkpoints(folder)) {
+    try {
+      const Json root = Json::parse(io::read_file(checkpoint / "state.json"));
+      if (root["checksum"].integer() != crc32c(root["state"].string())) continue;
+      const std::string blank = model_folder::text_or(root["state"]["settings"], blank_setting, "");
+      return blank.empty() ? EarlierChoices{.reads_literally = true}
+                           : EarlierChoices{.blank = Json::parse(blank).integer()};
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return {};
+}
+
+/// Of the classes without a text, the one that `logits` [frames, classes] favour. The vocabulary's own blank stays
+/// unless it is far behind, since an untrained model favours some class too.
+inline std::int64_t blank_shown_by(std::span<const Tensor<float>> logits, const speech::Vocabulary& vocabulary) {
+  constexpr double clear_lead = 10;
+  const auto classes = static_cast<std::size_t>(vocabulary.classes());
+  std::vector<double> shares(classes);
+  for (const Tensor<float>& clip : logits) {
+    const std::vector<float> values = clip.to_vector();
+    for (std::size_t start = 0; start < values.size(); start += classes) {
+      const std::span<const float> frame = std::span(values).subspan(start, classes);
+      const float largest = std::ranges::max(frame);
+      double total = 0;
+      for (const float logit : frame) total += std::exp(logit - largest);
+      for (std::size_t label = 0; label < classes; ++label) {
+        if (vocabulary.tokens()[label].empty()) shares[label] += std::exp(frame[label] - largest) / total;
+      }
+    }
+  }
+  const auto best = std::ranges::max_element(shares);
+  return *best > clear_lead * shares[vocabulary.blank()] ? best - shares.begin() : vocabulary.blank();
+}
+
+/// For the first seconds of the first few utterances that can be read.
+inline std::vector<Tensor<float>> sample_logits(const speech::AcousticModel& model,
+                                                std::span<const speech::Utterance> utterances) {
+  constexpr std::size_t clips = 3, seconds = 4;
+  std::vector<Tensor<float>> logits;
+  for (std::size_t i = 0; i < utterances.size() && logits.size() < clips; ++i) {
+    std::vector<float> samples;
+    try {
+      samples = read_whole(open_utterance(utterances[i], model.sample_rate()));
+    } catch (const FileError&) {
+      continue;  // the survey has reported it
+    }
+    samples.resize(std::min(samples.size(), seconds * model.sample_rate()));
+    const speech::Samples clip = samples;
+    if (Tensor<float> rows = model.logits({&clip, 1})[0]; rows.size(0) > 0) logits.push_back(std::move(rows));
+  }
+  return logits;
+}
+
+/// Gives a plan that fine-tunes a Hugging Face model that model's real blank. In a job, all ranks call it.
+inline void settle_blank(ModelPlan& plan, const speech::Engine& engine, std::span<const speech::Utterance> utterances,
+                         const speech::MessageHandler& say) {
+  if (!plan.init || !plan.config.is_wav2vec2() || !plan.init->can_spell() || plan.earlier.reads_literally) return;
+  const speech::Vocabulary& vocabulary = plan.init->config().vocabulary;
+  if (std::ranges::count(vocabulary.tokens(), "") < 2) return;
+  if (const auto blank = plan.earlier.blank) {
+    // A blank that does not fit is of another run, which the trainer refuses by its settings.
+    const bool fits = *blank >= 0 && *blank < vocabulary.classes() && vocabulary.tokens()[*blank].empty();
+    if (fits && !plan.has_fresh_head) plan.set_blank_of_init(*blank);
+    return;
+  }
+  const std::int64_t own = blank_shown_by(sample_logits(*engine.load(*plan.init), utterances), vocabulary);
+  const std::int64_t blank = std::stoll(distributed::world().broadcast(std::to_string(own)));
+  if (blank == vocabulary.blank()) return;
+  say(message(plan.init->path(), ": the model's output shows that its blank is class ", blank,
+              ", though pad_token_id is ", vocabulary.blank(), "; the new model will have its blank as the pad token"));
+  plan.set_blank_of_init(blank);
+}
+
+}  // namespace tensorlab::detail
