@@ -301,6 +301,15 @@ TEST_CASE("Hugging Face: what is saved reads back, with its blank as the pad tok
   CHECK(read_json(out / "tokenizer_config.json").find("processor_class") == nullptr);
 
   check_reads_back({"", "", "", "▁", " ", " the", "[noise]"}, {.drop_tags = true, .clean_up_spaces = true});
+
+  // Here only config.json says that [PAD] is the pad token.
+  const Copy bare;
+  bare.write("vocab.json", R"({"a": 0, "A": 1, "[PAD]": 9})");
+  bare.write("tokenizer_config.json", R"({"do_lower_case": true})");
+  config = bare.with("config.json", R"({"pad_token_id": 9})").config();
+  save_model(model, config, out.path());
+  CHECK(ModelFolder(out.path()).config().vocabulary == config.vocabulary);
+  CHECK(read_json(out / "tokenizer_config.json")["pad_token"].text() == "[PAD]");
 }
 
 }  // namespace hugging_face_test

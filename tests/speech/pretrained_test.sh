@@ -26,6 +26,26 @@ says stdout "WER 0.00%, CER 0.00% on 1 utterance with 36 words"
 expect 0 transcribe "$model" "$clips/LJ002-0020.wav" --device cpu
 says stdout $'\tIN EIGHTEEN THIRTEEN'
 
+# In a model that was converted from fairseq, the blank is <s> and not the pad token.
+mkdir fairseq
+ln -s "$model"/{model.safetensors,tokenizer_config.json,preprocessor_config.json} fairseq
+sed 's/"<pad>": 0, "<s>": 1/"<s>": 0, "<pad>": 1/' "$model/vocab.json" >fairseq/vocab.json
+sed 's/"pad_token_id": 0/"pad_token_id": 1/; s/"bos_token_id": 1/"bos_token_id": 0/' "$model/config.json" >fairseq/config.json
+printf 'path\ttext\n%s\the was not an ill disposed young man\n' "$clips/librivox/0880.wav" >one.tsv
+tune() {
+  expect 0 train "$@" --train one.tsv --out tuned --overwrite --epochs 1 --dropout 0 --mask-time-prob 0 \
+    --keep-checkpoints 0 --device cpu
+}
+tune --init "$model"
+usual=$(losses)
+tune --init fairseq --new-vocab --case upper
+holds "$(losses) < $usual + 0.05"
+tune --init fairseq
+says stderr "its blank is class 0, though pad_token_id is 1"
+holds "$(losses) == $usual"
+says tuned/config.json '"pad_token_id": 0'
+says tuned/vocab.json '"<pad>": 0'
+
 # The clips come with the times that an HMM aligner gives.
 expect 0 align "$model" "$clips/librivox/0870.wav" --text-file "$clips/librivox/0870.txt" --device cpu
 grep -oE '"b":[0-9.]+,"d":[0-9.]+,"p":[0-9.]+,"t":"[a-z(0-9)]+"' "$clips/librivox/0870.json" | tr ':,' '  ' |

@@ -29,4 +29,53 @@ for model in asrt251 asrt251bn asrt261 deepspeech2 wav2vec2; do
   expect 0 logits tuned-$model clip.wav --out tuned-$model --device cpu
   ! same_logits $model/clip.npy tuned-$model/clip.npy || fail "training left $model as it was"
 done
+
+# Their normalisers took tags for text, and still do. A model with a new vocabulary leaves tags out.
+printf 'path\ttext\nclip.wav\tab [noise] cd\n' >tagged.tsv
+for model in deepspeech2 wav2vec2 tuned-wav2vec2; do
+  expect 0 evaluate $model tagged.tsv --device cpu
+  says stdout "with 3 words"
+done
+expect 0 train --init wav2vec2 --new-vocab --train tagged.tsv --epochs 1 --out untagged --device cpu
+says stderr "with 7 classes"
+expect 0 evaluate untagged tagged.tsv --device cpu
+says stdout "with 2 words"
+
+# A folder's language model decodes unless it is replaced or turned off. Each of these knows one word.
+arpa() { printf '\\data\\\nngram 1=1\n\n\\1-grams:\n0\t%s\n\n\\end\\\n' "$1"; }
+expect 0 transcribe wav2vec2 clip.wav --device cpu
+mv stdout greedy
+mkdir wav2vec2/language_model
+echo "mmap lm" >wav2vec2/language_model/5gram.bin
+expect 0 transcribe wav2vec2 clip.wav --device cpu
+says stderr "5gram.bin: KenLM's binary format cannot be read, so decoding without a language model"
+cmp -s stdout greedy || fail "a binary language model changed the text"
+arpa ab >wav2vec2/language_model/1gram.arpa
+echo '{"alpha": 3, "beta": 2}' >wav2vec2/language_model/attrs.json
+expect 0 transcribe wav2vec2 clip.wav --device cpu --n-best 2 --lm wav2vec2/language_model/1gram.arpa --lm-weight 3 --word-score 2
+mv stdout named
+expect 0 transcribe wav2vec2 clip.wav --device cpu --n-best 2
+cmp -s stdout named || fail "the folder's language model or its weights are not used"
+expect 0 transcribe wav2vec2 clip.wav --device cpu
+says stdout $'\tab'
+arpa dc >other.arpa
+expect 0 transcribe wav2vec2 clip.wav --device cpu --lm other.arpa --lm-weight 3
+says stdout $'\tdc'
+expect 0 transcribe wav2vec2 clip.wav --device cpu --no-lm
+cmp -s stdout greedy || fail "--no-lm does not decode greedily"
+
+# A model.json that asks for far more than the weights hold is refused before the model is built.
+python3 - <<'PYTHON'
+import json, pathlib
+
+path = pathlib.Path("deepspeech2/model.json")
+root = json.loads(path.read_text())
+root["vocabulary"]["classes"] += [""] * 200_000
+path.write_text(json.dumps(root))
+# Without their copy of the description, as another program saves them.
+weights = pathlib.Path("deepspeech2/weights.safetensors")
+weights.write_bytes(weights.read_bytes().replace(b'"tensorlab.', b'"elsewhere.'))
+PYTHON
+expect 1 transcribe deepspeech2 clip.wav --device cpu --memory-mb 100
+says stderr "does not fit the model that model.json describes; different: output.weight"
 echo passed

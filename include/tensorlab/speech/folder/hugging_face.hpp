@@ -146,7 +146,6 @@ inline std::map<std::string, Json> describe(const speech::ModelConfig& config) {
   root.set("model_type", "wav2vec2").set("architectures", Json::array({"Wav2Vec2ForCTC"}));
   root.set("feat_extract_norm", config.wav2vec2.conv_layer_norm ? "layer" : "group");
   root.set("vocab_size", vocabulary.classes()).set("pad_token_id", vocabulary.blank());
-  root.set(own_key, describe_own_key(vocabulary));
   std::map<std::string, Json> files{{config_file, std::move(root)}, {extractor_file, describe_extractor(config)}};
   add_tokenizer(files, origin, vocabulary);
   return files;

@@ -12,7 +12,16 @@
 #include "tensorlab/speech/folder/description.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 
-namespace tensorlab::detail::model_folder::hugging_face {
+namespace tensorlab::detail {
+namespace model_folder::hugging_face {
+
+/// How tokens become text.
+enum class Reading : std::uint8_t {
+  usual,
+  keep_word_marks,  ///< For a corpus that had the word mark as an ordinary character.
+  /// That too, and every bracketed token is a control token. A model that was trained so must be read so.
+  literal,
+};
 
 inline constexpr const char* config_file = "config.json";
 inline constexpr const char* vocabulary_file = "vocab.json";
@@ -32,14 +41,6 @@ inline void refuse_custom_code(const Json& root) {
 inline bool is_bracketed(const std::string& token) {
   return token.size() > 2 && ((token[0] == '<' && token.back() == '>') || (token[0] == '[' && token.back() == ']'));
 }
-
-/// How tokens become text.
-enum class Reading : std::uint8_t {
-  usual,
-  keep_word_marks,  ///< For a corpus that had the word mark as an ordinary character.
-  /// That too, and every bracketed token is a control token. A model that was trained so must be read so.
-  literal,
-};
 
 class Tokenizer {
  public:
@@ -213,4 +214,10 @@ class Tokenizer {
   bool writes_spaces_ = true;
 };
 
-}  // namespace tensorlab::detail::model_folder::hugging_face
+}  // namespace model_folder::hugging_face
+
+template <>
+inline constexpr auto names_of<model_folder::hugging_face::Reading> =
+    std::to_array<std::string_view>({"usual", "keep-word-marks", "literal"});
+
+}  // namespace tensorlab::detail

@@ -18,9 +18,9 @@ namespace tensorlab::detail::model_folder::hugging_face {
 inline constexpr const char* own_key = "tensorlab";
 inline constexpr const char* checksum_key = "vocabulary_crc32c";
 
-inline std::uint32_t checksum_of(const std::vector<std::string>& texts, speech::TokenKind kind) {
-  std::uint32_t checksum = crc32c(kind == speech::TokenKind::chars ? "chars" : "words");
-  for (const std::string& text : texts) checksum = crc32c('\n' + composed(text), checksum);
+inline std::uint32_t checksum_of(const Tokenizer& tokenizer, Reading reading) {
+  std::uint32_t checksum = crc32c(to_string(tokenizer.kind));
+  for (const std::string& text : tokenizer.texts(reading)) checksum = crc32c('\n' + text, checksum);
   return checksum;
 }
 
@@ -49,8 +49,8 @@ inline std::optional<Reading> own_reading(const Json& root, const Tokenizer& tok
   if (own == nullptr) return std::nullopt;
   check_version(*own);
   if (given(*own, checksum_key) == nullptr) return Reading::literal;
-  const Reading reading = is_on(*own, "keep_word_marks") ? Reading::keep_word_marks : Reading::usual;
-  if ((*own)[checksum_key].integer() != checksum_of(tokenizer.texts(reading), tokenizer.kind)) return std::nullopt;
+  const Reading reading = speech::from_string<Reading>((*own)["reading"].text());
+  if ((*own)[checksum_key].integer() != checksum_of(tokenizer, reading)) return std::nullopt;
   return reading;
 }
 
@@ -91,13 +91,13 @@ inline speech::Vocabulary read_vocabulary(const Description& description, std::i
   });
 }
 
-inline Json describe_own_key(const speech::Vocabulary& vocabulary) {
+/// Adds our key to the config.json of files that are otherwise complete.
+inline void add_own_key(Description& description, const speech::Vocabulary& vocabulary, Reading reading) {
   Json own = Json::object();
   own.add("version", format_version).add("tokens", to_string(vocabulary.kind()));
-  own.add("normalizer", to_json(vocabulary.normalizer()));
-  const auto has_mark = [](const std::string& text) { return text.find(word_mark) != std::string::npos; };
-  if (std::ranges::any_of(vocabulary.tokens(), has_mark)) own.add("keep_word_marks", true);
-  return own.add(checksum_key, checksum_of(vocabulary.tokens(), vocabulary.kind()));
+  own.add("normalizer", to_json(vocabulary.normalizer())).add("reading", speech::to_string(reading));
+  own.add(checksum_key, checksum_of(Tokenizer(description, vocabulary.classes()), reading));
+  description.files[config_file].set(own_key, std::move(own));
 }
 
 /// New tokenizer files.
@@ -147,27 +147,42 @@ inline void swap_classes(std::map<std::string, Json>& files, std::int64_t a, std
   }
 }
 
-/// Adds the tokenizer's files to `files`, whose config.json is complete. They are those of `origin` if these can stand
-/// for the vocabulary. Its blank becomes their pad token, which is the only one that transformers drops from a text.
+/// transformers drops only the pad token from a text, so that must be the name of the blank.
+inline void make_blank_the_pad(Description& description, const speech::Vocabulary& vocabulary) {
+  const std::int64_t blank = vocabulary.blank(), pad = Tokenizer(description, vocabulary.classes()).pad();
+  if (pad == blank) return;
+  if (pad >= 0) swap_classes(description.files, pad, blank);
+  const Tokenizer tokenizer(description, vocabulary.classes());
+  if (tokenizer.pad() == blank) return;
+  const std::string name = tokenizer.tokens[blank].empty() ? "<pad>" : tokenizer.tokens[blank];
+  if (tokenizer.tokens[blank].empty()) description.files[vocabulary_file].set(name, blank);
+  for (const char* file : {special_file, tokenizer_file}) description.files[file].set("pad_token", name);
+}
+
+/// Adds the tokenizer's files and our key to `files`. Those of `origin` are kept if they can stand for the vocabulary.
 inline void add_tokenizer(std::map<std::string, Json>& files, const Description& origin,
                           const speech::Vocabulary& vocabulary) {
-  Description kept{origin.folder, files};
+  Description saved{origin.folder, files};
   for (const char* name : tokenizer_files)
-    kept.files[name] = origin.files.contains(name) ? origin.files.at(name) : Json::object();
-  try {
-    // It may name a processor with a language model, which is not saved with it.
-    kept.files[tokenizer_file].remove("processor_class");
-    if (const std::int64_t pad = Tokenizer(kept, vocabulary.classes()).pad(); pad >= 0 && pad != vocabulary.blank())
-      swap_classes(kept.files, pad, vocabulary.blank());
-    if (Tokenizer(kept, vocabulary.classes()).pad() == vocabulary.blank() &&
-        read_vocabulary(kept, vocabulary.classes()) == vocabulary) {
-      files = std::move(kept.files);
-      return;
+    saved.files[name] = origin.files.contains(name) ? origin.files.at(name) : Json::object();
+  // It may name a processor with a language model, which is not saved with it.
+  saved.files[tokenizer_file].remove("processor_class");
+  const auto reads_back = [&](Reading reading) {
+    try {
+      make_blank_the_pad(saved, vocabulary);
+      add_own_key(saved, vocabulary, reading);
+      return read_vocabulary(saved, vocabulary.classes()) == vocabulary;
+    } catch (const Error&) {
+      return false;  // those files are for other classes
     }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): those files are for another number of classes.
+  };
+  if (!reads_back(Reading::usual) && !reads_back(Reading::keep_word_marks) && !reads_back(Reading::literal)) {
+    saved.files = describe_tokenizer(vocabulary);
+    saved.files.merge(files);
+    saved.files[config_file].set("bos_token_id", {}).set("eos_token_id", {}).remove("tokenizer_class");
+    add_own_key(saved, vocabulary, Reading::keep_word_marks);
   }
-  files[config_file].set("bos_token_id", {}).set("eos_token_id", {}).remove("tokenizer_class");
-  files.merge(describe_tokenizer(vocabulary));
+  files = std::move(saved.files);
 }
 
 }  // namespace tensorlab::detail::model_folder::hugging_face

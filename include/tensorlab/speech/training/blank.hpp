@@ -79,7 +79,7 @@ inline std::vector<Tensor<float>> sample_logits(const speech::AcousticModel& mod
   return logits;
 }
 
-/// Gives a plan that fine-tunes a Hugging Face model that model's real blank. In a job, all ranks call it.
+/// Gives a plan that fine-tunes a Hugging Face model that model's real blank.
 inline void settle_blank(ModelPlan& plan, const speech::Engine& engine, std::span<const speech::Utterance> utterances,
                          const speech::MessageHandler& say) {
   if (!plan.init || !plan.config.is_wav2vec2() || !plan.init->can_spell() || plan.earlier.reads_literally) return;
@@ -97,6 +97,17 @@ inline void settle_blank(ModelPlan& plan, const speech::Engine& engine, std::spa
   say(message(plan.init->path(), ": the model's output shows that its blank is class ", blank,
               ", though pad_token_id is ", vocabulary.blank(), "; the new model will have its blank as the pad token"));
   plan.set_blank_of_init(blank);
+}
+
+/// Call it when the corpus has been surveyed, and before the model is built. In a job, all ranks call it.
+inline void take_over_from_init(ModelPlan& plan, const speech::Engine& engine,
+                                std::span<const speech::Utterance> utterances, const std::filesystem::path& out,
+                                const speech::MessageHandler& say) {
+  if (!plan.init) return;
+  settle_blank(plan, engine, utterances, say);
+  const std::filesystem::path lm = plan.init->path() / model_folder::language_model_folder;
+  if (model_folder::is_present(lm) && !model_folder::is_present(out / model_folder::language_model_folder))
+    say(message(lm, ": is not used in training or validation; to decode with it later, copy it into ", out));
 }
 
 }  // namespace tensorlab::detail
