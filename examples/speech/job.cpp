@@ -1,10 +1,12 @@
 #include "job.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -13,6 +15,8 @@
 #include <cstring>
 #include <filesystem>
 #include <tensorlab/distributed/meeting.hpp>
+#include <tensorlab/train/signals.hpp>
+#include <utility>
 #include <vector>
 
 namespace tl = tensorlab;
@@ -24,14 +28,65 @@ constexpr const char* started_mark = "TENSORLAB_SPEECH_STARTED_JOB";
 std::atomic<pid_t> launcher{0};
 std::atomic<int> first_signal{0};
 
-/// After Ctrl-C or SIGTERM, mpirun would give its ranks a second. SIGUSR1 lets them save.
+/// After Ctrl-C, SIGTERM or SIGHUP, mpirun would give its ranks a second. SIGUSR1 lets them save.
 void pass_on(int signal) {
   int none = 0;
   const bool is_first = first_signal.compare_exchange_strong(none, signal);
   if (launcher > 0 && (is_first || signal == SIGINT)) ::kill(launcher, is_first ? SIGUSR1 : SIGTERM);
 }
 
-[[noreturn]] void become_mpirun(const std::vector<const char*>& arguments) {
+/// mpirun passes on no SIGPIPE, so that travels as SIGUSR2, and each rank turns it back.
+void pass_on_closed_pipe(int /*signal*/) { ::kill(launcher, SIGUSR2); }
+void raise_closed_pipe(int /*signal*/) { (void)std::raise(SIGPIPE); }
+
+/// mpirun ends its job if it cannot write, so it writes to a pipe that this process always reads.
+class Relay {
+ public:
+  explicit Relay(int target) : target_(target) {
+    if (::pipe2(ends_.data(), O_CLOEXEC) != 0) tl::detail::fail("cannot start mpirun: ", std::strerror(errno));
+  }
+
+  void connect_child() const { ::dup2(ends_[1], target_); }
+  [[nodiscard]] pollfd connect_parent() const {
+    ::close(ends_[1]);
+    return {ends_[0], POLLIN, 0};
+  }
+
+  /// False at the end.
+  bool copy_some() {
+    std::array<char, 4096> bytes{};
+    const ssize_t count = ::read(ends_[0], bytes.data(), bytes.size());
+    for (ssize_t done = 0; done < count && !has_failed_;) {
+      pollfd writable{target_, POLLOUT, 0};
+      ::poll(&writable, 1, -1);
+      const ssize_t put = ::write(target_, bytes.data() + done, count - done);
+      has_failed_ = put < 0 && errno != EINTR && errno != EAGAIN;
+      if (put > 0) done += put;
+    }
+    return count > 0;
+  }
+
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+
+ private:
+  int target_;
+  std::array<int, 2> ends_{};
+  bool has_failed_ = false;
+};
+
+void copy_to_the_end(std::array<Relay, 2>& relays) {
+  std::array sources{relays[0].connect_parent(), relays[1].connect_parent()};
+  while (sources[0].fd >= 0 || sources[1].fd >= 0) {
+    if (::poll(sources.data(), sources.size(), -1) < 0) continue;
+    for (std::size_t i = 0; i < relays.size(); ++i) {
+      if (sources[i].revents != 0 && !relays[i].copy_some()) ::close(std::exchange(sources[i].fd, -1));
+    }
+  }
+}
+
+[[noreturn]] void become_mpirun(const std::vector<const char*>& arguments, const std::array<Relay, 2>& relays) {
+  for (const Relay& relay : relays) relay.connect_child();
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // Open MPI can do without files that it may not make
   // In a group of its own, it does not get the terminal's Ctrl-C, and may not read from there.
   ::setpgid(0, 0);
   ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -66,19 +121,29 @@ int run_job(int devices, char** argv) {
   while (*++argv != nullptr) arguments.push_back(*argv);
   arguments.push_back(nullptr);
 
+  std::array relays{Relay(STDOUT_FILENO), Relay(STDERR_FILENO)};
   const pid_t child = ::fork();
   if (child < 0) tl::detail::fail("cannot start mpirun: ", std::strerror(errno));
-  if (child == 0) become_mpirun(arguments);
+  if (child == 0) become_mpirun(arguments, relays);
   launcher = child;
-  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) (void)std::signal(signal, pass_on);
+  tl::detail::SignalHandlers handlers;
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) handlers.set(signal, pass_on);
+  for (const int signal : {SIGHUP, SIGXCPU}) handlers.offer(signal, pass_on);
+  handlers.offer(SIGPIPE, pass_on_closed_pipe);
+  handlers.offer(SIGXFSZ, tl::detail::SignalHandlers::survive);
+  copy_to_the_end(relays);
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  if (code == 0 && relays[0].has_failed()) throw tl::Error("cannot write to the standard output");
   return code == 128 + SIGUSR1 && first_signal != 0 ? 128 + first_signal : code;
 }
 
-void join_job() { tl::detail::meet("the start"); }
+void join_job() {
+  if (std::getenv(started_mark) != nullptr) (void)std::signal(SIGUSR2, raise_closed_pipe);
+  tl::detail::meet("the start");
+}
 
 bool is_first_rank() { return tl::detail::job_place().rank == 0; }
 

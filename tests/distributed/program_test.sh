@@ -97,6 +97,23 @@ test_endings() {
   [[ $status == 143 ]] || fail "SIGTERM gave status $status"
   says stderr "; saved $(newest long); add --resume"
 
+  start_long --devices 2
+  kill -HUP $starter
+  ends_soon
+  [[ $status == 129 ]] || fail "SIGHUP gave status $status"
+  says stderr "; saved $(newest long); add --resume"
+
+  env --default-signal=PIPE timeout 300 "$program" "${long[@]}" --devices 2 2>stderr | head -n 1 >stdout || true
+  says stderr "stopped by a closed pipe"
+  says stderr "; saved $(newest long); add --resume"
+
+  start_long --devices 2 --cache-mb 0
+  mv high.wav hidden.wav
+  ends_soon
+  says stderr "high.wav: cannot open: No such file or directory; it could be read when the run started"
+  says long/metrics.jsonl '"result":"not saved: '
+  mv hidden.wav high.wav
+
   start_long --devices 3
   says stderr "resuming from"
   kill -KILL "$(rank_process 1)"

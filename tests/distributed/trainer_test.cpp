@@ -203,6 +203,20 @@ TEST_CASE("Trainer: a signal to one rank saves all, and the job goes on to the s
   }
 }
 
+TEST_CASE("Trainer: a loader that fails on one rank stops and saves all") {
+  const test::SharedFolder folder;
+  const tl::train::TrainerOptions options{
+      .epochs = 2, .folder = folder.path, .checkpoints = {.resume = true}, .job = {.deal_batches = true}};
+  const auto failing = tl::data::range(rows).map([items = Run::items()](std::int64_t i) {
+    if (i == 2 * (2 * world().size() - 1)) throw tl::FileError("it has gone");
+    return items[i];
+  });
+  CHECK_THROWS_SAYING(tl::Error, Run(options).fit(failing.batch(2)), "it has gone");
+  Run second(options);
+  CHECK(second.fit() == Run({.epochs = 2}).fit());
+  CHECK(second.said.ends_with("step-00000001-epoch-0000\n") == (world().rank() == 0));
+}
+
 TEST_CASE("Trainer: one rank's stop, settings or full disk are those of all") {
   Run stopping({.epochs = 9});
   stopping.trainer.after_step = [&] {

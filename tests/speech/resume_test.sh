@@ -58,7 +58,6 @@ done
 before=$(newest broken)
 (
   # The weights fit, but not the optimizer's state.
-  trap '' XFSZ
   ulimit -f 6000
   expect 0 "${run[@]}" --out broken --resume --keep-checkpoints 1
   says stderr "the last checkpoint was not saved"

@@ -1,52 +1,8 @@
 #include <csignal>
-#include <tensorlab/nn/linear.hpp>
-#include <tensorlab/optim/adam.hpp>
-#include <tensorlab/train/trainer.hpp>
 
-#include "support/files.hpp"
+#include "train/run.hpp"
 
 namespace trainer_test {
-
-namespace tl = tensorlab;
-namespace fs = std::filesystem;
-using Names = std::vector<std::string>;
-
-/// Three steps an epoch, on numbers that it draws.
-struct Run {
-  tl::nn::Linear<> model;
-  tl::optim::Adam optimizer{model, {.lr = 0.1}};
-  tl::train::Trainer trainer;
-  std::string said;
-  std::function<tl::Tensor<>(tl::Tensor<>)> change_loss = std::identity();
-
-  explicit Run(tl::train::TrainerOptions options, std::int64_t inputs = 2)
-      : model(inputs, 1), trainer(model, optimizer, std::move(options)) {
-    model.weight = tl::ones<float>({1, inputs});
-    model.bias = tl::zeros<float>({1});
-    tl::manual_seed(7);
-    trainer.on_message = [this](const std::string& line) { said += line + '\n'; };
-  }
-
-  std::vector<float> fit() {
-    trainer.fit(3, [this] {
-      const auto y = model(tl::rand<float>({4, model.weight.size(1)}));
-      return change_loss(tl::mean(y * y));
-    });
-    return model.weight.to_vector();
-  }
-  [[nodiscard]] bool has_said(const std::string& part) const { return said.find(part) != std::string::npos; }
-};
-
-tl::train::TrainerOptions resuming(const fs::path& folder, std::int64_t epochs = 4) {
-  return {.epochs = epochs, .folder = folder, .checkpoints = {.resume = true}};
-}
-
-Names names_in(const fs::path& folder) {
-  Names names;
-  for (const auto& entry : fs::directory_iterator(folder)) names.push_back(entry.path().filename());
-  std::ranges::sort(names);
-  return names;
-}
 
 TEST_CASE("trainer: it keeps the last checkpoints, and replaces a run only when asked") {
   const test::TemporaryFolder folder;
@@ -80,7 +36,9 @@ TEST_CASE("trainer: it keeps the last checkpoints, and replaces a run only when 
 
 TEST_CASE("trainer: a signal saves first, and the run goes on as if there had been none") {
   const auto expected = Run({.epochs = 4}).fit();
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXCPU}) {
+    tl::detail::SignalHandlers whatever_started_the_test;
+    whatever_started_the_test.set(signal, SIG_DFL);
     const test::TemporaryFolder folder;
     Run run(resuming(folder.path()));
     run.trainer.after_step = [&] {
@@ -119,6 +77,7 @@ TEST_CASE("trainer: a full disk stops no step, and costs no checkpoint") {
   Run run(resuming(folder.path()));
   {
     const test::FileSizeLimit full_disk(400);
+    std::signal(SIGXFSZ, SIG_DFL);
     CHECK_THROWS_SAYING(tl::FileError, run.fit(), "File too large");
   }
   CHECK(run.has_said("no checkpoint of step 6 was saved"));

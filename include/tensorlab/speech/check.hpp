@@ -15,7 +15,7 @@ namespace tensorlab::speech {
 
 /// Why training would skip an utterance.
 struct CorpusProblem {
-  /// "missing", "unreadable", "too long", "too short", "unknown tokens" or "unpaired".
+  /// "missing", "unreadable", "too long", "too short", "unknown tokens", "silent" or "unpaired".
   std::string kind;
   std::string message;  ///< With the manifest's line.
 };
@@ -39,18 +39,21 @@ struct CorpusReport {
   std::map<std::string, std::int64_t> tokens;          ///< How often each is in the transcripts.
   std::map<std::string, std::int64_t> unknown_tokens;  ///< Those that a given vocabulary lacks.
   std::vector<CorpusProblem> problems;
+  std::string missing_files;  ///< If many are missing, one line about all of them.
 
-  /// For people: every problem on a line of its own, and then the summary.
+  /// For people: every problem on a line of its own, but `missing_files` for many missing ones; and then the summary.
   [[nodiscard]] std::string string() const {
-    using detail::count_of, detail::fixed, detail::message;
+    using detail::count_of, detail::fixed, detail::message, detail::printable;
     std::string text;
     std::map<std::string, std::int64_t> kinds;
     for (const CorpusProblem& problem : problems) {
-      text += problem.message + '\n';
+      if (missing_files.empty() || problem.kind != "missing") text += printable(problem.message) + '\n';
       ++kinds[problem.kind];
     }
-    text += message(problems.empty() ? "" : "\n", path, " (", format, "): ", count_of(utterances, "utterance"), ", ",
-                    fixed(seconds / 3600, 2), " hours (", detail::clock_time(seconds), ")\n");
+    if (!missing_files.empty()) text += printable(missing_files) + '\n';
+    text += message(problems.empty() ? "" : "\n", printable(path.native()), " (", format,
+                    "): ", count_of(utterances, "utterance"), ", ", fixed(seconds / 3600, 2), " hours (",
+                    detail::clock_time(seconds), ")\n");
     text += message("usable: ", usable, " (", detail::clock_time(usable_seconds), ") by ", model.name, ", which gives ",
                     static_cast<double>(model.features.sample_rate) / static_cast<double>(model.frame_samples()),
                     " frames a second\n");
@@ -102,7 +105,8 @@ struct CorpusReport {
     for (std::size_t i = 0; i < std::min(sorted.size(), most); ++i) {
       text += detail::message(i == 0 ? "" : ", ", before, sorted[i].first, after, " (", sorted[i].second, ')');
     }
-    return sorted.size() > most ? detail::message(text, " and ", sorted.size() - most, " more") : text;
+    return detail::printable(sorted.size() > most ? detail::message(text, " and ", sorted.size() - most, " more")
+                                                  : text);
   }
 
   [[nodiscard]] std::string bars() const {
@@ -155,6 +159,7 @@ inline CorpusReport check_corpus(const std::filesystem::path& path, const ModelO
     ++report.histogram[std::upper_bound(edges.begin() + 1, edges.end() - 1, seconds) - edges.begin() - 1];
   }
   for (const std::string& line : manifest.unpaired) report.problems.push_back({"unpaired", line});
+  report.missing_files = detail::missing_files(manifest.utterances, clips).summary();
   return report;
 }
 

@@ -87,7 +87,7 @@ struct TrainOptions {
   AugmentOptions augment;
 
   int epochs = 8;
-  std::int64_t max_steps = INT64_MAX;  ///< Stop and save there. The schedule stays that of all epochs.
+  std::int64_t max_steps = INT64_MAX;  ///< Stop, score and save there. The schedule stays that of all epochs.
   /// They go to `out`/checkpoints. With `keep` at 0 there are none. `overwrite` is also needed to replace a model.
   train::CheckpointOptions checkpoints;
   BatchOptions batch;
@@ -96,8 +96,10 @@ struct TrainOptions {
   std::optional<double> lr;
   double max_grad_norm = 5;
   std::uint64_t seed = 0;
-  std::int64_t cache_bytes = 1 << 30;  ///< Of decoded audio to keep in memory. The rest is read again in each epoch.
-  std::optional<int> loader_threads;   ///< That read and prepare batches. They do not change the result.
+  /// The most decoded audio to keep in memory; less is kept where memory is short. The rest is read again in each
+  /// epoch.
+  std::int64_t cache_bytes = 1 << 30;
+  std::optional<int> loader_threads;  ///< That read and prepare batches. They do not change the result.
 
   // In a job of several ranks, `batch` and `cache_bytes` are for each.
   bool sync_batch_norm = false;  ///< Take its statistics over the batches of all ranks.

@@ -17,6 +17,11 @@
 
 namespace tensorlab::detail {
 
+/// The run itself is unharmed.
+struct CheckpointNotSaved : FileError {
+  using FileError::FileError;
+};
+
 /// Where a run stands, between two steps.
 struct RunState {
   struct Generator {
@@ -32,6 +37,7 @@ struct RunState {
   std::int64_t skipped_steps = 0;  ///< Before this epoch.
   std::int64_t steps_in_vain = 0;  ///< Of the last epochs, in which all were skipped.
   bool was_stopped = false;
+  bool awaits_validation = false;  ///< The epoch's steps are all taken, and only `after_epoch` is left.
   LossLog losses;
   std::map<std::string, Generator> generators;  ///< By device.
 };
@@ -70,10 +76,12 @@ class Keeper {
     const auto fill = [&, this](const std::filesystem::path& path) { state_.save(path, loop, gathered); };
     try {
       group_.together([&, this] {
-        if (folder_) folder_->add(name, fill, options_.checkpoints.keep, replaces_others_);
+        if (folder_) folder_->add(run_.step, run_.position.epoch, fill, options_.checkpoints.keep, replaces_others_);
       });
     } catch (const distributed::PeerFailed& failure) {
-      throw FileError(failure.what());
+      throw CheckpointNotSaved(failure.what());
+    } catch (const FileError& failure) {
+      throw CheckpointNotSaved(failure.what());
     }
     replaces_others_ = false;
     return saved_ = options_.folder / name;
@@ -90,20 +98,38 @@ class Keeper {
 
   void save_if_due(double seconds, bool ends_epoch) {
     const train::CheckpointOptions& every = options_.checkpoints;
-    const auto divides = [](std::int64_t period, std::int64_t count) { return period > 0 && count % period == 0; };
     const bool is_counted =
         ends_epoch ? divides(every.every_epochs, run_.position.epoch) : divides(every.every_steps, run_.step);
-    if (options_.folder.empty() || (!is_counted && seconds - saved_at_ < every.every_seconds)) return;
-    // A run that has diverged must not push out the checkpoints from before.
-    const std::int64_t useful_steps = run_.step - optimizer_.skipped_steps();
+    if (options_.folder.empty() || (!is_counted && !is_time(seconds))) return;
     saved_at_ = seconds;
-    if (std::exchange(useful_steps_, useful_steps) != useful_steps || ends_epoch) try_to_save(seconds);
+    if (has_learned() || ends_epoch) try_to_save(seconds);
+  }
+
+  void save_if_learned(double seconds) {
+    if (!options_.folder.empty() && has_learned()) try_to_save(seconds);
+  }
+
+  void save_before_validation(double seconds) {
+    const train::CheckpointOptions& every = options_.checkpoints;
+    const std::int64_t epochs = run_.position.epoch + 1;
+    if (every.before_validation &&
+        (divides(every.every_epochs, epochs) || epochs == options_.epochs || is_time(seconds)))
+      try_to_save(seconds);
   }
 
  private:
+  static bool divides(std::int64_t period, std::int64_t count) { return period > 0 && count % period == 0; }
+  [[nodiscard]] bool is_time(double seconds) const { return seconds - saved_at_ >= options_.checkpoints.every_seconds; }
+
+  /// Since it was last asked. A run that has diverged must not push out the checkpoints from before.
+  bool has_learned() {
+    const std::int64_t useful_steps = run_.step - optimizer_.skipped_steps();
+    return std::exchange(useful_steps_, useful_steps) != useful_steps;
+  }
+
   void open_folder() {
     const train::CheckpointOptions& wanted = options_.checkpoints;
-    folder_.emplace(options_.folder);
+    folder_.emplace(options_.folder, say_);
     const std::vector<std::filesystem::path> found = train::list_checkpoints(options_.folder);
     if (wanted.overwrite && !found.empty()) folder_->mark_as_replaced();
     if (wanted.resume) {
@@ -142,7 +168,8 @@ class Keeper {
         .add("lr", optimizer_.lr());
     loop.add("skipped_steps", run_.skipped_steps)
         .add("steps_in_vain", run_.steps_in_vain)
-        .add("stopped", run_.was_stopped);
+        .add("stopped", run_.was_stopped)
+        .add("awaits_validation", run_.awaits_validation);
     return loop.add("random", random).add("settings", settings).add("batching", percent_encoded(options_.batching));
   }
 
@@ -185,6 +212,7 @@ class Keeper {
     run_.skipped_steps = loop["skipped_steps"].integer();
     run_.steps_in_vain = loop["steps_in_vain"].integer();
     run_.was_stopped = loop["stopped"].boolean();
+    run_.awaits_validation = loop.find("awaits_validation") != nullptr && loop["awaits_validation"].boolean();
     run_.losses.values() = losses_.to_vector();
     optimizer_.set_lr(loop["lr"].number());
     const Json* ranks = loop.find("ranks");
@@ -197,7 +225,8 @@ class Keeper {
     const bool has_same_data = has_same_ranks || run_.position_is_shared;
     if (!has_same_data) run_.position.seed = own_seed;
     const bool has_same_batches = has_same_data && percent_decoded(loop["batching"].text()) == options_.batching;
-    if (has_same_batches || run_.losses.values().empty()) return;
+    const bool needs_batches = !run_.awaits_validation && run_.step < options_.max_steps;
+    if (has_same_batches || !needs_batches || run_.losses.values().empty()) return;
     say_(message("the batches have changed, so epoch ", run_.position.epoch + 1,
                  " starts again, with the weights as they are"));
     run_.position = {run_.position.seed, run_.position.epoch};

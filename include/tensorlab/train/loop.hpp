@@ -3,33 +3,20 @@
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "tensorlab/data/loader.hpp"
-#include "tensorlab/diagnostics/profiler.hpp"
 #include "tensorlab/optim/optimizer.hpp"
+#include "tensorlab/train/hooks.hpp"
 #include "tensorlab/train/keeper.hpp"
 #include "tensorlab/train/signals.hpp"
+#include "tensorlab/train/step_profiler.hpp"
 
 namespace tensorlab::detail {
-
-/// In a job, the first and the last are called on rank 0, and the others on all ranks.
-struct TrainingHooks {
-  /// Each line for the user. By default they go to stderr.
-  std::function<void(const std::string&)> on_message = [](const std::string& line) {
-    std::fprintf(stderr, "%s\n", line.c_str());
-  };
-  /// With the model in training mode; also where a run goes on within an epoch.
-  std::function<void()> before_epoch;
-  std::function<void()> after_step;
-  /// With the model in evaluation mode, and before the epoch's checkpoint. Gradients are still recorded.
-  std::function<void(const train::Epoch&)> after_epoch;
-  /// When the bar is drawn, for which the host waits for the device anyway.
-  std::function<void()> on_progress;
-};
 
 class TrainingLoop : public TrainingHooks {
  public:
@@ -47,6 +34,12 @@ class TrainingLoop : public TrainingHooks {
   }
   /// Of this epoch's steps so far. It waits for the device.
   [[nodiscard]] const std::vector<float>& losses() { return run_.losses.values(); }
+
+  /// What `after_epoch` would be told if the epoch ended now, as for a run that `max_steps` has ended. It waits for the
+  /// device.
+  [[nodiscard]] train::Epoch current_epoch() {
+    return {epoch() + 1, mean_loss(losses()), input_wait_, optimizer_.skipped_steps(), seconds()};
+  }
 
   /// Ends the run after this step or epoch, for good.
   void stop() { run_.was_stopped = true; }
@@ -92,6 +85,20 @@ class TrainingLoop : public TrainingHooks {
   }
   ~TrainingLoop() = default;
 
+  /// If `read` throws on one rank, it does on all. They are then between two steps, and can save the run.
+  template <class Read>
+  void read_input(const Read& read) {
+    std::exception_ptr failure;
+    try {
+      const ProfileRange waiting("input");
+      read();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    input_failed_ = std::ranges::max(meet("the input of a step", {failure ? 1.0 : 0.0}))[0] != 0;
+    if (input_failed_) group_.together([&] { failure ? std::rethrow_exception(failure) : void(); });
+  }
+
   /// The model's loss is `make_loss()`, on a batch of so many rows.
   template <class MakeLoss>
   Turn take_turn(bool has_batch, std::int64_t rows, const MakeLoss& make_loss) {
@@ -135,13 +142,16 @@ class TrainingLoop : public TrainingHooks {
     run_.position = {feed.position().seed};  // a loader that was used before starts again
     run_.position_is_shared = feed.kind != Feed::Kind::own;
     if (group_.size() > 1) join_ranks(feed);
-    Keeper keeper(options_, optimizer_, state_, run_, [this](const std::string& line) { print(line); });
-    if (run_.position != feed.position()) feed.seek(run_.position);
+    const auto say = [this](const std::string& line) { print(without_controls(line)); };
+    Keeper keeper(options_, optimizer_, state_, run_, say);
+    const data::Position start =
+        run_.awaits_validation ? data::Position{run_.position.seed, epoch() + 1} : run_.position;
+    if (start != feed.position()) feed.seek(start);
     std::optional<StopSignals> signals;
     if (!options_.folder.empty()) signals.emplace();
     progress_.emplace(steps_for_the_bar(feed), options_.progress, step());
     if (step() > 0 && is_finished()) print(message("the run has already ended, at step ", step()));
-    if (!options_.profile.empty()) profiler_.emplace();
+    if (!options_.profile.empty()) profiler_.emplace(options_.profile, say);
     Agreed agreed;
     const auto obey_signal = [&, this] {
       if (agreed.signal == 0) return;
@@ -153,23 +163,25 @@ class TrainingLoop : public TrainingHooks {
       for (bool starts_epoch = true; !is_finished();) {
         obey_signal();
         if (starts_epoch) begin_epoch(feed);
-        const Turn turn = feed.learn();
+        const Turn turn = run_.awaits_validation ? Turn{0, false} : feed.learn();
         starts_epoch = turn.batches == 0;
-        starts_epoch ? end_epoch(feed) : end_step(feed, turn);
+        starts_epoch ? end_epoch(feed, keeper, agreed.seconds) : end_step(feed, turn);
         agreed = agree(signals);
         if (!is_finished()) keeper.save_if_due(agreed.seconds, starts_epoch);
       }
     } catch (const OutOfMemory&) {
       wind_down();
       // In a job, the others would not come to the checkpoint.
-      if (steps_here_ > 0 && !parallel_) keeper.try_to_save(seconds());
+      if (steps_here_ > 0 && !parallel_ && !input_failed_) keeper.try_to_save(seconds());
+      if (input_failed_) keeper.save_if_learned(seconds());
       throw;
     } catch (...) {
       wind_down();
+      if (input_failed_) keeper.save_if_learned(seconds());
       throw;
     }
     if (parallel_) model_.share_buffers();
-    report_profile();
+    if (profiler_) profiler_->report();
     wind_down();
     if (const std::int64_t skipped = losses().empty() ? 0 : checked_skips().first; skipped > 0)
       print(count_of(skipped, "step") + " had no finite gradient, and changed nothing");
@@ -221,6 +233,12 @@ class TrainingLoop : public TrainingHooks {
     return std::min(step() + rest / (feed.kind == Feed::Kind::dealt ? group_.size() : 1), options_.max_steps);
   }
 
+  /// It names no last epoch that `max_steps` may keep the run from.
+  [[nodiscard]] std::string bar_label() const {
+    if (options_.epochs == 1) return "training";
+    return message("epoch ", epoch() + 1, options_.max_steps == INT64_MAX ? message('/', options_.epochs) : "");
+  }
+
   void begin_epoch(const Feed& feed) {
     model_.set_training(true);
     feed.reset_stats();
@@ -228,20 +246,17 @@ class TrainingLoop : public TrainingHooks {
   }
 
   void end_step(const Feed& feed, const Turn& turn) {
-    constexpr std::int64_t warm_up_steps = 2, profiled_steps = 20;
     if (turn.has_batch) run_.position = feed.position();
     run_.scheduled_step += feed.kind == Feed::Kind::dealt ? turn.batches : 1;
     ++run_.step;
     ++steps_here_;
+    input_wait_ = feed.stats().input_wait();
     if (after_step) after_step();
     progress_->advance(std::exchange(amount_, 1));
-    if (profiler_ && ++profiled_ == warm_up_steps && !warm_up_)
-      warm_up_ = profiler_->stop(), profiler_.emplace(), profiled_ = 0;
-    if (profiled_ == profiled_steps) report_profile();
+    if (profiler_) profiler_->end_step();
     if (!progress_->due()) return;
     blame_slow_input(feed);
-    progress_->show(options_.epochs > 1 ? message("epoch ", epoch() + 1, '/', options_.epochs) : "training",
-                    mean_loss(losses()));
+    progress_->show(bar_label(), mean_loss(losses()));
     if (on_progress) on_progress();
   }
 
@@ -258,21 +273,26 @@ class TrainingLoop : public TrainingHooks {
          " had a finite gradient; try a lower learning rate, or TENSORLAB_DETECT_NAN=1 to find the op");
   }
 
-  void end_epoch(const Feed& feed) {
-    report_profile();
+  void end_epoch(const Feed& feed, Keeper& keeper, double agreed_seconds) {
+    if (profiler_) profiler_->report();
     progress_->clear();
     blame_slow_input(feed);
     if (losses().empty()) fail("train: the loader gave no batch in epoch ", epoch() + 1);
     const auto [skipped, in_vain] = checked_skips();
     model_.set_training(false);
     if (parallel_) model_.share_buffers();
+    input_wait_ = feed.stats().input_wait();
+    const train::Epoch ended = current_epoch();
+    run_.awaits_validation = true;
+    if (after_epoch) keeper.save_before_validation(agreed_seconds);
     data::Position after_last_batch = std::exchange(run_.position, feed.position());
     try {
-      if (after_epoch) after_epoch({epoch(), mean_loss(losses()), feed.stats().input_wait(), skipped});
+      if (after_epoch) after_epoch(ended);
     } catch (...) {
       run_.position = std::move(after_last_batch);  // so that a resumed run ends the epoch again
       throw;
     }
+    run_.awaits_validation = false;
     run_.skipped_steps = skipped;
     run_.steps_in_vain = in_vain;
     run_.losses.values().clear();
@@ -283,21 +303,6 @@ class TrainingLoop : public TrainingHooks {
     if (!stats.is_bottleneck() || std::exchange(has_blamed_input_, true)) return;
     print(message("input is the bottleneck: training waited for batches ", fixed(100 * stats.input_wait(), 0),
                   "% of the time; ", options_.input_advice));
-  }
-
-  /// A run that is too short for more gets the profile of its warm-up.
-  void report_profile() {
-    if (!profiler_) return;
-    const bool is_warm = warm_up_ && profiled_ > 0;
-    const Profile profile = warm_up_ && !is_warm ? *warm_up_ : profiler_->stop();
-    profiler_.reset();
-    print(message("profile of ", is_warm ? count_of(profiled_, "step") : "the first steps", ":\n", profile.string()));
-    try {
-      io::write_file(options_.profile, profile.chrome_trace());
-      print(message("open ", options_.profile, " in ui.perfetto.dev or chrome://tracing"));
-    } catch (const FileError& error) {
-      print(error.what());
-    }
   }
 
   void wind_down() {
@@ -314,12 +319,11 @@ class TrainingLoop : public TrainingHooks {
   TrainingState state_;
   RunState run_;
   std::optional<train::Progress> progress_;
-  std::optional<Profiler> profiler_;
-  std::optional<Profile> warm_up_;
-  std::int64_t steps_here_ = 0, profiled_ = 0;
-  double amount_ = 1, rows_ = 1;
+  std::optional<StepProfiler> profiler_;
+  std::int64_t steps_here_ = 0;
+  double amount_ = 1, rows_ = 1, input_wait_ = 0;
   std::optional<double> weight_;
-  bool has_run_ = false, has_blamed_input_ = false;
+  bool has_run_ = false, has_blamed_input_ = false, input_failed_ = false;
 };
 
 }  // namespace tensorlab::detail

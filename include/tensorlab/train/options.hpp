@@ -20,6 +20,8 @@ struct CheckpointOptions {
   double every_seconds = 600;
   std::int64_t every_steps = 0;   ///< 0 for never.
   std::int64_t every_epochs = 1;  ///< 0 for never.
+  /// Whether an epoch's checkpoint is also saved before `after_epoch`, which may take long or fail.
+  bool before_validation = true;
   int keep = 3;
   bool resume = false;     ///< Go on from the newest one that is whole. Where there is none, start at the beginning.
   bool overwrite = false;  ///< Start again, and replace them at the first save. Without either, old ones are an error.
@@ -41,8 +43,8 @@ struct TrainerOptions {
   /// deal the batches, a step counts as N here and in `total_steps`, so that one schedule serves any N.
   std::function<double(std::int64_t step)> schedule;
 
-  /// For checkpoints, which are also made at the end, on Ctrl-C, SIGTERM and SIGUSR1, and when memory runs out. Without
-  /// a folder there are none.
+  /// For checkpoints, which are also made at the end, on a signal that would end the process, when the loader fails,
+  /// and when memory runs out. Without a folder there are none.
   std::filesystem::path folder;
   CheckpointOptions checkpoints;
   /// Settings by name. A run does not go on from a checkpoint that has others.
@@ -68,6 +70,7 @@ struct Epoch {
   double loss = 0;                 ///< The mean of its steps' finite losses.
   double input_wait = 0;           ///< The share of time in which they waited for the loader.
   std::int64_t skipped_steps = 0;  ///< In the whole run: those that changed nothing, since a gradient was not finite.
+  double seconds = 0;              ///< That the run had taken when this epoch's last step ended.
 };
 
 /// A signal ended the run, after a checkpoint was saved. By custom, a program exits with 128 + `signal`.

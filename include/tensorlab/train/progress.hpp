@@ -28,6 +28,19 @@ inline std::string clock_time(double seconds) {
          two_digits(whole % 60);
 }
 
+/// With escapes in place of control characters. Unlike `printable`, it needs no Unicode library.
+inline std::string without_controls(std::string_view text) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_c1 = text[i] == '\xC2' && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
+    const unsigned char byte = text[is_c1 ? ++i : i];
+    const bool is_control = is_c1 || byte < 0x20 || byte == 0x7F;
+    is_control ? result += {'\\', 'x', digits[byte / 16], digits[byte % 16]} : result += static_cast<char>(byte);
+  }
+  return result;
+}
+
 }  // namespace detail
 
 namespace train {
@@ -76,8 +89,9 @@ class Progress {
                                           detail::fixed(amount_ / shown_at_, 1), ' ', options_.unit, "/s");
     figures = total_steps_ > 0 ? detail::message(share_of(100), '%', figures, "  ", detail::clock_time(left), " left")
                                : detail::message("step ", steps_, figures);
-    write(on_terminal_ ? detail::message('\r', with_bar(label, figures), erase_rest)
-                       : detail::message(label, "  ", figures, '\n'));
+    const std::string name = detail::without_controls(label);
+    write(on_terminal_ ? detail::message('\r', with_bar(name, figures), erase_rest)
+                       : detail::message(name, "  ", figures, '\n'));
     drawn_ = on_terminal_;
   }
 

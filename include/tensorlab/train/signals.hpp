@@ -1,34 +1,86 @@
-// Turns Ctrl-C, SIGTERM and SIGUSR1 into a request that a training loop sees between steps.
+// Keeps signals from ending a run before it is saved.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <ctime>
+#include <initializer_list>
+#include <utility>
+#include <vector>
 
 namespace tensorlab::detail {
 
-/// It holds the handlers while it lives.
+/// Handlers that hold while it lives.
+class SignalHandlers {
+ public:
+  SignalHandlers() = default;
+  SignalHandlers(const SignalHandlers&) = delete;
+  SignalHandlers& operator=(const SignalHandlers&) = delete;
+  ~SignalHandlers() {
+    for (const auto& [signal, action] : previous_) ::sigaction(signal, &action, nullptr);
+  }
+
+  void set(int signal, void (*handler)(int)) {
+    struct sigaction action{};
+    action.sa_handler = handler;
+    action.sa_flags = SA_RESTART;
+    ::sigaction(signal, &action, &previous_.emplace_back(signal, action).second);
+  }
+
+  /// Leaves alone a signal that the program handles or ignores, as SIGHUP is under nohup.
+  void offer(int signal, void (*handler)(int)) {
+    struct sigaction current{};
+    ::sigaction(signal, nullptr, &current);
+    if (current.sa_handler == SIG_DFL || current.sa_handler == survive) set(signal, handler);
+  }
+
+  /// With it, a write to a closed pipe or past a file size limit only fails. Unlike SIG_IGN, no child inherits it.
+  static void survive(int /*signal*/) {}
+
+ private:
+  std::vector<std::pair<int, struct sigaction>> previous_;
+};
+
+/// While it lives, a failed write is an error and does not end the process.
+class SurviveFailedWrites {
+ public:
+  SurviveFailedWrites() {
+    for (const int signal : {SIGPIPE, SIGXFSZ}) handlers_.offer(signal, SignalHandlers::survive);
+  }
+
+ private:
+  SignalHandlers handlers_;
+};
+
+/// While it lives, the signals that would end the process become a request that a training loop sees between steps.
 class StopSignals {
  public:
   StopSignals() {
     received_signal = 0;
-    struct sigaction action{};
-    action.sa_handler = note;
-    action.sa_flags = SA_RESTART;
-    for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &action, &previous_[i]);
-  }
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  ~StopSignals() {
-    for (std::size_t i = 0; i < signals.size(); ++i) ::sigaction(signals[i], &previous_[i], nullptr);
+    // mpirun kills its ranks soon after the first two, but passes SIGUSR1 on and waits.
+    for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) handlers_.set(signal, note);
+    for (const int signal : {SIGHUP, SIGPIPE, SIGXCPU}) handlers_.offer(signal, note);
+    handlers_.offer(SIGXFSZ, SignalHandlers::survive);
   }
 
   /// The first one, or 0.
   [[nodiscard]] int received() const { return received_signal; }
 
   static const char* name_of(int signal) {
-    return signal == SIGINT ? "Ctrl-C" : signal == SIGTERM ? "SIGTERM" : "SIGUSR1";
+    switch (signal) {
+      case SIGINT:
+        return "Ctrl-C";
+      case SIGTERM:
+        return "SIGTERM";
+      case SIGHUP:
+        return "SIGHUP";
+      case SIGPIPE:
+        return "a closed pipe";
+      case SIGXCPU:
+        return "the CPU time limit";
+      default:
+        return "SIGUSR1";
+    }
   }
 
  private:
@@ -46,11 +98,9 @@ class StopSignals {
     }
   }
 
-  /// mpirun kills its ranks soon after the first two, but passes SIGUSR1 on and waits.
-  static constexpr std::array signals{SIGINT, SIGTERM, SIGUSR1};
   static inline std::atomic<int> received_signal{0};
   static inline std::atomic<long long> received_at{0};
-  std::array<struct sigaction, signals.size()> previous_{};
+  SignalHandlers handlers_;
 };
 
 }  // namespace tensorlab::detail

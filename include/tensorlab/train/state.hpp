@@ -143,11 +143,8 @@ class TrainingState {
     std::map<std::string, io::SafetensorsReader> files;
   };
 
-  static Opened open(const std::filesystem::path& folder) {
-    // A file that may not be opened is not damaged.
-    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      if (entry.is_regular_file()) (void)InputFile(entry.path());
-    }
+  /// With `only_loop`, it reads no tensors.
+  static Opened open(const std::filesystem::path& folder, bool only_loop = false) {
     Opened opened{folder};
     const std::filesystem::path path = folder / "state.json";
     try {
@@ -159,12 +156,16 @@ class TrainingState {
       }
       opened.loop = root["state"];
       if (root["checksum"].integer() != crc32c(opened.loop.string())) fail<FileError>(path, ": fails its checksum");
+      if (only_loop) return opened;
       for (const Json& name : opened.loop["parts"].items()) {
         const auto& file = opened.files.try_emplace(name.text(), folder / (name.text() + ".safetensors")).first->second;
         for (const std::string& key : file.keys()) file.verify(key);
       }
     } catch (const JsonError& error) {
       fail<DamagedCheckpoint>(path, ": ", error.what());
+    } catch (const SystemFileError& error) {
+      if (error.code != ENOENT) throw;  // a file that cannot be read now may well be whole
+      throw DamagedCheckpoint(error.what());
     } catch (const FileError& error) {
       throw DamagedCheckpoint(error.what());
     }
@@ -180,6 +181,8 @@ class TrainingState {
       try {
         const auto file = checkpoint.files.find(name);
         file == checkpoint.files.end() ? missing.push_back(name) : changes.push_back(part.prepare(file->second));
+      } catch (const SystemFileError&) {
+        throw;
       } catch (const FileError& error) {
         misfits += message("\n  ", error.what());
       }

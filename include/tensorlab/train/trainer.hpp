@@ -173,10 +173,10 @@ class Trainer final : public detail::TrainingLoop {
   void fit_turns(data::Loader<Batch, Device>& loader, const TakeTurn& take, Feed::Kind kind) {
     bool waits_for_others = false;  // to end their epoch
     const auto learn = [&] {
-      auto batch = [&] {
-        const ProfileRange waiting("input");
-        return waits_for_others ? std::nullopt : loader.next();
-      }();
+      decltype(loader.next()) batch;
+      read_input([&] {
+        if (auto next = waits_for_others ? std::nullopt : loader.next()) batch.emplace(std::move(*next));
+      });
       const Turn turn = take(batch);
       waits_for_others = !batch && turn.batches > 0;
       return turn;

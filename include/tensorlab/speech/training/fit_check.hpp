@@ -3,11 +3,28 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "tensorlab/speech/training/mixture.hpp"
 
 namespace tensorlab::detail {
+
+/// An allocation failure's message, with the batch that it happened in.
+inline OutOfMemory blame_batch(const OutOfMemory& error, std::span<const Draw> draws, int sample_rate) {
+  std::string text =
+      message(error.what(), "\n  It was in a batch of ", count_of(std::ssize(draws), "utterance"), " of up to ",
+              static_cast<double>(std::ranges::max(draws, {}, &Draw::length).length) / sample_rate, " s: ");
+  for (const Draw& draw : draws) {
+    text += message(&draw == draws.data() ? "" : ", ",
+                    printable(message(draw.utterance->source, " (", draw.utterance->audio, ')')));
+  }
+  const char* advice =
+      draws.size() > 1 ? "; resume with a smaller --batch or --max-frames" : "; cut the recording into shorter ones";
+  OutOfMemory blamed(text + (error.smaller_batch_may_help ? advice : ""));
+  blamed.smaller_batch_may_help = error.smaller_batch_may_help;
+  return blamed;
+}
 
 class FitCheck {
  public:
@@ -15,9 +32,20 @@ class FitCheck {
            int optimizer_shards)
       : engine_(engine), config_(config), mixture_(mixture), optimizer_shards_(optimizer_shards) {}
 
-  /// Returns a line for the user.
-  [[nodiscard]] std::string check(const speech::BatchOptions& sizes) const {
-    const optim::MemoryPlan plan = plan_for(sizes);
+  [[nodiscard]] optim::MemoryPlan plan_for(const speech::BatchOptions& sizes) const {
+    const std::vector<Draw> draws = largest_batch(sizes);
+    std::int64_t labels = 0;
+    for (const Draw& draw : draws)
+      labels = std::max(labels, std::ssize(config_.vocabulary.encode(draw.utterance->text)));
+    optim::MemoryPlan plan = engine_.planner.plan(
+        {&config_, config_.vocabulary.classes(), rounded(std::ssize(draws), 1),
+         config_.features.output_frames(rounded(longest(draws).length, sample_rung)), rounded(labels, label_rung)});
+    plan.optimizer_state /= optimizer_shards_;
+    return plan;
+  }
+
+  /// `plan` is that for `sizes`. Returns a line for the user.
+  [[nodiscard]] std::string check(const optim::MemoryPlan& plan, const speech::BatchOptions& sizes) const {
     const std::int64_t capacity = engine_.capacity();
     const std::string needs =
         message("the largest batch needs ", plan.string(), ", and there is room for ", bytes_text(capacity));
@@ -48,18 +76,6 @@ class FitCheck {
 
   [[nodiscard]] std::int64_t rounded(std::int64_t size, std::int64_t rung) const {
     return engine_.rounds_shapes ? ladder(size, rung) : size;
-  }
-
-  [[nodiscard]] optim::MemoryPlan plan_for(const speech::BatchOptions& sizes) const {
-    const std::vector<Draw> draws = largest_batch(sizes);
-    std::int64_t labels = 0;
-    for (const Draw& draw : draws)
-      labels = std::max(labels, std::ssize(config_.vocabulary.encode(draw.utterance->text)));
-    optim::MemoryPlan plan = engine_.planner.plan(
-        {&config_, config_.vocabulary.classes(), rounded(std::ssize(draws), 1),
-         config_.features.output_frames(rounded(longest(draws).length, sample_rung)), rounded(labels, label_rung)});
-    plan.optimizer_state /= optimizer_shards_;
-    return plan;
   }
 
   [[nodiscard]] std::string advice_for_one(const optim::MemoryPlan& plan, std::int64_t capacity,

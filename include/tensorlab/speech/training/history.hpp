@@ -1,12 +1,14 @@
 // What a training run has to tell, and its form as JSON Lines.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tensorlab/speech/evaluation.hpp"
+#include "tensorlab/speech/training/checksums.hpp"
 #include "tensorlab/speech/transcript.hpp"
 
 namespace tensorlab {
@@ -22,6 +24,7 @@ struct EpochReport {
   std::int64_t skipped_steps = 0;       ///< Those so far that changed nothing, because a gradient was not finite.
   std::int64_t not_sped_up = 0;  ///< Utterances that kept their own speed, since their labels would not have fitted.
   std::optional<Evaluation> valid;
+  std::optional<std::int64_t> stopped_at_step;  ///< If `max_steps` ended the run within this epoch.
 
   /// "epoch 3: loss 0.2311, WER 4.33%, CER 3.90%, 0:21".
   [[nodiscard]] std::string string() const {
@@ -31,6 +34,7 @@ struct EpochReport {
     if (valid && valid->skipped.utterances > 0) text += message(" (", valid->skipped.utterances, " skipped)");
     if (skipped_steps > 0) text += message(", ", detail::count_of(skipped_steps, "step"), " skipped so far");
     if (not_sped_up > 0) text += message(", ", not_sped_up, " too short to speed up");
+    if (stopped_at_step) text += message(", stopped at step ", *stopped_at_step);
     return message(text, ", ", detail::clock_time(seconds));
   }
 };
@@ -71,6 +75,14 @@ struct History {
   std::vector<speech::EpochReport> epochs;
   std::vector<Sample> samples;
   std::string ending;  ///< "saved", or why not; empty while it runs.
+  std::vector<AudioChecksums> audio;
+  double epoch_start = std::nan("");  ///< When the current epoch began; NaN between two.
+  double epoch_audio_seconds = 0;
+
+  /// Counts one that was stopped by its share.
+  [[nodiscard]] double epochs_until(const speech::EpochReport& report) const {
+    return report.stopped_at_step && !steps.empty() ? steps.back().progress : report.epoch;
+  }
 
   [[nodiscard]] std::string json_lines() const {
     std::vector<Json> lines, listed;
@@ -90,6 +102,7 @@ struct History {
       Json& json = event("epoch").add("epoch", report.epoch).add("loss", report.loss).add("seconds", report.seconds);
       json.add("audio_seconds_per_second", report.audio_seconds_per_second).add("skipped_steps", report.skipped_steps);
       json.add("input_wait", report.input_wait).add("not_sped_up", report.not_sped_up);
+      if (report.stopped_at_step) json.add("stopped_at_step", *report.stopped_at_step);
       if (report.valid) json.add("wer", report.valid->scored.wer()).add("cer", report.valid->scored.cer());
     }
     if (!ending.empty()) event("end").add("result", ending);

@@ -25,7 +25,6 @@ struct BatchNotes {
   std::shared_ptr<const EpochPlan> plan;
   std::int64_t index = 0;  ///< In that plan.
   std::int64_t rows = 0;   ///< That are utterances.
-  std::vector<std::string> warnings;
 };
 
 /// Samples; recorded noise of their lengths, or undefined; and labels.

@@ -22,15 +22,19 @@ class TrainingLog {
   History history;
 
   /// It writes nothing yet, but refuses a folder in which those names are taken by other files.
-  TrainingLog(std::filesystem::path folder, const speech::ModelConfig& config, const speech::MessageHandler& say)
-      : folder_(std::move(folder)),
+  TrainingLog(const speech::TrainOptions& options, const speech::ModelConfig& config, const speech::MessageHandler& say)
+      : folder_(options.out),
         say_(say),
         waits_(model_folder::is_present(folder_ / model_folder::layout_for(config.is_wav2vec2()).weights_file)) {
-    for (const bool waiting : {false, true}) {
-      check_is_ours(metrics_path(waiting), History::mark);
-      check_is_ours(report_path(waiting), report::head.substr(0, report::head.find("\n<meta http")));
+    for (const File& file : files()) {
+      for (const char* name : {file.name, file.waiting_name}) check_is_ours(folder_ / name, file.start);
     }
+    constexpr std::string_view trace_start = R"({"displayTimeUnit":"ms","traceEvents":[
+{"name":"thread_name","ph":"M","pid":1,"tid":1,)";
+    if (options.profile) check_is_ours(profile_path(), trace_start);
   }
+
+  [[nodiscard]] std::filesystem::path profile_path() const { return folder_ / "profile.json"; }
 
   /// A few of the utterances with their spectrograms, as the model hears them now.
   void take_samples(const speech::AnyRecognizer& recognizer, std::span<const speech::Utterance> utterances) {
@@ -42,43 +46,72 @@ class TrainingLog {
     for (std::size_t i = 0; i < utterances.size(); ++i) {
       if (!heard[i].error.empty() || heard[i].seconds == 0) continue;
       const speech::Utterance& utterance = utterances[i];
-      history.samples.push_back({message(utterance.source, " (", utterance.audio, ')'),
-                                 features(io::read_audio(open_utterance(utterance, rate)).samples), utterance.begin,
-                                 heard[i].seconds, utterance.text, said[i], heard[i]});
+      try {
+        history.samples.push_back({message(utterance.source, " (", utterance.audio, ')'),
+                                   features(io::read_audio(open_utterance(utterance, rate)).samples), utterance.begin,
+                                   heard[i].seconds, utterance.text, said[i], heard[i]});
+      } catch (const FileError&) {
+        continue;  // a picture is not worth a run
+      }
     }
   }
 
   /// A log that cannot be written is no reason to lose the run.
   void write() const {
-    std::error_code ignored;
-    create_directories(folder_, ignored);
-    try {
-      io::write_file(metrics_path(waits_), history.json_lines());
-      io::write_file(report_path(waits_), report::page(history));
-    } catch (const FileError& error) {
-      say_(error.what());
+    for (const File& file : files()) {
+      attempt([&, this] {
+        const std::filesystem::path path = folder_ / (waits_ ? file.waiting_name : file.name);
+        check_is_ours(path, file.start);
+        replace_file(path, file.text(history));
+      });
     }
   }
 
+  /// The previous model's files go even if there is no room for new ones.
   void model_was_saved() {
     history.ending = "saved";
+    for (const File& file : files()) {
+      attempt([&, this] { remove_ours(folder_ / file.waiting_name, file.start); });
+      if (waits_) attempt([&, this] { remove_ours(folder_ / file.name, file.start); });
+    }
     waits_ = false;
     write();
-    std::error_code ignored;
-    for (const auto& path : {metrics_path(true), report_path(true)}) remove(path, ignored);
   }
 
  private:
-  [[nodiscard]] std::filesystem::path metrics_path(bool waiting) const {
-    return folder_ / (waiting ? "metrics.new.jsonl" : "metrics.jsonl");
-  }
-  [[nodiscard]] std::filesystem::path report_path(bool waiting) const {
-    return folder_ / (waiting ? "report.new.html" : "report.html");
+  struct File {
+    const char *name, *waiting_name;
+    std::string_view start;
+    std::string (*text)(const History&);
+  };
+
+  static std::array<File, 2> files() {
+    return {
+        File{"metrics.jsonl", "metrics.new.jsonl", History::mark, [](const History& run) { return run.json_lines(); }},
+        File{"report.html", "report.new.html", report::head.substr(0, report::head.find("\n<meta http")),
+             report::page}};
   }
 
+  template <class F>
+  void attempt(const F& f) const try {
+    f();
+  } catch (const FileError& error) {
+    say_(error.what());
+  }
+
+  static void remove_ours(const std::filesystem::path& path, std::string_view start) {
+    check_is_ours(path, start);
+    ::unlink(path.c_str());
+  }
+
+  /// Replacing a symbolic link loses no file.
   static void check_is_ours(const std::filesystem::path& path, std::string_view start) {
-    if (!model_folder::is_present(path) || io::read_file(path).starts_with(start)) return;
-    fail<FileError>(path, ": exists and was not written by tensorlab; move it, or choose another folder");
+    if (std::error_code ignored; !model_folder::is_present(path) || is_symlink(path, ignored)) return;
+    const InputFile file(path);
+    std::string head(std::min<std::int64_t>(file.size(), std::ssize(start)), '\0');
+    file.read_at(0, head.data(), std::ssize(head));
+    if (head != start)
+      fail<FileError>(path, ": exists and was not written by tensorlab; move it, or choose another folder");
   }
 
   std::filesystem::path folder_;

@@ -1,6 +1,8 @@
 // The training corpora: which of their utterances are usable, and the batches of each epoch.
 #pragma once
 
+#include <malloc.h>
+
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -9,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/speech/speed.hpp"
 #include "tensorlab/speech/training/learner.hpp"
 #include "tensorlab/speech/training/noise.hpp"
@@ -48,18 +51,23 @@ class Mixture {
     }
   };
 
-  /// Gives `plan` its tokens, if it waits for them. All arguments must outlive this.
+  /// Gives `plan` its tokens, if it waits for them. `resumed` is the `description` in the checkpoint that the run goes
+  /// on from, if any. The other arguments must outlive this.
   Mixture(std::span<const speech::Manifest> manifests, ModelPlan& plan, const speech::TrainOptions& options,
-          const speech::MessageHandler& say)
+          const std::string& resumed, const speech::MessageHandler& say)
       : config_(plan.config), options_(options), say_(say) {
     const auto& noise = options.augment.noise;
-    if (noise && *noise != "white") noise_.emplace(*noise, config_.features.sample_rate);
-    std::int64_t cache_bytes = options.cache_bytes;
+    if (noise && *noise != "white") host_bytes_ -= noise_.emplace(*noise, config_.features.sample_rate).bytes();
+    std::int64_t cache_bytes = cache_limit(0);
     for (std::size_t i = 0; i < manifests.size(); ++i) {
-      corpora_.push_back(
-          {&manifests[i], options.train[i].weight, survey(manifests[i].utterances, plan, cache_bytes), {}});
-      sort_out(corpora_.back(), plan);
+      corpora_.push_back({&manifests[i],
+                          options.train[i].weight,
+                          survey(manifests[i].utterances, plan, cache_bytes, options.checkpoints.keep != 0),
+                          {}});
     }
+    // Release 1.0 trained on silent clips, and its runs go on with the utterances that they had.
+    const bool keeps_silent = !resumed.empty() && resumed == description(true);
+    for (Corpus& corpus : corpora_) sort_out(corpus, plan, keeps_silent);
     if (!plan.takes_tokens_from_corpus) return;
     std::set<std::string> tokens;
     for (const Corpus& corpus : corpora_) {
@@ -71,6 +79,60 @@ class Mixture {
   }
 
   [[nodiscard]] const std::vector<Corpus>& corpora() const { return corpora_; }
+
+  /// The transcripts and weights, as a setting of the run.
+  [[nodiscard]] std::string description(bool with_silent = false) const {
+    std::string text;
+    for (const Corpus& corpus : corpora_) {
+      std::uint32_t checksum = 0;
+      std::int64_t count = 0;
+      for (std::size_t i = 0; i < corpus.clips.size(); ++i) {
+        if (!is_usable(corpus.clips[i], with_silent)) continue;
+        checksum = crc32c(corpus.manifest->utterances[i].text + '\n', checksum);
+        ++count;
+      }
+      text += message(text.empty() ? "" : ", ", count, " utterances with checksum ", checksum, " at weight ",
+                      corpus.weight);
+    }
+    return text;
+  }
+
+  /// Of each corpus, and of the noise.
+  [[nodiscard]] std::vector<AudioChecksums> checksums() const {
+    std::vector<AudioChecksums> all;
+    for (const Corpus& corpus : corpora_) {
+      all.push_back({corpus.manifest->path});
+      for (const std::size_t i : corpus.usable) {
+        const speech::Utterance& utterance = corpus.manifest->utterances[i];
+        const std::string part = message(fixed(utterance.begin, 6), ' ', fixed(utterance.end.value_or(-1), 6), ' ',
+                                         utterance.channel.value_or(-1));
+        all.back().add(corpus.clips[i].file, part, corpus.clips[i].checksum);
+      }
+    }
+    if (noise_) all.push_back(noise_->checksums());
+    return all;
+  }
+
+  /// Gives up as much of the cached audio as a model that takes so much of the host's memory needs.
+  void make_room_for(std::int64_t model_bytes) {
+    const std::int64_t limit = cache_limit(model_bytes);
+    std::int64_t cached = 0, whole = 0;
+    for (Corpus& corpus : corpora_) {
+      for (const std::size_t i : corpus.usable) {
+        Clip& clip = corpus.clips[i];
+        const std::int64_t bytes = clip.length * std::int64_t{sizeof(float)};
+        if (cached + bytes > limit) clip.samples = std::vector<float>();
+        cached += clip.samples.empty() ? 0 : bytes;
+        whole += bytes;
+      }
+    }
+    if (limit >= std::min(whole, options_.cache_bytes)) return;
+#if defined(__GLIBC__)
+    ::malloc_trim(0);  // tensors do not come from the heap, so they could not use what is free there
+#endif
+    say_(message("memory: there is room to keep ", bytes_text(cached), " of the ", bytes_text(whole),
+                 " of decoded audio; the rest is read again in each epoch"));
+  }
 
   /// It depends on nothing but its arguments, the seed and the number of ranks. Epochs count from 1.
   [[nodiscard]] EpochPlan plan_epoch(std::int64_t epoch, const speech::BatchOptions& sizes) const {
@@ -118,7 +180,16 @@ class Mixture {
   }
 
  private:
-  /// A file that has gone since the start becomes an empty row, which has no loss. So does an empty batch.
+  static bool is_usable(const Clip& clip, bool with_silent) {
+    return clip.defect == Defect::none || (with_silent && clip.defect == Defect::silent);
+  }
+
+  /// A plan leaves out workspaces and the gaps between blocks. Half of the rest is for the loader and for validation.
+  [[nodiscard]] std::int64_t cache_limit(std::int64_t model_bytes) const {
+    return std::min(options_.cache_bytes, std::max<std::int64_t>((host_bytes_ - model_bytes - model_bytes / 4) / 2, 0));
+  }
+
+  /// An empty batch becomes an empty row, which has no loss.
   [[nodiscard]] HostBatch load(BatchNotes notes, bool rounds) const {
     const std::vector<Draw>& draws = notes.plan->batches[notes.index];
     const std::size_t rows = std::max<std::size_t>(draws.size(), 1);
@@ -127,38 +198,36 @@ class Mixture {
 
     for (std::size_t b = 0; b < draws.size(); ++b) {
       const Draw& draw = draws[b];
-      try {
-        std::vector<float> read;
-        if (draw.clip->samples.empty())
+      std::vector<float> read;
+      if (draw.clip->samples.empty()) {
+        require_unchanged(*draw.utterance, [&, this] {
           read = read_whole(open_utterance(*draw.utterance, config_.features.sample_rate));
-        samples[b] = speech::change_speed(read.empty() ? draw.clip->samples : read, draw.speed);
-        labels[b] = config_.vocabulary.encode(draw.utterance->text);
-        if (noise_) noise[b] = noise_->excerpt(draw.noise_bits, samples[b].size());
-      } catch (const FileError& error) {
-        warn_skipped([&](const std::string& line) { notes.warnings.push_back(line); }, *draw.utterance, error.what());
+          return std::ssize(read) == draw.clip->length && samples_checksum(read) == draw.clip->checksum;
+        });
       }
+      samples[b] = speech::change_speed(read.empty() ? draw.clip->samples : read, draw.speed);
+      labels[b] = config_.vocabulary.encode(draw.utterance->text);
+      if (noise_) noise[b] = noise_->excerpt(draw.noise_bits, samples[b].size());
     }
     return {pad_rows<float>(samples, sample_rung, rounds),
             noise_ ? pad_rows<float>(noise, sample_rung, rounds) : Padded<float>(),
             pad_rows<std::int64_t>(labels, label_rung, rounds), std::move(notes)};
   }
 
-  void sort_out(Corpus& corpus, const ModelPlan& plan) const {
+  void sort_out(Corpus& corpus, const ModelPlan& plan, bool keeps_silent) const {
     const speech::Manifest& manifest = *corpus.manifest;
     bool lacks_tokens = false;
     std::size_t too_short = 0;
     for (std::size_t i = 0; i < corpus.clips.size(); ++i) {
-      const Clip& clip = corpus.clips[i];
+      Clip& clip = corpus.clips[i];
       lacks_tokens = lacks_tokens || clip.defect == Defect::unknown_tokens;
       too_short += clip.defect == Defect::too_short ? 1 : 0;
-      if (clip.defect != Defect::none) {
-        warn_skipped(say_, manifest.utterances[i], clip.cause);
-        continue;
-      }
+      if (!is_usable(clip, keeps_silent)) continue;
+      clip.defect = Defect::none;
       corpus.usable.push_back(i);
       corpus.seconds += static_cast<double>(clip.length) / config_.features.sample_rate;
     }
-    for (const std::string& line : manifest.unpaired) say_(line + "; skipped");
+    warn_skipped(say_, manifest, corpus.clips, [](const Clip& clip) { return clip.defect != Defect::none; });
     const char* hint = lacks_tokens && !plan.has_fresh_head   ? "; --new-vocab would take the corpus's tokens"
                        : 20 * too_short > corpus.clips.size() ? hint_for_short_clips(config_)
                                                               : "";
@@ -172,6 +241,8 @@ class Mixture {
   const speech::ModelConfig& config_;
   const speech::TrainOptions& options_;
   const speech::MessageHandler& say_;
+  /// This rank's share of what was free before any audio was kept.
+  std::int64_t host_bytes_ = cpu::available_host_bytes() / distributed::world().local_size();
   std::vector<Corpus> corpora_;
   std::optional<NoiseBank> noise_;
 };

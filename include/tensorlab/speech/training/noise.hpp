@@ -10,13 +10,14 @@
 #include "tensorlab/io/folder.hpp"
 #include "tensorlab/speech/manifest/fields.hpp"
 #include "tensorlab/speech/recognition/recording.hpp"
+#include "tensorlab/speech/training/checksums.hpp"
 
 namespace tensorlab::detail {
 
 /// The recordings of a file or a tree, joined in memory. Of over two hours, it takes the start of each.
 class NoiseBank {
  public:
-  NoiseBank(const std::filesystem::path& path, int sample_rate) {
+  NoiseBank(const std::filesystem::path& path, int sample_rate) : checksums_{path} {
     constexpr std::int64_t most_seconds = 2 * 3600;
     std::vector<std::string> files{path};
     if (std::error_code ignored; is_directory(path, ignored)) {
@@ -27,9 +28,13 @@ class NoiseBank {
       Recording recording(io::AudioReader(file, {.sample_rate = sample_rate}));
       recording.fill_past(most_seconds * sample_rate / std::ssize(files));
       samples_.insert(samples_.end(), recording.samples.begin(), recording.samples.end());
+      checksums_.add(FileVersion(file), "", samples_checksum(recording.samples));
     }
     if (std::ranges::count(samples_, 0.0F) == std::ssize(samples_)) fail<FileError>(path, ": holds no noise");
   }
+
+  [[nodiscard]] const AudioChecksums& checksums() const { return checksums_; }
+  [[nodiscard]] std::int64_t bytes() const { return std::ssize(samples_) * std::int64_t{sizeof(float)}; }
 
   /// So many samples from a place that `bits` picks.
   [[nodiscard]] std::vector<float> excerpt(std::uint64_t bits, std::size_t length) const {
@@ -43,6 +48,7 @@ class NoiseBank {
 
  private:
   std::vector<float> samples_;
+  AudioChecksums checksums_;
 };
 
 }  // namespace tensorlab::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,7 @@
 
 namespace tensorlab::detail::report {
 
-using html::escaped;
+inline std::string escaped(std::string_view text) { return html::escaped(printable(text)); }
 
 inline constexpr std::string_view head = R"(<!DOCTYPE html>
 <meta charset="utf-8"><meta name="generator" content="tensorlab">
@@ -62,11 +63,12 @@ inline std::string charts(const History& run) {
   }
   rate.points.emplace(rate.points.begin(), 0, 0);  // keeps the axis linear
   for (const speech::EpochReport& epoch : run.epochs) {
-    loss.points.emplace_back(epoch.epoch, epoch.loss);
-    speed.points.emplace_back(epoch.epoch, epoch.audio_seconds_per_second);
+    const double x = run.epochs_until(epoch);
+    loss.points.emplace_back(x, epoch.loss);
+    speed.points.emplace_back(x, epoch.audio_seconds_per_second);
     if (!epoch.valid) continue;
-    wer.points.emplace_back(epoch.epoch, 100 * epoch.valid->scored.wer());
-    cer.points.emplace_back(epoch.epoch, 100 * epoch.valid->scored.cer());
+    wer.points.emplace_back(x, 100 * epoch.valid->scored.wer());
+    cer.points.emplace_back(x, 100 * epoch.valid->scored.cer());
   }
   return message("<div class='charts'>", html::chart("Loss for each label", {steps, loss}, run.planned_epochs),
                  wer.points.empty() ? "" : html::chart("Validation errors, %", {wer, cer}, run.planned_epochs),
@@ -114,18 +116,20 @@ inline std::string page(const History& run) {
   std::vector<std::vector<std::string>> epochs{
       {"Epoch", "Loss", "WER", "CER", "Audio s/s", "Waited for input", "Time", "Steps skipped"}};
   for (const speech::EpochReport& epoch : run.epochs) {
-    epochs.push_back({message(epoch.epoch), fixed(epoch.loss, 4), epoch.valid ? percent(epoch.valid->scored.wer()) : "",
+    epochs.push_back({message(epoch.epoch, epoch.stopped_at_step ? message(", to step ", *epoch.stopped_at_step) : ""),
+                      fixed(epoch.loss, 4), epoch.valid ? percent(epoch.valid->scored.wer()) : "",
                       epoch.valid ? percent(epoch.valid->scored.cer()) : "", fixed(epoch.audio_seconds_per_second, 1),
                       percent(epoch.input_wait), clock_time(epoch.seconds), message(epoch.skipped_steps)});
   }
   const bool is_scored = !run.epochs.empty() && run.epochs.back().valid;
-  return as_text(
-      message(head, "<title>Training ", escaped(run.model), "</title>\n<h1>Training ", escaped(run.model), "</h1>\n<p>",
-              run.epochs.empty() ? "" : escaped(run.epochs.back().string()), "</p><p class='soft'>", run.epochs.size(),
-              " of ", count_of(run.planned_epochs, "epoch"), ", ", run.classes, " classes; ",
-              run.ending.empty() ? "not finished" : escaped(run.ending), "</p>\n", charts(run), samples(run),
-              is_scored ? "<h2>Validation</h2><pre>" + escaped(run.epochs.back().valid->string()) + "</pre>\n" : "",
-              "<h2>Corpora</h2>", table(corpora), "<h2>Epochs</h2>", table(epochs)));
+  return as_text(message(
+      head, "<title>Training ", escaped(run.model), "</title>\n<h1>Training ", escaped(run.model), "</h1>\n<p>",
+      run.epochs.empty() ? "" : escaped(run.epochs.back().string()), "</p><p class='soft'>",
+      run.epochs.empty() ? 0 : std::floor(100 * run.epochs_until(run.epochs.back())) / 100, " of ",
+      count_of(run.planned_epochs, "epoch"), ", ", run.classes, " classes; ",
+      run.ending.empty() ? "not finished" : escaped(run.ending), "</p>\n", charts(run), samples(run),
+      is_scored ? "<h2>Validation</h2><pre>" + html::escaped(run.epochs.back().valid->string()) + "</pre>\n" : "",
+      "<h2>Corpora</h2>", table(corpora), "<h2>Epochs</h2>", table(epochs)));
 }
 
 }  // namespace tensorlab::detail::report

@@ -1,4 +1,4 @@
-// What a speech run's checkpoints hold beside the trainer's own, and when a folder may be written.
+// What a speech run's checkpoints hold beside the trainer's own.
 #pragma once
 
 #include <map>
@@ -7,24 +7,23 @@
 
 #include "tensorlab/speech/training/history.hpp"
 #include "tensorlab/speech/training/mixture.hpp"
+#include "tensorlab/speech/training/output_folder.hpp"
 
 namespace tensorlab::detail {
 
-inline std::filesystem::path checkpoint_folder(const speech::TrainOptions& options) {
-  return options.out / "checkpoints";
-}
-
-inline void check_may_write(const speech::TrainOptions& options, const speech::ModelConfig& config) {
-  const train::CheckpointOptions& wanted = options.checkpoints;
-  const bool has_checkpoints = !train::list_checkpoints(checkpoint_folder(options)).empty();
-  const bool has_model =
-      model_folder::is_present(options.out / model_folder::layout_for(config.is_wav2vec2()).weights_file);
-  if (wanted.keep == 0 && (wanted.resume || has_checkpoints))
-    fail("train: a run that resumes or replaces checkpoints must keep at least one");
-  if (wanted.overwrite || (wanted.resume && has_checkpoints) || (!has_model && !has_checkpoints)) return;
-  fail<FileError>(options.out, has_model ? ": holds a finished model" : ": holds an unfinished run",
-                  has_checkpoints ? "; pass --resume to go on from its checkpoint," : ", and no checkpoint; pass",
-                  " --overwrite to replace it, or choose another folder");
+/// `Mixture::description` of the run that is to go on, or nothing.
+inline std::string resumed_corpora(const speech::TrainOptions& options) {
+  if (!options.checkpoints.resume) return {};
+  for (const std::filesystem::path& checkpoint : train::list_checkpoints(checkpoint_folder(options))) {
+    try {
+      const Json loop = TrainingState::open(checkpoint, true).loop;
+      const Json* corpora = loop["settings"].find("--train");
+      return corpora != nullptr ? percent_decoded(corpora->text()) : "";
+    } catch (const DamagedCheckpoint&) {
+      continue;  // the trainer reports it
+    }
+  }
+  return {};
 }
 
 /// A flag that is forgotten at a resume must not change the run unseen.
@@ -32,13 +31,7 @@ inline std::map<std::string, std::string> lasting_settings(const speech::TrainOp
                                                            const speech::ModelConfig& config, const Mixture& mixture) {
   const speech::AugmentOptions& augment = options.augment;
   const speech::FeatureOptions& features = config.features;
-  std::string corpora, speeds, tokens;
-  for (const Mixture::Corpus& corpus : mixture.corpora()) {
-    std::uint32_t checksum = 0;
-    for (const std::size_t i : corpus.usable) checksum = crc32c(corpus.manifest->utterances[i].text + '\n', checksum);
-    corpora += message(corpora.empty() ? "" : ", ", corpus.usable.size(), " utterances with checksum ", checksum,
-                       " at weight ", corpus.weight);
-  }
+  std::string speeds, tokens;
   // Folders may move between machines, so only a path's last part counts.
   const auto name_of = [](const std::optional<std::filesystem::path>& path) {
     return path ? (*path / "").parent_path().filename().string() : "";
@@ -47,7 +40,7 @@ inline std::map<std::string, std::string> lasting_settings(const speech::TrainOp
   for (const std::string& token : config.vocabulary.tokens()) tokens += token + '\n';
   const auto given = [](const std::optional<double>& value) { return value ? message(*value) : ""; };
   return {{"--model", config.name},
-          {"--train", corpora},
+          {"--train", mixture.description()},
           {"--init", name_of(options.model.init)},
           {"--seed", message(options.seed)},
           {"--new-vocab", options.model.new_vocabulary ? "on" : "off"},
@@ -65,7 +58,8 @@ inline std::map<std::string, std::string> lasting_settings(const speech::TrainOp
 
 /// Of the epochs that have ended. The points of the current one are made again from the trainer's losses.
 inline std::string saved_history(const History& history) {
-  std::vector<Json> steps, epochs;
+  std::vector<Json> steps, epochs, audio;
+  for (const AudioChecksums& sums : history.audio) audio.push_back(Json::array({sums.files, sums.samples}));
   for (const History::Steps& some : history.steps) {
     if (some.epoch <= std::ssize(history.epochs))
       steps.push_back(Json::array({some.epoch, some.step, some.progress, some.loss, some.lr}));
@@ -88,7 +82,21 @@ inline std::string saved_history(const History& history) {
       .add("planned_epochs", history.planned_epochs)
       .add("steps", Json::array(steps))
       .add("epochs", Json::array(epochs))
+      .add("audio", Json::array(audio))
+      .add("epoch_start", history.epoch_start)
+      .add("epoch_audio_seconds", history.epoch_audio_seconds)
       .string();
+}
+
+inline void check_same_audio(const History& history, const Json& saved) {
+  for (std::size_t i = 0; i < std::min(history.audio.size(), saved.items().size()); ++i) {
+    const AudioChecksums& now = history.audio[i];
+    const std::vector<Json>& before = saved.items()[i].items();
+    if (before.at(0).integer() == now.files || before.at(1).integer() == now.samples) continue;
+    fail<FileError>(now.name,
+                    ": its audio has changed since the checkpoint was saved; put the old audio back, or "
+                    "start again with --overwrite");
+  }
 }
 
 inline void restore_history(History& history, const std::string& text) {
@@ -98,6 +106,12 @@ inline void restore_history(History& history, const std::string& text) {
          "; to end it sooner, pass --max-steps");
   }
   const auto number = [](const Json& json) { return json.is_null() ? std::nan("") : json.number(); };
+  // The checkpoints of release 1.0 lack these.
+  if (root.find("audio") != nullptr) {
+    check_same_audio(history, root["audio"]);
+    history.epoch_start = number(root["epoch_start"]);
+    history.epoch_audio_seconds = number(root["epoch_audio_seconds"]);
+  }
   const auto edits = [](const Json& json) {
     return speech::EditCounts{json["reference"].integer(), json["substitutions"].integer(),
                               json["insertions"].integer(), json["deletions"].integer()};

@@ -1,13 +1,19 @@
 // Decodes every utterance of a corpus, and finds those that a model cannot learn from. `check` and `train` share it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "tensorlab/speech/any_recognizer.hpp"
+#include "tensorlab/speech/missing_files.hpp"
+#include "tensorlab/speech/training/checksums.hpp"
 #include "tensorlab/speech/training/model_plan.hpp"
 
 namespace tensorlab {
@@ -20,11 +26,11 @@ inline constexpr double max_utterance_seconds = 600;
 
 namespace detail {
 
-enum class Defect : std::uint8_t { none, missing, unreadable, too_long, too_short, unknown_tokens };
+enum class Defect : std::uint8_t { none, missing, unreadable, too_long, too_short, unknown_tokens, silent };
 
 template <>
-inline constexpr auto names_of<Defect> =
-    std::to_array<std::string_view>({"none", "missing", "unreadable", "too long", "too short", "unknown tokens"});
+inline constexpr auto names_of<Defect> = std::to_array<std::string_view>(
+    {"none", "missing", "unreadable", "too long", "too short", "unknown tokens", "silent"});
 
 struct Clip {
   Defect defect = Defect::none;
@@ -33,6 +39,8 @@ struct Clip {
   std::int64_t length = 0;  ///< In samples at the model's rate.
   std::int64_t frames_needed = 0;
   std::vector<float> samples;  ///< Empty unless they are kept.
+  std::uint32_t checksum = 0;  ///< Of the samples.
+  FileVersion file;            ///< If it was asked for.
 };
 
 /// A truncated file is an error here, since its transcript no longer fits it.
@@ -44,11 +52,31 @@ inline std::vector<float> read_whole(io::AudioReader reader) {
   return std::move(audio.samples);
 }
 
+/// Runs `is_same`, which reads an utterance again, and throws if that fails or finds other audio.
+template <class IsSame>
+void require_unchanged(const speech::Utterance& utterance, const IsSame& is_same) {
+  try {
+    if (is_same()) return;
+  } catch (const FileError& error) {
+    fail<FileError>(utterance.source, ": ", error.what(), "; it could be read when the run started");
+  }
+  fail<FileError>(utterance.source, ": ", utterance.audio, ": has changed since the run started");
+}
+
+/// Whether it holds one level, but for the dither of 16 bits. Resampling bends a level at both ends.
+inline bool is_silent(std::span<const float> samples) {
+  constexpr float dither = 4.0F / 32768;
+  const std::size_t edge = std::min<std::size_t>(samples.size() / 8, 256);
+  const std::span<const float> inner = samples.subspan(edge, samples.size() - 2 * edge);
+  return std::ranges::all_of(inner, [&](float sample) { return std::abs(sample - inner[0]) <= dither; });
+}
+
 inline const char* hint_for_short_clips(const speech::ModelConfig& config) {
   return config.name.starts_with("asrt") ? "; --model deepspeech2 or longer --tokens would fit more" : "";
 }
 
-inline void judge_labels(Clip& clip, const speech::Utterance& utterance, const ModelPlan& plan) {
+inline void judge(Clip& clip, std::span<const float> samples, const speech::Utterance& utterance,
+                  const ModelPlan& plan) {
   const speech::Vocabulary& vocabulary = plan.config.vocabulary;
   const auto tokens = tokenize(utterance.text, vocabulary.kind(), vocabulary.normalizer());
   const std::int64_t frames = plan.config.output_frames(clip.length);
@@ -60,25 +88,34 @@ inline void judge_labels(Clip& clip, const speech::Utterance& utterance, const M
   } else if (frames < clip.frames_needed) {
     clip.defect = Defect::too_short;
     clip.cause = message(utterance.audio, ' ', too_few_frames(frames, std::ssize(tokens), clip.frames_needed));
+  } else if (!tokens.empty() && is_silent(samples)) {
+    clip.defect = Defect::silent;
+    clip.cause = message(utterance.audio, ": is silent, but has a transcript");
   }
 }
 
 /// A Clip for each utterance. Usable samples are kept as long as they fit `cache_bytes`, which is reduced by them.
 inline std::vector<Clip> survey(std::span<const speech::Utterance> utterances, const ModelPlan& plan,
-                                std::int64_t& cache_bytes) {
+                                std::int64_t& cache_bytes, bool with_file_versions = false) {
   std::vector<Clip> clips(utterances.size());
+  std::unordered_map<std::string_view, std::size_t> first_in_file;
+  for (std::size_t i = 0; with_file_versions && i < clips.size(); ++i)
+    first_in_file.try_emplace(utterances[i].audio, i);
   std::atomic<std::int64_t> room{cache_bytes};
   for_each_item(clips.size(), [&](std::size_t i) {
     Clip& clip = clips[i];
-    Defect if_it_fails = model_folder::is_present(utterances[i].audio) ? Defect::unreadable : Defect::missing;
+    Defect if_it_fails = MissingFiles::is_missing(utterances[i].audio) ? Defect::missing : Defect::unreadable;
     try {
+      if (with_file_versions && first_in_file.at(utterances[i].audio) == i)
+        clip.file = FileVersion(utterances[i].audio);
       io::AudioReader reader = open_utterance(utterances[i], plan.config.features.sample_rate);
       if (reader.expected_seconds() > speech::max_utterance_seconds) if_it_fails = Defect::too_long;
       const io::AudioInfo info = reader.info();
       const std::vector<float> samples = read_whole(std::move(reader));
       clip.info = info;
       clip.length = std::ssize(samples);
-      judge_labels(clip, utterances[i], plan);
+      clip.checksum = samples_checksum(samples);
+      judge(clip, samples, utterances[i], plan);
       if (clip.defect != Defect::none) return;
       const std::int64_t left = room -= clip.length * std::int64_t{sizeof(float)};
       if (left >= 0) clip.samples = samples;
@@ -87,8 +124,28 @@ inline std::vector<Clip> survey(std::span<const speech::Utterance> utterances, c
       clip.cause = error.what();
     }
   });
+  for (std::size_t i = 0; with_file_versions && i < clips.size(); ++i)
+    clips[i].file = clips[first_in_file.at(utterances[i].audio)].file;
   cache_bytes = room;
   return clips;
+}
+
+/// It looks for no file unless the survey has missed one.
+inline MissingFiles missing_files(std::span<const speech::Utterance> utterances, std::span<const Clip> clips) {
+  return MissingFiles(std::ranges::count(clips, Defect::missing, &Clip::defect) > 0 ? utterances : utterances.first(0));
+}
+
+/// Names a corpus's unpaired entries and the clips that `is_skipped`, and returns the number of those clips.
+inline std::int64_t warn_skipped(const speech::MessageHandler& say, const speech::Manifest& manifest,
+                                 std::span<const Clip> clips, bool (*is_skipped)(const Clip&)) {
+  const MissingFiles missing = missing_files(manifest.utterances, clips);
+  for (std::size_t i = 0; i < clips.size(); ++i) {
+    if (is_skipped(clips[i]) && !missing.covers(manifest.utterances[i]))
+      warn_skipped(say, manifest.utterances[i], clips[i].cause);
+  }
+  for (const std::string& line : manifest.unpaired) say(line + "; skipped");
+  if (!missing.summary().empty()) say(missing.summary());
+  return std::ranges::count_if(clips, is_skipped);
 }
 
 }  // namespace detail

@@ -1,0 +1,31 @@
+// Refuses training options that make no sense.
+#pragma once
+
+#include <cmath>
+
+#include "tensorlab/speech/batches.hpp"
+#include "tensorlab/speech/speed.hpp"
+
+namespace tensorlab::detail {
+
+inline void check_options(const speech::TrainOptions& options) {
+  const auto require = [](bool holds, const char* name, double value, const char* wanted) {
+    if (!holds || !std::isfinite(value)) fail("train: ", name, " is ", value, ", but must be ", wanted);
+  };
+  const speech::AugmentOptions& augment = options.augment;
+  if (options.train.empty() || augment.speeds.empty()) fail("train: it needs a manifest, and at least one speed");
+  for (const auto& [path, weight] : options.train)
+    require(weight > 0 && weight <= 1000, "a weight", weight, "above 0 and at most 1000");
+  for (const double speed : augment.speeds) speed_as_rate(speed);
+  require(options.epochs >= 1, "epochs", options.epochs, "at least 1");
+  require(options.loader_threads.value_or(0) >= 0, "loader_threads", options.loader_threads.value_or(0), "at least 0");
+  require(options.lr.value_or(1) > 0, "lr", options.lr.value_or(1), "above 0");
+  require(options.max_grad_norm > 0, "max_grad_norm", options.max_grad_norm, "above 0");
+  require(augment.gain_db >= 0 && augment.gain_db <= 100, "gain_db", augment.gain_db, "from 0 to 100");
+  require(augment.noise_share >= 0 && augment.noise_share <= 1, "noise_share", augment.noise_share, "from 0 to 1");
+  require(augment.min_snr_db >= -100, "min_snr_db", augment.min_snr_db, "at least -100");
+  require(augment.max_snr_db >= augment.min_snr_db, "max_snr_db", augment.max_snr_db, "at least min_snr_db");
+  check_options(options.batch);
+}
+
+}  // namespace tensorlab::detail

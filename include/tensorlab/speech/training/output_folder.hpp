@@ -1,0 +1,103 @@
+// The folder that a run writes: when it may, and how the model finds room there.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tensorlab/distributed/group.hpp"
+#include "tensorlab/speech/model_folder.hpp"
+#include "tensorlab/speech/options.hpp"
+#include "tensorlab/train/checkpoints.hpp"
+
+namespace tensorlab::detail {
+
+inline std::filesystem::path checkpoint_folder(const speech::TrainOptions& options) {
+  return options.out / "checkpoints";
+}
+
+/// No other run can use the folder while this lives. In a job, all ranks make one.
+class OutputFolder {
+ public:
+  OutputFolder(const speech::TrainOptions& options, const speech::ModelConfig& config) : options_(options) {
+    const distributed::Group& group = distributed::world();
+    group.together([&, this] {
+      if (group.rank() > 0) return;
+      speech::check_output_folder(options.out, config);
+      lock_.emplace(options.out);
+      check_may_write(config);
+    });
+  }
+
+  /// Calls `save`. If the disk is full, the run's checkpoints make room, the oldest first.
+  void save_model(const std::function<void()>& save, const speech::MessageHandler& say) const {
+    const std::filesystem::path folder = checkpoint_folder(options_);
+    for (bool has_made_room = false;; has_made_room = true) {
+      try {
+        return save();
+      } catch (const SystemFileError& error) {
+        if (!is_disk_full(error) || !is_on_the_same_disk(folder / ".")) throw;
+        if (remove_oldest_checkpoint(folder, say)) continue;
+        // A checkpoint is larger than the model, so if the room of one did not help, something else is taking it.
+        const std::vector<std::filesystem::path> last = train::list_checkpoints(folder);
+        if (has_made_room || last.empty() || !is_on_the_same_disk(last[0]) || !could_use_room()) throw;
+        return save_in_place_of(last[0], save, say);
+      }
+    }
+  }
+
+ private:
+  void check_may_write(const speech::ModelConfig& config) const {
+    const train::CheckpointOptions& wanted = options_.checkpoints;
+    const bool has_checkpoints = !train::list_checkpoints(checkpoint_folder(options_)).empty();
+    const bool has_model =
+        model_folder::is_present(options_.out / model_folder::layout_for(config.is_wav2vec2()).weights_file);
+    if (wanted.keep == 0 && (wanted.resume || has_checkpoints))
+      fail("train: a run that resumes or replaces checkpoints must keep at least one");
+    if (wanted.overwrite || (wanted.resume && has_checkpoints) || (!has_model && !has_checkpoints)) return;
+    fail<FileError>(options_.out, has_model ? ": holds a finished model" : ": holds an unfinished run",
+                    has_checkpoints ? "; pass --resume to go on from its checkpoint," : ", and no checkpoint; pass",
+                    " --overwrite to replace it, or choose another folder");
+  }
+
+  /// False for a symbolic link.
+  [[nodiscard]] bool is_on_the_same_disk(const std::filesystem::path& folder) const {
+    struct stat own{}, other{};
+    return ::stat(options_.out.c_str(), &own) == 0 && ::lstat(folder.c_str(), &other) == 0 && S_ISDIR(other.st_mode) &&
+           own.st_dev == other.st_dev;
+  }
+
+  /// Not if a disk that has room refuses even a byte, as it does for a user who is far over a quota.
+  [[nodiscard]] bool could_use_room() const try {
+    AtomicFile probe(options_.out / ".tensorlab-probe", Link::replace);
+    probe.write_at(0, "", 1);
+    probe.flush();
+    return true;
+  } catch (const FileError&) {
+    std::error_code ignored;
+    return space(options_.out, ignored).available < (1 << 20);
+  }
+
+  /// The optimizer's state is twice the model's size, so the weights are on the disk at every moment.
+  static void save_in_place_of(const std::filesystem::path& checkpoint, const std::function<void()>& save,
+                               const speech::MessageHandler& say) {
+    say(message("the disk is full, so the model takes the place of ", checkpoint));
+    std::error_code ignored;
+    remove(checkpoint / "optimizer.safetensors", ignored);
+    try {
+      save();
+    } catch (const FileError& error) {
+      fail<FileError>(error.what(), "; the weights are still in ", checkpoint / "weights.safetensors");
+    }
+    remove_checkpoint(checkpoint);
+  }
+
+  const speech::TrainOptions& options_;
+  std::optional<FolderLock> lock_;  // on rank 0
+};
+
+}  // namespace tensorlab::detail
