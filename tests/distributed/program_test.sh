@@ -61,7 +61,7 @@ long=("${five[@]}" --epochs 9999 --batch 1 --out long --resume --device cpu)
 start_long() {
   local before
   before=$(newest long)
-  "$program" "${long[@]}" "$@" >stdout 2>stderr &
+  env --default-signal=HUP "$program" "${long[@]}" "$@" >stdout 2>stderr &
   starter=$!
   while [[ $(newest long) == "$before" ]]; do
     kill -0 $starter 2>/dev/null || fail "the job ended early"

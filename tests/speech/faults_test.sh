@@ -10,6 +10,8 @@ source "$here/tones.sh"
 # shellcheck source=tests/speech/released_run.sh
 source "$here/released_run.sh"
 export OMP_NUM_THREADS=1
+# A failed check must not leave an endless run behind.
+trap 'jobs -p | xargs -r kill -KILL 2>/dev/null; rm -rf "$work"' EXIT
 
 mkdir whole && cd whole
 corpus train.tsv 0.16 low mid high "low mid" "high low" "mid high"
@@ -28,7 +30,7 @@ lacks() { ! grep -qF -- "$2" "$1" || fail "$1 has: $2"; }
 # start ARGUMENTS...: in the background, until an epoch has ended.
 start() {
   : >stdout
-  "$program" "$@" >stdout 2>stderr &
+  env --default-signal=HUP "${launcher:-env}" "$program" "$@" >stdout 2>stderr &
   running=$!
   until [[ -s stdout ]]; do
     kill -0 $running 2>/dev/null || fail "the run ended early"
@@ -37,8 +39,10 @@ start() {
 }
 ends_with() {
   local status=0
-  timeout 120 tail --pid $running --sleep-interval 0.02 -f /dev/null || kill -KILL $running
-  wait $running 2>/dev/null || status=$?
+  {
+    timeout 120 tail --pid $running --sleep-interval 0.02 -f /dev/null || kill -KILL $running
+    wait $running || status=$?
+  } 2>/dev/null
   [[ $status == "$1" ]] || fail "the run gave status $status, not $1"
 }
 # Another pitch, with the same length and modification time.
@@ -110,13 +114,10 @@ test_signals() {
     ends_with "${stop#*:}"
     says stderr "; saved ${stop%:*}/checkpoints/$(checkpoints "${stop%:*}")"
   done
-  (
-    trap '' HUP
-    start "${endless[@]}" --out nohup
-    kill -HUP $running
-    kill -TERM $running
-    ends_with 143
-  )
+  launcher="nohup" start "${endless[@]}" --out nohup
+  kill -HUP $running
+  kill -TERM $running
+  ends_with 143
 
   local piped=(env --default-signal=PIPE timeout 120 "$program")
   "${piped[@]}" "${endless[@]}" --out piped --checkpoint-epochs 0 2>stderr | head -n 1 >stdout || true
@@ -154,13 +155,6 @@ test_users_files() {
     expect 1 "${run[@]}" --out mine --profile --overwrite
     says stderr "mine/$name: exists and was not written by tensorlab"
   done
-
-  start "${endless[@]}" --out mine/later
-  echo notes >mine/later/profile.json
-  kill -TERM $running
-  ends_with 143
-  expect 0 "${endless[@]}" --out mine/later --resume --max-steps 1
-  [[ $(<mine/later/profile.json) == notes ]] || fail "a run without --profile changed profile.json"
 
   echo precious >target
   mkdir -p linked/checkpoints

@@ -28,6 +28,16 @@ TEST_CASE("trainer: a checkpoint comes before validation, which a resumed run th
   }
 }
 
+TEST_CASE("trainer: it tells of an epoch that max_steps cut short") {
+  Run cut({.epochs = 2, .max_steps = 5}), whole({.epochs = 2});
+  cut.fit();
+  whole.fit();
+  const tl::train::Epoch last = cut.trainer.unfinished_epoch().value_or(tl::train::Epoch());
+  CHECK(last.number == 2);
+  CHECK(last.loss == doctest::Approx((cut.trainer.losses().at(0) + cut.trainer.losses().at(1)) / 2));
+  CHECK(!whole.trainer.unfinished_epoch());
+}
+
 TEST_CASE("trainer: a loader that fails ends the run, after the steps so far are saved") {
   const test::TemporaryFolder folder;
   const auto outcome = [](const fs::path& place, std::int64_t unreadable) {

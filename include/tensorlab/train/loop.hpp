@@ -35,11 +35,9 @@ class TrainingLoop : public TrainingHooks {
   /// Of this epoch's steps so far. It waits for the device.
   [[nodiscard]] const std::vector<float>& losses() { return run_.losses.values(); }
 
-  /// What `after_epoch` would be told if the epoch ended now, as for a run that `max_steps` has ended. It waits for the
-  /// device.
-  [[nodiscard]] train::Epoch current_epoch() {
-    return {epoch() + 1, mean_loss(losses()), input_wait_, optimizer_.skipped_steps(), seconds()};
-  }
+  /// After `fit`: if `max_steps` or `stop` ended the run before an epoch's `after_epoch`, what that would have been
+  /// told.
+  [[nodiscard]] const std::optional<train::Epoch>& unfinished_epoch() const { return unfinished_epoch_; }
 
   /// Ends the run after this step or epoch, for good.
   void stop() { run_.was_stopped = true; }
@@ -185,6 +183,7 @@ class TrainingLoop : public TrainingHooks {
     wind_down();
     if (const std::int64_t skipped = losses().empty() ? 0 : checked_skips().first; skipped > 0)
       print(count_of(skipped, "step") + " had no finite gradient, and changed nothing");
+    if (!losses().empty()) unfinished_epoch_ = current_epoch(feed);
     if (!options_.folder.empty()) keeper.save(seconds());
     agreed = agree(signals);
     obey_signal();
@@ -250,7 +249,6 @@ class TrainingLoop : public TrainingHooks {
     run_.scheduled_step += feed.kind == Feed::Kind::dealt ? turn.batches : 1;
     ++run_.step;
     ++steps_here_;
-    input_wait_ = feed.stats().input_wait();
     if (after_step) after_step();
     progress_->advance(std::exchange(amount_, 1));
     if (profiler_) profiler_->end_step();
@@ -273,6 +271,10 @@ class TrainingLoop : public TrainingHooks {
          " had a finite gradient; try a lower learning rate, or TENSORLAB_DETECT_NAN=1 to find the op");
   }
 
+  train::Epoch current_epoch(const Feed& feed) {
+    return {epoch() + 1, mean_loss(losses()), feed.stats().input_wait(), optimizer_.skipped_steps(), seconds()};
+  }
+
   void end_epoch(const Feed& feed, Keeper& keeper, double agreed_seconds) {
     if (profiler_) profiler_->report();
     progress_->clear();
@@ -281,8 +283,7 @@ class TrainingLoop : public TrainingHooks {
     const auto [skipped, in_vain] = checked_skips();
     model_.set_training(false);
     if (parallel_) model_.share_buffers();
-    input_wait_ = feed.stats().input_wait();
-    const train::Epoch ended = current_epoch();
+    const train::Epoch ended = current_epoch(feed);
     run_.awaits_validation = true;
     if (after_epoch) keeper.save_before_validation(agreed_seconds);
     data::Position after_last_batch = std::exchange(run_.position, feed.position());
@@ -320,8 +321,9 @@ class TrainingLoop : public TrainingHooks {
   RunState run_;
   std::optional<train::Progress> progress_;
   std::optional<StepProfiler> profiler_;
+  std::optional<train::Epoch> unfinished_epoch_;
   std::int64_t steps_here_ = 0;
-  double amount_ = 1, rows_ = 1, input_wait_ = 0;
+  double amount_ = 1, rows_ = 1;
   std::optional<double> weight_;
   bool has_run_ = false, has_blamed_input_ = false, input_failed_ = false;
 };

@@ -205,7 +205,9 @@ class Mixture {
           return std::ssize(read) == draw.clip->length && samples_checksum(read) == draw.clip->checksum;
         });
       }
-      samples[b] = speech::change_speed(read.empty() ? draw.clip->samples : read, draw.speed);
+      const bool is_ready = !read.empty() && draw.speed == 1;
+      samples[b] =
+          is_ready ? std::move(read) : speech::change_speed(read.empty() ? draw.clip->samples : read, draw.speed);
       labels[b] = config_.vocabulary.encode(draw.utterance->text);
       if (noise_) noise[b] = noise_->excerpt(draw.noise_bits, samples[b].size());
     }

@@ -36,16 +36,17 @@ class OutputFolder {
   /// Calls `save`. If the disk is full, the run's checkpoints make room, the oldest first.
   void save_model(const std::function<void()>& save, const speech::MessageHandler& say) const {
     const std::filesystem::path folder = checkpoint_folder(options_);
-    for (bool has_made_room = false;; has_made_room = true) {
+    for (bool had_several = false;;) {
       try {
         return save();
       } catch (const SystemFileError& error) {
         if (!is_disk_full(error) || !is_on_the_same_disk(folder / ".")) throw;
+        const std::vector<std::filesystem::path> all = train::list_checkpoints(folder);
+        had_several = had_several || all.size() > 1;
         if (remove_oldest_checkpoint(folder, say)) continue;
         // A checkpoint is larger than the model, so if the room of one did not help, something else is taking it.
-        const std::vector<std::filesystem::path> last = train::list_checkpoints(folder);
-        if (has_made_room || last.empty() || !is_on_the_same_disk(last[0]) || !could_use_room()) throw;
-        return save_in_place_of(last[0], save, say);
+        if (had_several || all.empty() || !is_on_the_same_disk(all[0]) || !could_use_room()) throw;
+        return save_in_place_of(all[0], save, say);
       }
     }
   }
@@ -91,7 +92,7 @@ class OutputFolder {
     try {
       save();
     } catch (const FileError& error) {
-      fail<FileError>(error.what(), "; the weights are still in ", checkpoint / "weights.safetensors");
+      fail<FileError>(error.what(), "; the checkpoint's weights are still in ", checkpoint / "weights.safetensors");
     }
     remove_checkpoint(checkpoint);
   }

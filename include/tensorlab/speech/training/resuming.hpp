@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,19 +12,24 @@
 
 namespace tensorlab::detail {
 
-/// `Mixture::description` of the run that is to go on, or nothing.
-inline std::string resumed_corpora(const speech::TrainOptions& options) {
-  if (!options.checkpoints.resume) return {};
+/// The `state` in the state.json of the checkpoint that the run is to go on from, if there is one.
+inline std::optional<Json> resumed_state(const speech::TrainOptions& options) {
+  if (!options.checkpoints.resume) return std::nullopt;
   for (const std::filesystem::path& checkpoint : train::list_checkpoints(checkpoint_folder(options))) {
     try {
-      const Json loop = TrainingState::open(checkpoint, true).loop;
-      const Json* corpora = loop["settings"].find("--train");
-      return corpora != nullptr ? percent_decoded(corpora->text()) : "";
+      return TrainingState::open(checkpoint, true).loop;
     } catch (const DamagedCheckpoint&) {
       continue;  // the trainer reports it
     }
   }
-  return {};
+  return std::nullopt;
+}
+
+/// One of that checkpoint's `lasting_settings`, or nothing.
+inline std::string resumed_setting(const speech::TrainOptions& options, const std::string& name) {
+  const std::optional<Json> state = resumed_state(options);
+  const Json* value = state ? (*state)["settings"].find(name) : nullptr;
+  return value != nullptr ? percent_decoded(value->text()) : "";
 }
 
 /// A flag that is forgotten at a resume must not change the run unseen.

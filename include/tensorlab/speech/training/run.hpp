@@ -47,7 +47,7 @@ class TrainingRun {
   }
 
   void run(const speech::Engine& engine) {
-    Mixture mixture(manifests_, plan_, options_, resumed_corpora(options_), say_);
+    Mixture mixture(manifests_, plan_, options_, resumed_setting(options_, "--train"), say_);
     const speech::ModelConfig& config = plan_.config;
     say_(message(config.name, " at ", config.features.sample_rate, " Hz, with ", config.vocabulary.classes(),
                  " classes for ", token_noun(config.vocabulary.kind()), 's'));
@@ -64,7 +64,7 @@ class TrainingRun {
     hook_into_trainer(mixture, recognizer);
     try {
       fit(*learner, mixture.batches(engine.rounds_shapes));
-      if (!trainer_->losses().empty()) end_at_max_steps(mixture, recognizer);
+      if (const auto& epoch = trainer_->unfinished_epoch()) end_at_max_steps(*epoch, mixture, recognizer);
       if (!leads_) return;
       if (log_.history.samples.empty()) log_.take_samples(recognizer, samples_);
       folder_.save_model([&, this] { learner->save(options_.out); }, say_);
@@ -175,8 +175,7 @@ class TrainingRun {
 
   /// Scores and reports the weights that will be saved. No checkpoint has this, so a resumed run ends the epoch as
   /// usual.
-  void end_at_max_steps(const Mixture& mixture, const speech::AnyRecognizer& recognizer) {
-    const train::Epoch epoch = trainer_->current_epoch();
+  void end_at_max_steps(const train::Epoch& epoch, const Mixture& mixture, const speech::AnyRecognizer& recognizer) {
     recall_plan(mixture, epoch.number);
     end_epoch(epoch, std::max<std::int64_t>(batch_.plan->steps(), std::ssize(trainer_->losses())), recognizer);
   }
