@@ -1,8 +1,8 @@
 #include "commands.hpp"
 
 #include <cstdlib>
-#include <iostream>
 #include <set>
+#include <sstream>
 #include <tensorlab/io/npy.hpp>
 #include <tensorlab/speech/check.hpp>
 #include <tensorlab/speech/summary.hpp>
@@ -10,90 +10,70 @@
 
 #include "engines.hpp"
 #include "job.hpp"
+#include "results.hpp"
+#include "terminal.hpp"
 
 namespace tl = tensorlab;
 namespace speech = tensorlab::speech;
 
 namespace {
 
-void print(const std::string& line) { std::cout << line << '\n' << std::flush; }
-void say(const std::string& line) { std::cerr << line + '\n'; }
+/// Of a job's ranks, the first speaks for all.
+void say_once(const std::string& line) {
+  if (is_first_rank()) say(line);
+}
 
-speech::AnyRecognizer open_recognizer(const Inference& inference) {
+/// The search that the flags ask for, with the folder's language model unless they name or forbid one.
+std::optional<speech::BeamSearchOptions> search_of(const Inference& inference, const speech::ModelFolder& folder) {
+  const std::string& encoding = inference.manifests.encoding;
+  std::optional<speech::BeamSearchOptions> beam = inference.options.beam;
+  if (beam && inference.hot_words_file) {
+    std::istringstream lines(tl::io::read_text(*inference.hot_words_file, {encoding}));
+    for (std::string line; std::getline(lines, line);) beam->hot_words.push_back(line);
+  }
+  if (beam && inference.lm) {
+    beam->lm = std::make_shared<speech::NgramModel>(*inference.lm,
+                                                    tl::io::TextOptions{inference.lm_encoding.value_or(encoding)});
+  } else if (const auto found = inference.no_lm ? std::nullopt : folder.language_model(); found && found->is_arpa) {
+    say_once("language model: " + found->path.string());
+    beam = found->added_to(beam.value_or(speech::BeamSearchOptions()));
+  } else if (found) {
+    say_once(found->path.string() + ": is in KenLM's binary format, so decoding goes on without a language model; " +
+             "--lm takes an ARPA file");
+  }
+  if (!beam) return beam;
+  beam->lm_weight = inference.lm_weight.value_or(beam->lm_weight);
+  beam->word_score = inference.word_score.value_or(beam->word_score);
+  if (!beam->lm && (inference.lm_weight || inference.word_score || beam->lm_unit != speech::LmUnit::automatic)) {
+    throw UsageError("--lm-weight, --word-score and --lm-unit need a language model; name one with --lm");
+  }
+  return beam;
+}
+
+speech::AnyRecognizer open_recognizer(const Inference& inference, bool decodes) {
   const speech::Engine engine = choose_engine(inference.placement);
   const speech::ModelFolder folder(inference.folder);
-  const tl::io::TextOptions text{inference.manifests.encoding};
   speech::RecognizerOptions options = inference.options;
-  if (inference.hot_words_file) {
-    std::istringstream lines(tl::io::read_text(*inference.hot_words_file, text));
-    for (std::string line; std::getline(lines, line);) options.beam->hot_words.push_back(line);
-  }
-  if (inference.lm) options.beam->lm = std::make_shared<speech::NgramModel>(*inference.lm, text);
-  return speech::AnyRecognizer(engine.load(folder), options);
+  if (decodes) options.beam = search_of(inference, folder);
+  speech::AnyRecognizer recognizer(engine.load(folder), options);
+  for (const std::string& cause : recognizer.skipped_hot_words()) say_once(cause + "; skipped");
+  return recognizer;
 }
 
 speech::Manifest open_manifest(const std::filesystem::path& path, const speech::ManifestOptions& options) {
   speech::Manifest manifest = speech::read_manifest(path, options);
-  for (const std::string& line : manifest.unpaired) say(line + "; skipped");
+  for (const std::string& line : manifest.unpaired) say_once(line + "; skipped");
   return manifest;
-}
-
-std::vector<speech::Utterance> whole_files(const std::vector<std::filesystem::path>& files) {
-  std::vector<speech::Utterance> utterances(files.size());
-  for (std::size_t i = 0; i < files.size(); ++i) utterances[i].audio = files[i];
-  return utterances;
-}
-
-void print_text(const std::string& path, const speech::Transcript& transcript) { print(path + '\t' + transcript.text); }
-
-void print_alternatives(const std::string& path, const speech::Transcript& transcript) {
-  for (const auto& [text, score] : transcript.alternatives) std::cout << path << '\t' << text << '\t' << score << '\n';
-}
-
-void print_word_times(const std::string& path, const speech::Transcript& transcript) {
-  for (const speech::Word& word : transcript.words) {
-    std::printf("%s\t%.3f\t%.3f\t%s\t%.3f\n", path.c_str(), word.begin, word.end, word.text.c_str(), word.confidence);
-  }
-}
-
-/// Prints what `hear` makes of the utterances, some at a time. One that fails does not stop the others.
-template <class Hear, class PrintText>
-int print_each(std::span<const speech::Utterance> rest, const std::string& format, const Hear& hear,
-               const PrintText& as_text) {
-  if (format == "srt" && std::ranges::count(rest, rest[0].audio, &speech::Utterance::audio) != std::ssize(rest)) {
-    throw tl::Error("--format srt takes one recording at a time");
-  }
-  std::vector<speech::Word> subtitled;
-  int status = EXIT_SUCCESS;
-  while (!rest.empty()) {
-    for (const speech::Transcript& transcript : hear(rest.first(std::min<std::size_t>(rest.size(), 128)))) {
-      const speech::Utterance& utterance = rest.front();
-      rest = rest.subspan(1);
-      if (transcript.truncated) say(utterance.audio + ": is cut short; the text is for the part that is there");
-      if (!transcript.error.empty()) {
-        say((utterance.source.file ? utterance.source.string() + ": " : "") + transcript.error);
-        status = EXIT_FAILURE;
-      } else if (format == "json") {
-        print(speech::to_json(transcript, utterance.audio, utterance.id));
-      } else if (format == "srt") {
-        subtitled.insert(subtitled.end(), transcript.words.begin(), transcript.words.end());
-      } else {
-        as_text(utterance.audio, transcript);
-      }
-    }
-  }
-  std::ranges::stable_sort(subtitled, {}, &speech::Word::begin);
-  std::cout << speech::to_srt(subtitled);
-  return status;
 }
 
 }  // namespace
 
 int train(const Placement& placement, const speech::TrainOptions& options) {
+  static const tl::detail::SurviveFailedWrites until_the_program_ends;
   join_job();
   const auto on_epoch = [](const speech::EpochReport& report) { print(report.string()); };
-  speech::train_recognizer(choose_engine(placement), options, {say, on_epoch});
-  if (is_first_rank()) say("saved " + options.out.string() + "; see " + (options.out / "report.html").string());
+  speech::train_recognizer(choose_engine(placement), options, {say_once, on_epoch});
+  say_once("saved " + options.out.string() + "; see " + (options.out / "report.html").string());
   return EXIT_SUCCESS;
 }
 
@@ -114,54 +94,69 @@ int check(const std::filesystem::path& manifest, const speech::ModelOptions& mod
 
 int evaluate(const Inference& inference, const std::filesystem::path& manifest, std::size_t worst, bool json) {
   join_job();
-  const speech::AnyRecognizer recognizer = open_recognizer(inference);
-  const speech::Manifest corpus = is_first_rank() ? open_manifest(manifest, inference.manifests)
-                                                  : speech::read_manifest(manifest, inference.manifests);
+  const speech::AnyRecognizer recognizer = open_recognizer(inference, true);
+  const speech::Manifest corpus = open_manifest(manifest, inference.manifests);
   speech::Evaluation evaluation =
-      speech::evaluate_together(recognizer, corpus.utterances, is_first_rank() ? say : nullptr, worst);
+      speech::evaluate_together(recognizer, corpus.utterances, is_first_rank() ? say_once : nullptr, worst);
   evaluation.skipped.utterances += std::ssize(corpus.unpaired);
   if (is_first_rank()) print(json ? evaluation.json() : evaluation.string());
-  return EXIT_SUCCESS;
+  if (evaluation.skipped.utterances == 0) return EXIT_SUCCESS;
+  say_once(tl::detail::message(manifest, ": ", tl::detail::count_of(evaluation.skipped.utterances, "utterance"),
+                               " could not be scored, so these figures are not for the whole corpus"));
+  return EXIT_FAILURE;
 }
 
 int transcribe(const Inference& inference, const std::vector<std::filesystem::path>& files) {
-  const speech::AnyRecognizer recognizer = open_recognizer(inference);
-  const auto hear = [&](auto some) { return recognizer.transcribe(some); };
+  const speech::AnyRecognizer recognizer = open_recognizer(inference, true);
   const bool lists = inference.options.beam && inference.options.beam->n_best > 1;
-  return print_each(whole_files(files), inference.format, hear, lists ? print_alternatives : print_text);
+  Results results(inference);
+  const auto as_text = [&](const speech::Utterance& utterance, const speech::Transcript& transcript) {
+    if (!lists) return print_row(results.place_of(utterance), {transcript.text});
+    for (const auto& [text, score] : transcript.alternatives)
+      print_row(results.place_of(utterance), {text, tl::detail::message(score)});
+  };
+  return results.print_each(results.utterances_of(files), [&](auto some) { return recognizer.transcribe(some); },
+                            as_text);
 }
 
 int align(const Inference& inference, const std::filesystem::path& input, const std::optional<std::string>& text,
           const std::optional<std::filesystem::path>& text_file) {
-  const speech::AnyRecognizer recognizer = open_recognizer(inference);
-  std::vector<speech::Utterance> utterances = whole_files({input});
-  if (text || text_file) {
-    utterances[0].text = text ? *text : tl::io::read_text(*text_file, {inference.manifests.encoding});
-  } else {
-    utterances = open_manifest(input, inference.manifests).utterances;
-  }
-  return print_each(utterances, inference.format, [&](auto some) { return recognizer.align(some); }, print_word_times);
+  const speech::AnyRecognizer recognizer = open_recognizer(inference, false);
+  Results results(inference);
+  const std::optional<std::string> spoken =
+      text_file ? speech::read_spoken_text(*text_file, {inference.manifests.encoding}) : text;
+  std::vector<speech::Utterance> utterances =
+      spoken ? results.utterances_of({input}) : open_manifest(input, inference.manifests).utterances;
+  if (spoken && !utterances.empty()) utterances[0].text = *spoken;
+  const auto as_text = [](const speech::Utterance& utterance, const speech::Transcript& transcript) {
+    using tl::detail::fixed;
+    for (const speech::Word& word : transcript.words)
+      print_row({utterance.audio, fixed(word.begin, 3), fixed(word.end, 3), word.text, fixed(word.confidence, 3)});
+  };
+  return results.print_each(utterances, [&](auto some) { return recognizer.align(some); }, as_text);
 }
 
 int save_logits(const Inference& inference, const std::vector<std::filesystem::path>& files,
                 const std::filesystem::path& out) {
-  const speech::AnyRecognizer recognizer = open_recognizer(inference);
-  const auto target = [&](const std::filesystem::path& file) {
-    return out / file.filename().replace_extension(".npy");
+  const speech::AnyRecognizer recognizer = open_recognizer(inference, false);
+  const auto target = [&](const speech::Utterance& utterance) {
+    std::filesystem::path name = utterance.audio == "-" ? "stdin" : std::filesystem::path(utterance.audio).stem();
+    if (inference.each_channel) name += "-" + std::to_string(utterance.channel.value_or(0));
+    return out / (name += ".npy");
   };
+  Results results(inference);
+  const std::vector<speech::Utterance> utterances = results.utterances_of(files);
   std::set<std::filesystem::path> targets;
-  for (const std::filesystem::path& file : files) {
-    if (!targets.insert(target(file)).second)
-      throw tl::Error("two recordings would be saved as " + target(file).string());
+  for (const speech::Utterance& utterance : utterances) {
+    if (!targets.insert(target(utterance)).second)
+      throw tl::Error("two recordings would be saved as " + target(utterance).string());
   }
   std::filesystem::create_directories(out);
-  const std::vector<speech::Utterance> utterances = whole_files(files);
-  for (std::size_t done = 0; done < files.size();) {
-    for (const auto& logits :
-         recognizer.logits(std::span(utterances).subspan(done, std::min<std::size_t>(files.size() - done, 128)))) {
-      tl::io::save_npy(logits, target(files[done]));
-      print(target(files[done++]));
-    }
-  }
-  return EXIT_SUCCESS;
+  const auto save = [&](std::span<const speech::Utterance> some) {
+    return recognizer.for_each_logits(
+        some, [&](std::size_t i, const tl::Tensor<float>& logits) { tl::io::save_npy(logits, target(some[i])); });
+  };
+  return results.print_each(utterances, save, [&](const speech::Utterance& utterance, const speech::Transcript&) {
+    print_row({target(utterance)});
+  });
 }

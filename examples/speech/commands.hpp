@@ -3,9 +3,15 @@
 
 #include <filesystem>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <tensorlab/speech/options.hpp>
 #include <vector>
+
+/// A wrong command line that shows only once the files are open.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 struct Placement {
   std::string device = "auto";
@@ -20,7 +26,11 @@ struct Inference {
   std::filesystem::path folder;
   tensorlab::speech::RecognizerOptions options;
   tensorlab::speech::ManifestOptions manifests;
+  bool each_channel = false;
   std::optional<std::filesystem::path> lm;
+  std::optional<std::string> lm_encoding;
+  bool no_lm = false;                            ///< Not even the model folder's.
+  std::optional<double> lm_weight, word_score;  ///< By default the folder's, or else the search's own.
   std::optional<std::filesystem::path> hot_words_file;
   std::string format = "text";
 };

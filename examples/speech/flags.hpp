@@ -87,13 +87,35 @@ inline void add_job(CLI::App& command, std::optional<int>& devices) {
 
 inline void add_files(CLI::App& command, speech::ManifestOptions& options, bool has_manifest = true) {
   command.option_defaults()->group("Reading files");
-  command.add_option("--encoding", options.encoding, "Of text files that are not Unicode, such as gbk or cp1252");
+  command.add_option("--encoding", options.encoding,
+                     "The encoding of the text files given, such as gbk or cp1252; a byte-order mark overrides it");
   if (!has_manifest) return;
   command
       .add_option("--audio-root", options.audio_root,
                   "What a manifest's relative paths start from; by default it is looked for")
       ->type_name("DIR")
       ->default_str("");
+  command
+      .add_option("--channel", options.channel,
+                  "The channel to take, counted from 0, where a manifest names none; by default all are mixed")
+      ->check(at_least(0));
+}
+
+/// For the commands that can give a result for each channel.
+inline void add_channels(CLI::App& command, Inference& inference) {
+  const auto choose = [&](const std::string& text) {
+    int channel = 0;
+    inference.each_channel = text == "each";
+    if (inference.each_channel) return;
+    if (!CLI::detail::lexical_cast(text, channel) || channel < 0)
+      throw CLI::ValidationError("--channel", "'" + text + "' is neither a number of at least 0 nor 'each'");
+    inference.manifests.channel = channel;
+  };
+  command.option_defaults()->group("Reading files");
+  command
+      .add_option_function<std::string>(
+          "--channel", choose, "The channel to take, counted from 0, or each one in turn; by default all are mixed")
+      ->type_name("N|each");
 }
 
 inline void add_model(CLI::App& command, speech::ModelOptions& model) {
@@ -246,19 +268,28 @@ inline constexpr const char* search_group = "Beam search (any of these turns it 
 inline void add_search(CLI::App& command, Inference& inference, speech::BeamSearchOptions& beam) {
   command.option_defaults()->group(search_group);
   command.add_option("--beam", beam.width, "The prefixes to keep")->check(CLI::Range(1, 100000));
-  CLI::Option* lm =
-      command.add_option("--lm", inference.lm, "An ARPA language model, plain or gzipped")->type_name("FILE");
+  CLI::Option* lm = command.add_option("--lm", inference.lm,
+                                       "An ARPA language model, plain or gzipped; by default the model folder's own");
+  lm->type_name("FILE");
+  command.add_option("--lm-encoding", inference.lm_encoding, "The encoding of that file; by default --encoding")
+      ->needs(lm);
   add_choice<speech::LmUnit>(command, "--lm-unit", [&](auto unit) { beam.lm_unit = unit; },
                              "Whether its words are words, or tokens as for Chinese", {"auto", "word", "token"})
-      ->needs(lm)
       ->default_str("auto");
-  command.add_option("--lm-weight", beam.lm_weight, "Of its log probabilities")->check(at_least(0))->needs(lm);
-  command.add_option("--word-score", beam.word_score, "Added for each word")->check(any_number())->needs(lm);
+  command.add_option("--lm-weight", inference.lm_weight, "The factor on the language model's log probabilities")
+      ->check(at_least(0))
+      ->default_str(tensorlab::detail::message(beam.lm_weight));
+  command.add_option("--word-score", inference.word_score, "The score that each of its words adds")
+      ->check(any_number())
+      ->default_str(tensorlab::detail::message(beam.word_score));
   command.add_option("--hot-word", beam.hot_words, "A word or phrase to favour; repeat it for more")
       ->allow_extra_args(false)
       ->default_str("");
   command.add_option("--hot-words", inference.hot_words_file, "A file with one on each line")->type_name("FILE");
   command.add_option("--hot-word-score", beam.hot_word_score, "Added for each of their tokens")->check(any_number());
+  command.add_flag("--no-lm", inference.no_lm, "Decode without the language model that the model folder brings")
+      ->group("Options")
+      ->excludes(lm);
 }
 
 }  // namespace flags

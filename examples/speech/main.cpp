@@ -1,4 +1,5 @@
 // tensorlab-speech: checks a corpus, trains a CTC speech recogniser on it, scores that, and transcribes with it.
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
@@ -6,6 +7,7 @@
 
 #include "flags.hpp"
 #include "job.hpp"
+#include "terminal.hpp"
 
 namespace speech = tensorlab::speech;
 
@@ -14,7 +16,7 @@ namespace {
 constexpr int usage_status = 2;
 constexpr const char* manifest_help =
     "A CSV, TSV or JSON Lines file, a Kaldi, LibriSpeech or plain folder, or ASRT's list";
-constexpr const char* audio_help = "WAV, FLAC, Ogg or MP3 files, of any sample rate";
+constexpr const char* audio_help = "Audio or video files of any sample rate, or - for the standard input";
 
 class CommandLine {
  public:
@@ -22,6 +24,9 @@ class CommandLine {
     app_.require_subcommand(0, 1)->option_defaults()->always_capture_default();
     app_.set_version_flag("--version", tensorlab::version());
     app_.footer("For the options of a command: tensorlab-speech COMMAND --help");
+    app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+      return tensorlab::detail::printable(error.what()) + "\nRun with --help for more information.\n";
+    });
     add_check();
     add_summary();
     add_train();
@@ -134,6 +139,7 @@ class CommandLine {
     command.add_option("--n-best", beam_.n_best, "The texts to print for each file, with their scores")
         ->check(flags::at_least(1));
     flags::add_files(command, inference_.manifests, false);
+    flags::add_channels(command, inference_);
     add_inference_groups(command);
   }
 
@@ -142,7 +148,7 @@ class CommandLine {
                                       [this] { return align(inference_, input_, text_, text_file_); });
     flags::add_required(command, "INPUT", input_, "A recording; or, without a text, a manifest");
     CLI::Option* text = command.add_option("TEXT,--text", text_, "What is said in the recording")->type_name("");
-    command.add_option("--text-file", text_file_, "The same from a file")->type_name("FILE")->excludes(text);
+    command.add_option("--text-file", text_file_, "The same from a text file, or from SRT or WebVTT subtitles")->type_name("FILE")->excludes(text);
     add_format(command, "Path, start, end, word and confidence, with tabs; JSON; or subtitles");
     flags::add_files(command, inference_.manifests);
     add_inference_groups(command);
@@ -153,6 +159,7 @@ class CommandLine {
                                       [this] { return save_logits(inference_, files_, input_); });
     flags::add_required(command, "AUDIO", files_, audio_help);
     flags::add_required(command, "--out", input_, "The folder to write to")->type_name("DIR");
+    flags::add_channels(command, inference_);
     add_inference_groups(command);
   }
 
@@ -174,15 +181,16 @@ class CommandLine {
 }  // namespace
 
 int main(int argc, char** argv) {
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // a write past a file size limit then fails with a message
   try {
     const int status = CommandLine().run(argc, argv);
     if (!std::cout.flush() || std::ferror(stdout) != 0) throw std::runtime_error("cannot write to the standard output");
     return status;
   } catch (const tensorlab::train::Interrupted& stop) {
-    if (is_first_rank()) std::cerr << "tensorlab-speech: " << stop.what() << "; add --resume to go on\n";
+    if (is_first_rank()) say(std::string("tensorlab-speech: ") + stop.what() + "; add --resume to go on");
     return 128 + stop.signal;
   } catch (const std::exception& error) {
-    std::cerr << "tensorlab-speech: " + rank_prefix() + error.what() + '\n';
-    return EXIT_FAILURE;
+    say("tensorlab-speech: " + rank_prefix() + error.what());
+    return dynamic_cast<const UsageError*>(&error) != nullptr ? usage_status : EXIT_FAILURE;
   }
 }

@@ -22,7 +22,7 @@ FUNCTIONS = {
 }
 TEMPLATE_PARAMETERS = {CursorKind.TEMPLATE_TYPE_PARAMETER, CursorKind.TEMPLATE_NON_TYPE_PARAMETER}
 NO_MEMBERS = {CursorKind.CXX_ACCESS_SPEC_DECL, CursorKind.DESTRUCTOR, CursorKind.STATIC_ASSERT}
-INLINE_NAMESPACES = {"host_only", "baseline"}
+INLINE_NAMESPACES = {"host_only", "baseline", "without_ffmpeg"}
 
 # These stand for the CUDA toolkit, so that the reference is the same on a machine without one.
 CUDA_TYPES = "using cudaStream_t = struct CUstream_st*;\n"

@@ -36,6 +36,7 @@ OPTIONAL = {
     "distributed/collectives/communicator.cuh": "nccl.h",
     "distributed/collectives/cuda.cuh": "nccl.h",
 }
+OPTIONAL |= {header: "libavformat/avformat.h" for header in HEADERS if header.startswith("io/audio/ffmpeg/")}
 
 kind, *compiler = sys.argv[1:]
 

@@ -12,8 +12,10 @@
 
 #include "tensorlab/ops/cat.hpp"
 #include "tensorlab/speech/evaluation.hpp"
+#include "tensorlab/speech/missing_files.hpp"
 #include "tensorlab/speech/recognition/hearing.hpp"
 #include "tensorlab/speech/recognition/passages.hpp"
+#include "tensorlab/speech/text_alignment.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -66,6 +68,10 @@ class AnyRecognizer {
   }
 
   [[nodiscard]] const AcousticModel& model() const { return *model_; }
+  /// A sentence for each hot word that the vocabulary cannot spell. The others are used.
+  [[nodiscard]] std::vector<std::string> skipped_hot_words() const {
+    return rules_ ? rules_->skipped_hot_words : std::vector<std::string>();
+  }
 
   [[nodiscard]] Transcript transcribe(Samples samples, int sample_rate) const {
     return hear_one(from_samples(samples, sample_rate), decoding({}));
@@ -89,7 +95,7 @@ class AnyRecognizer {
     return hear(utterances.size(), from_files(utterances), decoding(utterances));
   }
 
-  /// The times of the words of `text`, once it is normalised.
+  /// The words of `text` as they are written, with their times. See `align_text`.
   [[nodiscard]] Transcript align(Samples samples, int sample_rate, std::string_view text) const {
     const Utterance spoken{.text = std::string(text)};
     return hear_one(limited(from_samples(samples, sample_rate)), aligning({&spoken, 1}));
@@ -129,12 +135,15 @@ class AnyRecognizer {
     if (transcripts.size() != utterances.size())
       detail::fail("score: there are ", utterances.size(), " utterances, but ", transcripts.size(), " transcripts");
     const TextNormalizer& normalizer = model_->vocabulary().normalizer();
+    const bool has_failures = std::ranges::any_of(transcripts, [](const Transcript& t) { return !t.error.empty(); });
+    const detail::MissingFiles missing(has_failures ? utterances : utterances.first(0));
+    if (warn && !missing.summary().empty()) warn(missing.summary());
     Evaluation evaluation;
     for (std::size_t i = 0; i < utterances.size(); ++i) {
       if (const std::string fault = detail::why_unusable(utterances[i], transcripts[i]); fault.empty()) {
         evaluation.add(utterances[i], transcripts[i].text, normalizer, worst);
       } else {
-        detail::warn_skipped(warn, utterances[i], fault);
+        if (!missing.covers(utterances[i])) detail::warn_skipped(warn, utterances[i], fault);
         evaluation.skipped.add(utterances[i].text, "", normalizer);
       }
     }
@@ -212,13 +221,8 @@ class AnyRecognizer {
 
   [[nodiscard]] detail::Listen aligning(std::span<const Utterance> utterances) const {
     return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
-      const Vocabulary& vocabulary = model_->vocabulary();
-      const std::vector<std::int64_t> labels = vocabulary.encode(utterances[i].text);
-      const Alignment path = forced_align(gathered(feed, false), labels, vocabulary);
-      Transcript transcript;
-      transcript.words = words_of(path.tokens, vocabulary, model_->frame_seconds(), utterances[i].begin);
-      transcript.text = text_of(transcript.words);
-      return transcript;
+      return align_text(gathered(feed, false), utterances[i].text, model_->vocabulary(), model_->frame_seconds(),
+                        utterances[i].begin);
     };
   }
 

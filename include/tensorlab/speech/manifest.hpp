@@ -159,6 +159,7 @@ inline Manifest read_manifest(const std::filesystem::path& path, const ManifestO
   detail::manifest::check_texts_are_not_lengths(manifest);
   for (Utterance& utterance : manifest.utterances) {
     if (!detail::is_ascii(utterance.text)) utterance.text = detail::composed(utterance.text);
+    if (!utterance.channel) utterance.channel = options.channel;
   }
   return manifest;
 }

@@ -11,6 +11,10 @@
 
 #include "tensorlab/base/error.hpp"
 
+namespace tensorlab::detail {
+class AudioSource;
+}
+
 namespace tensorlab::speech {
 
 /// Receives one line, without its newline, about something that did not stop the work.
@@ -35,11 +39,13 @@ struct Utterance {
   std::string id;              ///< In the formats that have one.
   SourceLine source;
   bool may_end_sooner = false;  ///< `end` is only a limit, as NeMo's duration is: a shorter recording is read whole.
+  std::shared_ptr<const detail::AudioSource> piped;  ///< Internal: the bytes, if `audio` is a pipe that has been read.
 };
 
 struct ManifestOptions {
   std::string encoding;              ///< Of every file without a byte-order mark, such as "gbk". By default UTF-8.
   std::filesystem::path audio_root;  ///< What relative paths start from. By default it is looked for.
+  std::optional<int> channel;  ///< For the utterances that name none.
 };
 
 /// What `read_manifest` gives.

@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -18,8 +19,10 @@
 
 namespace tensorlab::detail {
 
-inline io::AudioReader open_utterance(const speech::Utterance& utterance, int sample_rate) {
-  return io::AudioReader(utterance.audio, {sample_rate, utterance.channel, utterance.begin, utterance.end});
+inline io::AudioReader open_utterance(const speech::Utterance& utterance, std::optional<int> sample_rate) {
+  const io::ReadAudioOptions options{sample_rate, utterance.channel, utterance.begin, utterance.end,
+                                     utterance.may_end_sooner};
+  return utterance.piped ? io::AudioReader(utterance.piped, options) : io::AudioReader(utterance.audio, options);
 }
 
 /// Beyond this, the squares in a spectrum would overflow.
