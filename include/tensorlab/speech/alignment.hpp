@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
-#include "tensorlab/speech/decoding/log_probs.hpp"
+#include "tensorlab/speech/decoding/viterbi.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -65,73 +65,6 @@ inline speech::Alignment best_path(const LogProbs& scores, std::int64_t blank) {
   return spans_along(scores, path, blank);
 }
 
-/// Viterbi's recursion over the labels with blanks around them. An hour has too many states and frames to keep, so it
-/// keeps the scores at the start of each block of frames, and computes a block again on its way back.
-class ForcedPath {
- public:
-  ForcedPath(const LogProbs& scores, std::span<const std::int64_t> labels, std::int64_t blank)
-      : scores_(scores),
-        classes_(2 * labels.size() + 1, static_cast<std::int32_t>(blank)),
-        skip_(classes_.size(), never) {
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      classes_[2 * i + 1] = static_cast<std::int32_t>(labels[i]);
-      if (i > 0 && labels[i] != labels[i - 1]) skip_[2 * i + 1] = 0;
-    }
-  }
-
-  [[nodiscard]] std::vector<std::int64_t> find() const {
-    constexpr std::int64_t small_table = 1 << 22;
-    const std::int64_t frames = scores_.frames(), states = std::ssize(classes_), width = states + margin;
-    const std::int64_t block = std::max(small_table / width, static_cast<std::int64_t>(std::sqrt(frames)) + 1);
-    std::vector<float> table((std::min(block, frames) + 1) * width, never);
-    const auto row = [&](std::int64_t i) { return table.data() + i * width + margin; };
-    const auto run_block = [&, this](std::int64_t first) {
-      for (std::int64_t i = 0; i < std::min(block, frames - first); ++i) advance(row(i + 1), row(i), first + i);
-    };
-
-    row(0)[0] = 0;
-    std::vector<std::vector<float>> starts;
-    for (std::int64_t first = 0; first < frames; first += block) {
-      if (first > 0) std::copy_n(row(block), states, row(0));
-      starts.emplace_back(row(0), row(0) + states);
-      run_block(first);
-    }
-    std::vector<std::int64_t> path(frames);
-    std::int64_t state = states - 1;
-    for (std::int64_t t = frames - 1; t >= 0; --t) {
-      const std::int64_t i = t % block;
-      if (t == frames - 1 && row(i + 1)[state - 1] > row(i + 1)[state]) --state;
-      if (t < frames - 1 && i == block - 1) {
-        std::ranges::copy(starts[t / block], row(0));
-        run_block(t - i);
-      }
-      path[t] = classes_[state];
-      const float* const before = row(i) + state;
-      state -= before[-2] + skip_[state] > std::max(before[-1], before[0]) ? 2 : before[-1] > before[0] ? 1 : 0;
-    }
-    return path;
-  }
-
- private:
-  static constexpr auto never = static_cast<float>(log_zero);
-  static constexpr std::int64_t margin = 2;  // states before the first, so that no step needs a test
-
-  void advance(float* next, const float* last, std::int64_t t) const {
-    const float* const frame = scores_[t].data();
-    const std::int32_t* const classes = classes_.data();
-    const float* const skip = skip_.data();
-    const std::int64_t states = std::ssize(classes_);
-    TENSORLAB_SIMD_LOOP
-    for (std::int64_t s = 0; s < states; ++s) {
-      next[s] = math::larger(math::larger(last[s], last[s - 1]), last[s - 2] + skip[s]) + frame[classes[s]];
-    }
-  }
-
-  const LogProbs& scores_;
-  std::vector<std::int32_t> classes_;  // of each state
-  std::vector<float> skip_;            // 0 where a state can be reached over the blank before it
-};
-
 inline speech::Alignment forced_path(const LogProbs& scores, std::span<const std::int64_t> labels, std::int64_t blank) {
   for (const std::int64_t label : labels) {
     if (label < 0 || label >= scores.classes || label == blank) {
@@ -141,7 +74,12 @@ inline speech::Alignment forced_path(const LogProbs& scores, std::span<const std
   if (const std::int64_t needed = ctc_frames_needed(labels); scores.frames() < needed) {
     fail("forced_align: the recording ", too_few_frames(scores.frames(), std::ssize(labels), needed));
   }
-  return spans_along(scores, ForcedPath(scores, labels, blank).find(), blank);
+  StateChain chain;
+  chain.classes.assign(2 * labels.size() + 1, static_cast<std::int32_t>(blank));
+  for (std::size_t i = 0; i < labels.size(); ++i) chain.classes[2 * i + 1] = static_cast<std::int32_t>(labels[i]);
+  std::vector<std::int64_t> path = Viterbi(scores, chain).find();
+  for (std::int64_t& state : path) state = chain.classes[state];
+  return spans_along(scores, path, blank);
 }
 
 }  // namespace detail
