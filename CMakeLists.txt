@@ -12,7 +12,7 @@ option(TENSORLAB_BUILD_PROGRAMS "Build the examples and tensorlab-bench" ${PROJE
 option(TENSORLAB_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORLAB_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORLAB_WARNINGS_AS_ERRORS "Make warnings in the programs and tests errors" OFF)
-option(TENSORLAB_QUICK_BUILD "Leave unoptimised the host code from nvcc whose speed no test needs" OFF)
+option(TENSORLAB_QUICK_BUILD "Optimise only as far as the tests need, which builds sooner" OFF)
 set(TENSORLAB_SANITIZE "" CACHE STRING "Sanitizers for the programs and tests, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

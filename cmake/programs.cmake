@@ -3,6 +3,13 @@
 find_package(CLI11 REQUIRED)
 if(TENSORLAB_QUICK_BUILD)
   set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+  # The tests train and transcribe with this file's kernels.
+  if(TENSORLAB_SANITIZE)
+    set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS "${tensorlab_quick_sanitizer_flags}")
+  else()
+    set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  endif()
 endif()
 
 # `device_source` is a .cpp file that nvcc compiles when CUDA is on. It comes last, so that of the inline functions that
@@ -15,7 +22,7 @@ function(tensorlab_program name device_source)
     set_source_files_properties(${device_source} PROPERTIES LANGUAGE CUDA)
     # Their tests train on Cpu.
     if(TENSORLAB_QUICK_BUILD AND name MATCHES "^0[6-9]")
-      set_source_files_properties(${device_source} PROPERTIES COMPILE_OPTIONS -O2)
+      set_source_files_properties(${device_source} PROPERTIES COMPILE_OPTIONS -O1)
     endif()
     target_link_libraries(${name} PRIVATE tensorlab::cuda)
   endif()

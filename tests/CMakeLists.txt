@@ -125,6 +125,7 @@ if(TENSORLAB_BUILD_PROGRAMS)
   set(speech bash "${CMAKE_CURRENT_SOURCE_DIR}/speech")
   tensorlab_test(speech.mandarin LABELS examples COMMAND ${speech}/mandarin_test.sh $<TARGET_FILE:tensorlab-speech>)
   tensorlab_test(speech.resume LABELS examples COMMAND ${speech}/resume_test.sh $<TARGET_FILE:tensorlab-speech>)
+  tensorlab_test(speech.faults LABELS examples COMMAND ${speech}/faults_test.sh $<TARGET_FILE:tensorlab-speech>)
   tensorlab_test(speech.released-folders LABELS examples COMMAND ${speech}/released_folders_test.sh
     $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference/model-folders-1.tar.xz")
   tensorlab_test(speech.pretrained LABELS pretrained

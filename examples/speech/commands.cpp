@@ -115,8 +115,8 @@ int transcribe(const Inference& inference, const std::vector<std::filesystem::pa
     for (const auto& [text, score] : transcript.alternatives)
       print_row(results.place_of(utterance), {text, tl::detail::message(score)});
   };
-  return results.print_each(results.utterances_of(files), [&](auto some) { return recognizer.transcribe(some); },
-                            as_text);
+  return results.print_each(
+      results.utterances_of(files), [&](auto some) { return recognizer.transcribe(some); }, as_text);
 }
 
 int align(const Inference& inference, const std::filesystem::path& input, const std::optional<std::string>& text,

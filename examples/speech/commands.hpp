@@ -29,7 +29,7 @@ struct Inference {
   bool each_channel = false;
   std::optional<std::filesystem::path> lm;
   std::optional<std::string> lm_encoding;
-  bool no_lm = false;                            ///< Not even the model folder's.
+  bool no_lm = false;                           ///< Not even the model folder's.
   std::optional<double> lm_weight, word_score;  ///< By default the folder's, or else the search's own.
   std::optional<std::filesystem::path> hot_words_file;
   std::string format = "text";

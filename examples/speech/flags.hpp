@@ -286,7 +286,8 @@ inline void add_search(CLI::App& command, Inference& inference, speech::BeamSear
       ->allow_extra_args(false)
       ->default_str("");
   command.add_option("--hot-words", inference.hot_words_file, "A file with one on each line")->type_name("FILE");
-  command.add_option("--hot-word-score", beam.hot_word_score, "Added for each of their tokens")->check(any_number());
+  command.add_option("--hot-word-score", beam.hot_word_score, "The score that each of their letters adds")
+      ->check(any_number());
   command.add_flag("--no-lm", inference.no_lm, "Decode without the language model that the model folder brings")
       ->group("Options")
       ->excludes(lm);

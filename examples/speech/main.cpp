@@ -148,7 +148,9 @@ class CommandLine {
                                       [this] { return align(inference_, input_, text_, text_file_); });
     flags::add_required(command, "INPUT", input_, "A recording; or, without a text, a manifest");
     CLI::Option* text = command.add_option("TEXT,--text", text_, "What is said in the recording")->type_name("");
-    command.add_option("--text-file", text_file_, "The same from a text file, or from SRT or WebVTT subtitles")->type_name("FILE")->excludes(text);
+    command.add_option("--text-file", text_file_, "The same from a text file, or from SRT or WebVTT subtitles")
+        ->type_name("FILE")
+        ->excludes(text);
     add_format(command, "Path, start, end, word and confidence, with tabs; JSON; or subtitles");
     flags::add_files(command, inference_.manifests);
     add_inference_groups(command);

@@ -99,7 +99,7 @@ class Results {
       std::ranges::stable_sort(words, {}, &tensorlab::speech::Word::begin);
       speakers.push_back({channel && subtitled_.size() > 1 ? "Channel " + std::to_string(*channel) : "", words});
     }
-    std::cout << to_srt(speakers);
+    std::cout << dialogue_to_srt(speakers);
   }
 
   const Inference& inference_;

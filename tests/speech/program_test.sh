@@ -53,7 +53,85 @@ test_decoding() {
   printf 'path,text,start\nlong.wav,low mid high,19.2\nlow-mid.wav,loud,\n' >parts.csv
   expect 1 align model parts.csv --format json --device cpu
   says stdout '{"word":"low","start":19.'
-  says stderr "parts.csv:3: low-mid.wav: Vocabulary: unknown tokens 'loud'"
+  says stderr "parts.csv:3: low-mid.wav: the model cannot spell any of the words to align, such as 'loud'"
+  printf '1\n00:00:00,000 --> 00:00:01,000\n<i>Low,</i> 2\nHIGH!\n' >text.srt
+  expect 0 align model low-mid-high.wav --text-file text.srt --format srt --device cpu
+  says stdout "Low, 2 HIGH!"
+  expect 1 align model low-high.wav "mid mid mid" --device cpu
+  says stderr "the text is not what is spoken"
+  expect 0 transcribe model low-high.wav --hot-word loud --hot-word high --device cpu
+  says stderr "hot word 'loud': the vocabulary lacks 'loud'; skipped"
+}
+
+# stereo FILE LEFT RIGHT: from two of the clips, which are equally long.
+stereo() {
+  local size=$((2 * ($(wc -c <"$2") - 44)))
+  {
+    printf RIFF && little_endian 4 $((36 + size)) && printf 'WAVEfmt \x10\0\0\0\x01\0\x02\0'
+    little_endian 4 8000 && little_endian 4 16000 && printf '\x02\0\x08\0data' && little_endian 4 $size
+    paste <(od -An -v -j44 -w1 -tu1 "$2") <(od -An -v -j44 -w1 -tu1 "$3") | awk '{ printf "%c%c", $1, $2 }'
+  } >"$1"
+}
+
+test_channels_and_pipes() {
+  stereo call.wav low-mid.wav high-low.wav
+  expect 0 transcribe model call.wav --channel 1 --device cpu
+  [[ $(<stdout) == $'call.wav\thigh low' ]] || fail "not the second channel"
+  expect 0 transcribe model - low-high.wav --channel each --device cpu < <(cat call.wav)
+  [[ $(<stdout) == $'-\t0\tlow mid\n-\t1\thigh low\nlow-high.wav\t0\tlow high' ]] || fail "not a row for each channel"
+  expect 0 transcribe model call.wav --channel each --format srt --device cpu
+  says stdout "Channel 0: low mid"
+  says stdout "Channel 1: high low"
+  expect 1 transcribe model call.wav --channel 2 --device cpu
+  says stderr "call.wav: has 2 channels, so no channel 2"
+  expect 2 transcribe model call.wav --channel both
+
+  expect 1 logits model absent.wav call.wav --channel each --out channels --device cpu
+  [[ $(<stdout) == $'channels/call-0.npy\nchannels/call-1.npy' ]] || fail "a bad file stopped the others"
+  expect 0 logits model high-low.wav --out channels --device cpu
+  cmp -s channels/call-1.npy channels/high-low.npy || fail "a channel differs from the clip that it holds"
+
+  printf 'path,channel,text\ncall.wav,0,low mid\ncall.wav,,high low\n' >call.csv
+  expect 0 evaluate model call.csv --channel 1 --device cpu
+  says stdout "WER 0.00%"
+  echo '{"audio_filepath": "low-mid.wav", "duration": 9999, "text": "low mid"}' >long.jsonl
+  expect 0 evaluate model long.jsonl --device cpu
+  says stdout "WER 0.00%"
+}
+
+test_digital_silence() {
+  # The size is that of a WAV from a pipe, so the samples go on to the end of the file.
+  {
+    head -c 40 low-mid.wav && little_endian 4 $((0xFFFFFFFF)) && tail -c +45 low-mid.wav
+    head -c 200000 /dev/zero | tr '\0' '\200' && tail -c +45 high-low.wav
+  } >paused.wav
+  expect 0 transcribe model paused.wav --format srt --device cpu
+  [[ $(sed -n '3p;7p' stdout) == $'low mid\nhigh low' && $(sed -n 6p stdout) == 00:00:25,* ]] || fail "silence changed the cues"
+
+  # Training leaves it out too, so these two corpora give one model.
+  head -c 200044 paused.wav >padded.wav
+  local name
+  for name in padded low-mid; do
+    printf 'path\ttext\n%s.wav\tlow mid\n' $name >one.tsv
+    expect 0 train --train one.tsv --out "from-$name" --model asrt251 --tokens words --bins 8 --epochs 1 --cache-mb 0 --device cpu
+  done
+  cmp -s from-padded/weights.safetensors from-low-mid/weights.safetensors || fail "silence changed the model"
+}
+
+test_control_characters() {
+  local name=$'a\e[2J\tb\nc.wav'
+  cp low-mid.wav "$name"
+  expect 1 transcribe model "$name" "gone$name" --device cpu
+  [[ $(<stdout) == 'a\x1b[2J\tb\nc.wav'$'\tlow mid' ]] || fail "the path broke its row"
+  says stderr 'gonea\x1b[2J\tb\nc.wav: cannot open'
+  printf 'path\ttext\nlow-mid.wav\tlow \e]0;x\a mid\n' >"$name.tsv"
+  local command
+  for command in "evaluate model" "align model" "check --model model" "transcribe model --beam"; do
+    # shellcheck disable=SC2086
+    "$program" $command "$name.tsv" >stdout 2>stderr || true
+    grep -qF '\x1b' stdout stderr || fail "$command does not show the text"
+    ! grep -q $'[\e\a]' stdout stderr || fail "$command printed a control character"
+  done
 }
 
 test_mixing_and_augmentation() {
@@ -129,9 +207,10 @@ test_bad_utterances() {
   says stderr "bad.tsv: 12 utterances, 5 skipped"
 
   # Clips that are too short are scored, since a user would get their text too.
-  expect 0 evaluate model bad.tsv --json --device cpu
+  expect 1 evaluate model bad.tsv --json --device cpu
   says stdout '"utterances":14,"words":33,"skipped":3'
   says stderr "bad.tsv:14: absent.wav"
+  says stderr "bad.tsv: 3 utterances could not be scored"
   says stderr "bad.tsv:18: the model's vocabulary lacks 'LOW'"
   [[ $mode == brief ]] || holds "$(json_number stdout wer_with_skipped) > $(json_number stdout wer)"
 
@@ -150,6 +229,12 @@ test_bad_utterances() {
   says stderr "absent.wav: cannot open"
   [[ $(cut -f 1 stdout) == $'tiny.wav\nlow-mid.wav' ]] || fail "a bad file stopped the others"
   [[ $mode == brief || $(cut -f 2 stdout) == $'\nlow mid' ]] || fail "a bad file changed the others' text"
+
+  { cat train.tsv && printf 'gone-%s.wav\tlow\n' {1..9}; } >many.tsv
+  expect 1 evaluate model many.tsv --device cpu
+  says stdout "on 12 utterances"
+  [[ $(grep -c gone- stderr) == 1 ]] || fail "the missing files are not summed up"
+  says stderr "--audio-root"
 
   printf 'path\ttext\nabsent.wav\tlow\n' >none.tsv
   expect 1 train --train none.tsv --out none --device cpu
@@ -181,6 +266,10 @@ test_refusals() {
   says stderr "mine/report.html: exists and was not written by tensorlab"
   expect 1 train --train train.tsv --out x --device cpu --dtype bf16
   says stderr "needs a GPU"
+  RANK=0 WORLD_SIZE=2 expect 1 train --train train.tsv --out x --device cpu
+  says stderr "WORLD_SIZE shows that this process is one of several"
+  PMI_RANK=1 PMI_SIZE=2 expect 1 train --train train.tsv --out x --device cpu
+  says stderr "PMI_SIZE shows that this process is one of several"
   CUDA_VISIBLE_DEVICES=-1 expect 1 train --train train.tsv --out x --device cuda
   expect 1 train --train train.tsv --out train.tsv/x --device cpu
   says stderr "train.tsv: is not a folder"
@@ -380,6 +469,9 @@ elif [[ $mode == brief ]]; then
 else
   test_learning
   test_decoding
+  test_channels_and_pipes
+  test_digital_silence
+  test_control_characters
   test_mixing_and_augmentation
   test_fine_tuning 15
   test_seed

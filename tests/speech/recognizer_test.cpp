@@ -126,7 +126,8 @@ TEST_CASE("samples, bytes, files and parts of files give the same text, and a ba
   CHECK_THROWS_SAYING(tl::FileError, recognizer.transcribe_bytes("not audio at all"),
                       "the bytes given: cannot read audio");
   CHECK_THROWS_SAYING(tl::FileError, recognizer.transcribe(std::vector(99, NAN), rate), "the samples are not finite");
-  CHECK_THROWS_SAYING(tl::Error, recognizer.align(speech.samples, rate, "ax"), "unknown tokens 'x'");
+  CHECK_THROWS_SAYING(tl::Error, recognizer.align(speech.samples, rate, "ax"),
+                      "cannot spell any of the words to align, such as 'ax'");
 
   std::vector<Utterance> utterances(130, {.audio = path, .text = speech.text});
   utterances[1].audio = folder / "absent.wav";

@@ -193,8 +193,8 @@ class AnyRecognizer {
     const Vocabulary& vocabulary = model_->vocabulary();
     std::vector<Tensor<float>> pieces{empty({0, vocabulary.classes()})};
     const auto pause = [&](std::int64_t frames) {
-      const std::int64_t first = parts_words && pieces.size() > 1 && vocabulary.space() >= 0 ? vocabulary.space()
-                                                                                             : vocabulary.blank();
+      const std::int64_t first =
+          parts_words && pieces.size() > 1 && vocabulary.space() >= 0 ? vocabulary.space() : vocabulary.blank();
       const Tensor<float>& piece = pieces.emplace_back(full<float>({frames, vocabulary.classes()}, unlikely));
       piece.data()[first] = 0;
       for (std::int64_t t = 1; t < frames; ++t) piece.data()[t * vocabulary.classes() + vocabulary.blank()] = 0;

@@ -75,7 +75,8 @@ class SilenceSplitter {
 
     const float slack = range.width() / 2 + rounding;
     band_ = {range.low - slack, range.high + slack};
-    const std::int64_t size = std::ssize(last.samples), earliest = std::max<std::int64_t>(size - (blocks + 1) * block_, 0);
+    const std::int64_t size = std::ssize(last.samples),
+                       earliest = std::max<std::int64_t>(size - (blocks + 1) * block_, 0);
     std::int64_t end = size - blocks * block_;
     while (end > earliest && band_.holds(last.samples[end - 1])) --end;
     last.samples.resize(end);
@@ -100,7 +101,8 @@ inline std::vector<float> without_long_silence(std::span<const float> samples, i
   splitter.push(samples);
   std::vector<float> sound = std::move(splitter.segments[0].samples);
   splitter.segments.pop_front();
-  for (const SoundSegment& next : splitter.segments) sound.insert(sound.end(), next.samples.begin(), next.samples.end());
+  for (const SoundSegment& next : splitter.segments)
+    sound.insert(sound.end(), next.samples.begin(), next.samples.end());
   return sound;
 }
 

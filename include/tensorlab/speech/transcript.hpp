@@ -5,11 +5,12 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "tensorlab/io/json.hpp"
+#include "tensorlab/io/printable_json.hpp"
 #include "tensorlab/speech/alignment.hpp"
 #include "tensorlab/speech/decoding/alphabet.hpp"
 #include "tensorlab/speech/metrics.hpp"
@@ -24,18 +25,6 @@ inline constexpr double long_pause = 2;
 /// Whether two texts would read as one word without a space between them. Neither is empty.
 inline bool needs_space(std::string_view before, std::string_view after) {
   return !is_unspaced_script(last_code_point(before).value) && !is_unspaced_script(first_code_point(after).value);
-}
-
-/// JSON allows these in a string, but a terminal acts on them, and some readers end a line at them.
-inline std::string with_controls_escaped(std::string_view json) {
-  std::string result;
-  for_each_code_point(as_text(json), [&](const CodePoint& point) {
-    if (!is_control(point.value)) return void(result += point.bytes);
-    std::array<char, 16> escape{};
-    std::snprintf(escape.data(), escape.size(), "\\u%04X", static_cast<unsigned>(point.value));
-    result += escape.data();
-  });
-  return result;
 }
 
 }  // namespace detail
@@ -106,7 +95,8 @@ inline std::string text_of(std::span<const Word> words) {
 }
 
 /// One line, with every control character escaped. Times and confidences are rounded to thousandths.
-inline std::string to_json(const Transcript& transcript, const std::string& path, const std::string& id = {}) {
+inline std::string to_json(const Transcript& transcript, const std::string& path, const std::string& id = {},
+                           std::optional<int> channel = {}) {
   using detail::Json;
   const auto rounded = [](double value) { return std::round(value * 1000) / 1000; };
   std::vector<Json> words, alternatives;
@@ -119,48 +109,85 @@ inline std::string to_json(const Transcript& transcript, const std::string& path
   }
   Json root = Json::object();
   if (!id.empty()) root.add("id", id);
-  root.add("path", detail::as_text(path)).add("text", transcript.text).add("seconds", rounded(transcript.seconds));
+  root.add("path", detail::as_text(path));
+  if (channel) root.add("channel", *channel);
+  root.add("text", transcript.text).add("seconds", rounded(transcript.seconds));
   root.add("words", Json::array(words));
   if (!alternatives.empty()) root.add("alternatives", Json::array(alternatives));
-  return detail::with_controls_escaped(root.string());
+  return detail::printable_json(root);
 }
 
-/// SubRip subtitles. A cue ends at a pause, or before it would pass 42 columns or 6 seconds. Control characters are
-/// left out, and a character that a player would read as markup becomes its full-width form.
-inline std::string to_srt(std::span<const Word> spoken) {
+/// The words of one voice or channel, in order. A `name` that is not empty starts each of their cues.
+struct Speaker {
+  std::string name;
+  std::span<const Word> words;
+};
+
+}  // namespace speech
+
+namespace detail {
+
+struct Cue {
+  double begin = 0, end = 0;
+  std::string text;
+};
+
+inline void append_cues(const speech::Speaker& speaker, std::vector<Cue>& cues) {
   constexpr int widest = 42;
   constexpr double pause = 0.6, longest = 6, linger = 0.3;
-  const auto stamp = [](double seconds) {
-    const long long time = std::llround(seconds * 1000);
-    std::array<char, 40> text{};
-    std::snprintf(text.data(), text.size(), "%02lld:%02lld:%02lld,%03lld", time / 3'600'000, time / 60'000 % 60,
-                  time / 1000 % 60, time % 1000);
-    return std::string(text.data());
-  };
-  std::vector<Word> shown;
+  std::vector<speech::Word> shown;
   bool after_space = false;
-  for (Word word : spoken) {
-    word.text = TextNormalizer{}(detail::without_controls(word.text));
+  for (speech::Word word : speaker.words) {
+    word.text = speech::TextNormalizer{}(without_controls(word.text));
     word.follows_space = word.follows_space || after_space;
     after_space = word.text.empty() && word.follows_space;
     if (!word.text.empty()) shown.push_back(std::move(word));
   }
-  std::span<const Word> words = shown;
-  std::string subtitles;
-  for (int number = 1; !words.empty(); ++number) {
+  const std::string label = speaker.name.empty() ? "" : without_controls(speaker.name) + ": ";
+  for (std::span<const speech::Word> words = shown; !words.empty();) {
     std::size_t count = 1;
     while (count < words.size() && words[count].begin - words[count - 1].end < pause &&
            words[count].end - words[0].begin <= longest &&
-           detail::display_width(text_of(words.first(count + 1))) <= widest) {
+           display_width(label + text_of(words.first(count + 1))) <= widest) {
       ++count;
     }
     // CTC marks a sound for a frame or two, so the last word is still being spoken at its `end`.
     const double end = std::min(words[count - 1].end + linger, count < words.size() ? words[count].begin : HUGE_VAL);
-    subtitles += detail::message(number, '\n', stamp(words[0].begin), " --> ", stamp(end), '\n',
-                                 detail::with_markup_disarmed(text_of(words.first(count))), "\n\n");
+    cues.push_back({words[0].begin, end, with_markup_disarmed(label + text_of(words.first(count)))});
     words = words.subspan(count);
   }
+}
+
+inline std::string srt_time(double seconds) {
+  const long long time = std::llround(seconds * 1000);
+  std::array<char, 40> text{};
+  std::snprintf(text.data(), text.size(), "%02lld:%02lld:%02lld,%03lld", time / 3'600'000, time / 60'000 % 60,
+                time / 1000 % 60, time % 1000);
+  return text.data();
+}
+
+}  // namespace detail
+
+namespace speech {
+
+/// Like `to_srt`, for voices that may overlap. No cue mixes the words of two.
+inline std::string dialogue_to_srt(std::span<const Speaker> speakers) {
+  std::vector<detail::Cue> cues;
+  for (const Speaker& speaker : speakers) detail::append_cues(speaker, cues);
+  std::ranges::stable_sort(cues, {}, &detail::Cue::begin);
+  std::string subtitles;
+  for (int number = 0; const auto& [begin, end, text] : cues) {
+    subtitles +=
+        detail::message(++number, '\n', detail::srt_time(begin), " --> ", detail::srt_time(end), '\n', text, "\n\n");
+  }
   return subtitles;
+}
+
+/// SubRip subtitles. A cue ends at a pause, or before it would pass 42 columns or 6 seconds. Control characters are
+/// left out, and a character that a player would read as markup becomes its full-width form.
+inline std::string to_srt(std::span<const Word> words) {
+  const Speaker only{"", words};
+  return dialogue_to_srt({&only, 1});
 }
 
 }  // namespace speech

@@ -45,7 +45,7 @@ struct Utterance {
 struct ManifestOptions {
   std::string encoding;              ///< Of every file without a byte-order mark, such as "gbk". By default UTF-8.
   std::filesystem::path audio_root;  ///< What relative paths start from. By default it is looked for.
-  std::optional<int> channel;  ///< For the utterances that name none.
+  std::optional<int> channel;        ///< For the utterances that name none.
 };
 
 /// What `read_manifest` gives.

@@ -74,6 +74,7 @@ struct ReadAudioOptions {
   std::optional<int> channel;      ///< Take this one. By default the mean of all, with any inverted channel put right.
   double begin = 0;                ///< In seconds.
   std::optional<double> end;       ///< It may lie up to half a second past the recording's, as in Kaldi.
+  bool may_end_sooner = false;     ///< `end` is only a limit, and may lie anywhere past the recording's.
 };
 
 inline namespace TENSORLAB_AUDIO_BUILD {
@@ -109,7 +110,8 @@ class AudioReader {
   [[nodiscard]] int sample_rate() const { return options_.sample_rate.value_or(stream_.sample_rate()); }
   /// What there is to read by the headers and the options, or 0 if they do not say.
   [[nodiscard]] double expected_seconds() const {
-    const std::int64_t last = std::min(stream_.length().value_or(options_.end ? stop_ : 0), stop_);
+    const std::int64_t last =
+        std::min(stream_.length().value_or(options_.end && !options_.may_end_sooner ? stop_ : 0), stop_);
     return seconds(std::max<std::int64_t>(0, last - position_));
   }
   /// Once all is read: whether the file was cut short.
@@ -133,14 +135,17 @@ class AudioReader {
     return !finished_ || !block_.empty();
   }
 
- private:
+  /// Internal.
   AudioReader(std::shared_ptr<const detail::AudioSource> source, const ReadAudioOptions& options)
       : options_(options), source_(std::move(source)), stream_(open()) {
     if (!options_.sample_rate) return;
     detail::check_sample_rate<FileError>(name(), stream_.sample_rate());
     resampler_.emplace(stream_.sample_rate(), *options_.sample_rate);
   }
+  /// Internal.
+  [[nodiscard]] const std::shared_ptr<const detail::AudioSource>& source() const { return source_; }
 
+ private:
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
     source_->refuse(parts...);
@@ -175,7 +180,7 @@ class AudioReader {
     truncated_ = length < stop_ && stream_.truncated();
     const char* const ends = truncated_ ? "is cut short, and ends at " : "ends at ";
     if (position_ > length) refuse(ends, seconds(length), " s, before ", options_.begin, " s");
-    if (options_.end && *options_.end > seconds(length) + 0.5) {
+    if (options_.end && !options_.may_end_sooner && *options_.end > seconds(length) + 0.5) {
       refuse(ends, seconds(length), " s, before ", *options_.end, " s");
     }
   }

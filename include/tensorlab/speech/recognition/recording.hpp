@@ -50,7 +50,8 @@ class Recording {
         read_([reader = reader_](std::vector<float>& out) { return reader->read(out); }) {}
 
   /// `all` must outlive this.
-  Recording(std::span<const float> all, int from_rate, int to_rate) : name("the samples given"), sample_rate_(to_rate), splitter_(to_rate) {
+  Recording(std::span<const float> all, int from_rate, int to_rate)
+      : name("the samples given"), sample_rate_(to_rate), splitter_(to_rate) {
     read_ = [rest = all, resampler = std::make_shared<Resampler>(from_rate, to_rate)](std::vector<float>& out) mutable {
       const auto piece = rest.first(std::min<std::size_t>(rest.size(), 1 << 14));
       rest = rest.subspan(piece.size());
