@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -86,7 +87,6 @@ void copy_to_the_end(std::array<Relay, 2>& relays) {
 
 [[noreturn]] void become_mpirun(const std::vector<const char*>& arguments, const std::array<Relay, 2>& relays) {
   for (const Relay& relay : relays) relay.connect_child();
-  (void)std::signal(SIGXFSZ, SIG_IGN);  // Open MPI can do without files that it may not make
   // In a group of its own, it does not get the terminal's Ctrl-C, and may not read from there.
   ::setpgid(0, 0);
   ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -116,6 +116,9 @@ bool needs_job(std::optional<int> devices) {
 }
 
 int run_job(int devices, char** argv) {
+  // Open MPI's shared memory is in files of 4 MiB. Without them it fails at length, or hangs.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < rlim_t{5} << 20)
+    throw tl::Error("--devices needs a file size limit (ulimit -f) of at least 5 MiB, for MPI's shared memory");
   const std::string count = std::to_string(devices), program = std::filesystem::read_symlink("/proc/self/exe");
   std::vector<const char*> arguments{"mpirun", "-n", count.c_str(), "--bind-to", "none", program.c_str()};
   while (*++argv != nullptr) arguments.push_back(*argv);

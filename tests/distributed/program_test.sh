@@ -52,6 +52,8 @@ test_disagreement() {
   job failure 1 "$program" "${five[@]}" --out odd --device cpu : -n 1 "$program" "${five[@]}" --out odd --device cpu --memory-mb 1
   says stderr "rank 1: train: this run cannot fit"
   says stderr "rank 1 of 2, on "
+  (ulimit -f 1000 && expect 1 "${five[@]}" --out odd --device cpu --devices 2)
+  says stderr "--devices needs a file size limit"
   [[ -z $(newest odd) ]] || fail "a job that could not start has saved"
 }
 
