@@ -193,7 +193,7 @@ inline void add_training(CLI::App& command, speech::TrainOptions& options) {
   command
       .add_option_function<int>(
           "--cache-mb", [&](int megabytes) { options.cache_bytes = std::int64_t{megabytes} << 20; },
-          "Decoded audio to keep in memory; the rest is read again in each epoch")
+          "The most decoded audio to keep in memory; the rest is read again in each epoch")
       ->check(at_least(0))
       ->default_str(std::to_string(options.cache_bytes >> 20));
   command
@@ -213,7 +213,7 @@ inline void add_checkpoints(CLI::App& command, speech::TrainOptions& options) {
       command.add_flag("--resume", checkpoints.resume, "Go on from the newest checkpoint in --out, if there is one");
   command.add_flag("--overwrite", checkpoints.overwrite, "Replace the model or the run that is in --out")
       ->excludes(resume);
-  command.add_option("--max-steps", options.max_steps, "Stop and save after so many steps of the run")
+  command.add_option("--max-steps", options.max_steps, "Stop after so many steps of the run, and score and save those weights")
       ->check(at_least(1))
       ->default_str("");
   command.add_option("--checkpoint-seconds", checkpoints.every_seconds, "The most time between two")

@@ -35,11 +35,11 @@ test_joined_batch() {
 
 test_evaluation() {
   printf 'gone.wav\tlow\n' | cat five.tsv - >six.tsv
-  expect 0 evaluate two six.tsv --json --device cpu
+  expect 1 evaluate two six.tsv --json --device cpu
   mv stdout expected
   says expected '"utterances":5,"words":7,"skipped":1'
   for ranks in 2 3; do
-    expect 0 evaluate two six.tsv --json --device cpu --devices $ranks
+    expect 1 evaluate two six.tsv --json --device cpu --devices $ranks
     cmp -s stdout expected || fail "$ranks ranks score otherwise than one"
   done
   job failure 2 "$program" evaluate two six.tsv --devices 3

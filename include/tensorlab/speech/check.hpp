@@ -89,7 +89,7 @@ struct CorpusReport {
     root.add("histogram_edges", Json::array(edges)).add("histogram", Json::array(histogram));
     root.add("sample_rates", object(sample_rates)).add("channels", object(channels)).add("tokens", object(tokens));
     root.add("unknown_tokens", object(unknown_tokens)).add("problems", Json::array(listed));
-    return detail::as_text(root.string());
+    return detail::printable_json(root);
   }
 
  private:
@@ -138,13 +138,13 @@ inline CorpusReport check_corpus(const std::filesystem::path& path, const ModelO
   for (std::size_t i = 0; i < clips.size(); ++i) {
     const detail::Clip& clip = clips[i];
     const Utterance& utterance = manifest.utterances[i];
-    const auto tokens = tokenize(utterance.text, vocabulary.kind(), vocabulary.normalizer());
+    const auto tokens = vocabulary.split(utterance.text);
     report.empty_transcripts += tokens.empty() ? 1 : 0;
     for (const std::string& token : tokens) {
       ++report.tokens[token];
       if (!plan.takes_tokens_from_corpus && !vocabulary.find(token)) ++report.unknown_tokens[token];
     }
-    const double seconds = static_cast<double>(clip.length) / plan.config.features.sample_rate;
+    const double seconds = clip.seconds;
     if (clip.defect == detail::Defect::none) {
       ++report.usable;
       report.usable_seconds += seconds;

@@ -138,12 +138,12 @@ inline void append_cues(const speech::Speaker& speaker, std::vector<Cue>& cues) 
   std::vector<speech::Word> shown;
   bool after_space = false;
   for (speech::Word word : speaker.words) {
-    word.text = speech::TextNormalizer{}(without_controls(word.text));
+    word.text = speech::TextNormalizer{}(with_controls_dropped(word.text));
     word.follows_space = word.follows_space || after_space;
     after_space = word.text.empty() && word.follows_space;
     if (!word.text.empty()) shown.push_back(std::move(word));
   }
-  const std::string label = speaker.name.empty() ? "" : without_controls(speaker.name) + ": ";
+  const std::string label = speaker.name.empty() ? "" : with_controls_dropped(speaker.name) + ": ";
   for (std::span<const speech::Word> words = shown; !words.empty();) {
     std::size_t count = 1;
     while (count < words.size() && words[count].begin - words[count - 1].end < pause &&

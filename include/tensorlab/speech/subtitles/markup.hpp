@@ -16,7 +16,7 @@ namespace tensorlab::detail {
 inline bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 /// White space of any kind becomes a space.
-inline std::string without_controls(std::string_view text) {
+inline std::string with_controls_dropped(std::string_view text) {
   std::string result;
   for_each_code_point(as_text(text), [&](const CodePoint& point) {
     if (is_white_space(point.value)) return void(result += ' ');

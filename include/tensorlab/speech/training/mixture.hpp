@@ -202,7 +202,9 @@ class Mixture {
       if (draw.clip->samples.empty()) {
         require_unchanged(*draw.utterance, [&, this] {
           read = read_whole(open_utterance(*draw.utterance, config_.features.sample_rate));
-          return std::ssize(read) == draw.clip->length && samples_checksum(read) == draw.clip->checksum;
+          const bool is_same = samples_checksum(read) == draw.clip->checksum;
+          if (draw.clip->omits_silence) read = without_long_silence(read, config_.features.sample_rate);
+          return is_same && std::ssize(read) == draw.clip->length;
         });
       }
       const bool is_ready = !read.empty() && draw.speed == 1;
@@ -227,7 +229,7 @@ class Mixture {
       if (!is_usable(clip, keeps_silent)) continue;
       clip.defect = Defect::none;
       corpus.usable.push_back(i);
-      corpus.seconds += static_cast<double>(clip.length) / config_.features.sample_rate;
+      corpus.seconds += clip.seconds;
     }
     warn_skipped(say_, manifest, corpus.clips, [](const Clip& clip) { return clip.defect != Defect::none; });
     const char* hint = lacks_tokens && !plan.has_fresh_head   ? "; --new-vocab would take the corpus's tokens"

@@ -26,9 +26,11 @@ class NoiseBank {
     }
     for (const std::string& file : files) {
       Recording recording(io::AudioReader(file, {.sample_rate = sample_rate}));
-      recording.fill_past(most_seconds * sample_rate / std::ssize(files));
-      samples_.insert(samples_.end(), recording.samples.begin(), recording.samples.end());
-      checksums_.add(FileVersion(file), "", samples_checksum(recording.samples));
+      recording.read_whole(most_seconds * sample_rate / std::ssize(files));
+      const std::size_t start = samples_.size();
+      for (const SoundSegment& segment : recording.segments())
+        samples_.insert(samples_.end(), segment.samples.begin(), segment.samples.end());
+      checksums_.add(FileVersion(file), "", samples_checksum(std::span(samples_).subspan(start)));
     }
     if (std::ranges::count(samples_, 0.0F) == std::ssize(samples_)) fail<FileError>(path, ": holds no noise");
   }

@@ -81,6 +81,7 @@ inline std::string saved_history(const History& history) {
     if (!report.valid) continue;
     const speech::ErrorRates& scored = report.valid->scored;
     json.add("utterances", scored.utterances)
+        .add("unspaced", scored.unspaced)
         .add("words", edits_json(scored.words))
         .add("chars", edits_json(scored.chars));
   }
@@ -134,6 +135,7 @@ inline void restore_history(History& history, const std::string& text) {
     if (json.find("words") == nullptr) continue;
     speech::ErrorRates& scored = history.epochs.back().valid.emplace().scored;
     scored.utterances = json["utterances"].integer();
+    if (const Json* unspaced = json.find("unspaced")) scored.unspaced = unspaced->integer();
     scored.words = edits(json["words"]);
     scored.chars = edits(json["chars"]);
   }

@@ -106,8 +106,7 @@ class TrainingRun {
   void choose_samples(const speech::Manifest& manifest, std::span<const Clip> clips) {
     constexpr std::size_t wanted = 4;
     for (std::size_t i = 0; i < clips.size() && samples_.size() < wanted; ++i) {
-      const bool suits = clips[i].length > 0 && clips[i].defect != Defect::silent &&
-                         clips[i].length <= 30 * std::int64_t{plan_.config.features.sample_rate};
+      const bool suits = clips[i].length > 0 && clips[i].defect != Defect::silent && clips[i].seconds <= 30;
       if (suits && i >= samples_.size() * clips.size() / wanted) samples_.push_back(manifest.utterances[i]);
     }
   }

@@ -36,10 +36,12 @@ struct Clip {
   Defect defect = Defect::none;
   std::string cause;        ///< Starts with the file's name.
   io::AudioInfo info;       ///< Zeros unless it was decoded.
-  std::int64_t length = 0;  ///< In samples at the model's rate.
+  double seconds = 0;       ///< As it was recorded.
+  std::int64_t length = 0;  ///< Of what the model gets, in samples at its rate.
+  bool omits_silence = false;
   std::int64_t frames_needed = 0;
   std::vector<float> samples;  ///< Empty unless they are kept.
-  std::uint32_t checksum = 0;  ///< Of the samples.
+  std::uint32_t checksum = 0;  ///< Of the samples, silence included.
   FileVersion file;            ///< If it was asked for.
 };
 
@@ -75,12 +77,17 @@ inline const char* hint_for_short_clips(const speech::ModelConfig& config) {
   return config.name.starts_with("asrt") ? "; --model deepspeech2 or longer --tokens would fit more" : "";
 }
 
-inline void judge(Clip& clip, std::span<const float> samples, const speech::Utterance& utterance,
-                  const ModelPlan& plan) {
+/// Also takes long silence out of `samples`, as recognition does, unless the labels need its frames.
+inline void judge(Clip& clip, std::vector<float>& samples, const speech::Utterance& utterance, const ModelPlan& plan) {
   const speech::Vocabulary& vocabulary = plan.config.vocabulary;
-  const auto tokens = tokenize(utterance.text, vocabulary.kind(), vocabulary.normalizer());
-  const std::int64_t frames = plan.config.output_frames(clip.length);
+  const auto tokens = vocabulary.split(utterance.text);
   clip.frames_needed = std::max<std::int64_t>(ctc_frames_needed(tokens), 1);
+  std::vector<float> sound = without_long_silence(samples, plan.config.features.sample_rate);
+  clip.omits_silence =
+      sound.size() < samples.size() && plan.config.output_frames(std::ssize(sound)) >= clip.frames_needed;
+  if (clip.omits_silence) samples = std::move(sound);
+  clip.length = std::ssize(samples);
+  const std::int64_t frames = plan.config.output_frames(clip.length);
   if (!plan.takes_tokens_from_corpus && !vocabulary.try_encode(utterance.text)) {
     clip.defect = Defect::unknown_tokens;
     clip.cause =
@@ -111,9 +118,9 @@ inline std::vector<Clip> survey(std::span<const speech::Utterance> utterances, c
       io::AudioReader reader = open_utterance(utterances[i], plan.config.features.sample_rate);
       if (reader.expected_seconds() > speech::max_utterance_seconds) if_it_fails = Defect::too_long;
       const io::AudioInfo info = reader.info();
-      const std::vector<float> samples = read_whole(std::move(reader));
+      std::vector<float> samples = read_whole(std::move(reader));
       clip.info = info;
-      clip.length = std::ssize(samples);
+      clip.seconds = static_cast<double>(samples.size()) / plan.config.features.sample_rate;
       clip.checksum = samples_checksum(samples);
       judge(clip, samples, utterances[i], plan);
       if (clip.defect != Defect::none) return;
