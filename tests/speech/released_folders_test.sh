@@ -48,7 +48,7 @@ mv stdout greedy
 mkdir wav2vec2/language_model
 echo "mmap lm" >wav2vec2/language_model/5gram.bin
 expect 0 transcribe wav2vec2 clip.wav --device cpu
-says stderr "5gram.bin: KenLM's binary format cannot be read, so decoding without a language model"
+says stderr "5gram.bin: is in KenLM's binary format, so decoding goes on without a language model"
 cmp -s stdout greedy || fail "a binary language model changed the text"
 arpa ab >wav2vec2/language_model/1gram.arpa
 echo '{"alpha": 3, "beta": 2}' >wav2vec2/language_model/attrs.json

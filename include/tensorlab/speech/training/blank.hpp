@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,20 +23,12 @@ inline std::string blank_setting_of(const ModelPlan& plan) {
   return plan.earlier.reads_literally ? "" : message(plan.config.vocabulary.blank());
 }
 
-/// From the newest checkpoint in `folder` whose state can be read. The trainer reports the others.
-inline EarlierChoices earlier_choices(const std::filesystem::path& folder) {
-  for (const std::filesystem::path& checkpoint : train::list_checkpoints(folder)) {
-    try {
-      const Json root = Json::parse(io::read_file(checkpoint / "state.json"));
-      if (root["checksum"].integer() != crc32c(root["state"].string())) continue;
-      const std::string blank = model_folder::text_or(root["state"]["settings"], blank_setting, "");
-      return blank.empty() ? EarlierChoices{.reads_literally = true}
-                           : EarlierChoices{.blank = Json::parse(blank).integer()};
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return {};
+/// From the `state` of the checkpoint that a run resumes from, if there is one.
+inline EarlierChoices earlier_choices(const std::optional<Json>& state) {
+  if (!state) return {};
+  const std::string blank = model_folder::text_or((*state)["settings"], blank_setting, "");
+  if (blank.empty()) return {.reads_literally = true};
+  return {.blank = Json::parse(blank).integer()};
 }
 
 /// Of the classes without a text, the one that `logits` [frames, classes] favour. The vocabulary's own blank stays

@@ -30,7 +30,8 @@ inline std::vector<Glimpse> glimpse(std::span<const speech::Manifest> manifests)
          i += seen.empty() ? 1 : manifest.utterances.size() / 100 + 1) {
       const speech::Utterance& utterance = manifest.utterances[i];
       try {
-        const io::AudioReader reader(utterance.audio, {.begin = utterance.begin, .end = utterance.end});
+        const io::AudioReader reader(utterance.audio, {std::nullopt, utterance.channel, utterance.begin, utterance.end,
+                                                       utterance.may_end_sooner});
         if (is_sample_rate(reader.sample_rate()))
           seen.push_back({&utterance, reader.sample_rate(), reader.expected_seconds()});
       } catch (const FileError&) {
