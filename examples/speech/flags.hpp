@@ -213,7 +213,9 @@ inline void add_checkpoints(CLI::App& command, speech::TrainOptions& options) {
       command.add_flag("--resume", checkpoints.resume, "Go on from the newest checkpoint in --out, if there is one");
   command.add_flag("--overwrite", checkpoints.overwrite, "Replace the model or the run that is in --out")
       ->excludes(resume);
-  command.add_option("--max-steps", options.max_steps, "Stop after so many steps of the run, and score and save those weights")
+  command
+      .add_option("--max-steps", options.max_steps,
+                  "Stop after so many steps of the run, and score and save those weights")
       ->check(at_least(1))
       ->default_str("");
   command.add_option("--checkpoint-seconds", checkpoints.every_seconds, "The most time between two")

@@ -111,6 +111,17 @@ TEST_CASE("a recognizer takes a file's bytes") {
   CHECK(heard.alternatives.at(0).text == heard.text);
 }
 
+TEST_CASE("a recognizer decodes with its folder's language model, unless it is told not to") {
+  const test::TemporaryFolder folder;
+  std::filesystem::copy(test::beside_program("wav2vec2-base"), folder.path());
+  folder.write("language_model/words.arpa", "\\data\\\nngram 1=1\n\\1-grams:\n0 HI\n\\end\\\n");
+  folder.write("language_model/attrs.json", R"({"alpha": 5, "beta": 5})");
+  const std::vector<float> samples = sin(tl::arange<float>(8000)).to_vector();
+  const speech::Recognizer<float, tl::Cpu> with(folder.path()), without(folder.path(), {}, speech::FolderLm::ignore);
+  CHECK(with.transcribe(samples, 16000).words.at(0).text == "HI");
+  CHECK(without.transcribe(samples, 16000).alternatives.empty());
+}
+
 TEST_CASE("logits become words with times") {
   const test::TemporaryFolder folder;
   const auto arpa = folder.write("words.arpa", "\\data\\\nngram 1=2\n\\1-grams:\n-1 ab\n-1 ba\n\\end\\\n");

@@ -118,7 +118,7 @@ TEST_CASE("metrics: edits are told apart, and summed over the corpus") {
   rates.add("你好", "你号");
   rates.add("a b c d e f g h é", "A b c d e f g h  e\u0301.", {LetterCase::lower, true});
   CHECK(rates.utterances == 2);
-  CHECK(rates.wer() == doctest::Approx(0.1));
+  CHECK(rates.wer() == doctest::Approx(1.0 / 11));
   CHECK(rates.cer() == doctest::Approx(1.0 / 19));
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("evaluation: the worst utterances are shown side by side") {
   }
   CHECK(evaluation.string()
             .substr(evaluation.string().find("words:"))
-            .starts_with("words: 3 substitutions, 1 insertion, 1 deletion\n"));
+            .starts_with("words: 3 substitutions, 1 insertion, 2 deletions\n"));
   CHECK(evaluation.string().substr(evaluation.string().find("\n\n")) ==
         "\n\nm:2 (a.wav): 3 errors in 4 words\n"
         "  said:  one two three go *\n"

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "tensorlab/speech/features.hpp"
 #include "tensorlab/speech/host_rows.hpp"
 #include "tensorlab/speech/model_folder.hpp"
+#include "tensorlab/speech/recognition/memory.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -19,16 +21,21 @@ namespace detail {
 template <class T, class Device>
 struct Network final : speech::AcousticModel {
   speech::ModelConfig config;
+  std::optional<InferenceMemory> memory;  // on Cpu
   speech::Features<Device> features;
   ConfiguredModel<T, Device> layers;
 
-  explicit Network(speech::ModelConfig given) : config(std::move(given)), features(config.features), layers(config) {
+  explicit Network(speech::ModelConfig given)
+      : config(std::move(given)), memory(planned(config)), features(config.features), layers(config) {
     nn::set_training(layers, false);
   }
 
   [[nodiscard]] const speech::Vocabulary& vocabulary() const override { return config.vocabulary; }
   [[nodiscard]] int sample_rate() const override { return config.features.sample_rate; }
   [[nodiscard]] std::int64_t frame_samples() const override { return config.frame_samples(); }
+  [[nodiscard]] speech::SampleLimits limits() const override {
+    return memory ? memory->limits() : speech::SampleLimits();
+  }
 
   [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const speech::Samples> clips) const override {
     const auto has_frames = [this](speech::Samples clip) { return config.output_frames(std::ssize(clip)) > 0; };
@@ -37,6 +44,13 @@ struct Network final : speech::AcousticModel {
     auto rows = host_rows(layers(cast<T>(features(pad_batch<Device, float>(clips, sample_rung)))));
     rows.resize(clips.size());
     return rows;
+  }
+
+ private:
+  static std::optional<InferenceMemory> planned([[maybe_unused]] const speech::ModelConfig& model) {
+    std::optional<InferenceMemory> plan;
+    if constexpr (std::is_same_v<Device, Cpu>) plan.emplace(InferenceMemory::of<T>(model)).check_that_weights_fit();
+    return plan;
   }
 };
 

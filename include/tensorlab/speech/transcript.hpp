@@ -84,6 +84,7 @@ inline std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocab
     after_space = false;
     is_open = !stands_alone;
   }
+  if (vocabulary.normalizer().clean_up_spaces) detail::remove_spaces_before_marks(words);
   return words;
 }
 

@@ -30,7 +30,7 @@ struct EpochReport {
   [[nodiscard]] std::string string() const {
     using detail::message, detail::percent;
     std::string text = message("epoch ", epoch, ": loss ", detail::fixed(loss, 4));
-    if (valid) text += message(", WER ", percent(valid->scored.wer()), ", CER ", percent(valid->scored.cer()));
+    if (valid) text += ", " + detail::rates_line(valid->scored);
     if (valid && valid->skipped.utterances > 0) text += message(" (", valid->skipped.utterances, " skipped)");
     if (skipped_steps > 0) text += message(", ", detail::count_of(skipped_steps, "step"), " skipped so far");
     if (not_sped_up > 0) text += message(", ", not_sped_up, " too short to speed up");

@@ -40,12 +40,20 @@ class TrainingLog {
   void take_samples(const speech::AnyRecognizer& recognizer, std::span<const speech::Utterance> utterances) {
     const int rate = recognizer.model().sample_rate();
     const speech::Features<Cpu> features({.sample_rate = rate, .bins = 64});
-    const std::vector<speech::Transcript> said = recognizer.align(utterances),
-                                          heard = recognizer.transcribe(utterances);
+    const speech::Vocabulary& vocabulary = recognizer.model().vocabulary();
+    // `align` would refuse a text that the model does not recognise yet.
+    std::vector<std::vector<speech::Word>> aligned(utterances.size());
+    std::vector<speech::Transcript> said =
+        recognizer.for_each_logits(utterances, [&](std::size_t i, const Tensor<float>& logits) {
+          const speech::Alignment path = forced_align(logits, vocabulary.encode(utterances[i].text), vocabulary);
+          aligned[i] = words_of(path.tokens, vocabulary, recognizer.model().frame_seconds(), utterances[i].begin);
+        });
+    const std::vector<speech::Transcript> heard = recognizer.transcribe(utterances);
     history.samples.clear();
     for (std::size_t i = 0; i < utterances.size(); ++i) {
       if (!heard[i].error.empty() || heard[i].seconds == 0) continue;
       const speech::Utterance& utterance = utterances[i];
+      said[i].words = aligned[i];
       try {
         history.samples.push_back({message(utterance.source, " (", utterance.audio, ')'),
                                    features(io::read_audio(open_utterance(utterance, rate)).samples), utterance.begin,

@@ -54,6 +54,10 @@ inline std::string table(const std::vector<std::vector<std::string>>& rows) {
   return "<div class='scroll'><table>" + text + "</table></div>\n";
 }
 
+inline bool leads_with_cer(const History& run) {
+  return !run.epochs.empty() && run.epochs.back().valid && run.epochs.back().valid->scored.leads_with_cer();
+}
+
 inline std::string charts(const History& run) {
   html::Series steps{"steps", {}, false}, rate{"", {}, false}, loss{"epoch mean", {}}, wer{"WER", {}}, cer{"CER", {}},
       speed;
@@ -70,8 +74,10 @@ inline std::string charts(const History& run) {
     wer.points.emplace_back(x, 100 * epoch.valid->scored.wer());
     cer.points.emplace_back(x, 100 * epoch.valid->scored.cer());
   }
+  std::vector errors{wer, cer};
+  if (leads_with_cer(run)) std::ranges::reverse(errors);
   return message("<div class='charts'>", html::chart("Loss for each label", {steps, loss}, run.planned_epochs),
-                 wer.points.empty() ? "" : html::chart("Validation errors, %", {wer, cer}, run.planned_epochs),
+                 wer.points.empty() ? "" : html::chart("Validation errors, %", errors, run.planned_epochs),
                  html::chart("Seconds of audio a second", {speed}, run.planned_epochs),
                  html::chart("Learning rate", {rate}, run.planned_epochs), "</div>\n");
 }
@@ -121,6 +127,7 @@ inline std::string page(const History& run) {
                       epoch.valid ? percent(epoch.valid->scored.cer()) : "", fixed(epoch.audio_seconds_per_second, 1),
                       percent(epoch.input_wait), clock_time(epoch.seconds), message(epoch.skipped_steps)});
   }
+  for (std::size_t i = 0; leads_with_cer(run) && i < epochs.size(); ++i) std::swap(epochs[i][2], epochs[i][3]);
   const bool is_scored = !run.epochs.empty() && run.epochs.back().valid;
   return as_text(message(
       head, "<title>Training ", escaped(run.model), "</title>\n<h1>Training ", escaped(run.model), "</h1>\n<p>",

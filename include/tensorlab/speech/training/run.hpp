@@ -11,6 +11,7 @@
 
 #include "tensorlab/optim/schedule.hpp"
 #include "tensorlab/speech/manifest.hpp"
+#include "tensorlab/speech/training/blank.hpp"
 #include "tensorlab/speech/training/fit_check.hpp"
 #include "tensorlab/speech/training/log.hpp"
 #include "tensorlab/speech/training/option_checks.hpp"
@@ -37,7 +38,7 @@ class TrainingRun {
       : options_(options),
         handlers_(handlers),
         manifests_(read_manifests(options)),
-        plan_(options.model, manifests_, options.manifests.encoding),
+        plan_(options.model, manifests_, options.manifests.encoding, earlier_choices(resumed_state(options))),
         folder_(options, plan_.config),
         log_(options, plan_.config, say_) {
     if (options.augment.spec_augment && plan_.config.is_wav2vec2()) {
@@ -48,6 +49,7 @@ class TrainingRun {
 
   void run(const speech::Engine& engine) {
     Mixture mixture(manifests_, plan_, options_, resumed_setting(options_, "--train"), say_);
+    take_over_from_init(plan_, engine, manifests_[0].utterances, options_.out, say_);
     const speech::ModelConfig& config = plan_.config;
     say_(message(config.name, " at ", config.features.sample_rate, " Hz, with ", config.vocabulary.classes(),
                  " classes for ", token_noun(config.vocabulary.kind()), 's'));
@@ -126,6 +128,7 @@ class TrainingRun {
       result.folder = checkpoint_folder(options_), result.checkpoints = options_.checkpoints;
     result.checkpoints.before_validation = result.checkpoints.before_validation && valid_;
     result.settings = lasting_settings(options_, plan_.config, mixture);
+    result.settings[blank_setting] = blank_setting_of(plan_);
     result.batching = message(options_.batch.size, ' ', options_.batch.max_frames, ' ', group_.size());
     result.max_graphs = options_.max_graphs;
     result.job = {.deal_batches = true,
