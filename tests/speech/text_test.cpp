@@ -60,7 +60,8 @@ TEST_CASE("vocabulary: tokens of several letters") {
   CHECK(pieces.split(" ").empty());
   CHECK(pieces.decode(Labels{2, 4, 2}) == "them the");
   CHECK(Vocabulary::from_classes(TokenKind::chars, {"", " a", "b"}, 0).encode("b a") == Labels{2, 1});
-  CHECK_THROWS_SAYING(tl::Error, Vocabulary::from_classes(TokenKind::chars, {"", "a b"}, 0), "a space after its start");
+  const Vocabulary word_ends = Vocabulary::from_classes(TokenKind::chars, {"", "a ", "b"}, 0);
+  CHECK(text_of(words_of(std::vector<TokenSpan>{{1, 0, 1, 1}, {2, 1, 2, 1}}, word_ends, 0.02)) == "a b");
 }
 
 TEST_CASE("spaces before marks go from words as from a text") {

@@ -68,6 +68,8 @@ inline std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocab
     std::string_view text = vocabulary.tokens().at(token.label);
     after_space = after_space || text.starts_with(' ');
     if (text.starts_with(' ')) text.remove_prefix(1);
+    const bool ends_word = text.ends_with(' ');
+    if (ends_word) text.remove_suffix(1);
     if (token.label == vocabulary.blank()) is_open = false;
     if (text.empty()) continue;
     const double begin = offset + static_cast<double>(token.begin) * frame_seconds;
@@ -81,7 +83,7 @@ inline std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocab
     word.text += text;
     word.end = offset + static_cast<double>(token.end) * frame_seconds;
     word.confidence += (token.probability - word.confidence) / ++count;
-    after_space = false;
+    after_space = ends_word;
     is_open = !stands_alone;
   }
   if (vocabulary.normalizer().clean_up_spaces) detail::remove_spaces_before_marks(words);

@@ -100,8 +100,6 @@ class Vocabulary {
       if (const std::string_view bare = detail::trimmed(token); normalizer.drop_tags && detail::is_tag(bare))
         result.normalizer_.kept_tags.emplace_back(bare);
       if (kind != TokenKind::chars || detail::first_code_point(token).bytes.size() == token.size()) continue;
-      if (token.find(' ', 1) != std::string::npos)
-        detail::fail("Vocabulary: class ", label, ", ", detail::in_quotes(token), ", has a space after its start");
       result.has_pieces_ = true;
       result.marks_word_starts_ = result.marks_word_starts_ || token[0] == ' ';
     }

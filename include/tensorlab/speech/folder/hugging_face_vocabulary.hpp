@@ -70,11 +70,6 @@ inline speech::Vocabulary read_vocabulary(const Description& description, std::i
   const auto own = description.read(config_file, [&](const Json& root) { return own_reading(root, tokenizer); });
   reading = own.value_or(reading);
   std::vector<std::string> texts = tokenizer.texts(reading);
-  for (std::size_t label = 0; label < texts.size() && tokenizer.kind == speech::TokenKind::chars; ++label) {
-    if (texts[label].find(' ', 1) == std::string::npos) continue;
-    fail<FileError>(description.folder / vocabulary_file, ": the token ", in_quotes(tokenizer.tokens[label]),
-                    " has a space or a word mark after its start, which is not supported");
-  }
   return description.read(config_file, [&](const Json& root) {
     const Json* pad = given(root, "pad_token_id");
     const std::int64_t blank = pad != nullptr ? pad->integer() : std::max<std::int64_t>(tokenizer.pad(), 0);
