@@ -20,7 +20,7 @@ namespace {
 
 /// Of a job's ranks, the first speaks for all.
 void say_once(const std::string& line) {
-  if (is_first_rank()) say(line);
+  if (is_first_rank()) say(tl::detail::printable(line));
 }
 
 /// The search that the flags ask for, with the folder's language model unless they name or forbid one.
@@ -103,6 +103,7 @@ int evaluate(const Inference& inference, const std::filesystem::path& manifest, 
   if (evaluation.skipped.utterances == 0) return EXIT_SUCCESS;
   say_once(tl::detail::message(manifest, ": ", tl::detail::count_of(evaluation.skipped.utterances, "utterance"),
                                " could not be scored, so these figures are not for the whole corpus"));
+  tl::detail::meet("the end");  // a rank that fails ends the job, and the first may not have printed yet
   return EXIT_FAILURE;
 }
 

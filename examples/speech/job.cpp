@@ -133,7 +133,6 @@ int run_job(int devices, char** argv) {
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) handlers.set(signal, pass_on);
   for (const int signal : {SIGHUP, SIGXCPU}) handlers.offer(signal, pass_on);
   handlers.offer(SIGPIPE, pass_on_closed_pipe);
-  handlers.offer(SIGXFSZ, tl::detail::SignalHandlers::survive);
   copy_to_the_end(relays);
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {

@@ -183,7 +183,7 @@ class CommandLine {
 }  // namespace
 
 int main(int argc, char** argv) {
-  (void)std::signal(SIGXFSZ, SIG_IGN);  // a write past a file size limit then fails with a message
+  (void)std::signal(SIGXFSZ, [](int /*signal*/) {});  // a write past a file size limit then fails with a message
   try {
     const int status = CommandLine().run(argc, argv);
     if (!std::cout.flush() || std::ferror(stdout) != 0) throw std::runtime_error("cannot write to the standard output");

@@ -81,7 +81,8 @@ class Results {
   }
 
   void print_one(const Utterance& utterance, const Transcript& transcript, const PrintText& as_text) {
-    if (transcript.truncated) say(utterance.audio + ": is cut short; the result is for the part that is there");
+    if (transcript.truncated)
+      say(tensorlab::detail::printable(utterance.audio) + ": is cut short; the result is for the part that is there");
     if (!transcript.error.empty()) {
       report((utterance.source.file ? utterance.source.string() + ": " : "") + transcript.error);
     } else if (inference_.format == "json") {

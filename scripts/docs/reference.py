@@ -32,6 +32,7 @@ WHOLES = {
     "data/stages/": "data/stream.hpp",
     "distributed/transport.hpp": "distributed/group.hpp",
     "speech/decoding/": "speech/beam_search.hpp",
+    "speech/folder/": "speech/model_folder.hpp",
     "speech/training/learner.hpp": "speech/engine.hpp",
 }
 

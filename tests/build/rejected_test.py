@@ -18,7 +18,7 @@ work = tempfile.TemporaryDirectory()
 umbrella = Path(work.name, "umbrella.hpp")
 umbrella.write_text("#include <tensorlab/tensorlab.hpp>\n")
 if kind == "host":
-    subprocess.run([*compiler, "-w", "-x", "c++-header", umbrella, "-o", f"{umbrella}.gch"], check=True)
+    subprocess.run([*compiler, "-w", "-x", "c++-header", str(umbrella), "-o", f"{umbrella}.gch"], check=True)
 
 
 def build(target, number):

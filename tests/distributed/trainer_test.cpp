@@ -217,6 +217,16 @@ TEST_CASE("Trainer: a loader that fails on one rank stops and saves all") {
   CHECK(second.said.ends_with("step-00000001-epoch-0000\n") == (world().rank() == 0));
 }
 
+TEST_CASE("Trainer: all ranks save before a validation that only one of them does") {
+  const test::SharedFolder folder;
+  Run run({.epochs = 1, .folder = folder.path});
+  std::size_t saved = 0;
+  if (world().rank() == 0)
+    run.trainer.after_epoch = [&](const tl::train::Epoch&) { saved = tl::train::list_checkpoints(folder.path).size(); };
+  CHECK(is_same_everywhere(run.fit()));
+  CHECK(saved == (world().rank() == 0 ? 1U : 0U));
+}
+
 TEST_CASE("Trainer: one rank's stop, settings or full disk are those of all") {
   Run stopping({.epochs = 9});
   stopping.trainer.after_step = [&] {

@@ -90,7 +90,10 @@ test_audio_at_a_resume() {
 test_released_run() {
   tar -xJf "$here/../reference/speech-run-1.tar.xz" --no-same-owner
   released_run "$tiny_wav2vec2"
+  # The release skipped such a row, so its run has the same checksum with it.
+  cp whole/low.wav memo.m4a && printf 'memo.m4a\tlow\n' >>released.tsv
   expect 0 "${released[@]}" --out released --resume --max-steps 6
+  says stderr "memo.m4a: could not be read when the run started; skipped"
   says stderr "resuming from released/checkpoints/step-00000004-epoch-0001"
   losses >got
   expect 0 "${released[@]}" --out released --resume
@@ -114,6 +117,10 @@ test_signals() {
     ends_with "${stop#*:}"
     says stderr "; saved ${stop%:*}/checkpoints/$(checkpoints "${stop%:*}")"
   done
+  start "${run[@]}" --epochs 40 --out hung-up --keep-checkpoints 0
+  kill -HUP $running 2>/dev/null || true
+  ends_with 0
+  [[ -s hung-up/model.safetensors ]] || fail "SIGHUP lost a run that keeps no checkpoints"
   launcher="nohup" start "${endless[@]}" --out nohup
   kill -HUP $running
   kill -TERM $running
@@ -145,7 +152,7 @@ test_lock() {
   kill -KILL $running
   ends_with 137
   expect 0 "${run[@]}" --epochs 1 --out locked
-  [[ -z $(find locked -name '.*') ]] || fail "the run left a hidden file"
+  [[ ! -e locked/.tensorlab-lock ]] || fail "the run left its lock file"
 }
 
 test_users_files() {

@@ -65,7 +65,7 @@ TEST_CASE("no word becomes markup or a control character in subtitles") {
 TEST_CASE("JSON has no raw control character, and reads back as the same text") {
   const std::string text = "a\x1B\x7F\u0085\u009B\u2028\"é";
   const std::string json = to_json({.text = text, .words = {{text}, {"\xFF"}}}, text, text);
-  CHECK(json.starts_with(R"({"id":"a\u001B\u007F\u0085\u009B\u2028\"é")"));
+  CHECK(json.starts_with(R"({"id":"a\u001B\u007f\u0085\u009b\u2028\"é")"));
   CHECK(tl::detail::printable(json) == json);
   CHECK(tl::detail::Json::parse(json)["words"].items().at(0)["word"].text() == text);
 }

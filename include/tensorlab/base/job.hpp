@@ -36,8 +36,8 @@ inline JobPlace read_job_place() {
     }
     if (place.rank > 0 || place.size > 1) alone.stray_variable = place.size > 1 ? size : rank;
   }
-  // torchrun, MVAPICH, and launchers that give only a rank.
-  for (const char* size : {"WORLD_SIZE", "MV2_COMM_WORLD_SIZE"}) {
+  // torchrun, MVAPICH, Cray's PALS, and launchers that give only a rank.
+  for (const char* size : {"WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PALS_LOCAL_SIZE"}) {
     if (number(size) > 1) alone.stray_variable = size;
   }
   for (const char* rank : {"PMIX_RANK", "PALS_RANKID"}) {

@@ -112,9 +112,7 @@ class Keeper {
   void save_before_validation(double seconds) {
     const train::CheckpointOptions& every = options_.checkpoints;
     const std::int64_t epochs = run_.position.epoch + 1;
-    if (every.before_validation &&
-        (divides(every.every_epochs, epochs) || epochs == options_.epochs || is_time(seconds)))
-      try_to_save(seconds);
+    if (divides(every.every_epochs, epochs) || epochs == options_.epochs || is_time(seconds)) try_to_save(seconds);
   }
 
  private:

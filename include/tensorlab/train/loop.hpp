@@ -285,7 +285,10 @@ class TrainingLoop : public TrainingHooks {
     if (parallel_) model_.share_buffers();
     const train::Epoch ended = current_epoch(feed);
     run_.awaits_validation = true;
-    if (after_epoch) keeper.save_before_validation(agreed_seconds);
+    // Saving takes all ranks, though only one may have the hook.
+    const bool wants_to_save = after_epoch && options_.checkpoints.before_validation;
+    if (std::ranges::max(meet("validation", {wants_to_save ? 1.0 : 0.0}))[0] != 0)
+      keeper.save_before_validation(agreed_seconds);
     data::Position after_last_batch = std::exchange(run_.position, feed.position());
     try {
       if (after_epoch) after_epoch(ended);

@@ -17,8 +17,7 @@
 #include "tensorlab/io/audio/resampler.hpp"
 #include "tensorlab/io/audio/sound_file.hpp"
 
-// What differs between the two builds has different symbols, and no class differs in its layout. So one program may
-// have files of both.
+// What differs between the two builds has different symbols, so the linker cannot mix two readers into one.
 #ifdef TENSORLAB_WITH_FFMPEG
 #include "tensorlab/io/audio/ffmpeg/decoder.hpp"
 #define TENSORLAB_AUDIO_BUILD with_ffmpeg

@@ -35,7 +35,7 @@ inline std::string field_name(std::string_view name) {
   return plain;
 }
 
-/// Of two recordings that differ only in these, the earlier is taken.
+/// Of two recordings that differ only in these, the earlier is taken. Release 1.0 read those up to ".opus".
 inline constexpr auto audio_extensions = std::to_array<std::string_view>(
     {".aif", ".aiff", ".au",  ".caf", ".flac", ".sph", ".w64", ".wav", ".mp3", ".oga", ".ogg", ".opus",
      ".m4a", ".webm", ".aac", ".m4b", ".mka",  ".wma", ".amr", ".3gp", ".mp4", ".mkv", ".mov"});

@@ -39,8 +39,11 @@ class FileVersion {
   [[nodiscard]] std::uint32_t checksum() const { return checksum_; }
 
   /// It reads the file only if something has touched that, and throws if it cannot.
-  [[nodiscard]] bool is_current(const std::filesystem::path& path) const {
-    return stamp_of(InputFile(path)) == stamp_ || FileVersion(path).checksum_ == checksum_;
+  [[nodiscard]] bool is_current(const std::filesystem::path& path) {
+    if (stamp_of(InputFile(path)) == stamp_) return true;
+    const FileVersion now(path);
+    if (now.checksum_ == checksum_) stamp_ = now.stamp_;
+    return now.checksum_ == checksum_;
   }
 
  private:

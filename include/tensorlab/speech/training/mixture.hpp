@@ -65,9 +65,8 @@ class Mixture {
                           survey(manifests[i].utterances, plan, cache_bytes, options.checkpoints.keep != 0),
                           {}});
     }
-    // Release 1.0 trained on silent clips, and its runs go on with the utterances that they had.
-    const bool keeps_silent = !resumed.empty() && resumed == description(true);
-    for (Corpus& corpus : corpora_) sort_out(corpus, plan, keeps_silent);
+    const bool is_from_1_0 = !resumed.empty() && resumed == description(true);
+    for (Corpus& corpus : corpora_) sort_out(corpus, plan, is_from_1_0);
     if (!plan.takes_tokens_from_corpus) return;
     std::set<std::string> tokens;
     for (const Corpus& corpus : corpora_) {
@@ -81,13 +80,13 @@ class Mixture {
   [[nodiscard]] const std::vector<Corpus>& corpora() const { return corpora_; }
 
   /// The transcripts and weights, as a setting of the run.
-  [[nodiscard]] std::string description(bool with_silent = false) const {
+  [[nodiscard]] std::string description(bool as_in_1_0 = false) const {
     std::string text;
     for (const Corpus& corpus : corpora_) {
       std::uint32_t checksum = 0;
       std::int64_t count = 0;
       for (std::size_t i = 0; i < corpus.clips.size(); ++i) {
-        if (!is_usable(corpus.clips[i], with_silent)) continue;
+        if (!is_usable(corpus, i, as_in_1_0)) continue;
         checksum = crc32c(corpus.manifest->utterances[i].text + '\n', checksum);
         ++count;
       }
@@ -180,8 +179,14 @@ class Mixture {
   }
 
  private:
-  static bool is_usable(const Clip& clip, bool with_silent) {
-    return clip.defect == Defect::none || (with_silent && clip.defect == Defect::silent);
+  /// A run from release 1.0 resumes with the utterances that it had: silent clips too, but no format that needs FFmpeg.
+  static bool is_usable(const Corpus& corpus, std::size_t i, bool as_in_1_0) {
+    const Defect defect = corpus.clips[i].defect;
+    if (!as_in_1_0) return defect == Defect::none;
+    const std::string& path = corpus.manifest->utterances[i].audio;
+    const bool is_new_format = manifest::has_audio_extension(path) &&
+                               manifest::audio_extension_rank(path) > manifest::audio_extension_rank(".opus");
+    return (defect == Defect::none || defect == Defect::silent) && !is_new_format;
   }
 
   /// A plan leaves out workspaces and the gaps between blocks. Half of the rest is for the loader and for validation.
@@ -218,7 +223,7 @@ class Mixture {
             pad_rows<std::int64_t>(labels, label_rung, rounds), std::move(notes)};
   }
 
-  void sort_out(Corpus& corpus, const ModelPlan& plan, bool keeps_silent) const {
+  void sort_out(Corpus& corpus, const ModelPlan& plan, bool as_in_1_0) const {
     const speech::Manifest& manifest = *corpus.manifest;
     bool lacks_tokens = false;
     std::size_t too_short = 0;
@@ -226,7 +231,12 @@ class Mixture {
       Clip& clip = corpus.clips[i];
       lacks_tokens = lacks_tokens || clip.defect == Defect::unknown_tokens;
       too_short += clip.defect == Defect::too_short ? 1 : 0;
-      if (!is_usable(clip, keeps_silent)) continue;
+      if (!is_usable(corpus, i, as_in_1_0)) {
+        if (clip.defect != Defect::none) continue;
+        clip = {.defect = Defect::unreadable,
+                .cause = manifest.utterances[i].audio + ": could not be read when the run started"};
+        continue;
+      }
       clip.defect = Defect::none;
       corpus.usable.push_back(i);
       corpus.seconds += clip.seconds;

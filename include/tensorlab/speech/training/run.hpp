@@ -64,6 +64,9 @@ class TrainingRun {
     const speech::AnyRecognizer recognizer(learner->model(), {.batch = options_.batch});
     trainer_ = learner->make_trainer(trainer_options(mixture));
     hook_into_trainer(mixture, recognizer);
+    // Where the trainer cannot save a checkpoint for it, a closed terminal must not cost the model.
+    SignalHandlers hangup;
+    hangup.offer(SIGHUP, SignalHandlers::survive);
     try {
       fit(*learner, mixture.batches(engine.rounds_shapes));
       if (const auto& epoch = trainer_->unfinished_epoch()) end_at_max_steps(*epoch, mixture, recognizer);
@@ -196,7 +199,7 @@ class TrainingRun {
     if (std::ssize(trainer_->losses()) < steps) report.stopped_at_step = trainer_->step();
     batch_.rows = 0;  // what fails from here on is not that batch
     record_losses(epoch.number, steps, true);
-    if (validation_) report.valid = validation_->score(recognizer);
+    if (validation_) report.valid = validation_->score(recognizer, say_);
     if (leads_) log_.take_samples(recognizer, samples_);
     history.epochs.push_back(report);
     history.epoch_start = std::nan("");

@@ -85,6 +85,7 @@ inline void judge(Clip& clip, std::vector<float>& samples, const speech::Utteran
   std::vector<float> sound = without_long_silence(samples, plan.config.features.sample_rate);
   clip.omits_silence =
       sound.size() < samples.size() && plan.config.output_frames(std::ssize(sound)) >= clip.frames_needed;
+  const bool has_no_sound = sound.empty();
   if (clip.omits_silence) samples = std::move(sound);
   clip.length = std::ssize(samples);
   const std::int64_t frames = plan.config.output_frames(clip.length);
@@ -95,7 +96,7 @@ inline void judge(Clip& clip, std::vector<float>& samples, const speech::Utteran
   } else if (frames < clip.frames_needed) {
     clip.defect = Defect::too_short;
     clip.cause = message(utterance.audio, ' ', too_few_frames(frames, std::ssize(tokens), clip.frames_needed));
-  } else if (!tokens.empty() && is_silent(samples)) {
+  } else if (!tokens.empty() && (has_no_sound || is_silent(samples))) {
     clip.defect = Defect::silent;
     clip.cause = message(utterance.audio, ": is silent, but has a transcript");
   }

@@ -1,7 +1,9 @@
 // The corpus that a run is scored on.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,44 +27,55 @@ class Validation {
     say(message(manifest.path, ": ", count_of(std::ssize(clips_) - skipped, "utterance"), ", ",
                 skipped + std::ssize(manifest.unpaired), " skipped"));
     warn_unknown_tokens(say, plan.config.vocabulary, manifest.utterances);
-    // A recording that is too long to learn from is scored, but has not been decoded yet.
-    most_skipped_ = skipped + std::ranges::count(clips_, Defect::too_long, &Clip::defect);
+    skipped_at_start_ = skipped;
+    for (std::size_t i = 0; i < clips_.size(); ++i) {
+      const speech::Utterance& utterance = manifest.utterances[i];
+      if (!is_skipped(clips_[i])) files_.try_emplace(utterance.audio, File{&utterance, clips_[i].file});
+    }
   }
 
   [[nodiscard]] std::span<const Clip> clips() const { return clips_; }
 
-  /// Throws if audio that was there at the start has gone or changed.
-  [[nodiscard]] speech::Evaluation score(const speech::AnyRecognizer& recognizer) const {
+  /// Throws if audio that was there at the start has gone or changed. Any other new failure, such as too little memory
+  /// for one recording, goes to `say`.
+  [[nodiscard]] speech::Evaluation score(const speech::AnyRecognizer& recognizer, const speech::MessageHandler& say) {
     const distributed::Group& group = distributed::world();
     group.together([this] { check_files(); });
-    speech::Evaluation evaluation = speech::evaluate_together(recognizer, manifest_.utterances);
-    group.together([&, this] {
-      check_files();
-      if (evaluation.skipped.utterances <= most_skipped_) return;
-      fail<FileError>(manifest_.path, ": ", count_of(evaluation.skipped.utterances - most_skipped_, "utterance"),
-                      " that could be read when the run started could not be scored");
-    });
+    std::vector<std::string> warnings;
+    speech::Evaluation evaluation;
+    try {
+      evaluation = speech::evaluate_together(recognizer, manifest_.utterances,
+                                             [&](const std::string& line) { warnings.push_back(line); });
+    } catch (const Error&) {
+      if (!warnings.empty()) say(warnings.back());
+      throw;
+    }
+    group.together([this] { check_files(); });
+    if (evaluation.skipped.utterances > skipped_at_start_) std::ranges::for_each(warnings, say);
     return evaluation;
   }
 
  private:
+  struct File {
+    const speech::Utterance* first_utterance;
+    FileVersion version;
+  };
+
   static bool is_skipped(const Clip& clip) {
     return clip.defect == Defect::missing || clip.defect == Defect::unreadable;
   }
 
-  void check_files() const {
-    const std::string* checked = nullptr;
-    for (std::size_t i = 0; i < clips_.size(); ++i) {
-      const speech::Utterance& utterance = manifest_.utterances[i];
-      if (is_skipped(clips_[i]) || (checked != nullptr && *checked == utterance.audio)) continue;
-      require_unchanged(utterance, [&, this] { return clips_[i].file.is_current(utterance.audio); });
-      checked = &utterance.audio;
+  void check_files() {
+    for (auto& entry : files_) {
+      File& file = entry.second;
+      require_unchanged(*file.first_utterance, [&] { return file.version.is_current(entry.first); });
     }
   }
 
   const speech::Manifest& manifest_;
   std::vector<Clip> clips_;
-  std::int64_t most_skipped_ = 0;
+  std::map<std::string, File> files_;
+  std::int64_t skipped_at_start_ = 0;
 };
 
 }  // namespace tensorlab::detail
