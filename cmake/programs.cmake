@@ -23,6 +23,10 @@ function(tensorlab_program name device_source)
     # Their tests train on Cpu.
     if(TENSORLAB_QUICK_BUILD AND name MATCHES "^0[6-9]")
       set_source_files_properties(${device_source} PROPERTIES COMPILE_OPTIONS -O1)
+      # Without a GPU, their device code is only compiled.
+      if(tensorlab_test_architectures AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+        set_property(SOURCE ${device_source} APPEND PROPERTY COMPILE_OPTIONS --Ofast-compile=max)
+      endif()
     endif()
     target_link_libraries(${name} PRIVATE tensorlab::cuda)
   endif()

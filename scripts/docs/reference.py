@@ -31,6 +31,7 @@ WHOLES = {
     "ops/window.hpp": "tensorlab.hpp",
     "data/stages/": "data/stream.hpp",
     "distributed/transport.hpp": "distributed/group.hpp",
+    "io/tfrecord/feature_lists.hpp": "io/example.hpp",
     "speech/decoding/": "speech/beam_search.hpp",
     "speech/folder/": "speech/model_folder.hpp",
     "speech/training/learner.hpp": "speech/engine.hpp",

@@ -146,6 +146,13 @@ TEST_CASE("manifest: channels") {
                     {"path": "a", "text": "x", "channel_selector": "average"}
                     {"path": "a", "text": "x", "channel_selector": "1"}
                     {"path": "a", "text": "x", "channel": null})") == Channels{1, 0, 1, -1, 1, -1});
+
+  tl::io::write_wav(folder / "a.wav", std::vector(800, 0.1F), 8000);
+  CHECK(column({"1", "1"}) == Channels{-1, -1});
+  CHECK(column({"Evening news", "B"}) == Channels{-1, -1});
+  CHECK(column({"0", "1"}) == Channels{0, 1});
+  const auto unknown = folder.write("m", R"({"audio_filepath": "a.wav", "text": "x", "duration": -1})");
+  CHECK(!tl::speech::read_manifest(unknown).utterances[0].end);
 }
 
 TEST_CASE("manifest: a column of paths to transcripts") {
@@ -282,9 +289,10 @@ TEST_CASE("manifest: Kaldi's folders") {
   CHECK(manifest.unpaired[1].ends_with("wav.scp:1: 'r1' has no transcript"));
 
   folder.write("text", "u1 one\nu2\n");
-  folder.write("segments", "u1 r1 0.5 -1\nu2 r1 1 2 1\n");
+  folder.write("segments", "u1 r1 0.5 -1 A\nu2 r1 1 2 1\n");
   manifest = tl::speech::read_manifest(folder / "text");
   CHECK(rows_of(manifest, folder.path()) == Rows{"a b.wav|one|0.5--1", "a b.wav||1-2"});
+  CHECK(manifest.utterances[0].channel == 0);
   CHECK(manifest.utterances[1].channel == 1);
   CHECK(manifest.utterances[1].id == "u2");
 

@@ -60,7 +60,7 @@ Speech spoken_words(int count, unsigned seed) {
   Speech speech;
   const auto add = [&](int label, int frames) {
     // The hum keeps a pause from being digital silence.
-    for (int i = 0; i < frames * frame; ++i) speech.samples.push_back(label / 8.0F + 0.001F * std::sin(i));
+    for (int i = 0; i < frames * frame; ++i) speech.samples.push_back(label / 8.0F + 0.004F * std::sin(i));
   };
   for (int word = 0; word < count; ++word) {
     add(0, word % 50 == 49 ? 700 : 2 + bits() % 9);
@@ -106,7 +106,7 @@ TEST_CASE("a recording that ends on or near a chunk's end is heard to its end") 
   const AnyRecognizer recognizer(std::make_shared<Parrot>(), {.chunk_seconds = 1, .overlap_seconds = 0});
   Speech speech = spoken_words(3, 2);
   for (int added = 0; added < 100; ++added) {
-    for (int i = 0; i < frame; ++i) speech.samples.insert(speech.samples.begin(), 0.001F * std::sin(i));
+    for (int i = 0; i < frame; ++i) speech.samples.insert(speech.samples.begin(), 0.004F * std::sin(i));
     REQUIRE(recognizer.transcribe(speech.samples, rate).text == speech.text);
   }
 }
@@ -156,8 +156,9 @@ TEST_CASE("long digital silence never reaches the model, parts words, and keeps 
   };
   std::mt19937 bits(1);
   const std::function<float()> zero = [] { return 0.0F; }, offset = [] { return 8.0F / 32768; },
-                               dither = [&] { return (static_cast<int>(bits() % 3) - 1) / 32768.0F; };
-  for (const auto& silence : {zero, offset, dither}) {
+                               dither = [&] { return (static_cast<int>(bits() % 3) - 1) / 32768.0F; },
+                               a_law = [&] { return (bits() % 2 == 0 ? 8.0F : -8.0F) / 32768; };
+  for (const auto& silence : {zero, offset, dither, a_law}) {
     for (const int gap : {1107, 45'003}) {
       std::vector<float> samples;
       for (const int label : {2, 3, 0}) {

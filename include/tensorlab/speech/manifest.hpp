@@ -55,11 +55,11 @@ inline bool is_title(std::string_view line) {
 
 /// A table or JSON Lines, under up to nine title lines.
 inline void read_rows(const std::filesystem::path& path, const speech::ManifestOptions& options,
-                      speech::Manifest& manifest) {
+                      speech::Manifest& manifest, ChannelColumn& channels) {
   constexpr int most_titles = 9;
   Lines lines(path, options);
   std::optional<Table> table;
-  RowCollector rows(manifest);
+  RowCollector rows(manifest, channels);
   std::string first_line;
   std::int64_t first_number = 1;
   // Without a header to mark the start, a line that may be a damaged row must not pass for a title.
@@ -123,6 +123,7 @@ inline void read_any(const std::filesystem::path& path, const speech::ManifestOp
   const bool is_folder = is_directory(path, ignored);
   const std::filesystem::path folder = is_folder ? path : path.parent_path();
   const std::filesystem::path name = path.filename();
+  ChannelColumn channels;
   if (is_file(folder / "wav.scp") && (is_folder || name == "wav.scp" || name == "text" || name == "segments")) {
     read_kaldi(folder, options, manifest);
   } else if (is_folder) {
@@ -134,9 +135,10 @@ inline void read_any(const std::filesystem::path& path, const speech::ManifestOp
   } else if (const auto lists = asrt_lists(path)) {
     read_asrt(*lists, options, manifest);
   } else {
-    read_rows(path, options, manifest);
+    read_rows(path, options, manifest, channels);
   }
   locate_audio(manifest, folder, options);
+  channels.settle(manifest.utterances);
 }
 
 }  // namespace detail::manifest
@@ -144,8 +146,8 @@ inline void read_any(const std::filesystem::path& path, const speech::ManifestOp
 namespace speech {
 
 /// Reads a CSV, TSV or JSON Lines file, a Kaldi or LibriSpeech folder, ASRT's lists, or a folder with a text file
-/// beside each recording. A malformed line throws a FileError that names it. Nothing is run. Audio is opened
-/// only if every text is a number, to refuse a list of the recordings' lengths.
+/// beside each recording. A malformed line throws a FileError that names it. Nothing is run. The headers of
+/// a few recordings are read if the texts may be their lengths, or if the channel column is in doubt.
 inline Manifest read_manifest(const std::filesystem::path& path, const ManifestOptions& options = {}) {
   if (std::error_code ignored; !options.audio_root.empty() && !is_directory(options.audio_root, ignored)) {
     detail::fail<FileError>(options.audio_root, ": the audio root is not a folder");

@@ -15,7 +15,8 @@ struct SoundSegment {
   std::vector<float> samples;
 };
 
-/// Takes a recording piece by piece, and leaves out each stretch of over a second that is constant or only dither.
+/// Takes a recording piece by piece, and leaves out each stretch of over a second that is constant, or is only the
+/// steady noise of dither or of an idle telephone codec.
 class SilenceSplitter {
  public:
   /// Never empty. Only the last one still grows, and it has no samples during a silence.
@@ -46,7 +47,7 @@ class SilenceSplitter {
 
  private:
   static constexpr int blocks = 20;                  // in a second
-  static constexpr float dither = 6.0F / 32768;      // of 16-bit audio, from peak to peak, once it is resampled
+  static constexpr float dither = 48.0F / 32768;     // of A-law, from peak to peak, once it is resampled
   static constexpr float rounding = 1.0F / 8388608;  // what decoders and resamplers leave of a constant
 
   struct Range {

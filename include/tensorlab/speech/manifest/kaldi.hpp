@@ -25,13 +25,14 @@ inline std::string read_segment(const KeyedList::Entry& segment, speech::Utteran
   std::string_view rest = segment.value;
   const std::string_view recording = take_field(rest), begin = take_field(rest), end = take_field(rest);
   const std::string_view channel = take_field(rest);
-  const bool is_channel = channel.size() == 1 && channel[0] >= '0' && channel[0] <= '9';
+  const bool is_letter = channel.size() == 1 && channel[0] >= 'A' && channel[0] <= 'H';
+  const bool is_channel = is_letter || (channel.size() == 1 && channel[0] >= '0' && channel[0] <= '9');
   if (recording.empty() || begin.empty() != end.empty() || !(channel.empty() || is_channel) || !rest.empty()) {
     fail<FileError>(segment.source, ": a segment is its id, its recording's, a start, an end, and perhaps a channel");
   }
   const bool to_the_end = end.starts_with('-') && parse_seconds(end.substr(1), segment.source) == 1;
   set_times(utterance, begin, to_the_end ? "" : end, "", segment.source);
-  if (is_channel) utterance.channel = channel[0] - '0';
+  if (is_channel) utterance.channel = channel[0] - (is_letter ? 'A' : '0');
   return composed(recording);
 }
 

@@ -19,7 +19,8 @@ struct RowFields {
 
 class RowCollector {
  public:
-  explicit RowCollector(speech::Manifest& manifest) : utterances_(manifest.utterances) {}
+  RowCollector(speech::Manifest& manifest, ChannelColumn& channels)
+      : utterances_(manifest.utterances), channels_(channels) {}
 
   void add(RowFields row, const speech::SourceLine& source) {
     speech::Utterance& utterance = utterances_.emplace_back();
@@ -30,14 +31,14 @@ class RowCollector {
     set_times(utterance, row.begin, row.end, row.duration, source);
     if (row.text_is_path) transcript_paths_.push_back(utterances_.size() - 1);
     has_starts_ = has_starts_ || !row.begin.empty();
-    if (!row.begin.empty() || !row.end.empty() || row.duration.empty()) return;
+    // Some tools write -1 for a duration that they do not know.
+    if (!row.begin.empty() || !row.end.empty() || row.duration.empty() || row.duration.starts_with('-')) return;
     if (row.is_nemo) return start_at_zero(utterance, row.duration);
     lone_durations_.emplace_back(utterances_.size() - 1, std::move(row.duration));
   }
 
   /// Where no row has a start, a duration only describes the file, perhaps rounded or in another unit.
   void finish() {
-    channels_.check_counts_from_zero();
     if (!has_starts_) return;
     for (const auto& [row, duration] : lone_durations_) start_at_zero(utterances_[row], duration);
   }
@@ -52,7 +53,7 @@ class RowCollector {
   }
 
   std::vector<speech::Utterance>& utterances_;
-  ChannelColumn channels_;
+  ChannelColumn& channels_;
   std::vector<std::size_t> transcript_paths_;
   std::vector<std::pair<std::size_t, std::string>> lone_durations_;
   bool has_starts_ = false;

@@ -85,7 +85,7 @@ inline void judge(Clip& clip, std::vector<float>& samples, const speech::Utteran
   std::vector<float> sound = without_long_silence(samples, plan.config.features.sample_rate);
   clip.omits_silence =
       sound.size() < samples.size() && plan.config.output_frames(std::ssize(sound)) >= clip.frames_needed;
-  const bool has_no_sound = sound.empty();
+  const bool has_no_sound = plan.config.output_frames(std::ssize(sound)) == 0;
   if (clip.omits_silence) samples = std::move(sound);
   clip.length = std::ssize(samples);
   const std::int64_t frames = plan.config.output_frames(clip.length);
