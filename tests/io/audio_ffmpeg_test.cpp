@@ -32,7 +32,11 @@ struct Files {
         " -map 0 -compression_level 0 a.opus -map 0 -compression_level 0 a.webm"
         " -map 0 -compression_level 0 -live 1 live.webm -map 0 -c:a alac lossless.m4a"
         " -map 2 -map 0 -aac_coder fast -c:v mpeg4 video.mp4 -map 2 -c:v mpeg4 mute.mp4"
-        " -map 1 -ar 16000 -b:a 64k -compression_level 9 inverted.mp3 -map 1 -ar 16000 inverted.ogg";
+        " -map 0 -aac_coder fast a.ts -map 0 -ar 11025 a.flv -map 0 -b:a 32k a.wma"
+        " -map 2 -map 0 -c:v mpeg4 -b:a 32k a.avi -map 2 -map 0 -c:v mpeg4 -c:a pcm_s16le pcm.avi"
+        " -map 2 -map 0 -c:v mpeg4 -c:a aac -aac_coder fast a.mkv"
+        " -map 1 -ar 16000 -b:a 64k -compression_level 9 inverted.mp3 -map 1 -ar 16000 inverted.ogg"
+        " && ffmpeg -nostdin -v error -i mute.mp4 -itsoffset 1.5 -i lossless.m4a -c copy late.mp4 -c copy late.mkv";
     exist = test::has_ffmpeg && std::system("command -v ffmpeg >/dev/null") == 0;
     if (exist) REQUIRE(std::system(command.c_str()) == 0);
   }
@@ -197,9 +201,57 @@ TEST_CASE("audio: compressed files that are cut say so, and damaged ones are ref
   const std::string mp3 = made->bytes("a.mp3"), ogg = made->bytes("a.ogg");
   CHECK(decode(mp3.substr(0, mp3.size() - 100 * 288)).truncated);
   const std::size_t page = ogg.find("OggS", ogg.size() / 2), next = ogg.find("OggS", page + 1);
-  CHECK(decode(ogg.substr(0, page)).truncated);
+  CHECK(!decode(ogg.substr(0, page)).truncated);  // as a live recorder leaves it
+  CHECK(decode(ogg.substr(0, page + 3)).truncated);
   CHECK_THROWS_SAYING(FileError, decode(ogg.substr(0, page) + ogg.substr(next)), "damaged audio");
   CHECK_THROWS_SAYING(FileError, decode(made->bytes("a.m4a").substr(0, 9999)), "the file is cut short");
+}
+
+TEST_CASE("audio: holes and cuts show in videos and streams") {
+  const Files* const made = files();
+  if (made == nullptr) return;
+  for (const char* name : {"a.ts", "a.flv", "a.wma", "a.avi", "pcm.avi", "a.mkv"}) {
+    INFO(std::string(name));
+    const std::string bytes = made->bytes(name);
+    CHECK(!decode(bytes).truncated);
+    CHECK(decode(bytes.substr(0, bytes.size() / 2 + 7)).truncated);
+    const std::size_t hole = bytes.size() / 8;
+    CHECK_THROWS_SAYING(FileError, decode(std::string(bytes).replace(4 * hole, hole, hole, '\0')), "damaged audio");
+  }
+  // A hole between whole frames shows only by the timestamps, and the clock of a joined stream starts again.
+  const std::string stream = made->bytes("a.ts");
+  const std::size_t table = stream.find(stream.substr(188, 3), stream.size() / 2);
+  const std::size_t later_table = stream.find(stream.substr(188, 3), table + 5000);
+  CHECK_THROWS_SAYING(FileError, decode(stream.substr(0, table) + stream.substr(later_table)), "damaged audio at 1");
+  CHECK(decode(stream.substr(0, table + 9)).truncated);
+  CHECK(decode(stream + stream).samples.size() == 2 * decode(stream).samples.size());
+}
+
+TEST_CASE("audio: sound that starts after the picture keeps its time") {
+  const Files* const made = files();
+  if (made == nullptr) return;
+  std::vector<float> expected = decode(made->bytes("lossless.m4a")).samples;
+  expected.insert(expected.begin(), rate * 3 / 2, 0.0F);
+  for (const char* name : {"late.mp4", "late.mkv"}) {
+    INFO(std::string(name));
+    CHECK(io::read_audio(made->folder / name).samples == expected);
+    CHECK(std::ranges::equal(io::read_audio(made->folder / name, {.begin = 1, .end = 2}).samples,
+                             std::span(expected).subspan(rate, rate)));
+    test::check_segments(made->folder / name);
+  }
+}
+
+TEST_CASE("audio: a GSM WAV whose size counts the pad byte is whole") {
+  if (!test::has_ffmpeg) return test::skip("this needs a build with FFmpeg");
+  const test::TemporaryFolder folder;
+  test::write_sound(folder / "a.wav", test::audio_signal(125 * 320, 1), SF_FORMAT_WAV | SF_FORMAT_GSM610, 1);
+  std::string wav = io::read_file(folder / "a.wav");
+  const std::size_t data = wav.find("data") + 8;
+  wav.resize(data + (125 * 65 + 1));
+  wav.replace(data - 4, 2, "\xBE\x1F");  // 125 * 65 + 1
+  CHECK(decode(wav).samples.size() == 125 * 320);
+  CHECK(!decode(wav).truncated);
+  CHECK(decode(wav.substr(0, wav.size() - 65)).truncated);
 }
 
 TEST_CASE("audio: what is not a recording is refused by cause, opens no other file and prints nothing") {

@@ -32,8 +32,11 @@ class Container {
     context->protocol_whitelist = av_strdup("none");
     context->io_open = [](AVFormatContext*, AVIOContext**, const char*, int, AVDictionary**) { return AVERROR(EPERM); };
     opening_wav_ = part.is("wav") ? context : nullptr;
+    AVDictionary* options = nullptr;
+    if (part.is("flv")) av_dict_set(&options, "flv_full_metadata", "1", 0);  // for the size of the file
     // FFmpeg 4 takes the format without const.
-    int status = avformat_open_input(&context, "", const_cast<AVInputFormat*>(part.format), nullptr);
+    int status = avformat_open_input(&context, "", const_cast<AVInputFormat*>(part.format), &options);
+    av_dict_free(&options);
     context_.reset(context);
     opening_wav_ = nullptr;
     io_->seekable = AVIO_SEEKABLE_NORMAL;
@@ -45,7 +48,9 @@ class Container {
       source.refuse("cannot read audio: the file is cut short or its header is damaged (",
                     log.error().empty() ? error_text(status) : log.error(), ')');
     }
+    has_logged_error_ = !log.error().empty();
     choose_stream();
+    find_video();
   }
   Container(const Container&) = delete;
   Container& operator=(const Container&) = delete;
@@ -55,6 +60,11 @@ class Container {
   [[nodiscard]] AVFormatContext* context() const { return context_.get(); }
   [[nodiscard]] AVStream* stream() const { return stream_; }
   void check() const { cursor_.check(); }
+  [[nodiscard]] double seconds(std::int64_t timestamp) const { return seconds(timestamp, *stream_); }
+  /// In seconds, once a packet was read. There may be none if the audio starts first.
+  [[nodiscard]] std::optional<double> video_start() const { return video_start_; }
+  [[nodiscard]] bool has_logged_error() const { return has_logged_error_; }
+  void note_logged_error() { has_logged_error_ = true; }
 
   /// Replaces `packet` with the next one of the audio stream, and returns FFmpeg's status.
   int read(AVPacket& packet) {
@@ -62,6 +72,7 @@ class Container {
     do {
       av_packet_unref(&packet);
       status = av_read_frame(context(), &packet);
+      if (status >= 0 && awaited_video_ != nullptr) note_first_packet(packet);
     } while (status >= 0 && (packet.stream_index != stream_->index || packet.size == 0));
     check();
     return status;
@@ -105,12 +116,42 @@ class Container {
     stream_->discard = AVDISCARD_DEFAULT;
   }
 
+  static double seconds(std::int64_t timestamp, const AVStream& stream) {
+    return static_cast<double>(timestamp) * av_q2d(stream.time_base);
+  }
+
+  void find_video() {
+    for (AVStream* const stream : std::span(context_->streams, context_->nb_streams)) {
+      const bool is_cover = (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
+      if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO || is_cover) continue;
+      if (stream->start_time != AV_NOPTS_VALUE) {
+        video_start_ = seconds(stream->start_time, *stream);
+      } else {
+        awaited_video_ = stream;
+        stream->discard = AVDISCARD_DEFAULT;
+      }
+      return;
+    }
+  }
+
+  /// Where the header does not say when the video starts, its first packet does.
+  void note_first_packet(const AVPacket& packet) {
+    const bool is_video = packet.stream_index == awaited_video_->index;
+    const std::int64_t timestamp = packet.pts != AV_NOPTS_VALUE ? packet.pts : packet.dts;
+    if (is_video && timestamp != AV_NOPTS_VALUE) video_start_ = seconds(timestamp, *awaited_video_);
+    awaited_video_->discard = AVDISCARD_ALL;
+    awaited_video_ = nullptr;
+  }
+
   Part part_;
   AudioCursor cursor_;
   std::int64_t stated_size_;
   Handle<AVIOContext> io_;
   Handle<AVFormatContext> context_;
   AVStream* stream_ = nullptr;
+  AVStream* awaited_video_ = nullptr;
+  std::optional<double> video_start_;
+  bool has_logged_error_ = false;
   const AVFormatContext* opening_wav_ = nullptr;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -37,6 +38,8 @@ class Decoder final : public AudioDecoder {
       format_ = stream_->format();
     }
     if (format_.sample_rate <= 0) source.refuse("cannot read audio: its header has no sample rate");
+    silence_left_ = delay_ = delay_after_video(*stream_);
+    stream_->set_delay(delay_);
     read_header(stream_->demuxer());
   }
 
@@ -60,31 +63,52 @@ class Decoder final : public AudioDecoder {
   std::int64_t seek(std::int64_t frame) override {
     const LogCapture log;
     if (is_plain_pcm_) return stream_->seek_pcm(frame);
-    const std::optional<SeekPoint> point = point_before(frame);
-    if (!point) return 0;
+    silence_left_ = std::max<std::int64_t>(0, delay_ - frame);
+    if (frame < delay_) return frame;
+    const std::optional<SeekPoint> point = point_before(frame - delay_);
+    if (!point) return delay_;
     first_samples_.clear();
     stream_.emplace(*source_, point->part, format_);
+    stream_->set_delay(delay_);
     stream_->resume(*point);
-    return point->frame;
+    return delay_ + point->frame;
   }
 
   bool read(std::vector<float>& samples) override {
     const LogCapture log;
     const std::size_t before = samples.size();
+    constexpr std::int64_t enough = 4096;
+    if (const std::int64_t frames = std::min(silence_left_, enough); frames > 0) {
+      samples.resize(before + frames * format_.channels);
+      silence_left_ -= frames;
+      return true;
+    }
     samples.insert(samples.end(), first_samples_.begin(), first_samples_.end());
     first_samples_.clear();
-    constexpr std::size_t enough = 4096;
     while (samples.size() - before < enough && stream_->read(samples)) {
     }
     return samples.size() > before;
   }
 
  private:
+  /// The frames of silence that make times agree with those of the picture. A very short delay is the codec's, and a
+  /// very long one comes from unrelated clocks.
+  static std::int64_t delay_after_video(const Stream& stream) {
+    const Container& container = stream.demuxer().container();
+    const std::optional<double> video_start = container.video_start();
+    if (!video_start || stream.first_timestamp() == AV_NOPTS_VALUE) return 0;
+    constexpr double shortest = 0.1, longest = 600;
+    const double delay = container.seconds(stream.first_timestamp()) - *video_start;
+    return delay >= shortest && delay <= longest ? std::llround(delay * stream.format().sample_rate) : 0;
+  }
+
   void read_header(const Demuxer& demuxer) {
     const AVCodecParameters& codec = demuxer.codec();
     recorded_rate_ = format_.sample_rate;
     const bool is_joined = demuxer.rest() && *demuxer.rest() < end_before_tags(*source_, 0);
     if (!is_joined) promised_ = demuxer.promised_frames(format_.sample_rate);
+    // The other containers have one duration for all streams, which includes the delay.
+    if (promised_ && first_.is("mov,ogg")) promised_ = av_sat_add64(*promised_, delay_);
     if (codec.codec_id != AV_CODEC_ID_OPUS || format_.sample_rate != 48000) return;
     // FFmpeg decodes Opus at 48 kHz. Its header has the rate of the recording, which the encoder rounded up.
     const std::string_view header(reinterpret_cast<const char*>(codec.extradata), codec.extradata_size);
@@ -106,6 +130,7 @@ class Decoder final : public AudioDecoder {
     if (is_enough()) return;
     Stream stream(*source_, points.empty() ? first_ : points.back().part, format_);
     if (!points.empty()) stream.resume(points.back());
+    stream.set_delay(delay_);
     stream.survey_into(points);
     for (std::vector<float> samples; !is_enough() && stream.position() <= frame; samples.clear()) {
       if (!stream.read(samples)) index().frames = stream.position();
@@ -129,6 +154,7 @@ class Decoder final : public AudioDecoder {
   int recorded_rate_ = 0;
   std::optional<std::int64_t> promised_;
   std::vector<float> first_samples_;  ///< Those that were decoded to learn the format.
+  std::int64_t delay_ = 0, silence_left_ = 0;
   bool is_plain_pcm_ = false;
 };
 

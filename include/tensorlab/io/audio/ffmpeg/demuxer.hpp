@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "tensorlab/io/audio/ffmpeg/container.hpp"
+#include "tensorlab/io/audio/ffmpeg/timeline.hpp"
 #include "tensorlab/io/audio/sound_file.hpp"
 
 namespace tensorlab::detail::ffmpeg {
@@ -69,14 +70,20 @@ class Demuxer {
     if (is_plain_pcm()) return read_pcm(packet);
     const LogCapture log;
     const int status = container_.read(packet);
+    if (!log.error().empty()) container_.note_logged_error();
     // These demuxers go on after damage, and tell only the log.
     if (!log.error().empty() && part().is("matroska,asf") && !log.error().starts_with("File is broken, keyframes")) {
       return stop(status >= 0 ? Ending::damaged : kept_duration() ? Ending::whole : Ending::cut);
     }
     if (status < 0) {
       const bool is_at_end = status == AVERROR_EOF || avio_feof(container_.context()->pb) != 0;
-      return stop(!is_at_end ? Ending::damaged : status != AVERROR_EOF || is_short() ? Ending::cut : Ending::whole);
+      if (!is_at_end) return stop(Ending::damaged);
+      if (status != AVERROR_EOF || is_short() || ends_within_packet()) return stop(Ending::cut);
+      if (part().is("flv") && is_cut_flv(container_, reached_)) return stop(Ending::cut);
+      return stop(part().is("avi") ? ending_of_avi(container_, reached_) : Ending::whole);
     }
+    // Some writers count the byte that pads a chunk of an odd size as data.
+    if (kind_ == Kind::wav && packet.size == 1 && codec().block_align > 1 && kept_promise()) return false;
     if (is_mp3() && !is_mp3_audio(packet)) return false;
     // The last block of a WAV without a size is always shorter than was asked for.
     if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && (kind_ != Kind::wav || promised_)) {
@@ -84,6 +91,7 @@ class Demuxer {
     }
     if (kind_ == Kind::matroska && codec().codec_id == AV_CODEC_ID_OPUS) rescale_opus_padding(packet);
     if (packet.pts != AV_NOPTS_VALUE) reached_ = av_sat_add64(packet.pts, packet.duration);
+    if (packet.pos >= 0) last_offset_ = packet.pos;
     return true;
   }
 
@@ -145,6 +153,16 @@ class Demuxer {
     // compressed WAV.
     const std::int64_t slack = is_mp3() ? last_duration_ : kind_ == Kind::wav ? *promised_ / 20 : 0;
     return reached_ + slack < *promised_;
+  }
+
+  /// At the end. The demuxer of MPEG-TS drops a partial packet without a word.
+  [[nodiscard]] bool ends_within_packet() const {
+    const std::int64_t size = part().end - part().begin;
+    std::int64_t packet_size = 0;
+    if (!part().is("mpegts") || last_offset_ < 0) return false;
+    av_opt_get_int(container_.context(), "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &packet_size);
+    if (packet_size <= 0 || size % packet_size == 0) return false;
+    return (size - last_offset_) % packet_size != 0;  // a capture may also start within a packet
   }
 
   /// Otherwise the part ends here: at a tag, junk, a cut frame or the next file.
@@ -219,6 +237,7 @@ class Demuxer {
   Kind kind_ = Kind::other;
   Ending ending_;
   std::optional<std::int64_t> rest_;
+  std::int64_t last_offset_ = -1;
   // These three are in the stream's time base.
   std::optional<std::int64_t> promised_;
   std::int64_t reached_ = 0;

@@ -20,6 +20,7 @@ extern "C" {
 #include <libavutil/avstring.h>
 #include <libavutil/crc.h>
 #include <libavutil/intreadwrite.h>
+#include <libavutil/opt.h>
 }
 
 #include "tensorlab/base/error.hpp"

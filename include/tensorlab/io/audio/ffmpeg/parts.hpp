@@ -20,7 +20,8 @@ inline constexpr const char* allowed_formats =
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,ircam,loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,"
     "nistsphere,nut,ogg,rm,shn,sox,tak,tta,voc,w64,wav,wv";
 
-enum class Ending : std::uint8_t { whole, cut, damaged };
+/// `incomplete` is damage at an unknown place.
+enum class Ending : std::uint8_t { whole, cut, damaged, incomplete };
 
 struct Part {
   const AVInputFormat* format = nullptr;
@@ -35,7 +36,7 @@ struct Part {
   }
 };
 
-/// FFmpeg skips bad and missing Ogg pages, and does not tell whether it saw the last. This ends the part at the first
+/// FFmpeg skips bad and missing Ogg pages, and does not tell whether the last is whole. This ends the part at the first
 /// such place, or where the next file of a chain starts.
 inline void find_end_of_ogg(const AudioSource& source, Part& part) {
   constexpr std::size_t header_bytes = 27, flags_at = 5, serial_at = 14, number_at = 18, checksum_at = 22;
@@ -71,7 +72,8 @@ inline void find_end_of_ogg(const AudioSource& source, Part& part) {
     if ((flags & last_page) != 0) next_numbers.erase(serial);
     offset += static_cast<std::int64_t>(size);
   }
-  if (part.ending == Ending::whole && !next_numbers.empty()) part.ending = Ending::cut;
+  // Live recorders and segmenters do not mark the last page, so only a partial page shows a cut.
+  if (part.ending == Ending::whole && !next_numbers.empty() && offset < part.end) part.ending = Ending::cut;
   part.end = offset;
 }
 

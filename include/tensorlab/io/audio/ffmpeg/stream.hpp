@@ -12,6 +12,7 @@
 #include "tensorlab/io/audio/ffmpeg/codec.hpp"
 #include "tensorlab/io/audio/ffmpeg/demuxer.hpp"
 #include "tensorlab/io/audio/ffmpeg/index.hpp"
+#include "tensorlab/io/audio/ffmpeg/timeline.hpp"
 
 namespace tensorlab::detail::ffmpeg {
 
@@ -29,10 +30,15 @@ class Stream {
   /// The frame that `read` gives next.
   [[nodiscard]] std::int64_t position() const { return position_; }
   [[nodiscard]] bool truncated() const { return truncated_; }
+  /// The timestamp of the first samples that it gave, if they had one.
+  [[nodiscard]] std::int64_t first_timestamp() const { return first_timestamp_; }
 
   /// From now on it serves only to find seek points, which it appends to `points`. Where the size of a packet's audio
   /// is known without decoding it, `read` gives no samples.
   void survey_into(std::vector<SeekPoint>& points) { points_ = &points; }
+
+  /// The frames of silence that the caller puts first, which count in the times of messages.
+  void set_delay(std::int64_t frames) { delay_ = frames; }
 
   /// Of a new stream on the point's part.
   void resume(const SeekPoint& point) {
@@ -51,7 +57,7 @@ class Stream {
     }
     for (int i = 0; i < point.warm_up_packets && (i == 0 || demuxer_->read(*packet_)); ++i) {
       note_place();
-      codec_->decode(packet_.get(), [](const AVFrame&) {});
+      decode_in_time([](const AVFrame&) {});
     }
   }
 
@@ -64,13 +70,16 @@ class Stream {
     const std::size_t before = out.size();
     if (!demuxer_->read(*packet_)) {
       end_part(demuxer_->ending(), out);
+    } else if (timeline_.has_hole_before(*packet_, demuxer_->container())) {
+      end_part(Ending::damaged, out);
     } else if (skip_packet()) {
       plan_seek_point();
     } else if (decode_packet(out)) {
       if (!demuxer_->is_plain_pcm()) plan_seek_point();
     } else {
       // A packet that does not decode shows a cut if it is the last.
-      end_part(demuxer_->read(*packet_) ? Ending::damaged : Ending::cut, out);
+      const bool is_last = !demuxer_->read(*packet_) && demuxer_->ending() != Ending::damaged;
+      end_part(is_last ? Ending::cut : Ending::damaged, out);
     }
     return !has_ended_ || out.size() > before;
   }
@@ -87,13 +96,14 @@ class Stream {
     has_long_memory_ = !is_pcm(codec) && codec != AV_CODEC_ID_MP3 && codec != AV_CODEC_ID_VORBIS &&
                        codec != AV_CODEC_ID_FLAC && codec != AV_CODEC_ID_ALAC;
     warm_up_.clear();
+    timeline_ = {};
     place_ = earlier_ = {};
     mp3_bits_ = 0;
     last_point_ = position_;
   }
 
   [[noreturn]] void refuse_as_damaged() const {
-    const double seconds = static_cast<double>(position_) / std::max(1, format_.sample_rate);
+    const double seconds = static_cast<double>(delay_ + position_) / std::max(1, format_.sample_rate);
     source_->refuse("damaged audio at ", std::round(seconds * 100) / 100, " s");
   }
 
@@ -108,6 +118,17 @@ class Stream {
     return true;
   }
 
+  template <class Use>
+  int decode_in_time(const Use& use) {
+    double seconds = 0;
+    const int status = codec_->decode(packet_.get(), [&](AVFrame& frame) {
+      seconds += static_cast<double>(frame.nb_samples) / std::max(1, frame.sample_rate);
+      use(frame);
+    });
+    timeline_.add(*packet_, seconds, demuxer_->container());
+    return status;
+  }
+
   bool decode_packet(std::vector<float>& out) {
     // FFmpeg's decoders of AMR refuse the short frames that stand for a pause.
     if (is_amr_ && packet_->size <= 6) {
@@ -117,7 +138,7 @@ class Stream {
       return true;
     }
     const std::int64_t before = position_;
-    const int status = codec_->decode(packet_.get(), [&](AVFrame& frame) {
+    const int status = decode_in_time([&](AVFrame& frame) {
       if (is_mov_) trim_mp4_padding(frame);
       if (is_ogg_vorbis_) trim_first_page(frame);
       take(frame, out);
@@ -148,6 +169,7 @@ class Stream {
     const AudioFormat format{frame.sample_rate, channels_of(frame)};
     if (format.sample_rate <= 0 || format.channels <= 0) refuse_as_damaged();
     if (format_.channels == 0) format_ = format;
+    if (position_ == 0) first_timestamp_ = frame.pts;
     if (converter_ && converter_->from() != format) flush_converter(out);
     const std::size_t before = out.size();
     if (format == format_) {
@@ -173,6 +195,7 @@ class Stream {
     codec_->decode(nullptr, [&](const AVFrame& frame) { take(frame, out); });
     if (converter_) flush_converter(out);
     if (ending == Ending::damaged) refuse_as_damaged();
+    if (ending == Ending::incomplete) source_->refuse("damaged audio: some of what its index lists is missing");
     const std::optional<std::int64_t> rest = demuxer_->rest();
     std::optional<Part> next = rest && *rest < source_->size() ? find_part(*source_, *rest) : std::nullopt;
     if (!next || !next->is(allowed_formats)) {
@@ -230,7 +253,8 @@ class Stream {
   std::unique_ptr<Demuxer> demuxer_;
   std::optional<Codec> codec_;
   std::optional<FormatConverter> converter_;
-  std::int64_t position_ = 0;
+  Timeline timeline_;
+  std::int64_t position_ = 0, delay_ = 0, first_timestamp_ = AV_NOPTS_VALUE;
   std::int64_t first_page_ = 0, first_page_frames_ = 0;
   bool is_mov_ = false, is_amr_ = false, is_ogg_vorbis_ = false, has_long_memory_ = false;
   bool has_ended_ = false, truncated_ = false;
