@@ -4,6 +4,8 @@
 
 namespace trainer_test {
 
+using namespace test::training;
+
 TEST_CASE("trainer: a checkpoint comes before validation, which a resumed run then does once") {
   const auto expected = Run({.epochs = 3}).fit();
   for (const char* batching : {"", "smaller"}) {

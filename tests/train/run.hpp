@@ -7,7 +7,7 @@
 
 #include "support/files.hpp"
 
-namespace trainer_test {
+namespace test::training {
 
 namespace tl = tensorlab;
 namespace fs = std::filesystem;
@@ -50,4 +50,4 @@ inline Names names_in(const fs::path& folder) {
   return names;
 }
 
-}  // namespace trainer_test
+}  // namespace test::training

@@ -4,6 +4,8 @@
 
 namespace trainer_test {
 
+using namespace test::training;
+
 TEST_CASE("trainer: it keeps the last checkpoints, and replaces a run only when asked") {
   const test::TemporaryFolder folder;
   folder.write("step-1", "a user's file");
