@@ -212,7 +212,7 @@ TEST_CASE("Hugging Face: how words are parted") {
             .with("tokenizer_config.json", R"({"clean_up_tokenization_spaces": true})")
             .vocabulary()
             .decode(Labels{5, 4, 9, 4, 6}) == "H'I");
-  CHECK_THROWS_SAYING(tl::FileError, Copy().with_tokens({"a", "the▁"}).config(), "vocab.json: the token 'the▁' has");
+  CHECK(spelled({"a", "the▁"}, "the a") == Spelled({5, 4}, "the a"));
 
   const Copy languages;
   languages.write("vocab.json", R"({"deu": {"<pad>": 0, "ß": 5}, "fra": {"<pad>": 0, "ç": 5}})");

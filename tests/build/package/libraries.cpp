@@ -5,6 +5,7 @@
 
 #ifdef TENSORLAB_WITH_FFMPEG
 extern "C" {
+#include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 }
 #endif
