@@ -8,7 +8,7 @@ if(TENSORLAB_QUICK_BUILD)
   if(TENSORLAB_SANITIZE)
     set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS "${tensorlab_quick_sanitizer_flags}")
   else()
-    set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS -O2)
+    set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS -O3)
   endif()
 endif()
 

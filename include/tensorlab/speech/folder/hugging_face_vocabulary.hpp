@@ -78,7 +78,7 @@ inline speech::Vocabulary read_vocabulary(const Description& description, std::i
     speech::TextNormalizer normalizer = own ? normalizer_from(root[own_key]["normalizer"]) : normalizer_shown_by(texts);
     if (reading != Reading::literal) normalizer.clean_up_spaces = tokenizer.cleans_up_spaces;
     if (reading != Reading::literal && !own) {
-      const auto has_space = [](const std::string& text) { return text.starts_with(' '); };
+      const auto has_space = [](const std::string& text) { return text.find(' ') != std::string::npos; };
       normalizer.drop_tags = true;
       normalizer.drop_spaces = kind == speech::TokenKind::chars && std::ranges::none_of(texts, has_space);
     }
