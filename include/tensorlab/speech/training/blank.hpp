@@ -65,9 +65,10 @@ inline std::vector<Tensor<float>> sample_logits(const speech::AcousticModel& mod
     } catch (const FileError&) {
       continue;  // the survey has reported it
     }
+    if (std::ssize(samples) < 2 * model.frame_samples()) continue;  // it might give no frame
     samples.resize(std::min(samples.size(), seconds * model.sample_rate()));
     const speech::Samples clip = samples;
-    if (Tensor<float> rows = model.logits({&clip, 1})[0]; rows.size(0) > 0) logits.push_back(std::move(rows));
+    logits.push_back(model.logits({&clip, 1})[0]);
   }
   return logits;
 }
