@@ -15,10 +15,10 @@ kind, *compiler = sys.argv[1:]
 is_clang = "clang" in subprocess.check_output([compiler[0], "--version"], text=True)
 work = tempfile.TemporaryDirectory()
 # A precompiled header spares most of the time, and a diagnostic's chain of includes is as long with it as without.
-umbrella = Path(work.name, "umbrella.hpp")
-umbrella.write_text("#include <tensorlab/tensorlab.hpp>\n")
+umbrella = f"{work.name}/umbrella.hpp"
+Path(umbrella).write_text("#include <tensorlab/tensorlab.hpp>\n")
 if kind == "host":
-    subprocess.run([*compiler, "-w", "-x", "c++-header", str(umbrella), "-o", f"{umbrella}.gch"], check=True)
+    subprocess.run([*compiler, "-w", "-x", "c++-header", umbrella, "-o", f"{umbrella}.gch"], check=True)
 
 
 def build(target, number):
