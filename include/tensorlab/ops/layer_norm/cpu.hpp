@@ -18,28 +18,43 @@ TENSORLAB_INLINE Vec<T> load_or(const T* data, std::int64_t i, Extent extent, T 
 }
 
 template <class T>
+RowStatistics<Vec<T>> in_vectors(const RowStatistics<T>& row) {
+  return {Vec<T>(row.mean), Vec<T>(row.inverse)};
+}
+
+template <class T>
+struct RowSums {
+  const T* x;
+  std::int64_t size;
+
+  [[nodiscard]] T of_differences(T centre) const {
+    return sum(centre, [](Vec<T> difference) { return difference; });
+  }
+  [[nodiscard]] T of_squares(T centre) const {
+    return sum(centre, [](Vec<T> difference) { return difference * difference; });
+  }
+
+  template <class Term>
+  [[nodiscard]] T sum(T centre, const Term& term) const {
+    Vec<T> total(0);
+    for_each_vector<T>(size, [&, this](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
+      total += term(load(x + i, extent, centre) - Vec<T>(centre));
+    });
+    return sum_lanes<T>(total);
+  }
+};
+
+template <class T>
 void normalise_row(const LayerNormForward<T> pass, std::int64_t row) {
   const std::int64_t size = pass.axis.size;
   const T* const x = pass.input + row * size;
   T* const out = pass.out + row * size;
-  // Summing differences from the first element keeps a constant row exact.
-  T mean = pass.centred && math::is_finite(x[0]) ? x[0] : 0;
-  Vec<T> total(0);
-  if (pass.centred) {
-    for_each_vector<T>(size, [&](std::int64_t i, auto extent) { total += load(x + i, extent, mean) - Vec<T>(mean); });
-    mean += sum_lanes<T>(total) / static_cast<T>(size);
-  }
-  Vec<T> squares(0);
-  for_each_vector<T>(size, [&](std::int64_t i, auto extent) {
-    const Vec<T> centred = load(x + i, extent, mean) - Vec<T>(mean);
-    squares += centred * centred;
-  });
-  const T inverse = 1 / std::sqrt(sum_lanes<T>(squares) / static_cast<T>(size) + pass.eps);
-  pass.statistics[2 * row] = mean;
-  pass.statistics[2 * row + 1] = inverse;
+  const RowStatistics<T> measured = pass.measure(row, RowSums<T>{x, size});
+  pass.save(row, measured);
+  const auto statistics = in_vectors(measured);
   for_each_vector<T>(size, [=](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
-    const Vec<T> normalised = (load(x + i, extent) - Vec<T>(mean)) * Vec<T>(inverse);
-    store(out + i, normalised * load_or(pass.weight, i, extent, T(1)) + load_or(pass.bias, i, extent, T(0)), extent);
+    const Vec<T> weight = load_or(pass.weight, i, extent, T(1));
+    store(out + i, statistics.output(load(x + i, extent), weight, load_or(pass.bias, i, extent, T(0))), extent);
   });
 }
 
@@ -48,12 +63,12 @@ void backpropagate_row(const LayerNormBackward<T> pass, std::int64_t row, T* par
   const std::int64_t size = pass.axis.size;
   const T* const x = pass.input + row * size;
   const T* const grad = pass.grad + row * size;
-  const T mean = pass.statistics[2 * row];
-  const Vec<T> inverse(pass.statistics[2 * row + 1]);
+  const T mean = pass.saved(row).mean;
+  const auto statistics = in_vectors(pass.saved(row));
   Vec<T> total(0);
   Vec<T> products(0);
   for_each_vector<T>(size, [&](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
-    const Vec<T> normalised = (load(x + i, extent, mean) - Vec<T>(mean)) * inverse;
+    const Vec<T> normalised = statistics.normalised(load(x + i, extent, mean));
     const Vec<T> own = load(grad + i, extent);
     const Vec<T> scaled = own * load_or(pass.weight, i, extent, T(1));
     total += scaled;
@@ -62,12 +77,11 @@ void backpropagate_row(const LayerNormBackward<T> pass, std::int64_t row, T* par
     store(partials + i, load(partials + i, extent) + own * normalised, extent);
     store(partials + size + i, load(partials + size + i, extent) + own, extent);
   });
-  const Vec<T> mean_scaled(pass.centred ? sum_lanes<T>(total) / static_cast<T>(size) : 0);
-  const Vec<T> mean_product(sum_lanes<T>(products) / static_cast<T>(size));
+  const Vec<T> mean_scaled(pass.centred ? pass.mean_of(sum_lanes<T>(total)) : 0);
+  const Vec<T> mean_product(pass.mean_of(sum_lanes<T>(products)));
   for_each_vector<T>(size, [=](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
-    const Vec<T> normalised = (load(x + i, extent) - Vec<T>(mean)) * inverse;
     const Vec<T> scaled = load(grad + i, extent) * load_or(pass.weight, i, extent, T(1));
-    store(pass.out + row * size + i, layer_norm_gradient(scaled, normalised, mean_scaled, mean_product, inverse),
+    store(pass.out + row * size + i, statistics.gradient(load(x + i, extent), scaled, mean_scaled, mean_product),
           extent);
   });
 }

@@ -8,28 +8,39 @@
 namespace tensorlab {
 namespace detail::gpu {
 
+template <class R>
+__device__ R value_or(const R* data, std::int64_t i, R absent) {
+  return data != nullptr ? data[i] : absent;
+}
+
+template <class T, class Line>
+struct LineSums {
+  using R = Precise<T>;
+  const T* input;
+  const Line& line;
+
+  __device__ R of_differences(R centre) const {
+    return line.template sum<R>([&, this](std::int64_t at) { return convert<R>(input[at]) - centre; });
+  }
+  __device__ R of_squares(R centre) const {
+    return line.template sum<R>([&, this](std::int64_t at) {
+      const R difference = convert<R>(input[at]) - centre;
+      return difference * difference;
+    });
+  }
+};
+
 template <class T>
 struct NormaliseLine : LayerNormForward<T> {
   template <class Line>
   __device__ void operator()(const Line& line) const {
     using R = Precise<T>;
-    const auto x = [&](std::int64_t at) { return convert<R>(this->input[at]); };
-    const auto size = static_cast<R>(line.length);
-    // Summing differences from the first element keeps a constant row exact.
-    R mean = this->centred && math::is_finite(x(line.first)) ? x(line.first) : 0;
-    const auto centred = [&](std::int64_t at) { return x(at) - mean; };
-    if (this->centred) mean += line.template sum<R>(centred) / size;
-    const R squares = line.template sum<R>([&](std::int64_t at) { return centred(at) * centred(at); });
-    const R inverse = 1 / math::sqrt(squares / size + this->eps);
-    if (line.leads()) {
-      this->statistics[2 * line.number] = mean;
-      this->statistics[2 * line.number + 1] = inverse;
-    }
+    const RowStatistics<R> row = this->measure(line.number, LineSums<T, Line>{this->input, line});
+    if (line.leads()) this->save(line.number, row);
     line.each([&](std::int64_t at) {
-      R value = centred(at) * inverse;
-      if (this->weight != nullptr) value *= this->weight[at - line.first];
-      if (this->bias != nullptr) value += this->bias[at - line.first];
-      this->out[at] = convert<T>(value);
+      const R weight = value_or(this->weight, at - line.first, R(1));
+      const R bias = value_or(this->bias, at - line.first, R(0));
+      this->out[at] = convert<T>(row.output(convert<R>(this->input[at]), weight, bias));
     });
   }
 };
@@ -39,17 +50,16 @@ struct BackpropagateLine : LayerNormBackward<T> {
   template <class Line>
   __device__ void operator()(const Line& line) const {
     using R = Precise<T>;
-    const R mean = this->statistics[2 * line.number];
-    const R inverse = this->statistics[2 * line.number + 1];
-    const auto normalised = [&](std::int64_t at) { return (convert<R>(this->input[at]) - mean) * inverse; };
+    const RowStatistics<R> row = this->saved(line.number);
+    const auto x = [&](std::int64_t at) { return convert<R>(this->input[at]); };
     const auto scaled = [&](std::int64_t at) {
-      return convert<R>(this->grad[at]) * (this->weight != nullptr ? this->weight[at - line.first] : R(1));
+      return convert<R>(this->grad[at]) * value_or(this->weight, at - line.first, R(1));
     };
-    const auto size = static_cast<R>(line.length);
-    const R mean_scaled = this->centred ? line.template sum<R>(scaled) / size : 0;
-    const R mean_product = line.template sum<R>([&](std::int64_t at) { return scaled(at) * normalised(at); }) / size;
+    const R mean_scaled = this->centred ? this->mean_of(line.template sum<R>(scaled)) : 0;
+    const R mean_product =
+        this->mean_of(line.template sum<R>([&](std::int64_t at) { return scaled(at) * row.normalised(x(at)); }));
     line.each([&](std::int64_t at) {
-      this->out[at] = convert<T>(layer_norm_gradient(scaled(at), normalised(at), mean_scaled, mean_product, inverse));
+      this->out[at] = convert<T>(row.gradient(x(at), scaled(at), mean_scaled, mean_product));
     });
   }
 };
@@ -68,8 +78,7 @@ struct SumAffineGradients : LayerNormBackward<T> {
     for (std::int64_t row = group * layer_norm_group; row < last; ++row) {
       if (rows.length(row) == 0) continue;
       const auto own = convert<R>(this->grad[row * rows.size + column]);
-      const R centred = convert<R>(this->input[row * rows.size + column]) - this->statistics[2 * row];
-      for_weight += own * (centred * this->statistics[2 * row + 1]);
+      for_weight += own * this->saved(row).normalised(convert<R>(this->input[row * rows.size + column]));
       for_bias += own;
     }
     this->partials[2 * group * rows.size + column] = for_weight;

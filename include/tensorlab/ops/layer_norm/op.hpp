@@ -1,9 +1,10 @@
-// The tag and the passes of layer norm and RMS norm, which differ only in whether the mean is taken out.
+// The tag, passes and arithmetic of layer norm and RMS norm, which differ only in whether the mean is taken out.
 #pragma once
 
 #include <cstdint>
 
 #include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/math.hpp"
 #include "tensorlab/ops/reduce/ragged_axis.hpp"
 
 namespace tensorlab {
@@ -14,6 +15,27 @@ struct LayerNorm {};
 
 namespace detail {
 
+/// The mean of a row and 1 over its deviation, as scalars or repeated in vectors.
+template <class V>
+struct RowStatistics {
+  V mean;
+  V inverse;
+
+  TENSORLAB_ALSO_SIMD
+  [[nodiscard]] TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V normalised(V x) const { return (x - mean) * inverse; }
+
+  TENSORLAB_ALSO_SIMD
+  [[nodiscard]] TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V output(V x, V weight, V bias) const {
+    return normalised(x) * weight + bias;
+  }
+
+  /// `scaled` is the output's gradient times the weight. The two means are those of it, and of it times `normalised`.
+  TENSORLAB_ALSO_SIMD
+  [[nodiscard]] TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V gradient(V x, V scaled, V mean_scaled, V mean_product) const {
+    return (scaled - mean_scaled - normalised(x) * mean_product) * inverse;
+  }
+};
+
 template <class T>
 struct LayerNormRows {
   RaggedAxis axis;  ///< `inner` is 1.
@@ -21,6 +43,10 @@ struct LayerNormRows {
   const T* input;
   const Precise<T>* weight;  ///< May be null.
   Precise<T>* statistics;    ///< [rows, 2]: the mean, and 1 over the deviation.
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE Precise<T> mean_of(Precise<T> total) const {
+    return total / static_cast<Precise<T>>(axis.size);
+  }
 };
 
 template <class T>
@@ -28,6 +54,25 @@ struct LayerNormForward : LayerNormRows<T> {
   T* out;
   const Precise<T>* bias;  ///< May be null.
   Precise<T> eps;
+
+  /// `sums.of_differences(c)` is the row's sum of x - c, and `sums.of_squares(c)` that of its square.
+  TENSORLAB_ALSO_SIMD
+  template <class Sums>
+  [[nodiscard]] TENSORLAB_HOST_DEVICE RowStatistics<Precise<T>> measure(std::int64_t row, const Sums& sums) const {
+    Precise<T> mean = 0;
+    if (this->centred) {
+      // Summing differences from the first element keeps a constant row exact.
+      const auto first = convert<Precise<T>>(this->input[row * this->axis.size]);
+      if (math::is_finite(first)) mean = first;
+      mean += this->mean_of(sums.of_differences(mean));
+    }
+    return {mean, 1 / math::sqrt(this->mean_of(sums.of_squares(mean)) + eps)};
+  }
+
+  TENSORLAB_HOST_DEVICE void save(std::int64_t row, const RowStatistics<Precise<T>>& measured) const {
+    this->statistics[2 * row] = measured.mean;
+    this->statistics[2 * row + 1] = measured.inverse;
+  }
 };
 
 /// Rows whose shares of the weight's and the bias's gradient are summed together.
@@ -38,15 +83,11 @@ struct LayerNormBackward : LayerNormRows<T> {
   T* out;
   const T* grad;
   Precise<T>* partials;  ///< [groups of rows, 2, size], for the weight and the bias; may be null.
-};
 
-/// `scaled` is the output's gradient times the weight; the two means are those of it, and of it times `normalised`.
-TENSORLAB_ALSO_SIMD
-template <class V>
-TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V layer_norm_gradient(V scaled, V normalised, V mean, V mean_product,
-                                                             V inverse_deviation) {
-  return (scaled - mean - normalised * mean_product) * inverse_deviation;
-}
+  [[nodiscard]] TENSORLAB_HOST_DEVICE RowStatistics<Precise<T>> saved(std::int64_t row) const {
+    return {this->statistics[2 * row], this->statistics[2 * row + 1]};
+  }
+};
 
 }  // namespace detail
 }  // namespace tensorlab
