@@ -1,11 +1,11 @@
 # tensorlab-doctor, which must start on any machine, and the probes that it loads from ../lib/tensorlab.
 
-add_library(doctor-built-for OBJECT examples/doctor/built_for.cpp)
+add_library(doctor-built-for OBJECT programs/doctor/built_for.cpp)
 target_link_libraries(doctor-built-for PRIVATE tensorlab::tensorlab)
 target_compile_definitions(doctor-built-for PRIVATE TENSORLAB_NO_CPU_CHECK)
 target_compile_options(doctor-built-for PRIVATE -fno-sanitize=all)
 
-add_executable(tensorlab-doctor examples/doctor/main.cpp $<TARGET_OBJECTS:doctor-built-for>)
+add_executable(tensorlab-doctor programs/doctor/main.cpp $<TARGET_OBJECTS:doctor-built-for>)
 target_compile_features(tensorlab-doctor PRIVATE cxx_std_20)
 target_include_directories(tensorlab-doctor PRIVATE include)
 target_include_directories(tensorlab-doctor SYSTEM PRIVATE "${TENSORLAB_rapidjson_INCLUDE_DIR}")
@@ -22,9 +22,9 @@ function(tensorlab_doctor_probe device source)
   set(tensorlab_doctor_probes ${tensorlab_doctor_probes} doctor-${device} PARENT_SCOPE)
 endfunction()
 
-tensorlab_doctor_probe(cpu examples/doctor/probe.cpp)
+tensorlab_doctor_probe(cpu programs/doctor/probe.cpp)
 if(TENSORLAB_WITH_CUDA)
-  file(CONFIGURE OUTPUT doctor-probe.cu CONTENT "#include \"${PROJECT_SOURCE_DIR}/examples/doctor/probe.cpp\"\n")
+  file(CONFIGURE OUTPUT doctor-probe.cu CONTENT "#include \"${PROJECT_SOURCE_DIR}/programs/doctor/probe.cpp\"\n")
   tensorlab_doctor_probe(cuda "${PROJECT_BINARY_DIR}/doctor-probe.cu" tensorlab::cuda)
 
   # The doctor looks for the files that the programs ask the dynamic linker for, in the same folders.

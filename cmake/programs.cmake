@@ -1,4 +1,4 @@
-# The examples and the benchmark program.
+# The installed programs, the benchmark programs and the examples.
 
 find_package(CLI11 REQUIRED)
 if(TENSORLAB_QUICK_BUILD)
@@ -6,9 +6,9 @@ if(TENSORLAB_QUICK_BUILD)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
   # The tests train and transcribe with this file's kernels.
   if(TENSORLAB_SANITIZE)
-    set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS "${tensorlab_quick_sanitizer_flags}")
+    set_source_files_properties(programs/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS "${tensorlab_quick_sanitizer_flags}")
   else()
-    set_source_files_properties(examples/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS -O3)
+    set_source_files_properties(programs/speech/on_cpu.cpp PROPERTIES COMPILE_OPTIONS -O3)
   endif()
 endif()
 
@@ -32,8 +32,8 @@ function(tensorlab_program name device_source)
   endif()
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" examples/speech/*.cpp)
-tensorlab_program(tensorlab-speech examples/speech/placement.cpp ${sources})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" programs/speech/*.cpp)
+tensorlab_program(tensorlab-speech programs/speech/placement.cpp ${sources})
 target_link_libraries(tensorlab-speech PRIVATE ${tensorlab_job_components})
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" benchmarks/*.cpp)
@@ -44,7 +44,7 @@ function(tensorlab_host_program name source)
   target_link_libraries(${name} PRIVATE ${tensorlab_own_components} CLI11::CLI11)
 endfunction()
 
-tensorlab_host_program(tensorlab-records examples/records/main.cpp)
+tensorlab_host_program(tensorlab-records programs/records/main.cpp)
 tensorlab_host_program(tensorlab-bench-decode benchmarks/speech/decode.cpp)
 tensorlab_host_program(tensorlab-bench-input benchmarks/input/main.cpp)
 
