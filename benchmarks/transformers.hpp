@@ -1,7 +1,7 @@
 // The steps of the Conformer and of wav2vec2.
 #pragma once
 
-#include <tensorlab/speech/models/wav2vec2.hpp>
+#include <tensorlab/speech/models/wav2vec2/model.hpp>
 
 #include "../examples/conformer.hpp"
 #include "timing.hpp"

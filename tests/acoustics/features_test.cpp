@@ -1,8 +1,8 @@
 #include <set>
 #include <tensorlab/io/safetensors.hpp>
 #include <tensorlab/speech/augmentation.hpp>
-#include <tensorlab/speech/batches.hpp>
 #include <tensorlab/speech/features.hpp>
+#include <tensorlab/speech/recognition/batches.hpp>
 
 #include "support/files.hpp"
 #include "support/tensors.hpp"

@@ -1,7 +1,7 @@
-#include <tensorlab/speech/batches.hpp>
 #include <tensorlab/speech/features.hpp>
 #include <tensorlab/speech/model_folder.hpp>
-#include <tensorlab/speech/models/wav2vec2.hpp>
+#include <tensorlab/speech/models/wav2vec2/model.hpp>
+#include <tensorlab/speech/recognition/batches.hpp>
 
 #include "support/files.hpp"
 #include "support/tensors.hpp"

@@ -3,7 +3,7 @@
 #include <tensorlab/ops/ctc_loss.hpp>
 #include <tensorlab/ops/reduce.hpp>
 #include <tensorlab/optim/adam.hpp>
-#include <tensorlab/speech/models/asrt.hpp>
+#include <tensorlab/speech/models/asrt/model.hpp>
 
 #include "distributed/support.hpp"
 

@@ -1,5 +1,5 @@
 #include <tensorlab/speech/model_folder.hpp>
-#include <tensorlab/speech/models/wav2vec2.hpp>
+#include <tensorlab/speech/models/wav2vec2/model.hpp>
 
 #include "support/files.hpp"
 

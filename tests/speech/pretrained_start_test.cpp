@@ -1,4 +1,4 @@
-#include <tensorlab/speech/configured_model.hpp>
+#include <tensorlab/speech/models/configured_model.hpp>
 #include <tensorlab/speech/training/blank.hpp>
 
 #include "support/files.hpp"

@@ -1,8 +1,8 @@
 #include <atomic>
 #include <random>
 #include <tensorlab/speech/any_recognizer.hpp>
-#include <tensorlab/speech/configured_model.hpp>
 #include <tensorlab/speech/features.hpp>
+#include <tensorlab/speech/models/configured_model.hpp>
 #include <tensorlab/speech/recognition/memory.hpp>
 #include <tensorlab/speech/speed.hpp>
 

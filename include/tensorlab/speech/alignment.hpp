@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
-#include "tensorlab/speech/decoding/viterbi.hpp"
+#include "tensorlab/speech/decoding/ctc/viterbi.hpp"
 
 namespace tensorlab {
 namespace speech {

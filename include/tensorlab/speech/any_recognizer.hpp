@@ -12,7 +12,7 @@
 
 #include "tensorlab/ops/cat.hpp"
 #include "tensorlab/speech/evaluation.hpp"
-#include "tensorlab/speech/missing_files.hpp"
+#include "tensorlab/speech/manifest/missing_files.hpp"
 #include "tensorlab/speech/recognition/hearing.hpp"
 #include "tensorlab/speech/recognition/passages.hpp"
 #include "tensorlab/speech/text_alignment.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/speech/decoding/prefix_search.hpp"
-#include "tensorlab/speech/host_rows.hpp"
+#include "tensorlab/speech/decoding/ctc/prefix_search.hpp"
+#include "tensorlab/speech/decoding/host_rows.hpp"
 
 namespace tensorlab::speech {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "tensorlab/speech/feature_options.hpp"
-#include "tensorlab/speech/models/shapes.hpp"
+#include "tensorlab/speech/models/wav2vec2/options.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 
 namespace tensorlab {

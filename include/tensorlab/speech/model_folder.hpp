@@ -11,7 +11,7 @@
 #include "tensorlab/speech/folder/inheritance.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
-#include "tensorlab/speech/folder/weight_shapes.hpp"
+#include "tensorlab/speech/models/weight_shapes.hpp"
 
 namespace tensorlab {
 namespace detail::model_folder {

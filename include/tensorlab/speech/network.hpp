@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "tensorlab/speech/acoustic_model.hpp"
-#include "tensorlab/speech/batches.hpp"
-#include "tensorlab/speech/configured_model.hpp"
+#include "tensorlab/speech/decoding/host_rows.hpp"
 #include "tensorlab/speech/features.hpp"
-#include "tensorlab/speech/host_rows.hpp"
 #include "tensorlab/speech/model_folder.hpp"
+#include "tensorlab/speech/models/configured_model.hpp"
+#include "tensorlab/speech/recognition/batches.hpp"
 #include "tensorlab/speech/recognition/memory.hpp"
 
 namespace tensorlab {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensorlab/speech/decoding/arpa.hpp"
+#include "tensorlab/speech/decoding/lm/arpa.hpp"
 
 namespace tensorlab::speech {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tensorlab/io/text.hpp"
-#include "tensorlab/speech/subtitles/markup.hpp"
+#include "tensorlab/speech/text/markup.hpp"
 
 namespace tensorlab {
 namespace detail {

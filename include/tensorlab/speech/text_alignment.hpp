@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tensorlab/speech/alignment/agreement.hpp"
-#include "tensorlab/speech/alignment/word_times.hpp"
+#include "tensorlab/speech/recognition/alignment/agreement.hpp"
+#include "tensorlab/speech/recognition/alignment/word_times.hpp"
 #include "tensorlab/speech/subtitles.hpp"
 
 namespace tensorlab::speech {

@@ -12,9 +12,9 @@
 
 #include "tensorlab/io/printable_json.hpp"
 #include "tensorlab/speech/alignment.hpp"
-#include "tensorlab/speech/decoding/alphabet.hpp"
 #include "tensorlab/speech/metrics.hpp"
-#include "tensorlab/speech/subtitles/markup.hpp"
+#include "tensorlab/speech/text/alphabet.hpp"
+#include "tensorlab/speech/text/markup.hpp"
 
 namespace tensorlab {
 namespace detail {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "tensorlab/io/safetensors.hpp"
-#include "tensorlab/speech/folder/hugging_face.hpp"
 #include "tensorlab/speech/folder/model_json.hpp"
+#include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
 
 namespace tensorlab::detail::model_folder {
 

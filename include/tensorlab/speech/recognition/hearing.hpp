@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "tensorlab/speech/batches.hpp"
-#include "tensorlab/speech/host_rows.hpp"
+#include "tensorlab/speech/decoding/host_rows.hpp"
+#include "tensorlab/speech/recognition/batches.hpp"
 #include "tensorlab/speech/recognition/chunks.hpp"
 #include "tensorlab/speech/transcript.hpp"
 

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "tensorlab/speech/acoustic_model.hpp"
-#include "tensorlab/speech/configured_model.hpp"
+#include "tensorlab/speech/models/configured_model.hpp"
 
 namespace tensorlab::detail {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensorlab/speech/decoding/prefix_search.hpp"
+#include "tensorlab/speech/decoding/ctc/prefix_search.hpp"
 #include "tensorlab/speech/transcript.hpp"
 
 namespace tensorlab::detail {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "tensorlab/io/audio.hpp"
-#include "tensorlab/speech/silence.hpp"
+#include "tensorlab/speech/frontend/silence.hpp"
 #include "tensorlab/speech/utterance.hpp"
 
 namespace tensorlab::detail {

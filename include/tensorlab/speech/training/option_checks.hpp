@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "tensorlab/speech/batches.hpp"
+#include "tensorlab/speech/recognition/batches.hpp"
 #include "tensorlab/speech/speed.hpp"
 
 namespace tensorlab::detail {

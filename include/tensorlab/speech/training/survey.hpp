@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "tensorlab/speech/any_recognizer.hpp"
-#include "tensorlab/speech/missing_files.hpp"
+#include "tensorlab/speech/manifest/missing_files.hpp"
 #include "tensorlab/speech/training/checksums.hpp"
 #include "tensorlab/speech/training/model_plan.hpp"
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "tensorlab/io/text.hpp"
-#include "tensorlab/speech/decoding/ngram_tables.hpp"
+#include "tensorlab/speech/decoding/lm/ngram_tables.hpp"
 
 namespace tensorlab::detail {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tensorlab/speech/alignment.hpp"
-#include "tensorlab/speech/alignment/spelling.hpp"
+#include "tensorlab/speech/recognition/alignment/spelling.hpp"
 
 namespace tensorlab::detail {
 

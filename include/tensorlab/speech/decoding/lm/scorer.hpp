@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/speech/decoding/alphabet.hpp"
 #include "tensorlab/speech/decoding/label_trie.hpp"
 #include "tensorlab/speech/decoding/options.hpp"
+#include "tensorlab/speech/text/alphabet.hpp"
 
 namespace tensorlab::detail {
 

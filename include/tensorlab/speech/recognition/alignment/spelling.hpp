@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tensorlab/speech/alignment/written_words.hpp"
-#include "tensorlab/speech/decoding/alphabet.hpp"
+#include "tensorlab/speech/text/alphabet.hpp"
+#include "tensorlab/speech/text/written_words.hpp"
 
 namespace tensorlab::detail {
 

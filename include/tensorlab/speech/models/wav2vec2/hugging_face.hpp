@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/speech/folder/hugging_face_vocabulary.hpp"
 #include "tensorlab/speech/model_config.hpp"
+#include "tensorlab/speech/models/wav2vec2/hugging_face_vocabulary.hpp"
 
 namespace tensorlab::detail::model_folder::hugging_face {
 

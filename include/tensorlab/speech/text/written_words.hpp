@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensorlab/speech/subtitles/markup.hpp"
+#include "tensorlab/speech/text/markup.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 
 namespace tensorlab::detail {

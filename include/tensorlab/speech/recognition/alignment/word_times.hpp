@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "tensorlab/speech/alignment/text_path.hpp"
+#include "tensorlab/speech/recognition/alignment/text_path.hpp"
 #include "tensorlab/speech/transcript.hpp"
 
 namespace tensorlab::detail {

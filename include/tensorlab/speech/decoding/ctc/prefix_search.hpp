@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/speech/decoding/ctc/search_rules.hpp"
 #include "tensorlab/speech/decoding/log_probs.hpp"
-#include "tensorlab/speech/decoding/search_rules.hpp"
 
 namespace tensorlab {
 namespace speech {

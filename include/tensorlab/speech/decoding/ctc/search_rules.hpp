@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tensorlab/speech/decoding/hot_words.hpp"
-#include "tensorlab/speech/decoding/lm_scorer.hpp"
+#include "tensorlab/speech/decoding/lm/scorer.hpp"
 
 namespace tensorlab::detail {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "tensorlab/speech/alignment/text_path.hpp"
+#include "tensorlab/speech/recognition/alignment/text_path.hpp"
 
 namespace tensorlab::detail {
 
