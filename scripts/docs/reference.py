@@ -34,6 +34,8 @@ WHOLES = {
     "io/tfrecord/feature_lists.hpp": "io/example.hpp",
     "speech/decoding/": "speech/beam_search.hpp",
     "speech/folder/": "speech/model_folder.hpp",
+    "speech/frontend/": "speech/features.hpp",
+    "speech/text/": "speech/tokens.hpp",
     "speech/training/learner.hpp": "speech/engine.hpp",
 }
 

@@ -8,6 +8,8 @@
 #include <string_view>
 
 #include "tensorlab/speech/feature_options.hpp"
+#include "tensorlab/speech/models/asrt/frames.hpp"
+#include "tensorlab/speech/models/deep_speech2/frames.hpp"
 #include "tensorlab/speech/models/wav2vec2/options.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 

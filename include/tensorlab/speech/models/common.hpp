@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tensorlab/ops/reduce.hpp"
-#include "tensorlab/speech/models/wav2vec2/options.hpp"
 
 namespace tensorlab::detail {
 

@@ -12,6 +12,7 @@
 #include "tensorlab/nn/recurrent.hpp"
 #include "tensorlab/ops/elementwise.hpp"
 #include "tensorlab/ops/pool.hpp"
+#include "tensorlab/speech/models/asrt/frames.hpp"
 #include "tensorlab/speech/models/common.hpp"
 
 namespace tensorlab::detail {

@@ -11,6 +11,7 @@
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/recurrent.hpp"
 #include "tensorlab/speech/models/common.hpp"
+#include "tensorlab/speech/models/deep_speech2/frames.hpp"
 
 namespace tensorlab::speech {
 

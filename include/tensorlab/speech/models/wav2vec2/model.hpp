@@ -15,6 +15,7 @@
 #include "tensorlab/ops/nonlinear.hpp"
 #include "tensorlab/ops/random_spans.hpp"
 #include "tensorlab/speech/models/common.hpp"
+#include "tensorlab/speech/models/wav2vec2/options.hpp"
 
 namespace tensorlab::detail::wav2vec2 {
 

@@ -1,4 +1,4 @@
-// What is known of the acoustic models without building one.
+// The sizes and rates of wav2vec2, and their limits.
 #pragma once
 
 #include <cstdint>
@@ -60,12 +60,6 @@ struct Wav2Vec2Options {
 }  // namespace speech
 
 namespace detail {
-
-inline constexpr std::int64_t asrt_stride = 8;
-constexpr std::int64_t asrt_frames(std::int64_t frames) { return frames / asrt_stride; }
-
-inline constexpr std::int64_t deep_speech2_stride = 2;
-constexpr std::int64_t deep_speech2_frames(std::int64_t frames) { return (frames + 1) / deep_speech2_stride; }
 
 /// Calls `f(name, field, lowest, highest)` for each number and list of numbers.
 template <class Options, class F>
