@@ -103,7 +103,7 @@ int evaluate(const Inference& inference, const std::filesystem::path& manifest, 
   if (evaluation.skipped.utterances == 0) return EXIT_SUCCESS;
   say_once(tl::detail::message(manifest, ": ", tl::detail::count_of(evaluation.skipped.utterances, "utterance"),
                                " could not be scored, so these figures are not for the whole corpus"));
-  tl::detail::meet("the end");  // a rank that fails ends the job, and the first may not have printed yet
+  tl::detail::rendezvous("the end");  // a rank that fails ends the job, and the first may not have printed yet
   return EXIT_FAILURE;
 }
 

@@ -1,7 +1,7 @@
 // The models are compiled apart from the rest, and by nvcc only for the GPU.
 #pragma once
 
-#include <tensorlab/speech/training/learner.hpp>
+#include <tensorlab/speech/training/trainable_model.hpp>
 
 #include "commands.hpp"
 

@@ -15,7 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <tensorlab/distributed/meeting.hpp>
+#include <tensorlab/distributed/rendezvous.hpp>
 #include <tensorlab/train/signals.hpp>
 #include <utility>
 #include <vector>
@@ -144,7 +144,7 @@ int run_job(int devices, char** argv) {
 
 void join_job() {
   if (std::getenv(started_mark) != nullptr) (void)std::signal(SIGUSR2, raise_closed_pipe);
-  tl::detail::meet("the start");
+  tl::detail::rendezvous("the start");
 }
 
 bool is_first_rank() { return tl::detail::job_place().rank == 0; }

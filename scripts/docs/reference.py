@@ -36,7 +36,7 @@ WHOLES = {
     "speech/folder/": "speech/model_folder.hpp",
     "speech/frontend/": "speech/features.hpp",
     "speech/text/": "speech/tokens.hpp",
-    "speech/training/learner.hpp": "speech/engine.hpp",
+    "speech/training/trainable_model.hpp": "speech/engine.hpp",
 }
 
 INDEX = """# API reference

@@ -1,4 +1,4 @@
-#include <tensorlab/speech/models/configured_model.hpp>
+#include <tensorlab/speech/models/variant.hpp>
 #include <tensorlab/speech/training/blank.hpp>
 
 #include "support/files.hpp"
@@ -24,7 +24,7 @@ TEST_CASE("the shapes that a folder's weights are checked against are those of t
   for (const std::string name : {"asrt251", "asrt251bn", "asrt261", "deepspeech2", "wav2vec2"}) {
     ModelConfig config{.name = name, .features = {.bins = 43}, .vocabulary = {TokenKind::chars, {"a", "b"}}};
     config.wav2vec2.num_hidden_layers = 2;
-    const tl::detail::ConfiguredModel<float, tl::Meta<tl::Cpu>> model(config);
+    const tl::detail::ModelVariant<float, tl::Meta<tl::Cpu>> model(config);
     std::map<std::string, tl::Shape> shapes;
     tl::nn::for_each_tensor(model, [&](const std::string& key, const auto& x) { shapes[key] = x.shape(); });
     for (const auto& [key, shape] : tl::detail::model_folder::sized_weights(config)) CHECK(shapes.at(key) == shape);

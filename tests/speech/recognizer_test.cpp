@@ -2,7 +2,7 @@
 #include <random>
 #include <tensorlab/speech/any_recognizer.hpp>
 #include <tensorlab/speech/features.hpp>
-#include <tensorlab/speech/models/configured_model.hpp>
+#include <tensorlab/speech/models/variant.hpp>
 #include <tensorlab/speech/recognition/memory.hpp>
 #include <tensorlab/speech/speed.hpp>
 
@@ -237,7 +237,7 @@ TEST_CASE("a config knows how many frames each model gives") {
   for (const std::string name : {"asrt251", "asrt261", "deepspeech2", "wav2vec2"}) {
     const ModelConfig config{.name = name,
                              .features = {name == "wav2vec2" ? FeatureKind::waveform : FeatureKind::log_mel}};
-    const tl::detail::ConfiguredModel<float, Meta> model(config);
+    const tl::detail::ModelVariant<float, Meta> model(config);
     const Features<Meta> features(config.features);
     for (const std::int64_t samples : {1279, 16000, 16159, 20000}) {
       CHECK(model(features(tl::Padded(tl::empty<float, Meta>({1, samples})))).size(1) == config.output_frames(samples));

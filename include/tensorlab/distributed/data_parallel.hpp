@@ -32,7 +32,7 @@ namespace distributed {
 /// Gives every rank the buffers of rank 0. Call it before evaluating, since batch norm has seen other batches on each.
 template <class Model>
 void broadcast_buffers(const Model& model) {
-  detail::meet("broadcast_buffers");
+  detail::rendezvous("broadcast_buffers");
   nn::for_each_tensor(model, []<class X>(const std::string& /*key*/, [[maybe_unused]] const X& x) {
     if constexpr (!detail::ParameterTensor<X>) detail::broadcast_in_place(x, 0);
   });
@@ -97,8 +97,8 @@ class DataParallel {
   /// while the answer is above 0, those without call `sit_out` in place of `backward`.
   [[nodiscard]] int count_batches(bool has_batch) const {
     int count = 0;
-    for (const detail::Note& note : detail::meet("the start of a step", {has_batch ? 1.0 : 0.0}))
-      count += static_cast<int>(note[0]);
+    for (const detail::RankValues& values : detail::rendezvous("the start of a step", {has_batch ? 1.0 : 0.0}))
+      count += static_cast<int>(values[0]);
     detail::NormSync::has_listeners = syncs_norms_ && count > 0 && count < world().size();
     return count;
   }
@@ -113,7 +113,7 @@ class DataParallel {
   /// does not wait for the device. A rank that sat out may pass an undefined one.
   template <class T, class Device>
   [[nodiscard]] Tensor<T, Device> mean(const Tensor<T, Device>& value) const {
-    detail::meet("DataParallel::mean");
+    detail::rendezvous("DataParallel::mean");
     auto part = share_ > 0 ? value.detach().reshape({}) * share_ : detail::filled<T, Device>({}, T(0));
     if (const auto* const means = dynamic_cast<const detail::TypedMeanWeights<Device>*>(means_.get()))
       part = means->corrected(part, value);
@@ -159,26 +159,27 @@ class DataParallel {
   void reduce(double weight, const std::function<void(double)>& run_backward) {
     begin(weight);
     detail::NormSync::end_pass();
-    const auto meet = [&, this] {
-      const detail::Note own{accumulated_ + weight, static_cast<double>(means_->size()), is_accumulating_ ? 1.0 : 0.0};
-      return detail::meet("DataParallel::backward", own, frozen_);
+    const auto rendezvous = [&, this] {
+      const detail::RankValues own{accumulated_ + weight, static_cast<double>(means_->size()),
+                                   is_accumulating_ ? 1.0 : 0.0};
+      return detail::rendezvous("DataParallel::backward", own, frozen_);
     };
-    std::vector<detail::Note> notes = meet();
+    std::vector<detail::RankValues> all_values = rendezvous();
     // Gradients that are already summed can only be weighted as a whole.
-    if (std::ranges::any_of(notes, [](const detail::Note& note) { return note[2] != 0; })) {
+    if (std::ranges::any_of(all_values, [](const detail::RankValues& values) { return values[2] != 0; })) {
       weight = means_->as_one_weight().value_or(weight);
-      notes = meet();
+      all_values = rendezvous();
     }
     double total = 0;
     std::set<double> mean_counts;
-    for (const detail::Note& note : notes) {
-      total += note[0];
-      if (note[0] > 0) mean_counts.insert(note[1]);
+    for (const detail::RankValues& values : all_values) {
+      total += values[0];
+      if (values[0] > 0) mean_counts.insert(values[1]);
     }
     if (total == 0) total = 1;
     share_ = (std::exchange(accumulated_, 0) + weight) / total;
     // Ranks that took different numbers of means, such as one for each row, cannot pair them up.
-    if (mean_counts.size() == 1 && notes.size() > 1) means_->weigh(std::llround(*mean_counts.begin()), share_);
+    if (mean_counts.size() == 1 && all_values.size() > 1) means_->weigh(std::llround(*mean_counts.begin()), share_);
     if (std::exchange(is_accumulating_, false)) {
       for (const auto& bucket : buckets_) bucket->scale(provisional_total_ / total);
     }

@@ -51,7 +51,7 @@ class Group {
   [[nodiscard]] int local_rank() const { return place_.local_rank; }
   [[nodiscard]] int local_size() const { return place_.local_size; }
 
-  void barrier() const { detail::meet("barrier"); }
+  void barrier() const { detail::rendezvous("barrier"); }
 
   /// Each element becomes the sum, or the like, of that element on all ranks.
   template <class T, class Device>
@@ -72,7 +72,7 @@ class Group {
   [[nodiscard]] Tensor<T, Device> all_gather(const Tensor<T, Device>& x) const {
     if constexpr (gate<op::AllGather, T, Device>()) {
       if (needs_gradient(x)) detail::fail("all_gather: the tensor needs a gradient, which would be lost; detach() it");
-      detail::meet("all_gather", {}, described(x));
+      detail::rendezvous("all_gather", {}, described(x));
       Shape shape = x.shape();
       shape.insert(0, size());
       const auto all = detail::allocate<T, Device>(shape);
@@ -92,17 +92,17 @@ class Group {
   }
 
   [[nodiscard]] std::string broadcast(std::string_view text, int root = 0) const {
-    detail::meet("broadcast", {}, from(root));
+    detail::rendezvous("broadcast", {}, from(root));
     return detail::gather_texts(rank() == root ? text : "")[root];
   }
 
   [[nodiscard]] std::vector<std::string> all_gather(std::string_view text) const {
-    detail::meet("all_gather", {}, "text");
+    detail::rendezvous("all_gather", {}, "text");
     return detail::gather_texts(text);
   }
 
   /// Throws on all ranks unless all give the same text. The message has `what`, and the first line that differs.
-  void check_same(std::string_view what, std::string_view text) const { detail::meet(what, {}, text); }
+  void check_same(std::string_view what, std::string_view text) const { detail::rendezvous(what, {}, text); }
 
   /// Calls `f`, which makes no collective call. If it throws on any rank, it throws on all: PeerFailed on the others.
   template <class F>
@@ -140,7 +140,7 @@ class Group {
   template <class Op, class T, class Device, class Argument>
   static void change(const char* name, const Tensor<T, Device>& x, std::string_view manner, Argument argument) {
     detail::begin_write(name, x);
-    detail::meet(name, {}, detail::message(described(x), ", ", manner));
+    detail::rendezvous(name, {}, detail::message(described(x), ", ", manner));
     const Tensor<T, Device> row = detail::packed(x);
     detail::exchange<Op, T, Device>(row.data(), row.numel(), argument, detail::Completion::now);
     if (row.data() != x.data()) x.copy_(row);

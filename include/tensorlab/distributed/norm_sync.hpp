@@ -34,7 +34,7 @@ class NormSync {
   /// Ends a forward or backward pass. A rank without a batch stays here until the others have ended theirs.
   static void end_pass() {
     while (has_listeners) {
-      const Note announced = std::ranges::max(meet(occasion));
+      const RankValues announced = std::ranges::max(rendezvous(occasion));
       if (announced[0] == 0) return;
       stand_ins().at(static_cast<int>(announced[1]))(static_cast<std::int64_t>(announced[0]));
     }
@@ -57,7 +57,7 @@ class NormSync {
 
   template <class Device>
   static void announce_and_sum(double* sums, std::int64_t count) {
-    if (has_listeners) meet(occasion, {static_cast<double>(count), number<Device>});
+    if (has_listeners) rendezvous(occasion, {static_cast<double>(count), number<Device>});
     sum<Device>(sums, count);
   }
 

@@ -112,7 +112,7 @@ void shard_optimizer(optim::Optimizer& optimizer, const Model& model) {
   });
   world().check_same("shard_optimizer", plan);
   detail::Delegation::begin(optimizer, foreign, [sends] {
-    detail::meet("a sharded optimizer's step");
+    detail::rendezvous("a sharded optimizer's step");
     for (const auto& send : sends) send();
     detail::transport().finish();
   });

@@ -13,7 +13,7 @@
 #include "tensorlab/ops/cat.hpp"
 #include "tensorlab/speech/evaluation.hpp"
 #include "tensorlab/speech/manifest/missing_files.hpp"
-#include "tensorlab/speech/recognition/hearing.hpp"
+#include "tensorlab/speech/recognition/batch_runner.hpp"
 #include "tensorlab/speech/recognition/passages.hpp"
 #include "tensorlab/speech/text_alignment.hpp"
 
@@ -45,8 +45,8 @@ inline std::string cut_short(const std::string& name, double seconds) {
 }
 
 /// Empty if it can be scored. The text of a recording that is cut short no longer fits it.
-inline std::string why_unusable(const speech::Utterance& utterance, const speech::Transcript& heard) {
-  return heard.truncated ? cut_short(utterance.audio, heard.seconds) : heard.error;
+inline std::string why_unusable(const speech::Utterance& utterance, const speech::Transcript& result) {
+  return result.truncated ? cut_short(utterance.audio, result.seconds) : result.error;
 }
 
 }  // namespace detail
@@ -74,7 +74,7 @@ class AnyRecognizer {
   }
 
   [[nodiscard]] Transcript transcribe(Samples samples, int sample_rate) const {
-    return hear_one(from_samples(samples, sample_rate), decoding({}));
+    return run_one(from_samples(samples, sample_rate), decoding({}));
   }
 
   /// `bytes` are those of an audio file.
@@ -82,35 +82,36 @@ class AnyRecognizer {
     const auto open = [&, this](std::size_t) {
       return detail::Recording(io::AudioReader::from_bytes(bytes, {.sample_rate = model_->sample_rate()}));
     };
-    return hear_one(open, decoding({}));
+    return run_one(open, decoding({}));
   }
 
   [[nodiscard]] Transcript transcribe_file(const std::filesystem::path& path) const {
     const Utterance whole{.audio = path};
-    return hear_one(from_files({&whole, 1}), decoding({}));
+    return run_one(from_files({&whole, 1}), decoding({}));
   }
 
   /// One result for each, in order. Their texts are not looked at, so `{.audio = path}` will do.
   [[nodiscard]] std::vector<Transcript> transcribe(std::span<const Utterance> utterances) const {
-    return hear(utterances.size(), from_files(utterances), decoding(utterances));
+    return run_each(utterances.size(), from_files(utterances), decoding(utterances));
   }
 
   /// The words of `text` as they are written, with their times. See `align_text`.
   [[nodiscard]] Transcript align(Samples samples, int sample_rate, std::string_view text) const {
     const Utterance spoken{.text = std::string(text)};
-    return hear_one(limited(from_samples(samples, sample_rate)), aligning({&spoken, 1}));
+    return run_one(limited(from_samples(samples, sample_rate)), aligning({&spoken, 1}));
   }
 
   [[nodiscard]] std::vector<Transcript> align(std::span<const Utterance> utterances) const {
-    return hear(utterances.size(), limited(from_files(utterances)), aligning(utterances));
+    return run_each(utterances.size(), limited(from_files(utterances)), aligning(utterances));
   }
 
   /// [frames, classes] for each. Throws if one cannot be used. In long digital silence, the blank is certain.
   [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const Utterance> utterances) const {
     std::vector<Tensor<float>> results(utterances.size());
     const auto keep = [&](std::size_t i, const Tensor<float>& values) { results[i] = values; };
-    for (const detail::Heard& heard : hearing().run(utterances.size(), limited(from_files(utterances)), giving(keep))) {
-      if (heard.failure) std::rethrow_exception(heard.failure);
+    for (const detail::RecordingResult& result :
+         runner().run(utterances.size(), limited(from_files(utterances)), giving(keep))) {
+      if (result.failure) std::rethrow_exception(result.failure);
     }
     return results;
   }
@@ -119,7 +120,7 @@ class AnyRecognizer {
   /// results have no text, but tell the length of each recording, or why it failed.
   [[nodiscard]] std::vector<Transcript> for_each_logits(std::span<const Utterance> utterances,
                                                         const UseLogits& use) const {
-    return hear(utterances.size(), limited(from_files(utterances)), giving(use));
+    return run_each(utterances.size(), limited(from_files(utterances)), giving(use));
   }
 
   /// Utterances whose audio cannot be used go to `warn` and are counted apart. Throws if that is all of them.
@@ -154,19 +155,20 @@ class AnyRecognizer {
   }
 
  private:
-  [[nodiscard]] detail::Hearing hearing() const { return {*model_, chunking_, batch_}; }
+  [[nodiscard]] detail::BatchRunner runner() const { return {*model_, chunking_, batch_}; }
 
-  [[nodiscard]] std::vector<Transcript> hear(std::size_t count, const detail::OpenRecording& open,
-                                             const detail::Listen& listen) const {
+  [[nodiscard]] std::vector<Transcript> run_each(std::size_t count, const detail::OpenRecording& open,
+                                                 const detail::DecodeRecording& decode) const {
     std::vector<Transcript> transcripts;
-    for (detail::Heard& heard : hearing().run(count, open, listen)) transcripts.push_back(std::move(heard.transcript));
+    for (detail::RecordingResult& result : runner().run(count, open, decode))
+      transcripts.push_back(std::move(result.transcript));
     return transcripts;
   }
 
-  [[nodiscard]] Transcript hear_one(const detail::OpenRecording& open, const detail::Listen& listen) const {
-    detail::Heard heard = std::move(hearing().run(1, open, listen)[0]);
-    if (heard.failure) std::rethrow_exception(heard.failure);
-    return std::move(heard.transcript);
+  [[nodiscard]] Transcript run_one(const detail::OpenRecording& open, const detail::DecodeRecording& decode) const {
+    detail::RecordingResult result = std::move(runner().run(1, open, decode)[0]);
+    if (result.failure) std::rethrow_exception(result.failure);
+    return std::move(result.transcript);
   }
 
   [[nodiscard]] detail::OpenRecording from_samples(Samples samples, int sample_rate) const {
@@ -203,14 +205,14 @@ class AnyRecognizer {
     return cat(pieces);
   }
 
-  [[nodiscard]] detail::Listen giving(UseLogits use) const {
+  [[nodiscard]] detail::DecodeRecording giving(UseLogits use) const {
     return [use = std::move(use), this](std::size_t i, const detail::LogitsFeed& feed) {
       use(i, gathered(feed, true));
       return Transcript();
     };
   }
 
-  [[nodiscard]] detail::Listen decoding(std::span<const Utterance> utterances) const {
+  [[nodiscard]] detail::DecodeRecording decoding(std::span<const Utterance> utterances) const {
     return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
       detail::PassageDecoder decoder(model_->vocabulary(), rules_.get(), chunking_.frames() + 1);
       feed({[&](const Tensor<float>& piece) { decoder.push(piece); },
@@ -219,7 +221,7 @@ class AnyRecognizer {
     };
   }
 
-  [[nodiscard]] detail::Listen aligning(std::span<const Utterance> utterances) const {
+  [[nodiscard]] detail::DecodeRecording aligning(std::span<const Utterance> utterances) const {
     return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
       return align_text(gathered(feed, false), utterances[i].text, model_->vocabulary(), model_->frame_seconds(),
                         utterances[i].begin);

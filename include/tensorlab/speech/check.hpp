@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tensorlab/speech/manifest.hpp"
-#include "tensorlab/speech/training/survey.hpp"
+#include "tensorlab/speech/training/corpus_scan.hpp"
 
 namespace tensorlab::speech {
 
@@ -129,12 +129,12 @@ struct CorpusReport {
 inline CorpusReport check_corpus(const std::filesystem::path& path, const ModelOptions& model = {},
                                  const ManifestOptions& options = {}) {
   const Manifest manifest = read_manifest(path, options);
-  const detail::ModelPlan plan(model, {&manifest, 1}, options.encoding);
-  const Vocabulary& vocabulary = plan.config.vocabulary;
+  const detail::ModelSetup setup(model, {&manifest, 1}, options.encoding);
+  const Vocabulary& vocabulary = setup.config.vocabulary;
   std::int64_t cache_bytes = 0;
-  const std::vector<detail::Clip> clips = detail::survey(manifest.utterances, plan, cache_bytes);
+  const std::vector<detail::Clip> clips = detail::scan_corpus(manifest.utterances, setup, cache_bytes);
 
-  CorpusReport report{.path = path, .format = manifest.format, .model = plan.config, .utterances = std::ssize(clips)};
+  CorpusReport report{.path = path, .format = manifest.format, .model = setup.config, .utterances = std::ssize(clips)};
   for (std::size_t i = 0; i < clips.size(); ++i) {
     const detail::Clip& clip = clips[i];
     const Utterance& utterance = manifest.utterances[i];
@@ -142,7 +142,7 @@ inline CorpusReport check_corpus(const std::filesystem::path& path, const ModelO
     report.empty_transcripts += tokens.empty() ? 1 : 0;
     for (const std::string& token : tokens) {
       ++report.tokens[token];
-      if (!plan.takes_tokens_from_corpus && !vocabulary.find(token)) ++report.unknown_tokens[token];
+      if (!setup.takes_tokens_from_corpus && !vocabulary.find(token)) ++report.unknown_tokens[token];
     }
     const double seconds = clip.seconds;
     if (clip.defect == detail::Defect::none) {

@@ -11,7 +11,7 @@
 #include "tensorlab/speech/decoding/host_rows.hpp"
 #include "tensorlab/speech/features.hpp"
 #include "tensorlab/speech/model_folder.hpp"
-#include "tensorlab/speech/models/configured_model.hpp"
+#include "tensorlab/speech/models/variant.hpp"
 #include "tensorlab/speech/recognition/batches.hpp"
 #include "tensorlab/speech/recognition/memory.hpp"
 
@@ -19,13 +19,13 @@ namespace tensorlab {
 namespace detail {
 
 template <class T, class Device>
-struct Network final : speech::AcousticModel {
+struct BuiltInAcousticModel final : speech::AcousticModel {
   speech::ModelConfig config;
   std::optional<InferenceMemory> memory;  // on Cpu
   speech::Features<Device> features;
-  ConfiguredModel<T, Device> layers;
+  ModelVariant<T, Device> layers;
 
-  explicit Network(speech::ModelConfig given)
+  explicit BuiltInAcousticModel(speech::ModelConfig given)
       : config(std::move(given)), memory(planned(config)), features(config.features), layers(config) {
     nn::set_training(layers, false);
   }
@@ -63,11 +63,11 @@ template <class T = float, class Device = Cpu>
 std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& folder) {
   folder.require_vocabulary();
   folder.check_sizes();
-  auto network = std::make_shared<detail::Network<T, Device>>(folder.config());
-  folder.load(network->layers);
+  auto model = std::make_shared<detail::BuiltInAcousticModel<T, Device>>(folder.config());
+  folder.load(model->layers);
   // Other threads may use it on other streams.
   synchronize<Device>();
-  return network;
+  return model;
 }
 
 }  // namespace speech

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "tensorlab/speech/training/learner.hpp"
+#include "tensorlab/speech/training/trainable_model.hpp"
 
 namespace tensorlab::speech {
 
@@ -79,10 +79,10 @@ inline ModelSummary summarize(const Engine& engine, const SummaryOptions& option
                              detail::ceil_div(output_frames, 3)};
   };
 
-  ModelSummary summary{engine.planner.summarize(step(options.batch)), engine.planner.plan(step(options.batch))};
+  ModelSummary summary{engine.estimator.summarize(step(options.batch)), engine.estimator.plan(step(options.batch))};
   summary.budget = budget ? *budget : engine.capacity();
   summary.largest_batch =
-      optim::largest_batch(summary.budget, [&](std::int64_t rows) { return engine.planner.plan(step(rows)); });
+      optim::largest_batch(summary.budget, [&](std::int64_t rows) { return engine.estimator.plan(step(rows)); });
   if (options.measure) summary.measured = engine.measure(step(options.batch));
   return summary;
 }

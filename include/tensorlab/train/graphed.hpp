@@ -60,7 +60,7 @@ void add_to_signature(std::string& signature, const X& x) {
 }
 
 /// For `with_each_tensor`. It notes the place of what it returns.
-struct Placing {
+struct PlaceRecorder {
   enum class Make : std::uint8_t { dense, fresh, outline } make;
   Places* places;
 
@@ -107,7 +107,7 @@ class GraphCache {
 template <int Slot>
 class GraphCache<Cuda<Slot>> {
   using Recorder = gpu::GraphRecorder<Cuda<Slot>>;
-  using Make = Placing::Make;
+  using Make = PlaceRecorder::Make;
 
  public:
   template <class Step, class Inputs>
@@ -129,20 +129,21 @@ class GraphCache<Cuda<Slot>> {
     }
     Entry& entry = found->second;
     Places given, wanted;
-    const Inputs dense = with_each_tensor(inputs, Placing{Make::dense, &given});
+    const Inputs dense = with_each_tensor(inputs, PlaceRecorder{Make::dense, &given});
     if (!entry.graph) {
       const bool is_recorded = record(options, entry, [&] {
-        const Inputs held = with_each_tensor(dense, Placing{Make::fresh, &entry.inputs});
+        const Inputs held = with_each_tensor(dense, PlaceRecorder{Make::fresh, &entry.inputs});
         // All results are made dense before any is dropped, or one could take another's place.
         Places unused;
-        const Result result = with_each_tensor(noting(entry.host, step, held), Placing{Make::dense, &unused});
-        entry.outline = std::make_shared<Result>(with_each_tensor(result, Placing{Make::outline, &entry.outputs}));
+        const Result result = with_each_tensor(noting(entry.host, step, held), PlaceRecorder{Make::dense, &unused});
+        entry.outline =
+            std::make_shared<Result>(with_each_tensor(result, PlaceRecorder{Make::outline, &entry.outputs}));
       });
       if (!is_recorded) return step(inputs);
       entry.host.finish();  // the result, which may have kept temporaries alive, is gone now
     }
     const Result& outline = *static_cast<const Result*>(entry.outline.get());
-    Result result = with_each_tensor(outline, Placing{Make::fresh, &wanted});
+    Result result = with_each_tensor(outline, PlaceRecorder{Make::fresh, &wanted});
     if (!recorder_->replay(entry, given, wanted)) {
       give_up();
       return step(inputs);

@@ -11,8 +11,8 @@
 
 #include "tensorlab/data/loader.hpp"
 #include "tensorlab/optim/optimizer.hpp"
+#include "tensorlab/train/checkpoint_manager.hpp"
 #include "tensorlab/train/hooks.hpp"
-#include "tensorlab/train/keeper.hpp"
 #include "tensorlab/train/signals.hpp"
 #include "tensorlab/train/step_profiler.hpp"
 
@@ -53,15 +53,16 @@ class TrainingLoop : public TrainingHooks {
   }
 
  protected:
-  struct Turn {
+  /// The batches that one step had.
+  struct StepBatches {
     int batches;     ///< On all ranks together; 0 at the end of an epoch.
     bool has_batch;  ///< On this one.
   };
 
-  struct Feed {
+  struct BatchSource {
     /// Dealt out from one pipeline, numbered alike on all ranks, or each rank's own.
     enum class Kind : std::uint8_t { dealt, counted, own } kind;
-    std::function<Turn()> learn;  ///< From the next batch.
+    std::function<StepBatches()> next_step;  ///< Trains on the next batch.
     std::function<data::Position()> position;
     std::function<void(const data::Position&)> seek;
     std::function<data::LoaderStats()> stats;
@@ -93,31 +94,31 @@ class TrainingLoop : public TrainingHooks {
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
-    input_failed_ = std::ranges::max(meet("the input of a step", {failure ? 1.0 : 0.0}))[0] != 0;
+    input_failed_ = std::ranges::max(rendezvous("the input of a step", {failure ? 1.0 : 0.0}))[0] != 0;
     if (input_failed_) group_.together([&] { failure ? std::rethrow_exception(failure) : void(); });
   }
 
   /// The model's loss is `make_loss()`, on a batch of so many rows.
   template <class MakeLoss>
-  Turn take_turn(bool has_batch, std::int64_t rows, const MakeLoss& make_loss) {
-    const Turn turn{parallel_ ? parallel_->count_batches(has_batch) : has_batch ? 1 : 0, has_batch};
-    if (turn.batches == 0) return turn;
+  StepBatches run_step(bool has_batch, std::int64_t rows, const MakeLoss& make_loss) {
+    const StepBatches taken{parallel_ ? parallel_->count_batches(has_batch) : has_batch ? 1 : 0, has_batch};
+    if (taken.batches == 0) return taken;
     rows_ = static_cast<double>(rows);
     weight_.reset();
-    run_.losses.add(descend(has_batch, make_loss, true));
-    return turn;
+    run_.losses.add(optimize(has_batch, make_loss, true));
+    return taken;
   }
 
-  /// For a process on its own. The rate is set first, since `step` may replay a `descend`.
+  /// For a process on its own. The rate is set first, since `step` may replay a call of `optimize`.
   template <class Step>
-  Turn take_graphed_turn(const Step& step) {
+  StepBatches run_graphed_step(const Step& step) {
     follow_schedule();
     run_.losses.add(step());
     return {1, true};
   }
 
   template <class MakeLoss>
-  auto descend(bool has_batch, const MakeLoss& make_loss, bool sets_lr) {
+  auto optimize(bool has_batch, const MakeLoss& make_loss, bool sets_lr) {
     const GradMode recording(true);
     optimizer_.zero_grad();
     TensorOf<std::remove_cvref_t<decltype(make_loss())>> loss;
@@ -135,47 +136,47 @@ class TrainingLoop : public TrainingHooks {
     return loss;
   }
 
-  void run(const Feed& feed) {
+  void run(const BatchSource& source) {
     if (std::exchange(has_run_, true)) fail("Trainer: fit runs once; make another trainer");
-    run_.position = {feed.position().seed};  // a loader that was used before starts again
-    run_.position_is_shared = feed.kind != Feed::Kind::own;
-    if (group_.size() > 1) join_ranks(feed);
+    run_.position = {source.position().seed};  // a loader that was used before starts again
+    run_.position_is_shared = source.kind != BatchSource::Kind::own;
+    if (group_.size() > 1) join_ranks(source);
     const auto say = [this](const std::string& line) { print(without_controls(line)); };
-    Keeper keeper(options_, optimizer_, state_, run_, say);
+    CheckpointManager checkpoints(options_, optimizer_, state_, run_, say);
     const data::Position start =
         run_.awaits_validation ? data::Position{run_.position.seed, epoch() + 1} : run_.position;
-    if (start != feed.position()) feed.seek(start);
+    if (start != source.position()) source.seek(start);
     std::optional<StopSignals> signals;
     if (!options_.folder.empty()) signals.emplace();
-    progress_.emplace(steps_for_the_bar(feed), options_.progress, step());
+    progress_.emplace(steps_for_the_bar(source), options_.progress, step());
     if (step() > 0 && is_finished()) print(message("the run has already ended, at step ", step()));
     if (!options_.profile.empty()) profiler_.emplace(options_.profile, say);
-    Agreed agreed;
+    SharedStatus agreed;
     const auto obey_signal = [&, this] {
       if (agreed.signal == 0) return;
       throw train::Interrupted(message("stopped by ", StopSignals::name_of(agreed.signal), " after step ", step(),
-                                       "; saved ", keeper.save(agreed.seconds)),
+                                       "; saved ", checkpoints.save(agreed.seconds)),
                                agreed.signal);
     };
     try {
       for (bool starts_epoch = true; !is_finished();) {
         obey_signal();
-        if (starts_epoch) begin_epoch(feed);
-        const Turn turn = run_.awaits_validation ? Turn{0, false} : feed.learn();
-        starts_epoch = turn.batches == 0;
-        starts_epoch ? end_epoch(feed, keeper, agreed.seconds) : end_step(feed, turn);
+        if (starts_epoch) begin_epoch(source);
+        const StepBatches taken = run_.awaits_validation ? StepBatches{0, false} : source.next_step();
+        starts_epoch = taken.batches == 0;
+        starts_epoch ? end_epoch(source, checkpoints, agreed.seconds) : end_step(source, taken);
         agreed = agree(signals);
-        if (!is_finished()) keeper.save_if_due(agreed.seconds, starts_epoch);
+        if (!is_finished()) checkpoints.save_if_due(agreed.seconds, starts_epoch);
       }
     } catch (const OutOfMemory&) {
       wind_down();
       // In a job, the others would not come to the checkpoint.
-      if (steps_here_ > 0 && !parallel_ && !input_failed_) keeper.try_to_save(seconds());
-      if (input_failed_) keeper.save_if_learned(seconds());
+      if (steps_here_ > 0 && !parallel_ && !input_failed_) checkpoints.try_to_save(seconds());
+      if (input_failed_) checkpoints.save_if_learned(seconds());
       throw;
     } catch (...) {
       wind_down();
-      if (input_failed_) keeper.save_if_learned(seconds());
+      if (input_failed_) checkpoints.save_if_learned(seconds());
       throw;
     }
     if (parallel_) model_.share_buffers();
@@ -183,8 +184,8 @@ class TrainingLoop : public TrainingHooks {
     wind_down();
     if (const std::int64_t skipped = losses().empty() ? 0 : checked_skips().first; skipped > 0)
       print(count_of(skipped, "step") + " had no finite gradient, and changed nothing");
-    if (!losses().empty()) unfinished_epoch_ = current_epoch(feed);
-    if (!options_.folder.empty()) keeper.save(seconds());
+    if (!losses().empty()) unfinished_epoch_ = current_epoch(source);
+    if (!options_.folder.empty()) checkpoints.save(seconds());
     agreed = agree(signals);
     obey_signal();
   }
@@ -194,7 +195,7 @@ class TrainingLoop : public TrainingHooks {
   train::TrainerOptions& options() { return options_; }
 
  private:
-  struct Agreed {
+  struct SharedStatus {
     int signal = 0;
     double seconds = 0;
   };
@@ -203,7 +204,7 @@ class TrainingLoop : public TrainingHooks {
     if (options_.schedule) optimizer_.set_lr(options_.schedule(run_.scheduled_step));
   }
 
-  void join_ranks(const Feed& feed) {
+  void join_ranks(const BatchSource& source) {
     const train::CheckpointOptions& saving = options_.checkpoints;
     std::string terms =
         message("epochs ", options_.epochs, "\nmax_steps ", options_.max_steps, "\nlr ", optimizer_.lr(),
@@ -211,25 +212,26 @@ class TrainingLoop : public TrainingHooks {
     terms += options_.folder.empty() ? "no checkpoints\n"
                                      : message("checkpoints every ", saving.every_seconds, " s, ", saving.every_steps,
                                                " steps and ", saving.every_epochs, " epochs\n");
-    if (feed.kind == Feed::Kind::dealt) terms += message("a loader with seed ", run_.position.seed, '\n');
+    if (source.kind == BatchSource::Kind::dealt) terms += message("a loader with seed ", run_.position.seed, '\n');
     for (const auto& [name, value] : options_.settings) terms += message(name, " '", value, "'\n");
     group_.check_same("the run's settings", terms);
     parallel_ = model_.join_ranks();
   }
 
   /// A signal or a `stop` on one rank holds for all, and all go by the clock of rank 0.
-  Agreed agree(const std::optional<StopSignals>& signals) {
-    const Note own{static_cast<double>(signals ? signals->received() : 0), run_.was_stopped ? 1.0 : 0.0, seconds()};
-    const std::vector<Note> notes = meet("the end of a step", own);
-    for (const Note& note : notes) run_.was_stopped = run_.was_stopped || note[1] != 0;
-    return {static_cast<int>(std::ranges::max(notes)[0]), notes[0][2]};
+  SharedStatus agree(const std::optional<StopSignals>& signals) {
+    const RankValues own{static_cast<double>(signals ? signals->received() : 0), run_.was_stopped ? 1.0 : 0.0,
+                         seconds()};
+    const std::vector<RankValues> all_values = rendezvous("the end of a step", own);
+    for (const RankValues& values : all_values) run_.was_stopped = run_.was_stopped || values[1] != 0;
+    return {static_cast<int>(std::ranges::max(all_values)[0]), all_values[0][2]};
   }
 
   /// 0 if that is not known.
-  [[nodiscard]] std::int64_t steps_for_the_bar(const Feed& feed) const {
+  [[nodiscard]] std::int64_t steps_for_the_bar(const BatchSource& source) const {
     if (options_.total_steps <= 0) return options_.max_steps == INT64_MAX ? 0 : options_.max_steps;
     const std::int64_t rest = std::max<std::int64_t>(options_.total_steps - run_.scheduled_step, 0);
-    return std::min(step() + rest / (feed.kind == Feed::Kind::dealt ? group_.size() : 1), options_.max_steps);
+    return std::min(step() + rest / (source.kind == BatchSource::Kind::dealt ? group_.size() : 1), options_.max_steps);
   }
 
   /// It names no last epoch that `max_steps` may keep the run from.
@@ -238,22 +240,22 @@ class TrainingLoop : public TrainingHooks {
     return message("epoch ", epoch() + 1, options_.max_steps == INT64_MAX ? message('/', options_.epochs) : "");
   }
 
-  void begin_epoch(const Feed& feed) {
+  void begin_epoch(const BatchSource& source) {
     model_.set_training(true);
-    feed.reset_stats();
+    source.reset_stats();
     if (before_epoch) before_epoch();
   }
 
-  void end_step(const Feed& feed, const Turn& turn) {
-    if (turn.has_batch) run_.position = feed.position();
-    run_.scheduled_step += feed.kind == Feed::Kind::dealt ? turn.batches : 1;
+  void end_step(const BatchSource& source, const StepBatches& taken) {
+    if (taken.has_batch) run_.position = source.position();
+    run_.scheduled_step += source.kind == BatchSource::Kind::dealt ? taken.batches : 1;
     ++run_.step;
     ++steps_here_;
     if (after_step) after_step();
     progress_->advance(std::exchange(amount_, 1));
     if (profiler_) profiler_->end_step();
     if (!progress_->due()) return;
-    blame_slow_input(feed);
+    warn_if_input_is_slow(source);
     progress_->show(bar_label(), mean_loss(losses()));
     if (on_progress) on_progress();
   }
@@ -264,32 +266,32 @@ class TrainingLoop : public TrainingHooks {
     const std::int64_t in_vain = skipped - run_.skipped_steps == steps ? run_.steps_in_vain + steps : 0;
     // A few in a row are what a loss scale needs to settle.
     bool is_scaled = false;  // a rank that has had no batch has not seen that the model needs a scale
-    for (const Note& note : meet("the end of an epoch", {optimizer_.scales_loss() ? 1.0 : 0.0}))
-      is_scaled = is_scaled || note[0] != 0;
+    for (const RankValues& values : rendezvous("the end of an epoch", {optimizer_.scales_loss() ? 1.0 : 0.0}))
+      is_scaled = is_scaled || values[0] != 0;
     if (in_vain <= (is_scaled ? 30 : 0)) return {skipped, in_vain};
     fail("train: no step of epoch ", epoch() + 1,
          " had a finite gradient; try a lower learning rate, or TENSORLAB_DETECT_NAN=1 to find the op");
   }
 
-  train::Epoch current_epoch(const Feed& feed) {
-    return {epoch() + 1, mean_loss(losses()), feed.stats().input_wait(), optimizer_.skipped_steps(), seconds()};
+  train::Epoch current_epoch(const BatchSource& source) {
+    return {epoch() + 1, mean_loss(losses()), source.stats().input_wait(), optimizer_.skipped_steps(), seconds()};
   }
 
-  void end_epoch(const Feed& feed, Keeper& keeper, double agreed_seconds) {
+  void end_epoch(const BatchSource& source, CheckpointManager& checkpoints, double agreed_seconds) {
     if (profiler_) profiler_->report();
     progress_->clear();
-    blame_slow_input(feed);
+    warn_if_input_is_slow(source);
     if (losses().empty()) fail("train: the loader gave no batch in epoch ", epoch() + 1);
     const auto [skipped, in_vain] = checked_skips();
     model_.set_training(false);
     if (parallel_) model_.share_buffers();
-    const train::Epoch ended = current_epoch(feed);
+    const train::Epoch ended = current_epoch(source);
     run_.awaits_validation = true;
     // Saving takes all ranks, though only one may have the hook.
     const bool wants_to_save = after_epoch && options_.checkpoints.before_validation;
-    if (std::ranges::max(meet("validation", {wants_to_save ? 1.0 : 0.0}))[0] != 0)
-      keeper.save_before_validation(agreed_seconds);
-    data::Position after_last_batch = std::exchange(run_.position, feed.position());
+    if (std::ranges::max(rendezvous("validation", {wants_to_save ? 1.0 : 0.0}))[0] != 0)
+      checkpoints.save_before_validation(agreed_seconds);
+    data::Position after_last_batch = std::exchange(run_.position, source.position());
     try {
       if (after_epoch) after_epoch(ended);
     } catch (...) {
@@ -302,9 +304,9 @@ class TrainingLoop : public TrainingHooks {
     run_.losses.values().clear();
   }
 
-  void blame_slow_input(const Feed& feed) {
-    const data::LoaderStats stats = feed.stats();
-    if (!stats.is_bottleneck() || std::exchange(has_blamed_input_, true)) return;
+  void warn_if_input_is_slow(const BatchSource& source) {
+    const data::LoaderStats stats = source.stats();
+    if (!stats.is_bottleneck() || std::exchange(has_warned_of_input_, true)) return;
     print(message("input is the bottleneck: training waited for batches ", fixed(100 * stats.input_wait(), 0),
                   "% of the time; ", options_.input_advice));
   }
@@ -328,7 +330,7 @@ class TrainingLoop : public TrainingHooks {
   std::int64_t steps_here_ = 0;
   double amount_ = 1, rows_ = 1;
   std::optional<double> weight_;
-  bool has_run_ = false, has_blamed_input_ = false, input_failed_ = false;
+  bool has_run_ = false, has_warned_of_input_ = false, input_failed_ = false;
 };
 
 }  // namespace tensorlab::detail

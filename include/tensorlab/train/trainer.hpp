@@ -72,7 +72,7 @@ class Trainer final : public detail::TrainingLoop {
   /// evaluation mode. A signal throws Interrupted.
   template <class Batch, class Device, class Loss>
   void fit(data::Loader<Batch, Device>& loader, const Loss& loss) {
-    fit_turns(loader, plain_turns(loss));
+    fit_steps(loader, eager_step(loss));
   }
 
   /// `fit` with each step, from the loss to the update, as a CUDA graph. The rules of `graphed` hold for `loss`, which
@@ -102,40 +102,40 @@ class Trainer final : public detail::TrainingLoop {
     options().settings["the number of steps in an epoch"] = std::to_string(steps);
     auto counter = data::make_loader(data::range(steps), {.seed = 0, .threads = 0});
     const auto loss_of = [&](std::int64_t /*number*/) { return loss(); };
-    fit_turns(counter, plain_turns(loss_of), Feed::Kind::counted);
+    fit_steps(counter, eager_step(loss_of), BatchSource::Kind::counted);
   }
 
  private:
   template <class Loss>
-  struct PlainTurns {
+  struct EagerStep {
     Trainer* trainer;
     const Loss* loss;
 
     template <class Batch>
-    Turn operator()(std::optional<Batch>& batch) const {
+    StepBatches operator()(std::optional<Batch>& batch) const {
       const auto make_loss = [&, this] { return (*loss)(*batch); };
-      return trainer->take_turn(batch.has_value(), batch ? detail::rows_of(*batch) : 0, make_loss);
+      return trainer->run_step(batch.has_value(), batch ? detail::rows_of(*batch) : 0, make_loss);
     }
   };
 
   template <class Loss>
-  PlainTurns<Loss> plain_turns(const Loss& loss) {
+  EagerStep<Loss> eager_step(const Loss& loss) {
     return {this, &loss};
   }
 
   template <class Batch, class Device, class InputsOf, class Loss>
   void fit_with_graphs(data::Loader<Batch, Device>& loader, const InputsOf& inputs_of, const Loss& loss) {
-    const auto descent = [&, this](const auto& inputs) {
-      return this->descend(true, [&] { return loss(inputs); }, false);
+    const auto whole_step = [&, this](const auto& inputs) {
+      return this->optimize(true, [&] { return loss(inputs); }, false);
     };
     const auto go_on = [this](const std::string& cause) { print(cause + "; steps run op by op"); };
-    auto replayed = graphed<Device>(descent, {options().max_graphs, go_on});
-    fit_turns(loader, [&, this](auto& batch) -> Turn {
+    auto replayed = graphed<Device>(whole_step, {options().max_graphs, go_on});
+    fit_steps(loader, [&, this](auto& batch) -> StepBatches {
       if (!batch) return {0, false};
       const auto& inputs = inputs_of(*batch);
       const detail::ModelSettings before = std::exchange(this->graphed_settings_, this->read_settings_());
       if (before != this->graphed_settings_) replayed.clear();
-      return this->take_graphed_turn([&] { return replayed(inputs); });
+      return this->run_graphed_step([&] { return replayed(inputs); });
     });
   }
 
@@ -153,8 +153,8 @@ class Trainer final : public detail::TrainingLoop {
     return *deals;
   }
 
-  template <class Batch, class Device, class TakeTurn>
-  void fit_turns(data::Loader<Batch, Device>& loader, const TakeTurn& take) {
+  template <class Batch, class Device, class TakeStep>
+  void fit_steps(data::Loader<Batch, Device>& loader, const TakeStep& take) {
     const distributed::Group& group = distributed::world();
     const bool deals = group.size() == 1 || deals_batches(loader);
     const std::optional<std::uint64_t> own_seed = loader.default_seed_for_run();
@@ -162,27 +162,28 @@ class Trainer final : public detail::TrainingLoop {
     // Ranks that deal read in one order, whatever each has given to manual_seed.
     const std::uint64_t agreed = deals ? std::stoull(group.broadcast(std::to_string(seed))) : seed;
     if (own_seed) loader.seek({agreed});
-    if (!deals) return fit_turns(loader, take, Feed::Kind::own);
+    if (!deals) return fit_steps(loader, take, BatchSource::Kind::own);
     const auto give_back = [](data::Loader<Batch, Device>* dealt) { dealt->deal(0, 1); };
     const std::unique_ptr<data::Loader<Batch, Device>, decltype(give_back)> lent(&loader, give_back);
     loader.deal(group.rank(), group.size());
-    fit_turns(loader, take, Feed::Kind::dealt);
+    fit_steps(loader, take, BatchSource::Kind::dealt);
   }
 
-  template <class Batch, class Device, class TakeTurn>
-  void fit_turns(data::Loader<Batch, Device>& loader, const TakeTurn& take, Feed::Kind kind) {
+  template <class Batch, class Device, class TakeStep>
+  void fit_steps(data::Loader<Batch, Device>& loader, const TakeStep& take, BatchSource::Kind kind) {
     bool waits_for_others = false;  // to end their epoch
-    const auto learn = [&] {
+    const auto next_step = [&] {
       decltype(loader.next()) batch;
       read_input([&] {
         if (auto next = waits_for_others ? std::nullopt : loader.next()) batch.emplace(std::move(*next));
       });
-      const Turn turn = take(batch);
-      waits_for_others = !batch && turn.batches > 0;
-      return turn;
+      const StepBatches taken = take(batch);
+      waits_for_others = !batch && taken.batches > 0;
+      return taken;
     };
-    run({kind, learn, [&] { return loader.position(); }, [&](const data::Position& position) { loader.seek(position); },
-         [&] { return loader.stats(); }, [&] { loader.reset_stats(); }});
+    run({kind, next_step, [&] { return loader.position(); },
+         [&](const data::Position& position) { loader.seek(position); }, [&] { return loader.stats(); },
+         [&] { loader.reset_stats(); }});
   }
 
   template <class Model>

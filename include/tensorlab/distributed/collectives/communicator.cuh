@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cuda/runtime.cuh"
-#include "tensorlab/distributed/meeting.hpp"
+#include "tensorlab/distributed/rendezvous.hpp"
 
 namespace tensorlab::detail::nccl {
 

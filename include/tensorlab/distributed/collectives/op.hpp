@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "tensorlab/distributed/meeting.hpp"
+#include "tensorlab/distributed/rendezvous.hpp"
 
 namespace tensorlab {
 namespace op {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "tensorlab/speech/acoustic_model.hpp"
-#include "tensorlab/speech/models/configured_model.hpp"
+#include "tensorlab/speech/models/variant.hpp"
 
 namespace tensorlab::detail {
 
@@ -29,7 +29,7 @@ struct InferenceMemory {
     const std::scoped_lock lock(mutex);
     const NoGrad no_grad;
     const std::int64_t before = memory_stats<Device>().allocated_bytes;
-    ConfiguredModel<T, Device> model(config);
+    ModelVariant<T, Device> model(config);
     nn::set_training(model, false);
     const std::int64_t built = memory_stats<Device>().allocated_bytes;
     reset_peak_memory<Device>();

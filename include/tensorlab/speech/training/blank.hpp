@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "tensorlab/distributed/group.hpp"
-#include "tensorlab/speech/training/learner.hpp"
-#include "tensorlab/speech/training/survey.hpp"
+#include "tensorlab/speech/training/corpus_scan.hpp"
+#include "tensorlab/speech/training/trainable_model.hpp"
 
 namespace tensorlab::detail {
 
@@ -19,12 +19,12 @@ namespace tensorlab::detail {
 inline constexpr const char* blank_setting = "the blank";
 
 /// Empty for a run that was begun without that setting, so that it still equals its checkpoints'.
-inline std::string blank_setting_of(const ModelPlan& plan) {
-  return plan.earlier.reads_literally ? "" : message(plan.config.vocabulary.blank());
+inline std::string blank_setting_of(const ModelSetup& setup) {
+  return setup.resumed.reads_literally ? "" : message(setup.config.vocabulary.blank());
 }
 
 /// From the `state` of the checkpoint that a run resumes from, if there is one.
-inline EarlierChoices earlier_choices(const std::optional<Json>& state) {
+inline ResumedChoices resumed_choices(const std::optional<Json>& state) {
   if (!state) return {};
   const std::string blank = model_folder::text_or((*state)["settings"], blank_setting, "");
   if (blank.empty()) return {.reads_literally = true};
@@ -63,7 +63,7 @@ inline std::vector<Tensor<float>> sample_logits(const speech::AcousticModel& mod
     try {
       samples = read_whole(open_utterance(utterances[i], model.sample_rate()));
     } catch (const FileError&) {
-      continue;  // the survey has reported it
+      continue;  // the scan of the corpus has reported it
     }
     if (std::ssize(samples) < 2 * model.frame_samples()) continue;  // it might give no frame
     samples.resize(std::min(samples.size(), seconds * model.sample_rate()));
@@ -73,33 +73,33 @@ inline std::vector<Tensor<float>> sample_logits(const speech::AcousticModel& mod
   return logits;
 }
 
-/// Gives a plan that fine-tunes a Hugging Face model that model's real blank.
-inline void settle_blank(ModelPlan& plan, const speech::Engine& engine, std::span<const speech::Utterance> utterances,
+/// Gives a setup that fine-tunes a Hugging Face model that model's real blank.
+inline void settle_blank(ModelSetup& setup, const speech::Engine& engine, std::span<const speech::Utterance> utterances,
                          const speech::MessageHandler& say) {
-  if (!plan.init || !plan.config.is_wav2vec2() || !plan.init->can_spell() || plan.earlier.reads_literally) return;
-  const speech::Vocabulary& vocabulary = plan.init->config().vocabulary;
+  if (!setup.init || !setup.config.is_wav2vec2() || !setup.init->can_spell() || setup.resumed.reads_literally) return;
+  const speech::Vocabulary& vocabulary = setup.init->config().vocabulary;
   if (std::ranges::count(vocabulary.tokens(), "") < 2) return;
-  if (const auto blank = plan.earlier.blank) {
+  if (const auto blank = setup.resumed.blank) {
     // A blank that does not fit is of another run, which the trainer refuses by its settings.
     const bool fits = *blank >= 0 && *blank < vocabulary.classes() && vocabulary.tokens()[*blank].empty();
-    if (fits && !plan.has_fresh_head) plan.set_blank_of_init(*blank);
+    if (fits && !setup.has_fresh_head) setup.set_blank_of_init(*blank);
     return;
   }
-  const std::int64_t own = blank_shown_by(sample_logits(*engine.load(*plan.init), utterances), vocabulary);
+  const std::int64_t own = blank_shown_by(sample_logits(*engine.load(*setup.init), utterances), vocabulary);
   const std::int64_t blank = std::stoll(distributed::world().broadcast(std::to_string(own)));
   if (blank == vocabulary.blank()) return;
-  say(message(plan.init->path(), ": the model's output shows that its blank is class ", blank,
+  say(message(setup.init->path(), ": the model's output shows that its blank is class ", blank,
               ", though pad_token_id is ", vocabulary.blank(), "; the new model will have its blank as the pad token"));
-  plan.set_blank_of_init(blank);
+  setup.set_blank_of_init(blank);
 }
 
-/// Call it when the corpus has been surveyed, and before the model is built. In a job, all ranks call it.
-inline void take_over_from_init(ModelPlan& plan, const speech::Engine& engine,
-                                std::span<const speech::Utterance> utterances, const std::filesystem::path& out,
-                                const speech::MessageHandler& say) {
-  if (!plan.init) return;
-  settle_blank(plan, engine, utterances, say);
-  const std::filesystem::path lm = plan.init->path() / model_folder::language_model_folder;
+/// Call it when the corpus has been scanned, and before the model is built. In a job, all ranks call it.
+inline void adopt_pretrained_model(ModelSetup& setup, const speech::Engine& engine,
+                                   std::span<const speech::Utterance> utterances, const std::filesystem::path& out,
+                                   const speech::MessageHandler& say) {
+  if (!setup.init) return;
+  settle_blank(setup, engine, utterances, say);
+  const std::filesystem::path lm = setup.init->path() / model_folder::language_model_folder;
   if (model_folder::is_present(lm) && !model_folder::is_present(out / model_folder::language_model_folder))
     say(message(lm, ": is not used in training or validation; to decode with it later, copy it into ", out));
 }

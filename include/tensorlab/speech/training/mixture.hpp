@@ -13,14 +13,14 @@
 
 #include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/speech/speed.hpp"
-#include "tensorlab/speech/training/learner.hpp"
+#include "tensorlab/speech/training/corpus_scan.hpp"
 #include "tensorlab/speech/training/noise.hpp"
-#include "tensorlab/speech/training/survey.hpp"
+#include "tensorlab/speech/training/trainable_model.hpp"
 
 namespace tensorlab::detail {
 
-/// One utterance as it is heard in one epoch.
-struct Draw {
+/// One utterance with the augmentation that one epoch gives it.
+struct EpochItem {
   const speech::Utterance* utterance;
   const Clip* clip;
   double speed;
@@ -30,7 +30,7 @@ struct Draw {
 
 struct EpochPlan {
   /// Of the first step for each rank, then of the second, and so on. A rank that one step has nothing for gets none.
-  std::vector<std::vector<Draw>> batches;
+  std::vector<std::vector<EpochItem>> batches;
   std::int64_t ranks = distributed::world().size();
   std::int64_t not_sped_up = 0;  ///< Utterances that keep their own speed, since their labels would no longer fit.
 
@@ -51,30 +51,30 @@ class Mixture {
     }
   };
 
-  /// Gives `plan` its tokens, if it waits for them. `resumed` is the `description` in the checkpoint that the run goes
+  /// Gives `setup` its tokens, if it waits for them. `resumed` is the `description` in the checkpoint that the run goes
   /// on from, if any. The other arguments must outlive this.
-  Mixture(std::span<const speech::Manifest> manifests, ModelPlan& plan, const speech::TrainOptions& options,
+  Mixture(std::span<const speech::Manifest> manifests, ModelSetup& setup, const speech::TrainOptions& options,
           const std::string& resumed, const speech::MessageHandler& say)
-      : config_(plan.config), options_(options), say_(say) {
+      : config_(setup.config), options_(options), say_(say) {
     const auto& noise = options.augment.noise;
     if (noise && *noise != "white") host_bytes_ -= noise_.emplace(*noise, config_.features.sample_rate).bytes();
     std::int64_t cache_bytes = cache_limit(0);
     for (std::size_t i = 0; i < manifests.size(); ++i) {
       corpora_.push_back({&manifests[i],
                           options.train[i].weight,
-                          survey(manifests[i].utterances, plan, cache_bytes, options.checkpoints.keep != 0),
+                          scan_corpus(manifests[i].utterances, setup, cache_bytes, options.checkpoints.keep != 0),
                           {}});
     }
     const bool is_from_1_0 = !resumed.empty() && resumed == description(true);
-    for (Corpus& corpus : corpora_) sort_out(corpus, plan, is_from_1_0);
-    if (!plan.takes_tokens_from_corpus) return;
+    for (Corpus& corpus : corpora_) select_usable(corpus, setup, is_from_1_0);
+    if (!setup.takes_tokens_from_corpus) return;
     std::set<std::string> tokens;
     for (const Corpus& corpus : corpora_) {
       for (const std::size_t i : corpus.usable)
         tokens.merge(config_.vocabulary.unknown_tokens(corpus.manifest->utterances[i].text));
     }
     if (tokens.empty()) fail<FileError>(manifests[0].path, ": every transcript is empty");
-    plan.take_tokens(tokens);
+    setup.take_tokens(tokens);
   }
 
   [[nodiscard]] const std::vector<Corpus>& corpora() const { return corpora_; }
@@ -137,7 +137,7 @@ class Mixture {
   [[nodiscard]] EpochPlan plan_epoch(std::int64_t epoch, const speech::BatchOptions& sizes) const {
     data::Random random(mixed_bits(options_.seed, epoch));
     EpochPlan plan;
-    std::vector<Draw> draws;
+    std::vector<EpochItem> items;
     std::vector<std::int64_t> lengths, places;
     for (const Corpus& corpus : corpora_) {
       const std::int64_t usable = std::ssize(corpus.usable);
@@ -153,7 +153,7 @@ class Mixture {
         lengths.push_back(length_at_speed(clip.length, speed));
         // Sorted exactly, the same utterances would meet in every epoch, and the copies of one in the same batch.
         places.push_back(std::llround(static_cast<double>(lengths.back()) * random.uniform(0.95, 1.05)));
-        draws.push_back({&corpus.manifest->utterances[i], &clip, speed, lengths.back(), random()});
+        items.push_back({&corpus.manifest->utterances[i], &clip, speed, lengths.back(), random()});
       }
     }
     std::vector<Batch> batches = group_by_length(lengths, config_.features.sample_rate, sizes, places);
@@ -162,8 +162,8 @@ class Mixture {
     for (std::uint64_t order = random(); plan.batches.size() < batches.size();) {
       const std::int64_t step = permuted(plan.steps(), std::ssize(batches) / plan.ranks, order);
       const Batch& batch = batches[step * plan.ranks + std::ssize(plan.batches) % plan.ranks];
-      std::vector<Draw>& rows = plan.batches.emplace_back();
-      for (const std::size_t i : batch) rows.push_back(draws[i]);
+      std::vector<EpochItem>& rows = plan.batches.emplace_back();
+      for (const std::size_t i : batch) rows.push_back(items[i]);
     }
     return plan;
   }
@@ -195,35 +195,35 @@ class Mixture {
   }
 
   /// An empty batch becomes an empty row, which has no loss.
-  [[nodiscard]] HostBatch load(BatchNotes notes, bool rounds) const {
-    const std::vector<Draw>& draws = notes.plan->batches[notes.index];
-    const std::size_t rows = std::max<std::size_t>(draws.size(), 1);
+  [[nodiscard]] HostBatch load(BatchInfo info, bool rounds) const {
+    const std::vector<EpochItem>& items = info.plan->batches[info.index];
+    const std::size_t rows = std::max<std::size_t>(items.size(), 1);
     std::vector<std::vector<float>> samples(rows), noise(rows);
     std::vector<std::vector<std::int64_t>> labels(rows);
 
-    for (std::size_t b = 0; b < draws.size(); ++b) {
-      const Draw& draw = draws[b];
+    for (std::size_t b = 0; b < items.size(); ++b) {
+      const EpochItem& item = items[b];
       std::vector<float> read;
-      if (draw.clip->samples.empty()) {
-        require_unchanged(*draw.utterance, [&, this] {
-          read = read_whole(open_utterance(*draw.utterance, config_.features.sample_rate));
-          const bool is_same = samples_checksum(read) == draw.clip->checksum;
-          if (draw.clip->omits_silence) read = without_long_silence(read, config_.features.sample_rate);
-          return is_same && std::ssize(read) == draw.clip->length;
+      if (item.clip->samples.empty()) {
+        require_unchanged(*item.utterance, [&, this] {
+          read = read_whole(open_utterance(*item.utterance, config_.features.sample_rate));
+          const bool is_same = samples_checksum(read) == item.clip->checksum;
+          if (item.clip->omits_silence) read = without_long_silence(read, config_.features.sample_rate);
+          return is_same && std::ssize(read) == item.clip->length;
         });
       }
-      const bool is_ready = !read.empty() && draw.speed == 1;
+      const bool is_ready = !read.empty() && item.speed == 1;
       samples[b] =
-          is_ready ? std::move(read) : speech::change_speed(read.empty() ? draw.clip->samples : read, draw.speed);
-      labels[b] = config_.vocabulary.encode(draw.utterance->text);
-      if (noise_) noise[b] = noise_->excerpt(draw.noise_bits, samples[b].size());
+          is_ready ? std::move(read) : speech::change_speed(read.empty() ? item.clip->samples : read, item.speed);
+      labels[b] = config_.vocabulary.encode(item.utterance->text);
+      if (noise_) noise[b] = noise_->excerpt(item.noise_bits, samples[b].size());
     }
     return {pad_rows<float>(samples, sample_rung, rounds),
             noise_ ? pad_rows<float>(noise, sample_rung, rounds) : Padded<float>(),
-            pad_rows<std::int64_t>(labels, label_rung, rounds), std::move(notes)};
+            pad_rows<std::int64_t>(labels, label_rung, rounds), std::move(info)};
   }
 
-  void sort_out(Corpus& corpus, const ModelPlan& plan, bool as_in_1_0) const {
+  void select_usable(Corpus& corpus, const ModelSetup& setup, bool as_in_1_0) const {
     const speech::Manifest& manifest = *corpus.manifest;
     bool lacks_tokens = false;
     std::size_t too_short = 0;
@@ -242,7 +242,7 @@ class Mixture {
       corpus.seconds += clip.seconds;
     }
     warn_skipped(say_, manifest, corpus.clips, [](const Clip& clip) { return clip.defect != Defect::none; });
-    const char* hint = lacks_tokens && !plan.has_fresh_head   ? "; --new-vocab would take the corpus's tokens"
+    const char* hint = lacks_tokens && !setup.has_fresh_head  ? "; --new-vocab would take the corpus's tokens"
                        : 20 * too_short > corpus.clips.size() ? hint_for_short_clips(config_)
                                                               : "";
     if (corpus.usable.empty())

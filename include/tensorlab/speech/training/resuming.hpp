@@ -25,7 +25,7 @@ inline std::optional<Json> resumed_state(const speech::TrainOptions& options) {
   return std::nullopt;
 }
 
-/// One of that checkpoint's `lasting_settings`, or nothing.
+/// One of that checkpoint's `run_settings`, or nothing.
 inline std::string resumed_setting(const speech::TrainOptions& options, const std::string& name) {
   const std::optional<Json> state = resumed_state(options);
   const Json* value = state ? (*state)["settings"].find(name) : nullptr;
@@ -33,8 +33,8 @@ inline std::string resumed_setting(const speech::TrainOptions& options, const st
 }
 
 /// A flag that is forgotten at a resume must not change the run unseen.
-inline std::map<std::string, std::string> lasting_settings(const speech::TrainOptions& options,
-                                                           const speech::ModelConfig& config, const Mixture& mixture) {
+inline std::map<std::string, std::string> run_settings(const speech::TrainOptions& options,
+                                                       const speech::ModelConfig& config, const Mixture& mixture) {
   const speech::AugmentOptions& augment = options.augment;
   const speech::FeatureOptions& features = config.features;
   std::string speeds, tokens;

@@ -12,8 +12,8 @@
 #include "tensorlab/optim/schedule.hpp"
 #include "tensorlab/speech/manifest.hpp"
 #include "tensorlab/speech/training/blank.hpp"
-#include "tensorlab/speech/training/fit_check.hpp"
 #include "tensorlab/speech/training/log.hpp"
+#include "tensorlab/speech/training/memory_check.hpp"
 #include "tensorlab/speech/training/option_checks.hpp"
 #include "tensorlab/speech/training/resuming.hpp"
 #include "tensorlab/speech/training/validation.hpp"
@@ -38,41 +38,41 @@ class TrainingRun {
       : options_(options),
         handlers_(handlers),
         manifests_(read_manifests(options)),
-        plan_(options.model, manifests_, options.manifests.encoding, earlier_choices(resumed_state(options))),
-        folder_(options, plan_.config),
-        log_(options, plan_.config, say_) {
-    if (options.augment.spec_augment && plan_.config.is_wav2vec2()) {
+        setup_(options.model, manifests_, options.manifests.encoding, resumed_choices(resumed_state(options))),
+        folder_(options, setup_.config),
+        log_(options, setup_.config, say_) {
+    if (options.augment.spec_augment && setup_.config.is_wav2vec2()) {
       fail("wav2vec2 masks its own frames; use --mask-time-prob, not --spec-augment");
     }
     if (options.valid) valid_ = speech::read_manifest(*options.valid, options.manifests);
   }
 
   void run(const speech::Engine& engine) {
-    Mixture mixture(manifests_, plan_, options_, resumed_setting(options_, "--train"), say_);
-    take_over_from_init(plan_, engine, manifests_[0].utterances, options_.out, say_);
-    const speech::ModelConfig& config = plan_.config;
+    Mixture mixture(manifests_, setup_, options_, resumed_setting(options_, "--train"), say_);
+    adopt_pretrained_model(setup_, engine, manifests_[0].utterances, options_.out, say_);
+    const speech::ModelConfig& config = setup_.config;
     say_(message(config.name, " at ", config.features.sample_rate, " Hz, with ", config.vocabulary.classes(),
                  " classes for ", token_noun(config.vocabulary.kind()), 's'));
     if (group_.size() > 1) say_(message(group_.size(), " ranks, each with batches of up to ", options_.batch.size));
     describe(mixture);
-    const FitCheck fit_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1);
-    const optim::MemoryPlan memory = fit_check.plan_for(options_.batch);
+    const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1);
+    const optim::MemoryPlan memory = memory_check.plan_for(options_.batch);
     // For a GPU, the host holds the weights while they are loaded, and the optimizer's state if it is gathered.
     mixture.make_room_for(engine.capacity == memory_capacity<Cpu> ? memory.total() : memory.fixed());
-    say_(fit_check.check(memory, options_.batch));
-    const std::unique_ptr<Learner> learner = engine.start_learning(plan_, options_);
-    const speech::AnyRecognizer recognizer(learner->model(), {.batch = options_.batch});
-    trainer_ = learner->make_trainer(trainer_options(mixture));
+    say_(memory_check.check(memory, options_.batch));
+    const std::unique_ptr<TrainableModel> model = engine.make_trainable(setup_, options_);
+    const speech::AnyRecognizer recognizer(model->model(), {.batch = options_.batch});
+    trainer_ = model->make_trainer(trainer_options(mixture));
     hook_into_trainer(mixture, recognizer);
     // Where the trainer cannot save a checkpoint for it, a closed terminal must not cost the model.
     SignalHandlers hangup;
     hangup.offer(SIGHUP, SignalHandlers::survive);
     try {
-      fit(*learner, mixture.batches(engine.rounds_shapes));
+      fit(*model, mixture.batches(engine.rounds_shapes));
       if (const auto& epoch = trainer_->unfinished_epoch()) end_at_max_steps(*epoch, mixture, recognizer);
       if (!leads_) return;
       if (log_.history.samples.empty()) log_.take_samples(recognizer, samples_);
-      folder_.save_model([&, this] { learner->save(options_.out); }, say_);
+      folder_.save_model([&, this] { model->save(options_.out); }, say_);
     } catch (const Error& error) {
       if (!batch_.plan || !leads_) throw;  // the folder's log is still another run's
       log_.history.ending =
@@ -95,16 +95,16 @@ class TrainingRun {
 
   void describe(const Mixture& mixture) {
     History& history = log_.history;
-    history.model = plan_.config.name;
+    history.model = setup_.config.name;
     history.planned_epochs = options_.epochs;
-    history.classes = plan_.config.vocabulary.classes();
+    history.classes = setup_.config.vocabulary.classes();
     for (const Mixture::Corpus& corpus : mixture.corpora()) {
       history.corpora.push_back(
           {corpus.manifest->path, corpus.weight, corpus.seconds, std::ssize(corpus.usable), corpus.skipped()});
     }
     history.audio = mixture.checksums();
     if (!valid_) return choose_samples(manifests_[0], mixture.corpora()[0].clips);
-    choose_samples(*valid_, validation_.emplace(*valid_, plan_, say_).clips());
+    choose_samples(*valid_, validation_.emplace(*valid_, setup_, say_).clips());
   }
 
   /// Spread over the manifest, and short enough to read.
@@ -119,9 +119,9 @@ class TrainingRun {
   train::TrainerOptions trainer_options(const Mixture& mixture) {
     // Later epochs may have a few batches more or less. The schedule and the bar count them as so many.
     nominal_steps_ = mixture.plan_epoch(1, options_.batch).steps();
-    const double usual_lr = plan_.config.is_wav2vec2()                         ? 1e-4
-                            : plan_.init || plan_.config.name == "deepspeech2" ? 5e-4
-                                                                               : 2e-3;
+    const double usual_lr = setup_.config.is_wav2vec2()                          ? 1e-4
+                            : setup_.init || setup_.config.name == "deepspeech2" ? 5e-4
+                                                                                 : 2e-3;
     schedule_ = {.max_lr = options_.lr.value_or(usual_lr), .total_steps = options_.epochs * nominal_steps_};
     train::TrainerOptions result{.epochs = options_.epochs, .max_steps = options_.max_steps};
     result.schedule = [this](std::int64_t /*step*/) {
@@ -130,8 +130,8 @@ class TrainingRun {
     if (options_.checkpoints.keep != 0)
       result.folder = checkpoint_folder(options_), result.checkpoints = options_.checkpoints;
     result.checkpoints.before_validation = result.checkpoints.before_validation && valid_;
-    result.settings = lasting_settings(options_, plan_.config, mixture);
-    result.settings[blank_setting] = blank_setting_of(plan_);
+    result.settings = run_settings(options_, setup_.config, mixture);
+    result.settings[blank_setting] = blank_setting_of(setup_);
     result.batching = message(options_.batch.size, ' ', options_.batch.max_frames, ' ', group_.size());
     result.max_graphs = options_.max_graphs;
     result.job = {.deal_batches = true,
@@ -209,24 +209,24 @@ class TrainingRun {
     if (handlers_.on_epoch) handlers_.on_epoch(report);
   }
 
-  void fit(Learner& learner, const data::Stream<HostBatch>& batches) {
-    const int rate = plan_.config.features.sample_rate;
+  void fit(TrainableModel& model, const data::Stream<HostBatch>& batches) {
+    const int rate = setup_.config.features.sample_rate;
     const int threads = options_.loader_threads.value_or(data::LoaderOptions().threads);
     try {
-      learner.fit(*trainer_, batches, {.seed = 0, .threads = threads, .epochs = options_.epochs},
-                  [&, this](const BatchNotes& notes) {
-                    batch_ = notes;
-                    double seconds = 0;
-                    for (const auto& batch :
-                         std::span(notes.plan->batches).subspan(notes.index - group_.rank(), group_.size())) {
-                      for (const Draw& draw : batch) seconds += static_cast<double>(draw.length) / rate;
-                    }
-                    log_.history.epoch_audio_seconds += seconds;
-                    trainer_->count_step_as(seconds);
-                  });
+      model.fit(
+          *trainer_, batches, {.seed = 0, .threads = threads, .epochs = options_.epochs},
+          [&, this](const BatchInfo& info) {
+            batch_ = info;
+            double seconds = 0;
+            for (const auto& batch : std::span(info.plan->batches).subspan(info.index - group_.rank(), group_.size())) {
+              for (const EpochItem& item : batch) seconds += static_cast<double>(item.length) / rate;
+            }
+            log_.history.epoch_audio_seconds += seconds;
+            trainer_->count_step_as(seconds);
+          });
     } catch (const OutOfMemory& error) {
       if (batch_.rows == 0) throw;
-      throw blame_batch(error, batch_.plan->batches[batch_.index], rate);
+      throw with_batch_details(error, batch_.plan->batches[batch_.index], rate);
     } catch (const train::Interrupted& stop) {
       // Nobody has asked for a finished run to go without its model.
       if (!trainer_->is_finished() || (stop.signal != SIGPIPE && stop.signal != SIGHUP)) throw;
@@ -271,12 +271,12 @@ class TrainingRun {
   speech::MessageHandler say_ = [this](const std::string& line) { trainer_ ? trainer_->print(line) : tell(line); };
   std::vector<speech::Manifest> manifests_;
   std::optional<speech::Manifest> valid_;
-  ModelPlan plan_;
+  ModelSetup setup_;
   OutputFolder folder_;
   TrainingLog log_;
   std::optional<Validation> validation_;
   std::vector<speech::Utterance> samples_;
-  BatchNotes batch_;  // of the last step
+  BatchInfo batch_;  // of the last step
   optim::OneCycle schedule_;
   std::int64_t nominal_steps_ = 0;
   double written_at_ = 0;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tensorlab/speech/distributed.hpp"
-#include "tensorlab/speech/training/survey.hpp"
+#include "tensorlab/speech/training/corpus_scan.hpp"
 
 namespace tensorlab::detail {
 
@@ -17,16 +17,16 @@ namespace tensorlab::detail {
 class Validation {
  public:
   /// What every epoch will skip is named now, and once. `manifest` must outlive this.
-  Validation(const speech::Manifest& manifest, const ModelPlan& plan, const speech::MessageHandler& say)
+  Validation(const speech::Manifest& manifest, const ModelSetup& setup, const speech::MessageHandler& say)
       : manifest_(manifest) {
     std::int64_t cache_bytes = 0;
-    clips_ = survey(manifest.utterances, plan, cache_bytes, true);
+    clips_ = scan_corpus(manifest.utterances, setup, cache_bytes, true);
     const std::int64_t skipped = warn_skipped(say, manifest, clips_, is_skipped);
     if (skipped == std::ssize(clips_))
       fail<FileError>(manifest.path, ": no utterance is usable; ", skipped, " skipped");
     say(message(manifest.path, ": ", count_of(std::ssize(clips_) - skipped, "utterance"), ", ",
                 skipped + std::ssize(manifest.unpaired), " skipped"));
-    warn_unknown_tokens(say, plan.config.vocabulary, manifest.utterances);
+    warn_unknown_tokens(say, setup.config.vocabulary, manifest.utterances);
     skipped_at_start_ = skipped;
     for (std::size_t i = 0; i < clips_.size(); ++i) {
       const speech::Utterance& utterance = manifest.utterances[i];

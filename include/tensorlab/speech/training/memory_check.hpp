@@ -11,35 +11,35 @@
 namespace tensorlab::detail {
 
 /// An allocation failure's message, with the batch that it happened in.
-inline OutOfMemory blame_batch(const OutOfMemory& error, std::span<const Draw> draws, int sample_rate) {
+inline OutOfMemory with_batch_details(const OutOfMemory& error, std::span<const EpochItem> items, int sample_rate) {
   std::string text =
-      message(error.what(), "\n  It was in a batch of ", count_of(std::ssize(draws), "utterance"), " of up to ",
-              static_cast<double>(std::ranges::max(draws, {}, &Draw::length).length) / sample_rate, " s: ");
-  for (const Draw& draw : draws) {
-    text += message(&draw == draws.data() ? "" : ", ",
-                    printable(message(draw.utterance->source, " (", draw.utterance->audio, ')')));
+      message(error.what(), "\n  It was in a batch of ", count_of(std::ssize(items), "utterance"), " of up to ",
+              static_cast<double>(std::ranges::max(items, {}, &EpochItem::length).length) / sample_rate, " s: ");
+  for (const EpochItem& item : items) {
+    text += message(&item == items.data() ? "" : ", ",
+                    printable(message(item.utterance->source, " (", item.utterance->audio, ')')));
   }
   const char* advice =
-      draws.size() > 1 ? "; resume with a smaller --batch or --max-frames" : "; cut the recording into shorter ones";
-  OutOfMemory blamed(text + (error.smaller_batch_may_help ? advice : ""));
-  blamed.smaller_batch_may_help = error.smaller_batch_may_help;
-  return blamed;
+      items.size() > 1 ? "; resume with a smaller --batch or --max-frames" : "; cut the recording into shorter ones";
+  OutOfMemory detailed(text + (error.smaller_batch_may_help ? advice : ""));
+  detailed.smaller_batch_may_help = error.smaller_batch_may_help;
+  return detailed;
 }
 
-class FitCheck {
+class MemoryCheck {
  public:
-  FitCheck(const speech::Engine& engine, const speech::ModelConfig& config, const Mixture& mixture,
-           int optimizer_shards)
+  MemoryCheck(const speech::Engine& engine, const speech::ModelConfig& config, const Mixture& mixture,
+              int optimizer_shards)
       : engine_(engine), config_(config), mixture_(mixture), optimizer_shards_(optimizer_shards) {}
 
   [[nodiscard]] optim::MemoryPlan plan_for(const speech::BatchOptions& sizes) const {
-    const std::vector<Draw> draws = largest_batch(sizes);
+    const std::vector<EpochItem> items = largest_batch(sizes);
     std::int64_t labels = 0;
-    for (const Draw& draw : draws)
-      labels = std::max(labels, std::ssize(config_.vocabulary.encode(draw.utterance->text)));
-    optim::MemoryPlan plan = engine_.planner.plan(
-        {&config_, config_.vocabulary.classes(), rounded(std::ssize(draws), 1),
-         config_.features.output_frames(rounded(longest(draws).length, sample_rung)), rounded(labels, label_rung)});
+    for (const EpochItem& item : items)
+      labels = std::max(labels, std::ssize(config_.vocabulary.encode(item.utterance->text)));
+    optim::MemoryPlan plan = engine_.estimator.plan(
+        {&config_, config_.vocabulary.classes(), rounded(std::ssize(items), 1),
+         config_.features.output_frames(rounded(longest(items).length, sample_rung)), rounded(labels, label_rung)});
     plan.optimizer_state /= optimizer_shards_;
     return plan;
   }
@@ -63,14 +63,14 @@ class FitCheck {
   }
 
  private:
-  static const Draw& longest(const std::vector<Draw>& draws) {
-    return *std::ranges::max_element(draws, {}, &Draw::length);
+  static const EpochItem& longest(const std::vector<EpochItem>& items) {
+    return *std::ranges::max_element(items, {}, &EpochItem::length);
   }
 
   /// That of the first epoch with the most samples, padding included.
-  [[nodiscard]] std::vector<Draw> largest_batch(const speech::BatchOptions& sizes) const {
-    return std::ranges::max(mixture_.plan_epoch(1, sizes).batches, {}, [this](const std::vector<Draw>& draws) {
-      return draws.empty() ? 0 : rounded(std::ssize(draws), 1) * rounded(longest(draws).length, sample_rung);
+  [[nodiscard]] std::vector<EpochItem> largest_batch(const speech::BatchOptions& sizes) const {
+    return std::ranges::max(mixture_.plan_epoch(1, sizes).batches, {}, [this](const std::vector<EpochItem>& items) {
+      return items.empty() ? 0 : rounded(std::ssize(items), 1) * rounded(longest(items).length, sample_rung);
     });
   }
 
@@ -83,9 +83,9 @@ class FitCheck {
     if (!optim::MemoryPlan{plan.weights, plan.gradients, plan.optimizer_state}.fits(capacity)) {
       return "the batch size is not the problem: choose a smaller model, or find more memory";
     }
-    const Draw draw = largest_batch({1, sizes.max_frames})[0];
-    return message("no batch size helps, since ", draw.utterance->source, " (", draw.utterance->audio,
-                   ") alone is too long at ", fixed(static_cast<double>(draw.length) / config_.features.sample_rate, 1),
+    const EpochItem item = largest_batch({1, sizes.max_frames})[0];
+    return message("no batch size helps, since ", item.utterance->source, " (", item.utterance->audio,
+                   ") alone is too long at ", fixed(static_cast<double>(item.length) / config_.features.sample_rate, 1),
                    " s: cut the longest recordings");
   }
 

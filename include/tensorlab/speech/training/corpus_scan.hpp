@@ -14,7 +14,7 @@
 #include "tensorlab/speech/any_recognizer.hpp"
 #include "tensorlab/speech/manifest/missing_files.hpp"
 #include "tensorlab/speech/training/checksums.hpp"
-#include "tensorlab/speech/training/model_plan.hpp"
+#include "tensorlab/speech/training/model_setup.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -78,18 +78,19 @@ inline const char* hint_for_short_clips(const speech::ModelConfig& config) {
 }
 
 /// Also takes long silence out of `samples`, as recognition does, unless the labels need its frames.
-inline void judge(Clip& clip, std::vector<float>& samples, const speech::Utterance& utterance, const ModelPlan& plan) {
-  const speech::Vocabulary& vocabulary = plan.config.vocabulary;
+inline void check_clip(Clip& clip, std::vector<float>& samples, const speech::Utterance& utterance,
+                       const ModelSetup& setup) {
+  const speech::Vocabulary& vocabulary = setup.config.vocabulary;
   const auto tokens = vocabulary.split(utterance.text);
   clip.frames_needed = std::max<std::int64_t>(ctc_frames_needed(tokens), 1);
-  std::vector<float> sound = without_long_silence(samples, plan.config.features.sample_rate);
+  std::vector<float> sound = without_long_silence(samples, setup.config.features.sample_rate);
   clip.omits_silence =
-      sound.size() < samples.size() && plan.config.output_frames(std::ssize(sound)) >= clip.frames_needed;
-  const bool has_no_sound = plan.config.output_frames(std::ssize(sound)) == 0;
+      sound.size() < samples.size() && setup.config.output_frames(std::ssize(sound)) >= clip.frames_needed;
+  const bool has_no_sound = setup.config.output_frames(std::ssize(sound)) == 0;
   if (clip.omits_silence) samples = std::move(sound);
   clip.length = std::ssize(samples);
-  const std::int64_t frames = plan.config.output_frames(clip.length);
-  if (!plan.takes_tokens_from_corpus && !vocabulary.try_encode(utterance.text)) {
+  const std::int64_t frames = setup.config.output_frames(clip.length);
+  if (!setup.takes_tokens_from_corpus && !vocabulary.try_encode(utterance.text)) {
     clip.defect = Defect::unknown_tokens;
     clip.cause =
         message(utterance.audio, ": the vocabulary lacks ", quoted_list(vocabulary.unknown_tokens(utterance.text)));
@@ -103,8 +104,8 @@ inline void judge(Clip& clip, std::vector<float>& samples, const speech::Utteran
 }
 
 /// A Clip for each utterance. Usable samples are kept as long as they fit `cache_bytes`, which is reduced by them.
-inline std::vector<Clip> survey(std::span<const speech::Utterance> utterances, const ModelPlan& plan,
-                                std::int64_t& cache_bytes, bool with_file_versions = false) {
+inline std::vector<Clip> scan_corpus(std::span<const speech::Utterance> utterances, const ModelSetup& setup,
+                                     std::int64_t& cache_bytes, bool with_file_versions = false) {
   std::vector<Clip> clips(utterances.size());
   std::unordered_map<std::string_view, std::size_t> first_in_file;
   for (std::size_t i = 0; with_file_versions && i < clips.size(); ++i)
@@ -116,14 +117,14 @@ inline std::vector<Clip> survey(std::span<const speech::Utterance> utterances, c
     try {
       if (with_file_versions && first_in_file.at(utterances[i].audio) == i)
         clip.file = FileVersion(utterances[i].audio);
-      io::AudioReader reader = open_utterance(utterances[i], plan.config.features.sample_rate);
+      io::AudioReader reader = open_utterance(utterances[i], setup.config.features.sample_rate);
       if (reader.expected_seconds() > speech::max_utterance_seconds) if_it_fails = Defect::too_long;
       const io::AudioInfo info = reader.info();
       std::vector<float> samples = read_whole(std::move(reader));
       clip.info = info;
-      clip.seconds = static_cast<double>(samples.size()) / plan.config.features.sample_rate;
+      clip.seconds = static_cast<double>(samples.size()) / setup.config.features.sample_rate;
       clip.checksum = samples_checksum(samples);
-      judge(clip, samples, utterances[i], plan);
+      check_clip(clip, samples, utterances[i], setup);
       if (clip.defect != Defect::none) return;
       const std::int64_t left = room -= clip.length * std::int64_t{sizeof(float)};
       if (left >= 0) clip.samples = samples;
@@ -138,7 +139,7 @@ inline std::vector<Clip> survey(std::span<const speech::Utterance> utterances, c
   return clips;
 }
 
-/// It looks for no file unless the survey has missed one.
+/// It looks for no file unless the scan has missed one.
 inline MissingFiles missing_files(std::span<const speech::Utterance> utterances, std::span<const Clip> clips) {
   return MissingFiles(std::ranges::count(clips, Defect::missing, &Clip::defect) > 0 ? utterances : utterances.first(0));
 }

@@ -10,10 +10,10 @@ namespace tensorlab::detail {
 
 /// A module with the keys of the model that it holds.
 template <class T, class Device>
-class ConfiguredModel {
+class ModelVariant {
  public:
-  explicit ConfiguredModel(const speech::ModelConfig& config) : ConfiguredModel(config, config.vocabulary.classes()) {}
-  ConfiguredModel(const speech::ModelConfig& config, std::int64_t classes) : model_(make(config, classes)) {}
+  explicit ModelVariant(const speech::ModelConfig& config) : ModelVariant(config, config.vocabulary.classes()) {}
+  ModelVariant(const speech::ModelConfig& config, std::int64_t classes) : model_(make(config, classes)) {}
 
   template <class F>
   void for_each_member(F&& f) {

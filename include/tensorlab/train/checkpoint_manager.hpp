@@ -1,4 +1,4 @@
-// Decides when a run is saved, and what it goes on from.
+// Decides when a run is saved, and what it resumes from.
 #pragma once
 
 #include <cstdint>
@@ -43,11 +43,11 @@ struct RunState {
 };
 
 /// In a job, all ranks make the same calls. Only rank 0 writes, and all read.
-class Keeper {
+class CheckpointManager {
  public:
   /// Restores all that it is given, if the options say so.
-  Keeper(const train::TrainerOptions& options, optim::Optimizer& optimizer, TrainingState& state, RunState& run,
-         std::function<void(const std::string&)> say)
+  CheckpointManager(const train::TrainerOptions& options, optim::Optimizer& optimizer, TrainingState& state,
+                    RunState& run, std::function<void(const std::string&)> say)
       : options_(options), optimizer_(optimizer), state_(state), run_(run), say_(std::move(say)) {
     const train::CheckpointOptions& wanted = options.checkpoints;
     if (wanted.resume && wanted.overwrite) fail("Trainer: it cannot both resume and overwrite");

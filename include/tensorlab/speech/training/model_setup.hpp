@@ -16,61 +16,62 @@
 
 namespace tensorlab::detail {
 
-struct Glimpse {
+struct AudioHeader {
   const speech::Utterance* utterance;
   int sample_rate;
   double seconds;
 };
 
 /// The headers of about a hundred recordings of each corpus.
-inline std::vector<Glimpse> glimpse(std::span<const speech::Manifest> manifests) {
-  std::vector<Glimpse> seen;
+inline std::vector<AudioHeader> sample_audio_headers(std::span<const speech::Manifest> manifests) {
+  std::vector<AudioHeader> headers;
   for (const speech::Manifest& manifest : manifests) {
     for (std::size_t i = 0; i < manifest.utterances.size();
-         i += seen.empty() ? 1 : manifest.utterances.size() / 100 + 1) {
+         i += headers.empty() ? 1 : manifest.utterances.size() / 100 + 1) {
       const speech::Utterance& utterance = manifest.utterances[i];
       try {
         const io::AudioReader reader(utterance.audio, {std::nullopt, utterance.channel, utterance.begin, utterance.end,
                                                        utterance.may_end_sooner});
         if (is_sample_rate(reader.sample_rate()))
-          seen.push_back({&utterance, reader.sample_rate(), reader.expected_seconds()});
+          headers.push_back({&utterance, reader.sample_rate(), reader.expected_seconds()});
       } catch (const FileError&) {
         continue;  // it is reported when it is read
       }
     }
   }
-  return seen;
+  return headers;
 }
 
 /// Of equally common rates, the lowest. Above 16 kHz, mel bins would go to sounds that say little about words.
-inline int usual_sample_rate(std::span<const Glimpse> seen) {
+inline int usual_sample_rate(std::span<const AudioHeader> headers) {
   constexpr int highest = 16000;
   std::map<int, int> counts{{highest, 0}};
-  for (const Glimpse& recording : seen) ++counts[std::min(recording.sample_rate, highest)];
+  for (const AudioHeader& header : headers) ++counts[std::min(header.sample_rate, highest)];
   return std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
 }
 
 /// What the checkpoint that a run resumes from has already decided.
-struct EarlierChoices {
+struct ResumedChoices {
   /// The checkpoint is from a release that took tags for text and the pad token for the blank.
   bool reads_literally = false;
   std::optional<std::int64_t> blank;
 };
 
-class ModelPlan {
+class ModelSetup {
  public:
   speech::ModelConfig config;
   std::optional<speech::ModelFolder> init;
   bool has_fresh_head = true;
   /// Until `take_tokens`, the vocabulary has only its kind and its normaliser.
   bool takes_tokens_from_corpus = false;
-  EarlierChoices earlier;
+  ResumedChoices resumed;
 
-  ModelPlan(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
-            const std::string& encoding, const EarlierChoices& resumed = {})
-      : earlier(resumed) {
-    const std::vector<Glimpse> seen = options.init ? std::vector<Glimpse>() : glimpse(manifests);
-    options.init ? start_from_folder(options) : start_from_scratch(options, seen);
+  ModelSetup(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
+             const std::string& encoding, const ResumedChoices& choices = {})
+      : resumed(choices) {
+    const std::vector<AudioHeader> headers =
+        options.init ? std::vector<AudioHeader>() : sample_audio_headers(manifests);
+    options.init ? start_from_folder(options) : start_from_scratch(options, headers);
     if (has_fresh_head) choose_vocabulary(options, manifests, encoding);
     if (options.dropout) {
       speech::Wav2Vec2Options& other = config.wav2vec2;
@@ -84,7 +85,7 @@ class ModelPlan {
       config.wav2vec2.apply_spec_augment = true;
     }
     check_options(config);
-    if (!options.init && !options.name && has_too_few_frames(seen)) config.name = "deepspeech2";
+    if (!options.init && !options.name && has_too_few_frames(headers)) config.name = "deepspeech2";
   }
 
   void take_tokens(const std::set<std::string>& tokens) {
@@ -111,29 +112,29 @@ class ModelPlan {
     speech::ModelFolder& folder = init.emplace(*options.init);
     if (!has_fresh_head) folder.require_vocabulary();
     folder.check_sizes();
-    if (earlier.reads_literally && folder.config().is_wav2vec2())
+    if (resumed.reads_literally && folder.config().is_wav2vec2())
       folder.set_vocabulary(model_folder::hugging_face::literal_vocabulary(folder.config()));
     config = folder.config();
   }
 
   /// English has more letters in a second than ASRT's models have frames.
-  [[nodiscard]] bool has_too_few_frames(std::span<const Glimpse> seen) const {
-    const auto misfits = std::ranges::count_if(seen, [this](const Glimpse& recording) {
-      const auto tokens = config.vocabulary.split(recording.utterance->text);
-      const double seconds = std::min(recording.seconds, 1e6);
+  [[nodiscard]] bool has_too_few_frames(std::span<const AudioHeader> headers) const {
+    const auto misfits = std::ranges::count_if(headers, [this](const AudioHeader& header) {
+      const auto tokens = config.vocabulary.split(header.utterance->text);
+      const double seconds = std::min(header.seconds, 1e6);
       return seconds > 0 &&
              config.output_frames(std::llround(seconds * config.features.sample_rate)) < ctc_frames_needed(tokens);
     });
-    return 20 * misfits > std::ssize(seen);
+    return 20 * misfits > std::ssize(headers);
   }
 
-  void start_from_scratch(const speech::ModelOptions& options, std::span<const Glimpse> seen) {
+  void start_from_scratch(const speech::ModelOptions& options, std::span<const AudioHeader> headers) {
     if (options.new_vocabulary) fail("--new-vocab needs --init");
     if (options.name == "wav2vec2") fail("wav2vec2 is not trained from scratch; name a pretrained folder with --init");
     config.name = options.name.value_or(config.name);
     const auto kind = options.features.value_or(speech::FeatureKind::log_mel);
     const int rate =
-        options.sample_rate.value_or(kind == speech::FeatureKind::spectrogram ? 16000 : usual_sample_rate(seen));
+        options.sample_rate.value_or(kind == speech::FeatureKind::spectrogram ? 16000 : usual_sample_rate(headers));
     config.features = {kind, rate, options.bins.value_or(speech::FeatureOptions{kind, rate}.bins)};
   }
 
@@ -145,7 +146,7 @@ class ModelPlan {
     const bool has_dictionary = !options.vocabulary && first.dictionary && kind == TokenKind::syllables;
     vocabulary_options_ = {
         options.blank.value_or(has_dictionary ? speech::BlankPlace::last : speech::BlankPlace::first),
-        options.normalizer.value_or(speech::TextNormalizer()), earlier.reads_literally};
+        options.normalizer.value_or(speech::TextNormalizer()), resumed.reads_literally};
     const auto& list = has_dictionary ? first.dictionary : options.vocabulary;
     takes_tokens_from_corpus = !list;
     set_vocabulary(list ? speech::read_vocabulary(*list, kind, vocabulary_options_, {encoding})
@@ -161,7 +162,7 @@ class ModelPlan {
       blank += blank == 0 ? 0 : 1;
     }
     speech::TextNormalizer normalizer = vocabulary.normalizer();
-    if (!takes_tokens_from_corpus && !earlier.reads_literally && is_unspaced(vocabulary)) normalizer.drop_spaces = true;
+    if (!takes_tokens_from_corpus && !resumed.reads_literally && is_unspaced(vocabulary)) normalizer.drop_spaces = true;
     config.vocabulary = speech::Vocabulary::from_classes(vocabulary.kind(), classes, blank, normalizer);
   }
 

@@ -20,27 +20,27 @@ namespace tensorlab::detail {
 using LogitsFeed = std::function<void(const LogitsSink&)>;
 using OpenRecording = std::function<Recording(std::size_t index)>;
 /// Is called on many threads at once.
-using Listen = std::function<speech::Transcript(std::size_t index, const LogitsFeed& feed)>;
+using DecodeRecording = std::function<speech::Transcript(std::size_t index, const LogitsFeed& feed)>;
 
-struct Heard {
+struct RecordingResult {
   speech::Transcript transcript;
   std::exception_ptr failure;
 };
 
-class Hearing {
+class BatchRunner {
  public:
-  Hearing(const speech::AcousticModel& model, const Chunking& chunking, const speech::BatchOptions& batch)
-      : Hearing(model, chunking, batch, model.limits()) {}
+  BatchRunner(const speech::AcousticModel& model, const Chunking& chunking, const speech::BatchOptions& batch)
+      : BatchRunner(model, chunking, batch, model.limits()) {}
 
-  std::vector<Heard> run(std::size_t count, const OpenRecording& open, const Listen& listen) const {
-    std::vector<Heard> results;
+  std::vector<RecordingResult> run(std::size_t count, const OpenRecording& open, const DecodeRecording& decode) const {
+    std::vector<RecordingResult> results;
     while (results.size() < count) {
       std::vector<Item> items = read_group(results.size(), count, open);
-      run_batches(items, listen);
+      run_batches(items, decode);
       for (Item& item : items) {
         if (item.is_long)
-          finish(item, listen, [&, this](const LogitsSink& sink) { chunking_.run(item.recording, sink); });
-        results.push_back(std::move(item.heard));
+          finish(item, decode, [&, this](const LogitsSink& sink) { chunking_.run(item.recording, sink); });
+        results.push_back(std::move(item.result));
       }
     }
     return results;
@@ -53,11 +53,11 @@ class Hearing {
     bool is_long = false;
     std::vector<Tensor<float>> logits;  // of a short one's segments
     std::size_t segments_left = 0;
-    Heard heard;
+    RecordingResult result;
   };
 
-  Hearing(const speech::AcousticModel& model, const Chunking& chunking, const speech::BatchOptions& batch,
-          const speech::SampleLimits& limits)
+  BatchRunner(const speech::AcousticModel& model, const Chunking& chunking, const speech::BatchOptions& batch,
+              const speech::SampleLimits& limits)
       : model_(model), chunking_(chunking.within(limits.clip)), batch_(batch) {
     batch_.max_frames = std::clamp<std::int64_t>(limits.batch / samples_in_10_ms(), 1, batch.max_frames);
   }
@@ -90,14 +90,14 @@ class Hearing {
       throw;
     } catch (const Error& error) {
       const bool is_named = dynamic_cast<const FileError*>(&error) != nullptr;
-      item.heard.transcript.error = is_named ? error.what() : message(item.recording.name, ": ", error.what());
-      item.heard.failure = std::current_exception();
+      item.result.transcript.error = is_named ? error.what() : message(item.recording.name, ": ", error.what());
+      item.result.failure = std::current_exception();
     }
   }
 
-  void finish(Item& item, const Listen& listen, const LogitsFeed& feed) const {
+  void finish(Item& item, const DecodeRecording& decode, const LogitsFeed& feed) const {
     attempt(item, [&, this] {
-      speech::Transcript& transcript = item.heard.transcript = listen(item.index, feed);
+      speech::Transcript& transcript = item.result.transcript = decode(item.index, feed);
       transcript.seconds = static_cast<double>(item.recording.length()) / model_.sample_rate();
       transcript.truncated = item.recording.truncated();
     });
@@ -115,8 +115,8 @@ class Hearing {
     });
   }
 
-  void finish_short(Item& item, const Listen& listen) const {
-    finish(item, listen, [&, this](const LogitsSink& sink) {
+  void finish_short(Item& item, const DecodeRecording& decode) const {
+    finish(item, decode, [&, this](const LogitsSink& sink) {
       Timeline timeline(sink, model_.frame_samples());
       for (std::size_t i = 0; i < item.logits.size(); ++i) {
         timeline.start(item.recording.segments()[i]);
@@ -126,12 +126,12 @@ class Hearing {
   }
 
   /// A batch that does not fit in memory is tried again one by one.
-  void run_batches(std::vector<Item>& items, const Listen& listen) const {
+  void run_batches(std::vector<Item>& items, const DecodeRecording& decode) const {
     std::vector<std::pair<Item*, std::size_t>> owners;  // of each clip, with the index of its segment
     std::vector<speech::Samples> clips;
     std::vector<std::int64_t> lengths;
     for (Item& item : items) {
-      if (item.is_long || item.heard.failure) continue;
+      if (item.is_long || item.result.failure) continue;
       item.logits.resize(item.recording.segments().size());
       for (std::size_t i = 0; i < item.logits.size(); ++i) {
         if (item.recording.segments()[i].samples.empty()) continue;
@@ -139,7 +139,7 @@ class Hearing {
         lengths.push_back(std::ssize(clips.emplace_back(item.recording.segments()[i].samples)));
         ++item.segments_left;
       }
-      if (item.segments_left == 0) finish_short(item, listen);
+      if (item.segments_left == 0) finish_short(item, decode);
     }
     for (std::vector<Batch> waiting = group_by_length(lengths, model_.sample_rate(), batch_); !waiting.empty();) {
       const Batch batch = std::move(waiting.back());
@@ -161,7 +161,7 @@ class Hearing {
         item->logits[segment] = rows[b];
         if (--item->segments_left == 0) complete.push_back(item);
       }
-      for_each_item(complete.size(), [&, this](std::size_t i) { finish_short(*complete[i], listen); });
+      for_each_item(complete.size(), [&, this](std::size_t i) { finish_short(*complete[i], decode); });
     }
   }
 

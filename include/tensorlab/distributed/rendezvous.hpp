@@ -36,7 +36,7 @@ inline std::vector<std::string> gather_texts(std::string_view own) {
 }
 
 /// Each text is an occasion, and its terms on further lines.
-[[noreturn]] inline void fail_to_meet(const std::vector<std::string>& texts) {
+[[noreturn]] inline void fail_rendezvous(const std::vector<std::string>& texts) {
   const auto other = std::ranges::find_if(texts, [&](const std::string& text) { return text != texts[0]; });
   const std::size_t same = std::ranges::mismatch(texts[0], *other).in1 - texts[0].begin();
   const std::size_t start = texts[0].substr(0, same).rfind('\n') + 1;
@@ -50,24 +50,25 @@ inline std::vector<std::string> gather_texts(std::string_view own) {
                                term(texts[0]), ", but rank ", other - texts.begin(), " has ", term(*other));
 }
 
-using Note = std::array<double, 3>;
+using RankValues = std::array<double, 3>;
 
-/// Waits for all ranks, and gives each one's note. All throw unless all come for one occasion, on the same terms.
-inline std::vector<Note> meet(std::string_view occasion, const Note& own = {}, std::string_view terms = {}) {
+/// Waits for all ranks, and gives each one's values. All throw unless all come for one occasion, on the same terms.
+inline std::vector<RankValues> rendezvous(std::string_view occasion, const RankValues& own = {},
+                                          std::string_view terms = {}) {
   if (transport().place.size == 1) return {own};
-  struct Visitor {
+  struct Entry {
     std::uint64_t hash;
-    Note note;
+    RankValues values;
   };
   const std::string text = message(occasion, '\n', terms);
   std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
   for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
-  std::vector<Note> notes;
-  for (const Visitor& visitor : gather_values(Visitor{hash, own})) {
-    if (visitor.hash != hash) fail_to_meet(gather_texts(text));
-    notes.push_back(visitor.note);
+  std::vector<RankValues> all_values;
+  for (const Entry& entry : gather_values(Entry{hash, own})) {
+    if (entry.hash != hash) fail_rendezvous(gather_texts(text));
+    all_values.push_back(entry.values);
   }
-  return notes;
+  return all_values;
 }
 
 }  // namespace tensorlab::detail

@@ -12,7 +12,7 @@
 #include "tensorlab/nn/summary.hpp"
 #include "tensorlab/optim/memory_plan.hpp"
 #include "tensorlab/speech/acoustic_model.hpp"
-#include "tensorlab/speech/training/model_plan.hpp"
+#include "tensorlab/speech/training/model_setup.hpp"
 #include "tensorlab/train/trainer.hpp"
 
 namespace tensorlab {
@@ -21,28 +21,29 @@ namespace detail {
 struct EpochPlan;
 
 /// What the host knows of a batch.
-struct BatchNotes {
+struct BatchInfo {
   std::shared_ptr<const EpochPlan> plan;
   std::int64_t index = 0;  ///< In that plan.
   std::int64_t rows = 0;   ///< That are utterances.
 };
 
 /// Samples; recorded noise of their lengths, or undefined; and labels.
-using HostBatch = std::tuple<Padded<float>, Padded<float>, Padded<std::int64_t>, BatchNotes>;
+using HostBatch = std::tuple<Padded<float>, Padded<float>, Padded<std::int64_t>, BatchInfo>;
 
-class Learner {
+/// A model with its optimizer, for any dtype and device.
+class TrainableModel {
  public:
-  Learner() = default;
-  Learner(const Learner&) = delete;
-  Learner& operator=(const Learner&) = delete;
-  virtual ~Learner() = default;
+  TrainableModel() = default;
+  TrainableModel(const TrainableModel&) = delete;
+  TrainableModel& operator=(const TrainableModel&) = delete;
+  virtual ~TrainableModel() = default;
 
   /// For use between epochs.
   [[nodiscard]] virtual std::shared_ptr<const speech::AcousticModel> model() const = 0;
   virtual std::unique_ptr<train::Trainer> make_trainer(train::TrainerOptions options) = 0;
   /// `before_step` sees each batch.
   virtual void fit(train::Trainer& trainer, const data::Stream<HostBatch>& batches, const data::LoaderOptions& options,
-                   const std::function<void(const BatchNotes&)>& before_step) = 0;
+                   const std::function<void(const BatchInfo&)>& before_step) = 0;
   virtual void save(const std::filesystem::path& folder) const = 0;
 };
 
@@ -53,7 +54,7 @@ struct StepShape {
 };
 
 /// What can be said of a dtype's models without a device.
-struct Planner {
+struct StepEstimator {
   nn::Summary (*summarize)(const StepShape& shape);
   optim::MemoryPlan (*plan)(const StepShape& shape);
 };
@@ -65,8 +66,9 @@ namespace speech {
 /// The code for one dtype and device, as a value, for programs that choose them at run time. See `engine_for`.
 struct Engine {
   std::shared_ptr<const AcousticModel> (*load)(const ModelFolder& folder);  ///< `load_acoustic_model`.
-  std::unique_ptr<detail::Learner> (*start_learning)(const detail::ModelPlan& plan, const TrainOptions& options);
-  detail::Planner planner;
+  std::unique_ptr<detail::TrainableModel> (*make_trainable)(const detail::ModelSetup& setup,
+                                                            const TrainOptions& options);
+  detail::StepEstimator estimator;
   optim::MemoryPlan (*measure)(const detail::StepShape& shape);
   std::int64_t (*capacity)();  ///< Internal.
   bool rounds_shapes;          ///< Internal.
