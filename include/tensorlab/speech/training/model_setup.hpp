@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/io/audio.hpp"
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
 #include "tensorlab/speech/model_folder.hpp"
 #include "tensorlab/speech/options.hpp"
+#include "tensorlab/speech/recognition/recording.hpp"
 
 namespace tensorlab::detail {
 
@@ -30,8 +30,7 @@ inline std::vector<AudioHeader> sample_audio_headers(std::span<const speech::Man
          i += headers.empty() ? 1 : manifest.utterances.size() / 100 + 1) {
       const speech::Utterance& utterance = manifest.utterances[i];
       try {
-        const io::AudioReader reader(utterance.audio, {std::nullopt, utterance.channel, utterance.begin, utterance.end,
-                                                       utterance.may_end_sooner});
+        const io::AudioReader reader = open_utterance(utterance, std::nullopt);
         if (is_sample_rate(reader.sample_rate()))
           headers.push_back({&utterance, reader.sample_rate(), reader.expected_seconds()});
       } catch (const FileError&) {

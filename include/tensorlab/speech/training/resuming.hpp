@@ -26,8 +26,7 @@ inline std::optional<Json> resumed_state(const speech::TrainOptions& options) {
 }
 
 /// One of that checkpoint's `run_settings`, or nothing.
-inline std::string resumed_setting(const speech::TrainOptions& options, const std::string& name) {
-  const std::optional<Json> state = resumed_state(options);
+inline std::string resumed_setting(const std::optional<Json>& state, const std::string& name) {
   const Json* value = state ? (*state)["settings"].find(name) : nullptr;
   return value != nullptr ? percent_decoded(value->text()) : "";
 }

@@ -38,7 +38,8 @@ class TrainingRun {
       : options_(options),
         handlers_(handlers),
         manifests_(read_manifests(options)),
-        setup_(options.model, manifests_, options.manifests.encoding, resumed_choices(resumed_state(options))),
+        resumed_(resumed_state(options)),
+        setup_(options.model, manifests_, options.manifests.encoding, resumed_choices(resumed_)),
         folder_(options, setup_.config),
         log_(options, setup_.config, say_) {
     if (options.augment.spec_augment && setup_.config.is_wav2vec2()) {
@@ -48,7 +49,7 @@ class TrainingRun {
   }
 
   void run(const speech::Engine& engine) {
-    Mixture mixture(manifests_, setup_, options_, resumed_setting(options_, "--train"), say_);
+    Mixture mixture(manifests_, setup_, options_, resumed_setting(resumed_, "--train"), say_);
     adopt_pretrained_model(setup_, engine, manifests_[0].utterances, options_.out, say_);
     const speech::ModelConfig& config = setup_.config;
     say_(message(config.name, " at ", config.features.sample_rate, " Hz, with ", config.vocabulary.classes(),
@@ -271,6 +272,7 @@ class TrainingRun {
   speech::MessageHandler say_ = [this](const std::string& line) { trainer_ ? trainer_->print(line) : tell(line); };
   std::vector<speech::Manifest> manifests_;
   std::optional<speech::Manifest> valid_;
+  std::optional<Json> resumed_;
   ModelSetup setup_;
   OutputFolder folder_;
   TrainingLog log_;
