@@ -7,6 +7,7 @@
 
 #include "flags.hpp"
 #include "job.hpp"
+#include "option_flags.hpp"
 #include "terminal.hpp"
 
 namespace speech = tensorlab::speech;
@@ -184,6 +185,7 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   (void)std::signal(SIGXFSZ, [](int /*signal*/) {});  // a write past a file size limit then fails with a message
+  tensorlab::detail::format_option = format_as_flag;
   try {
     const int status = CommandLine().run(argc, argv);
     if (!std::cout.flush() || std::ferror(stdout) != 0) throw std::runtime_error("cannot write to the standard output");

@@ -3,6 +3,7 @@
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(host_compiler "${CMAKE_CXX_COMPILER}" ${header_flags})
 tensorlab_test(build.layers LABELS build COMMAND ${python} "${here}/layers_test.py")
+tensorlab_test(build.option-names LABELS build COMMAND ${python} "${here}/option_names_test.py")
 tensorlab_test(build.headers.host LABELS build COMMAND ${python} "${here}/headers_test.py" host ${host_compiler})
 tensorlab_test(build.rejected.host LABELS build COMMAND ${python} "${here}/rejected_test.py" host ${host_compiler})
 tensorlab_test(build.discarded LABELS build COMMAND bash "${here}/discarded_test.sh" ${host_compiler})

@@ -92,10 +92,14 @@ test_released_run() {
   released_run "$tiny_wav2vec2"
   # The release skipped such a row, so its run has the same checksum with it.
   cp whole/low.wav memo.m4a && printf 'memo.m4a\tlow\n' >>released.tsv
+  # The release stored its settings under other keys. Only the one that has changed is named.
+  expect 1 "${released[@]}" --out released --resume --gain 3
+  grep -q "other settings; --gain was '0', but is '3'\$" stderr || fail "the changed setting is not named alone"
   expect 0 "${released[@]}" --out released --resume --max-steps 6
   says stderr "memo.m4a: could not be read when the run started; skipped"
   says stderr "resuming from released/checkpoints/step-00000004-epoch-0001"
   losses >got
+  grep -q '"AugmentOptions::gain_db"' released/checkpoints/step-00000006-*/state.json || fail "the old keys are written"
   expect 0 "${released[@]}" --out released --resume
   losses | tail -n 1 >>got
   tail -n 2 released-losses | paste - got | awk '{ if (($1 - $2) ^ 2 > (0.001 * $1) ^ 2) bad = 1 } END { exit bad || NR != 2 }' ||

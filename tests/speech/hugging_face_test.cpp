@@ -95,7 +95,7 @@ TEST_CASE("Hugging Face: a missing parameter is an error, but a model that was o
   std::filesystem::remove(copy / "vocab.json");
   copy.rename_keys([](const std::string& key) { return key.starts_with("lm_head") ? "" : key.substr(9); });
   const ModelFolder pretrained(copy.path());
-  CHECK_THROWS_SAYING(tl::FileError, pretrained.require_vocabulary(), "--new-vocab");
+  CHECK_THROWS_SAYING(tl::FileError, pretrained.require_vocabulary(), "ModelOptions::new_vocabulary");
   CHECK_THROWS_SAYING(tl::FileError, pretrained.load(model), "missing: lm_head.weight, lm_head.bias");
   const auto head = model.lm_head.weight.to_vector();
   pretrained.load(model, pretrained.config(), true);

@@ -63,13 +63,13 @@ TEST_CASE("manifest: an encoding that cannot be known is asked for, and then obe
   const std::string gbk = "path\ttext\na.wav\t\xC4\xE3\xBA\xC3\n";
   CHECK_THROWS_SAYING(tl::FileError, rows(gbk),
                       "m.tsv:2: this is not UTF-8 text; save the file as UTF-8, or name its "
-                      "encoding, as in --encoding gbk");
+                      "encoding, as in encoding = gbk");
   CHECK(rows(gbk, "gbk") == Rows{"a.wav|你好"});
   CHECK(rows("a.wav\t\xC2\xA5\n", "gbk") == Rows{"a.wav|楼"});  // in UTF-8, that is a yen sign
   CHECK(rows("\uFEFFa.wav\t你好\n", "gbk") == Rows{"a.wav|你好"});
   CHECK_THROWS_SAYING(tl::FileError, rows(gbk + "b.wav\t\xC4", "gbk"), "m.tsv:3: damaged gbk text");
   CHECK_THROWS_SAYING(tl::FileError, rows(gbk, "klingon"), "m.tsv: there is no encoding 'klingon'");
-  CHECK_THROWS_SAYING(tl::FileError, rows(bytes_of<char16_t>(u"a.wav\tx")), "--encoding utf-16le");
+  CHECK_THROWS_SAYING(tl::FileError, rows(bytes_of<char16_t>(u"a.wav\tx")), "as in encoding = utf-16le");
   CHECK(rows(bytes_of<char16_t>(u"a.wav\tx"), "utf-16le") == Rows{"a.wav|x"});
 }
 

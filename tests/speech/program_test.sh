@@ -261,6 +261,10 @@ test_refusals() {
   says stderr "cannot be chosen"
   expect 1 train --train train.tsv --out x --init model --tokens chars --device cpu
   says stderr "add --new-vocab"
+  # A message names options by their flags, but leaves the user's own text as it is.
+  printf 'ModelOptions::init.wav\tlow\n' >field.tsv
+  expect 1 train --train field.tsv --out x --device cpu
+  says stderr "ModelOptions::init.wav is missing, for 1 of 1 utterance; if the paths start from another folder, name it with --audio-root"
   mkdir mine && echo notes >mine/report.html
   expect 1 train --train train.tsv --out mine --device cpu
   says stderr "mine/report.html: exists and was not written by tensorlab"

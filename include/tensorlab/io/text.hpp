@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/io/file.hpp"
 #include "tensorlab/io/inflater.hpp"
 #include "tensorlab/io/unicode.hpp"
@@ -159,8 +160,9 @@ class LineReader {
     if (is_text(line)) return line;
     const bool has_zero = line.find('\0') != std::string_view::npos;
     refuse(has_zero ? "this has a zero byte" : "this is not UTF-8 text",
-           "; save the file as UTF-8, or name its encoding, as in --encoding ",
-           has_zero ? "utf-16le" : "gbk or --encoding cp1252");
+           "; save the file as UTF-8, or name its encoding, as in ",
+           has_zero ? option_name("encoding", "utf-16le")
+                    : option_name("encoding", "gbk") + " or " + option_name("encoding", "cp1252"));
   }
 
   std::shared_ptr<const InputFile> file_;

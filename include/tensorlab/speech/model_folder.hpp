@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/folder/inheritance.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
@@ -122,8 +123,9 @@ class ModelFolder {
                               "tokenizer was saved, which for a Trainer's checkpoint is often the one above");
     }
     detail::fail<FileError>(path_, has_head() ? ": has no vocabulary" : ": has no last layer",
-                            "; a model that was only pretrained must first be fine-tuned, "
-                            "with train --init DIR --new-vocab");
+                            "; a model that was only pretrained must first be fine-tuned: train with ",
+                            detail::option_name("ModelOptions::init", "DIR"), " and ",
+                            detail::option_name("ModelOptions::new_vocabulary"));
   }
 
   /// Internal: throws if the model that `config` names would be much larger than the weights. Call it before building.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/data/position.hpp"
 #include "tensorlab/distributed/data_parallel.hpp"
 #include "tensorlab/optim/optimizer.hpp"
@@ -41,6 +42,18 @@ struct RunState {
   LossLog losses;
   std::map<std::string, Generator> generators;  ///< By device.
 };
+
+/// The settings in a checkpoint's `state`, under the keys that they have now.
+inline std::map<std::string, std::string> stored_settings(const Json& state,
+                                                          const std::map<std::string, std::string>& former_keys) {
+  std::map<std::string, std::string> settings;
+  for (const Json& setting : state["settings"].members()) {
+    const std::string key = percent_decoded(setting.key());
+    const auto renamed = former_keys.find(key);
+    settings[renamed == former_keys.end() ? key : renamed->second] = percent_decoded(setting.text());
+  }
+  return settings;
+}
 
 /// In a job, all ranks make the same calls. Only rank 0 writes, and all read.
 class CheckpointManager {
@@ -189,13 +202,13 @@ class CheckpointManager {
 
   void check_settings(const TrainingState::Opened& checkpoint) const {
     std::map<std::string, std::pair<std::string, std::string>> both;
-    for (const Json& before : checkpoint.loop["settings"].members())
-      both[percent_decoded(before.key())].first = percent_decoded(before.text());
+    for (const auto& [name, value] : stored_settings(checkpoint.loop, options_.former_setting_keys))
+      both[name].first = value;
     for (const auto& [name, value] : options_.settings) both[name].second = value;
     std::string changes;
     for (const auto& [name, values] : both) {
       if (values.first != values.second)
-        changes += message("; ", name, " was '", values.first, "', but is '", values.second, "'");
+        changes += message("; ", option_name(name), " was '", values.first, "', but is '", values.second, "'");
     }
     if (!changes.empty()) fail(checkpoint.folder, ": is from a run with other settings", changes);
   }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/data/loader.hpp"
 #include "tensorlab/optim/optimizer.hpp"
 #include "tensorlab/train/checkpoint_manager.hpp"
@@ -213,7 +214,7 @@ class TrainingLoop : public TrainingHooks {
                                      : message("checkpoints every ", saving.every_seconds, " s, ", saving.every_steps,
                                                " steps and ", saving.every_epochs, " epochs\n");
     if (source.kind == BatchSource::Kind::dealt) terms += message("a loader with seed ", run_.position.seed, '\n');
-    for (const auto& [name, value] : options_.settings) terms += message(name, " '", value, "'\n");
+    for (const auto& [name, value] : options_.settings) terms += message(option_name(name), " '", value, "'\n");
     group_.check_same("the run's settings", terms);
     parallel_ = model_.join_ranks();
   }

@@ -49,6 +49,8 @@ struct TrainerOptions {
   CheckpointOptions checkpoints;
   /// Settings by name. A run does not go on from a checkpoint that has others.
   std::map<std::string, std::string> settings;
+  /// Internal: from the key that a setting has in older checkpoints to the one that it has now.
+  std::map<std::string, std::string> former_setting_keys;
   /// What decides the batches, such as their size. If a checkpoint has another, the epoch that it was in starts again.
   std::string batching;
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tensorlab/base/numbers.hpp"
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/utterance.hpp"
 
 namespace tensorlab::detail {
@@ -33,7 +34,7 @@ class MissingFiles {
         message(first->source, ": ", first->audio,
                 paths_.size() > 1 ? message(" and ", count_of(std::ssize(paths_) - 1, "more file"), " are") : " is",
                 " missing, for ", affected, " of ", count_of(std::ssize(utterances), "utterance"),
-                "; if the paths start from another folder, name it with --audio-root");
+                "; if the paths start from another folder, name it with ", option_name("ManifestOptions::audio_root"));
   }
 
   /// Empty if few are missing.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/manifest/folders.hpp"
 #include "tensorlab/speech/manifest/locate.hpp"
 
@@ -55,8 +56,10 @@ inline void check_transcripts_exist(std::span<speech::Utterance* const> rows) {
                           : message(", nor ", row->text, " (line ", row->source.line, ')');
   }
   if (missing == 0) return;
+  const std::string advice =
+      "; give the folder that the paths start from with " + option_name("ManifestOptions::audio_root");
   fail<FileError>(named, missing > most_named ? message(", nor ", missing - most_named, " more") : "",
-                  missing == std::ssize(rows) ? "; give the folder that the paths start from with --audio-root" : "");
+                  missing == std::ssize(rows) ? advice : "");
 }
 
 /// Replaces each path with the text of its file. The files are looked for as the recordings are.

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/any_recognizer.hpp"
 #include "tensorlab/speech/manifest/missing_files.hpp"
 #include "tensorlab/speech/training/checksums.hpp"
@@ -73,8 +74,10 @@ inline bool is_silent(std::span<const float> samples) {
   return std::ranges::all_of(inner, [&](float sample) { return std::abs(sample - inner[0]) <= dither; });
 }
 
-inline const char* hint_for_short_clips(const speech::ModelConfig& config) {
-  return config.name.starts_with("asrt") ? "; --model deepspeech2 or longer --tokens would fit more" : "";
+inline std::string hint_for_short_clips(const speech::ModelConfig& config) {
+  if (!config.name.starts_with("asrt")) return "";
+  return message("; ", option_name("ModelOptions::name", "deepspeech2"), " or longer ",
+                 option_name("ModelOptions::tokens"), " would fit more");
 }
 
 /// Also takes long silence out of `samples`, as recognition does, unless the labels need its frames.

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/training/mixture.hpp"
 
 namespace tensorlab::detail {
@@ -19,8 +20,9 @@ inline OutOfMemory with_batch_details(const OutOfMemory& error, std::span<const 
     text += message(&item == items.data() ? "" : ", ",
                     printable(message(item.utterance->source, " (", item.utterance->audio, ')')));
   }
-  const char* advice =
-      items.size() > 1 ? "; resume with a smaller --batch or --max-frames" : "; cut the recording into shorter ones";
+  const std::string advice = items.size() > 1 ? message("; resume with a smaller ", option_name("BatchOptions::size"),
+                                                        " or ", option_name("BatchOptions::max_frames"))
+                                              : "; cut the recording into shorter ones";
   OutOfMemory detailed(text + (error.smaller_batch_may_help ? advice : ""));
   detailed.smaller_batch_may_help = error.smaller_batch_may_help;
   return detailed;
@@ -53,8 +55,8 @@ class MemoryCheck {
 
     const std::int64_t fitting = optim::largest_batch(
         capacity, [&, this](std::int64_t size) { return plan_for({size, sizes.max_frames}); }, sizes.size);
-    const std::string advice =
-        fitting > 0 ? message("--batch ", fitting, " fits") : advice_for_one(plan, capacity, sizes);
+    const std::string advice = fitting > 0 ? option_name("BatchOptions::size", message(fitting)) + " fits"
+                                           : advice_for_one(plan, capacity, sizes);
     if (plan.total() <= capacity)
       return message("memory: ", needs, ", which may be too little for the kernels' workspaces; ", advice);
     OutOfMemory error(message("train: this run cannot fit: ", needs, "; ", advice));

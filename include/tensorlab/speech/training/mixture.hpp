@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cpu/host_memory.hpp"
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/speed.hpp"
 #include "tensorlab/speech/training/corpus_scan.hpp"
 #include "tensorlab/speech/training/noise.hpp"
@@ -242,9 +243,11 @@ class Mixture {
       corpus.seconds += clip.seconds;
     }
     warn_skipped(say_, manifest, corpus.clips, [](const Clip& clip) { return clip.defect != Defect::none; });
-    const char* hint = lacks_tokens && !setup.has_fresh_head  ? "; --new-vocab would take the corpus's tokens"
-                       : 20 * too_short > corpus.clips.size() ? hint_for_short_clips(config_)
-                                                              : "";
+    const std::string hint =
+        lacks_tokens && !setup.has_fresh_head
+            ? message("; ", option_name("ModelOptions::new_vocabulary"), " would take the corpus's tokens")
+        : 20 * too_short > corpus.clips.size() ? hint_for_short_clips(config_)
+                                               : "";
     if (corpus.usable.empty())
       fail<FileError>(manifest.path, ": no utterance is usable; ", corpus.skipped(), " skipped", hint);
     say_(message(manifest.path, ": ", count_of(std::ssize(corpus.usable), "utterance"), ", ", corpus.skipped(),

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
 #include "tensorlab/speech/model_folder.hpp"
 #include "tensorlab/speech/options.hpp"
@@ -79,7 +80,10 @@ class ModelSetup {
       other.layerdrop = std::min(other.layerdrop, *options.dropout);
     }
     if (options.mask_time_prob) {
-      if (!config.is_wav2vec2()) fail("--mask-time-prob is for wav2vec2; use --spec-augment for ", config.name);
+      if (!config.is_wav2vec2()) {
+        fail(option_name("ModelOptions::mask_time_prob"), " is for wav2vec2; use ",
+             option_name("AugmentOptions::spec_augment"), " for ", config.name);
+      }
       config.wav2vec2.mask_time_prob = *options.mask_time_prob;
       config.wav2vec2.apply_spec_augment = true;
     }
@@ -102,11 +106,13 @@ class ModelSetup {
  private:
   void start_from_folder(const speech::ModelOptions& options) {
     if (options.name || options.features || options.bins || options.sample_rate) {
-      fail("with --init, the model, its features and its sample rate are that folder's, and cannot be chosen");
+      fail("with ", option_name("ModelOptions::init"),
+           ", the model, its features and its sample rate are that folder's, and cannot be chosen");
     }
     has_fresh_head = options.new_vocabulary;
     if (!has_fresh_head && (options.tokens || options.vocabulary || options.blank || options.normalizer)) {
-      fail("with --init, the tokens and their normalisation are that folder's; add --new-vocab to choose others");
+      fail("with ", option_name("ModelOptions::init"), ", the tokens and their normalisation are that folder's; add ",
+           option_name("ModelOptions::new_vocabulary"), " to choose others");
     }
     speech::ModelFolder& folder = init.emplace(*options.init);
     if (!has_fresh_head) folder.require_vocabulary();
@@ -128,8 +134,10 @@ class ModelSetup {
   }
 
   void start_from_scratch(const speech::ModelOptions& options, std::span<const AudioHeader> headers) {
-    if (options.new_vocabulary) fail("--new-vocab needs --init");
-    if (options.name == "wav2vec2") fail("wav2vec2 is not trained from scratch; name a pretrained folder with --init");
+    if (options.new_vocabulary)
+      fail(option_name("ModelOptions::new_vocabulary"), " needs ", option_name("ModelOptions::init"));
+    if (options.name == "wav2vec2")
+      fail("wav2vec2 is not trained from scratch; name a pretrained folder with ", option_name("ModelOptions::init"));
     config.name = options.name.value_or(config.name);
     const auto kind = options.features.value_or(speech::FeatureKind::log_mel);
     const int rate =

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/distributed/group.hpp"
 #include "tensorlab/speech/model_folder.hpp"
 #include "tensorlab/speech/options.hpp"
@@ -60,9 +61,11 @@ class OutputFolder {
     if (wanted.keep == 0 && (wanted.resume || has_checkpoints))
       fail("train: a run that resumes or replaces checkpoints must keep at least one");
     if (wanted.overwrite || (wanted.resume && has_checkpoints) || (!has_model && !has_checkpoints)) return;
+    const std::string resume =
+        message("; pass ", option_name("CheckpointOptions::resume"), " to go on from its checkpoint, ");
     fail<FileError>(options_.out, has_model ? ": holds a finished model" : ": holds an unfinished run",
-                    has_checkpoints ? "; pass --resume to go on from its checkpoint," : ", and no checkpoint; pass",
-                    " --overwrite to replace it, or choose another folder");
+                    has_checkpoints ? resume : ", and no checkpoint; pass ",
+                    option_name("CheckpointOptions::overwrite"), " to replace it, or choose another folder");
   }
 
   /// False for a symbolic link.

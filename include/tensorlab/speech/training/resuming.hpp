@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
+#include "tensorlab/speech/training/former_keys.hpp"
 #include "tensorlab/speech/training/history.hpp"
 #include "tensorlab/speech/training/mixture.hpp"
 #include "tensorlab/speech/training/output_folder.hpp"
@@ -27,11 +29,10 @@ inline std::optional<Json> resumed_state(const speech::TrainOptions& options) {
 
 /// One of that checkpoint's `run_settings`, or nothing.
 inline std::string resumed_setting(const std::optional<Json>& state, const std::string& name) {
-  const Json* value = state ? (*state)["settings"].find(name) : nullptr;
-  return value != nullptr ? percent_decoded(value->text()) : "";
+  return state ? stored_settings(*state, former_setting_keys())[name] : "";
 }
 
-/// A flag that is forgotten at a resume must not change the run unseen.
+/// An option that is forgotten at a resume must not change the run unseen.
 inline std::map<std::string, std::string> run_settings(const speech::TrainOptions& options,
                                                        const speech::ModelConfig& config, const Mixture& mixture) {
   const speech::AugmentOptions& augment = options.augment;
@@ -44,21 +45,22 @@ inline std::map<std::string, std::string> run_settings(const speech::TrainOption
   for (const double speed : augment.speeds) speeds += message(speeds.empty() ? "" : ",", speed);
   for (const std::string& token : config.vocabulary.tokens()) tokens += token + '\n';
   const auto given = [](const std::optional<double>& value) { return value ? message(*value) : ""; };
-  return {{"--model", config.name},
-          {"--train", mixture.description()},
-          {"--init", name_of(options.model.init)},
-          {"--seed", message(options.seed)},
-          {"--new-vocab", options.model.new_vocabulary ? "on" : "off"},
-          {"--dropout", given(options.model.dropout)},
-          {"--mask-time-prob", given(options.model.mask_time_prob)},
-          {"--speeds", speeds},
-          {"--gain", message(augment.gain_db)},
-          {"--noise", augment.noise ? message(name_of(augment.noise), " for ", augment.noise_share, " at ",
-                                              augment.min_snr_db, " to ", augment.max_snr_db, " dB")
-                                    : ""},
-          {"--spec-augment", augment.spec_augment ? "on" : "off"},
-          {"the features", message(features.bins, ' ', to_string(features.kind), " at ", features.sample_rate, " Hz")},
-          {"the vocabulary", message(config.vocabulary.classes(), " classes with checksum ", crc32c(tokens))}};
+  return {
+      {"ModelOptions::name", config.name},
+      {"TrainOptions::train", mixture.description()},
+      {"ModelOptions::init", name_of(options.model.init)},
+      {"TrainOptions::seed", message(options.seed)},
+      {"ModelOptions::new_vocabulary", options.model.new_vocabulary ? "on" : "off"},
+      {"ModelOptions::dropout", given(options.model.dropout)},
+      {"ModelOptions::mask_time_prob", given(options.model.mask_time_prob)},
+      {"AugmentOptions::speeds", speeds},
+      {"AugmentOptions::gain_db", message(augment.gain_db)},
+      {"AugmentOptions::noise", augment.noise ? message(name_of(augment.noise), " for ", augment.noise_share, " at ",
+                                                        augment.min_snr_db, " to ", augment.max_snr_db, " dB")
+                                              : ""},
+      {"AugmentOptions::spec_augment", augment.spec_augment ? "on" : "off"},
+      {"the features", message(features.bins, ' ', to_string(features.kind), " at ", features.sample_rate, " Hz")},
+      {"the vocabulary", message(config.vocabulary.classes(), " classes with checksum ", crc32c(tokens))}};
 }
 
 /// Of the epochs that have ended. The points of the current one are made again from the trainer's losses.
@@ -101,7 +103,8 @@ inline void check_same_audio(const History& history, const Json& saved) {
     if (before.at(0).integer() == now.files || before.at(1).integer() == now.samples) continue;
     fail<FileError>(now.name,
                     ": its audio has changed since the checkpoint was saved; put the old audio back, or "
-                    "start again with --overwrite");
+                    "start again with ",
+                    option_name("CheckpointOptions::overwrite"));
   }
 }
 
@@ -109,7 +112,7 @@ inline void restore_history(History& history, const std::string& text) {
   const Json root = Json::parse(text);
   if (const int before = root["planned_epochs"].integer<int>(); before > history.planned_epochs) {
     fail("train: the run was started for ", before, " epochs, not ", history.planned_epochs,
-         "; to end it sooner, pass --max-steps");
+         "; to end it sooner, pass ", option_name("TrainOptions::max_steps"));
   }
   const auto number = [](const Json& json) { return json.is_null() ? std::nan("") : json.number(); };
   // The checkpoints of release 1.0 lack these.

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/optim/schedule.hpp"
 #include "tensorlab/speech/manifest.hpp"
 #include "tensorlab/speech/training/blank.hpp"
@@ -43,13 +44,14 @@ class TrainingRun {
         folder_(options, setup_.config),
         log_(options, setup_.config, say_) {
     if (options.augment.spec_augment && setup_.config.is_wav2vec2()) {
-      fail("wav2vec2 masks its own frames; use --mask-time-prob, not --spec-augment");
+      fail("wav2vec2 masks its own frames; use ", option_name("ModelOptions::mask_time_prob"), ", not ",
+           option_name("AugmentOptions::spec_augment"));
     }
     if (options.valid) valid_ = speech::read_manifest(*options.valid, options.manifests);
   }
 
   void run(const speech::Engine& engine) {
-    Mixture mixture(manifests_, setup_, options_, resumed_setting(resumed_, "--train"), say_);
+    Mixture mixture(manifests_, setup_, options_, resumed_setting(resumed_, "TrainOptions::train"), say_);
     adopt_pretrained_model(setup_, engine, manifests_[0].utterances, options_.out, say_);
     const speech::ModelConfig& config = setup_.config;
     say_(message(config.name, " at ", config.features.sample_rate, " Hz, with ", config.vocabulary.classes(),
@@ -133,6 +135,7 @@ class TrainingRun {
     result.checkpoints.before_validation = result.checkpoints.before_validation && valid_;
     result.settings = run_settings(options_, setup_.config, mixture);
     result.settings[blank_setting] = blank_setting_of(setup_);
+    result.former_setting_keys = former_setting_keys();
     result.batching = message(options_.batch.size, ' ', options_.batch.max_frames, ' ', group_.size());
     result.max_graphs = options_.max_graphs;
     result.job = {.deal_batches = true,
@@ -141,7 +144,9 @@ class TrainingRun {
     result.progress = {"audio s", options_.progress_seconds, options_.progress ? stderr : nullptr};
     result.total_steps = schedule_.total_steps * group_.size();
     if (options_.profile) result.profile = log_.profile_path();
-    result.input_advice = "raise --loader-threads or --cache-mb, or store the audio as WAV at the model's rate";
+    result.input_advice =
+        message("raise ", option_name("TrainOptions::loader_threads"), " or ", option_name("TrainOptions::cache_bytes"),
+                ", or store the audio as WAV at the model's rate");
     // The trainer would write through a link.
     if (std::error_code ignored; leads_ && is_symlink(result.profile, ignored)) remove(result.profile);
     return result;
