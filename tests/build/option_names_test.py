@@ -1,4 +1,4 @@
-"""The library names its options by their fields and holds no command-line flag. tensorlab-speech has a flag for each."""
+"""The library names its options by their fields and holds no flag, and tensorlab-speech has a flag for each."""
 
 import re
 import sys
