@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tensorlab/ops/reduce.hpp"
-#include "tensorlab/speech/models/shapes.hpp"
 
 namespace tensorlab::detail {
 

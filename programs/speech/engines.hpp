@@ -1,0 +1,13 @@
+// The models are compiled apart from the rest, and by nvcc only for the GPU.
+#pragma once
+
+#include <tensorlab/speech/training/trainable_model.hpp>
+
+#include "commands.hpp"
+
+/// Opens the device and names it on stderr, or throws why it cannot be used.
+tensorlab::speech::Engine choose_engine(const Placement& placement);
+/// The same without opening it, for plans that are for another machine.
+tensorlab::speech::Engine unopened_engine(const Placement& placement);
+
+tensorlab::speech::Engine cpu_engine();
