@@ -1,0 +1,14 @@
+// cuDNN.
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "libs/cudnn_arithmetic.cpp"
+#include "libs/cudnn_batchnorm.cpp"
+#include "libs/cudnn_common.cpp"
+#include "libs/cudnn_conv.cpp"
+#include "libs/cudnn_conv_problem.cpp"
+#include "libs/cudnn_conv_search.cpp"
+#include "libs/cudnn_dropout.cpp"
+#include "libs/cudnn_ops.cpp"
+#include "libs/cudnn_pooling.cpp"
+#include "libs/cudnn_rnn.cpp"
+#include "libs/cudnn_rnn_model.cpp"
+// NOLINTEND(bugprone-suspicious-include)
