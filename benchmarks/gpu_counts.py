@@ -1,4 +1,4 @@
-"""Counts what one warm training step asks of a GPU, under the simulator that CI uses. It measures no time."""
+"""Counts what one warm training step asks of a GPU, under the simulator. It measures no time."""
 
 import argparse
 import json
@@ -35,7 +35,7 @@ def short_name(mangled: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("simulator", help="the script that runs a program under it")
+    parser.add_argument("simulator", nargs="?", default=str(HERE.parent / "tests/simulator/run"))
     parser.add_argument("--bench", default=str(HERE.parent / "build/bin/tensorlab-bench"))
     parser.add_argument("--batch", default="2")
     parser.add_argument("--frames", default="128")

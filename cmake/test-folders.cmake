@@ -1,8 +1,16 @@
 # Turns folders of doctest files into programs and ctest entries.
 
-# tensorlab_test(NAME LABELS ... [ENVIRONMENT ...] COMMAND ...). Exit status 77 means skipped.
+# tensorlab_test(NAME LABELS ... [ENVIRONMENT ...] COMMAND ...). Exit status 77 means skipped. A test with the label
+# cuda runs on the simulator where no GPU can be used.
 function(tensorlab_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;ENVIRONMENT;COMMAND")
+  if(tensorlab_simulates AND "cuda" IN_LIST arg_LABELS)
+    set(size small)
+    if("large" IN_LIST arg_LABELS)
+      set(size large)
+    endif()
+    list(PREPEND arg_COMMAND bash "${PROJECT_SOURCE_DIR}/tests/simulator/launch.sh" ${size})
+  endif()
   add_test(NAME ${name} COMMAND ${arg_COMMAND} COMMAND_EXPAND_LISTS)
   # Tests run side by side, so idle threads must sleep. Three threads split work unevenly on any machine.
   list(APPEND arg_ENVIRONMENT OMP_WAIT_POLICY=passive OMP_NUM_THREADS=3)

@@ -7,6 +7,7 @@ endif()
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH parent)
 set(TENSORLAB_SHARED_DATA "${parent}/shared/data" CACHE PATH "Optional test data; tests that need it skip without it")
 set(TENSORLAB_TESTS_PER_UNIT 10 CACHE STRING "The most test files that are joined into one translation unit")
+option(TENSORLAB_SIMULATOR "Build the simulator, on which the Cuda tests run where no GPU can be used" ON)
 
 # Compiling takes the tests far longer than running does, above all under nvcc. Device code stays optimised.
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
@@ -39,9 +40,21 @@ list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
 list(TRANSFORM folders PREPEND -I)
 set(header_flags -std=c++20 "-I${PROJECT_SOURCE_DIR}/include" ${folders})
 
+set(with_pytorch bash "${CMAKE_CURRENT_SOURCE_DIR}/support/with_pytorch.sh")
+
 set(devices cpu)
+set(tensorlab_simulates OFF)
 if(TENSORLAB_WITH_CUDA)
   list(APPEND devices cuda)
+  if(TENSORLAB_SIMULATOR AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
+    set(tensorlab_simulates ON)
+    add_subdirectory(simulator)
+  elseif(TENSORLAB_SIMULATOR)
+    message(STATUS "tensorlab: the simulator is off: it needs CUDA 13, so without a GPU the Cuda tests are skipped")
+  endif()
+endif()
+if(NOT tensorlab_simulates)
+  file(REMOVE "${PROJECT_BINARY_DIR}/CTestCustom.cmake")  # an earlier configuration's notice of the simulator
 endif()
 
 foreach(device IN LISTS devices)
@@ -50,6 +63,9 @@ foreach(device IN LISTS devices)
   if(device STREQUAL "cuda")
     target_compile_definitions(cuda-main PRIVATE TENSORLAB_TESTS_NEED_GPU)
     target_link_libraries(cuda-main PUBLIC tensorlab::cuda)
+    if(tensorlab_simulates)
+      add_dependencies(cuda-main cudasim)
+    endif()
   endif()
   foreach(folder core ops nn optim data diagnostics acoustics)
     tensorlab_test_folder(${folder} ${device})
@@ -103,6 +119,9 @@ endif()
 
 if(TENSORLAB_WITH_CUDA)
   tensorlab_test(cuda.core.no-card LABELS cuda ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
+    COMMAND $<TARGET_FILE:cuda-core-tests> --no-skip --test-suite=no-card)
+  # The same case, always with NVIDIA's own runtime.
+  tensorlab_test(build.no-card LABELS build ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
     COMMAND $<TARGET_FILE:cuda-core-tests> --no-skip --test-suite=no-card)
   tensorlab_test(cuda.data.uploads LABELS cuda
     COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/data/uploads_test.sh" $<TARGET_FILE:cuda-data-tests>)
