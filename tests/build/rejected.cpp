@@ -133,6 +133,10 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   tl::nn::count_parameters(WithoutItsBase{});
 #elif CASE == 40  // host | TENSORLAB_MEMBERS leaves out | WithoutItsMap
   tl::nn::count_parameters(WithoutItsMap{});
+#elif CASE == 41  // host | no kernel for this dtype | half Cpu
+  tl::matmul(tl::cast<tl::half>(x), tl::ones<tl::half, Cpu>({2, 2}));
+#elif CASE == 42  // sm_80 | different devices | Cpu Cuda<0>
+  x + on_gpu;
 #else
   only_on_cpu(x);
   x.copy_(x + x);

@@ -47,9 +47,10 @@ def faults(case, line, output):
     yield from (f"no '{word}'" for word in case["words"].split() if word not in said)
 
 
-correct = build("host" if kind == "host" else "sm_80", 0)
-if correct.returncode != 0:
-    sys.exit(f"{correct.stdout}\n{SOURCE.name} does not build without a mistake")
+for correct_target in ["host"] if kind == "host" else ["sm_75", "sm_80"]:
+    correct = build(correct_target, 0)
+    if correct.returncode != 0:
+        sys.exit(f"{correct.stdout}\n{SOURCE.name} does not build for {correct_target} without a mistake")
 
 results = []
 for index, row in enumerate(LINES):
