@@ -41,6 +41,17 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: ${{ matrix.run }}
 
+  # There is no GPU, so the Cuda tests run on the simulator.
+  simulator:
+    runs-on: ubuntu-24.04
+    container: nvidia/cuda:13.0.1-cudnn-devel-ubuntu24.04
+    timeout-minutes: 120
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: scripts/test -DTENSORLAB_CUDA=ON -DTENSORLAB_QUICK_BUILD=ON --label-regex 'cuda|simulator'
+
   cuda12:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
