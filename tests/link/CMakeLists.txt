@@ -1,5 +1,31 @@
-# A file built by g++ and one built by nvcc, for different vector instructions, linked in both orders.
+# Programs of two files that were built differently, each linked in both orders. Nothing is inlined, so that the linker
+# has two copies of each shared function to choose from.
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  foreach(width narrow wide)
+    add_library(link-${width} OBJECT layers.cpp)
+    target_link_libraries(link-${width} PRIVATE tensorlab::tensorlab)
+    target_compile_definitions(link-${width} PRIVATE MIXED_LAYERS=${width})
+    target_compile_options(link-${width} PRIVATE -O0)
+  endforeach()
+  set_target_properties(link-narrow PROPERTIES TENSORLAB_MARCH x86-64)
+  add_library(link-instructions OBJECT instructions.cpp)
+  target_compile_features(link-instructions PRIVATE cxx_std_20)
+  set(orders narrow wide)
+  set(reversed wide narrow)
+  foreach(first second IN ZIP_LISTS orders reversed)
+    set(program link-${first}-first-tests)
+    add_executable(${program} $<TARGET_OBJECTS:link-${first}> $<TARGET_OBJECTS:link-${second}>)
+    target_link_libraries(${program} PRIVATE link-instructions cpu-main tensorlab::tensorlab)
+    tensorlab_test(link.${first}-first LABELS build COMMAND $<TARGET_FILE:${program}>)
+  endforeach()
+endif()
+
+if(NOT TENSORLAB_WITH_CUDA)
+  return()
+endif()
+
+# A file built by g++ and one built by nvcc, also for different vector instructions.
 add_library(link-host OBJECT host.cpp)
 target_link_libraries(link-host PRIVATE tensorlab::tensorlab)
 add_library(link-device OBJECT device.cu)
@@ -7,7 +33,6 @@ target_link_libraries(link-device PRIVATE tensorlab::cuda)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_target_properties(link-device PROPERTIES TENSORLAB_MARCH x86-64)
 endif()
-# Nothing is inlined, so that the linker has two copies of each shared function to choose from.
 target_compile_options(link-host PRIVATE -O0)
 
 function(tensorlab_link_test first second)
