@@ -1,7 +1,7 @@
 # Turns folders of doctest files into programs and ctest entries.
 
 # tensorlab_test(NAME LABELS ... [ENVIRONMENT ...] COMMAND ...). Exit status 77 means skipped. A test with the label
-# cuda runs on the simulator where no GPU can be used.
+# cuda runs on the simulator where there is no GPU.
 function(tensorlab_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;ENVIRONMENT;COMMAND")
   if(tensorlab_simulates AND "cuda" IN_LIST arg_LABELS)

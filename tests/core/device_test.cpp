@@ -39,6 +39,13 @@ TEST_CASE("a card is found by its hardware, without a driver") {
   CHECK_FALSE(plug_in("0000:01:00.1", "0x10de", "0x040300"));  // NVIDIA's, but for sound
   CHECK(plug_in("0000:01:00.0", "0x10de", "0x030200"));
   std::filesystem::remove_all(root);
+
+  std::filesystem::create_directories(root / "dev");
+  std::ofstream(root / "dev/nvidiactl").put('\n');
+  CHECK_FALSE(tl::detail::machine_has_nvidia_card(root));
+  std::ofstream(root / "dev/nvidia3").put('\n');  // as in a container that was given the fourth card
+  CHECK(tl::detail::machine_has_nvidia_card(root));
+  std::filesystem::remove_all(root);
 }
 
 #if defined(__CUDACC__)

@@ -49,6 +49,8 @@ target_link_options(cudasim PRIVATE "LINKER:--version-script=${exports},-Bsymbol
 set_target_properties(cudasim PROPERTIES LINK_DEPENDS "${exports}")
 
 add_executable(find-gpu find_gpu.cpp)
+target_compile_features(find-gpu PRIVATE cxx_std_20)
+target_include_directories(find-gpu PRIVATE "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(find-gpu PRIVATE CUDA::cudart)
 set_target_properties(find-gpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${outputs}$<0:>")
 add_dependencies(cudasim find-gpu)

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/base/device.hpp"
@@ -44,21 +45,21 @@ inline void mark_slot_in_use(int slot, int card) {
 
 /// Looks at the hardware, not the driver, so that it also finds a card whose driver is missing.
 inline bool machine_has_nvidia_card(const std::string& root = "") {
-  // WSL2 has no PCI entry for the card.
-  for (const char* sign : {"/dev/nvidia0", "/usr/lib/wsl/lib/libcuda.so.1"}) {
-    if (access((root + sign).c_str(), F_OK) == 0) return true;
+  const auto matches = [&](const char* pattern) {
+    glob_t found{};
+    glob((root + pattern).c_str(), 0, nullptr, &found);
+    std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    globfree(&found);
+    return paths;
+  };
+  // A container may be given any card's device and no PCI entries, and WSL2 has neither.
+  if (!matches("/dev/nvidia[0-9]*").empty() || !matches("/usr/lib/wsl/lib/libcuda.so.1").empty()) return true;
+  for (const std::string& device : matches("/sys/bus/pci/devices/*")) {
+    if (cpu::read_system_file(device + "/vendor").starts_with("0x10de") &&
+        cpu::read_system_file(device + "/class").starts_with("0x03"))
+      return true;
   }
-  glob_t devices{};
-  bool found = false;
-  if (glob((root + "/sys/bus/pci/devices/*").c_str(), 0, nullptr, &devices) == 0) {
-    for (std::size_t i = 0; i < devices.gl_pathc; ++i) {
-      const std::string device = devices.gl_pathv[i];
-      found = found || (cpu::read_system_file(device + "/vendor").starts_with("0x10de") &&
-                        cpu::read_system_file(device + "/class").starts_with("0x03"));
-    }
-  }
-  globfree(&devices);
-  return found;
+  return false;
 }
 
 }  // namespace detail
