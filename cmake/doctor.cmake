@@ -9,23 +9,14 @@ add_executable(tensorlab-doctor programs/doctor/main.cpp $<TARGET_OBJECTS:doctor
 target_compile_features(tensorlab-doctor PRIVATE cxx_std_20)
 target_include_directories(tensorlab-doctor PRIVATE include)
 target_include_directories(tensorlab-doctor SYSTEM PRIVATE "${TENSORLAB_rapidjson_INCLUDE_DIR}")
-target_link_libraries(tensorlab-doctor PRIVATE CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(tensorlab-doctor PRIVATE CLI11::CLI11)
 
-set(tensorlab_doctor_probes "")
-function(tensorlab_doctor_probe device source)
-  add_library(doctor-${device} MODULE "${source}")
-  target_link_libraries(doctor-${device} PRIVATE tensorlab::io ${ARGN})
-  set_target_properties(doctor-${device} PROPERTIES PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON
-    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
-    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tensorlab$<0:>")
-  add_dependencies(tensorlab-doctor doctor-${device})
-  set(tensorlab_doctor_probes ${tensorlab_doctor_probes} doctor-${device} PARENT_SCOPE)
-endfunction()
-
-tensorlab_doctor_probe(cpu programs/doctor/probe.cpp)
+tensorlab_module(tensorlab-doctor doctor-cpu programs/doctor/probe.cpp tensorlab::io)
+set_target_properties(doctor-cpu PROPERTIES CXX_VISIBILITY_PRESET hidden)
 if(TENSORLAB_WITH_CUDA)
   file(CONFIGURE OUTPUT doctor-probe.cu CONTENT "#include \"${PROJECT_SOURCE_DIR}/programs/doctor/probe.cpp\"\n")
-  tensorlab_doctor_probe(cuda "${PROJECT_BINARY_DIR}/doctor-probe.cu" tensorlab::cuda)
+  tensorlab_module(tensorlab-doctor doctor-cuda "${PROJECT_BINARY_DIR}/doctor-probe.cu" tensorlab::io tensorlab::cuda)
+  set_target_properties(doctor-cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden)
 
   # The doctor looks for the files that the programs ask the dynamic linker for, in the same folders.
   set(files "")

@@ -19,6 +19,6 @@ install(FILES cmake/components.cmake cmake/cuda-libraries.cmake "${PROJECT_BINAR
 if(TENSORLAB_BUILD_PROGRAMS)
   set_target_properties(tensorlab-speech tensorlab-records tensorlab-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS tensorlab-speech tensorlab-records tensorlab-bench tensorlab-doctor OPTIONAL COMPONENT programs)
-  install(TARGETS ${tensorlab_doctor_probes} DESTINATION "${CMAKE_INSTALL_BINDIR}/../lib/tensorlab" OPTIONAL
+  install(TARGETS ${tensorlab_modules} DESTINATION "${CMAKE_INSTALL_BINDIR}/../lib/tensorlab" OPTIONAL
           COMPONENT programs)
 endif()

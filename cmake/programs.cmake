@@ -32,17 +32,38 @@ function(tensorlab_program name device_source)
   endif()
 endfunction()
 
+function(tensorlab_host_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE ${tensorlab_own_components} CLI11::CLI11)
+endfunction()
+
+# A part of `program` that it loads from ../lib/tensorlab when it runs.
+set(tensorlab_modules "")
+function(tensorlab_module program name source)
+  add_library(${name} MODULE "${source}")
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tensorlab$<0:>")
+  target_link_libraries(${program} PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(${program} ${name})
+  set(tensorlab_modules ${tensorlab_modules} ${name} PARENT_SCOPE)
+endfunction()
+
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" programs/speech/*.cpp)
-tensorlab_program(tensorlab-speech programs/speech/placement.cpp ${sources})
-target_link_libraries(tensorlab-speech PRIVATE ${tensorlab_job_components})
+tensorlab_host_program(tensorlab-speech ${sources})
+if(tensorlab_mpi_FOUND)
+  target_link_libraries(tensorlab-speech PRIVATE tensorlab::mpi)
+endif()
+if(TENSORLAB_WITH_CUDA)
+  tensorlab_module(tensorlab-speech speech-cuda programs/speech/on_cuda.cu
+    ${tensorlab_own_components} ${tensorlab_job_components} tensorlab::cuda)
+  # The module must share the program's allocator, generators and other process-wide state.
+  set_target_properties(tensorlab-speech PROPERTIES ENABLE_EXPORTS ON)
+  set_source_files_properties(programs/speech/placement.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLAB_HAS_CUDA_MODULE)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" benchmarks/*.cpp)
 tensorlab_program(tensorlab-bench benchmarks/workloads.cpp ${sources})
-
-function(tensorlab_host_program name source)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE ${tensorlab_own_components} CLI11::CLI11)
-endfunction()
 
 tensorlab_host_program(tensorlab-records programs/records/main.cpp)
 tensorlab_host_program(tensorlab-bench-decode benchmarks/speech/decode.cpp)

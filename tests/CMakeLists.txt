@@ -7,7 +7,7 @@ endif()
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH parent)
 set(TENSORLAB_SHARED_DATA "${parent}/shared/data" CACHE PATH "Optional test data; tests that need it skip without it")
 set(TENSORLAB_TESTS_PER_UNIT 10 CACHE STRING "The most test files that are joined into one translation unit")
-option(TENSORLAB_SIMULATOR "Build the simulator, on which the Cuda tests run where no GPU can be used" ON)
+option(TENSORLAB_SIMULATOR "Build the simulator, on which the Cuda tests run where there is no GPU" ON)
 
 # Compiling takes the tests far longer than running does, above all under nvcc. Device code stays optimised.
 set(CMAKE_CXX_FLAGS_RELEASE -O1)
@@ -117,6 +117,9 @@ if(TENSORLAB_FFMPEG)
   tensorlab_test(cpu.io.audio.no-ffmpeg.samples LABELS cpu COMMAND $<TARGET_FILE:cpu-sndfile-tests> --test-suite=samples)
 endif()
 
+if(NOT TENSORLAB_SANITIZE OR TENSORLAB_WITH_CUDA)
+  add_subdirectory(link)
+endif()
 if(TENSORLAB_WITH_CUDA)
   tensorlab_test(cuda.core.no-card LABELS cuda ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
     COMMAND $<TARGET_FILE:cuda-core-tests> --no-skip --test-suite=no-card)
@@ -125,9 +128,10 @@ if(TENSORLAB_WITH_CUDA)
     COMMAND $<TARGET_FILE:cuda-core-tests> --no-skip --test-suite=no-card)
   tensorlab_test(cuda.data.uploads LABELS cuda
     COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/data/uploads_test.sh" $<TARGET_FILE:cuda-data-tests>)
-  add_subdirectory(link)
   tensorlab_write_cuda_test_list("${CMAKE_CURRENT_BINARY_DIR}/cuda-tests.txt")
   if(TENSORLAB_BUILD_PROGRAMS)
+    tensorlab_test(speech.missing-libraries LABELS examples
+      COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/speech/libraries_test.sh" $<TARGET_FILE:tensorlab-speech>)
     tensorlab_test(cuda.gpu-bundle LABELS cuda COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/build/gpu_bundle_test.sh"
       "${PROJECT_SOURCE_DIR}/scripts/assemble-gpu-bundle" "${PROJECT_BINARY_DIR}")
   endif()

@@ -3,13 +3,14 @@
 #include <dlfcn.h>
 
 #include <CLI/CLI.hpp>
-#include <filesystem>
 #include <iostream>
 #include <sstream>
 #include <tensorlab/backend/cards.hpp>
 #include <tensorlab/base/instructions.hpp>
 #include <tensorlab/base/version.hpp>
 #include <tensorlab/diagnostics/diagnosis.hpp>
+
+#include "../module.hpp"
 
 #if !defined(TENSORLAB_CUDA_LIBRARIES)
 #define TENSORLAB_CUDA_LIBRARIES ""
@@ -23,10 +24,7 @@ extern const tl::detail::Instructions programs_instructions;
 namespace {
 
 void run_probe(const std::string& device, tl::Diagnosis& found) {
-  const auto file = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/tensorlab" /
-                    ("doctor-" + device + ".so");
-  void* const probe = ::dlopen(file.c_str(), RTLD_NOW);
-  if (void* const examine = probe != nullptr ? ::dlsym(probe, "tensorlab_examine") : nullptr) {
+  if (void* const examine = symbol_of_module("doctor-" + device, "tensorlab_examine")) {
     return reinterpret_cast<void (*)(tl::Diagnosis&)>(examine)(found);
   }
   found.problems.push_back(

@@ -1,4 +1,4 @@
-// The models are compiled apart from the rest, and by nvcc only for the GPU.
+// The models are compiled apart from the rest, once for each device.
 #pragma once
 
 #include <tensorlab/speech/training/trainable_model.hpp>
@@ -9,5 +9,3 @@
 tensorlab::speech::Engine choose_engine(const Placement& placement);
 /// The same without opening it, for plans that are for another machine.
 tensorlab::speech::Engine unopened_engine(const Placement& placement);
-
-tensorlab::speech::Engine cpu_engine();

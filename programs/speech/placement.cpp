@@ -1,52 +1,57 @@
-// From the names of a device and a dtype to the code built for them. nvcc compiles this where there is CUDA.
-#include <iostream>
+// From the names of a device and a dtype to the code built for them.
 #include <tensorlab/base/tf32.hpp>
-#include <tensorlab/core/with_device.hpp>
 
+#include "../module.hpp"
+#include "devices.hpp"
 #include "engines.hpp"
-#include "job.hpp"
-#if defined(__CUDACC__)
-#include <tensorlab/speech/engine.hpp>
-#endif
 
 namespace tl = tensorlab;
 
 namespace {
 
-tl::speech::Engine engine_on(tl::Cpu /*device*/, const std::string& dtype) {
+#if defined(TENSORLAB_HAS_CUDA_MODULE)
+constexpr bool has_cuda_module = true;
+#else
+constexpr bool has_cuda_module = false;
+#endif
+
+/// Null in a build without CUDA. If the module cannot be loaded, it throws where a GPU is `needed`.
+const CudaModule* load_cuda_module(bool needed) {
+  if (!has_cuda_module) return nullptr;
+  const void* const module = symbol_of_module("speech-cuda", "tensorlab_cuda_module");
+  if (module == nullptr && needed) {
+    throw tl::DeviceError(tl::detail::message(
+        "The code for the GPU cannot be loaded (", ::dlerror(),
+        "). Install that library or add its folder to LD_LIBRARY_PATH, or pass --device cpu. tensorlab-doctor lists "
+        "every library that is missing."));
+  }
+  return static_cast<const CudaModule*>(module);
+}
+
+/// Null if the name means the CPU.
+const CudaModule* cuda_module_for(const std::string& device) {
+  if (device != "auto") return tl::detail::parse_device(device).cuda ? load_cuda_module(true) : nullptr;
+  const CudaModule* const cuda = load_cuda_module(tl::detail::machine_has_nvidia_card());
+  return cuda != nullptr && cuda->has_card() ? cuda : nullptr;
+}
+
+tl::speech::Engine engine_of(const CudaModule* cuda, const std::string& dtype) {
+  if (cuda != nullptr) return cuda->engine(dtype);
   if (dtype != "float") throw tl::Error("--dtype " + dtype + " needs a GPU; the CPU computes in float");
   return cpu_engine();
 }
-
-#if defined(__CUDACC__)
-template <class Device>
-tl::speech::Engine engine_on(Device /*device*/, const std::string& dtype) {
-  if (dtype == "float") return tl::speech::engine_for<float, Device>();
-  if (dtype == "half") return tl::speech::engine_for<tl::half, Device>();
-  if constexpr (tl::computes<tl::bf16, Device>) {
-    return tl::speech::engine_for<tl::bf16, Device>();
-  } else {
-    throw tl::Error("--dtype bf16 needs a build for sm_80 or newer; use half or float");
-  }
-}
-#endif
 
 }  // namespace
 
 tl::speech::Engine choose_engine(const Placement& placement) {
   tl::set_allow_tf32_conv(placement.tf32 != "off");
   tl::set_allow_tf32_matmul(placement.tf32 == "all");
-  return tl::with_device(placement.device, [&]<class Device>(Device chosen) {
-    std::cerr << rank_prefix() + "device: " + tl::describe_device<Device>() + '\n';
-    if (placement.memory_bytes) tl::set_memory_limit<Device>(*placement.memory_bytes);
-    return engine_on(chosen, placement.dtype);
-  });
+  const CudaModule* const cuda = cuda_module_for(placement.device);
+  (cuda != nullptr ? cuda->open : open_device<tl::Cpu>)(placement);
+  return engine_of(cuda, placement.dtype);
 }
 
 tl::speech::Engine unopened_engine(const Placement& placement) {
-#if defined(__CUDACC__)
-  if (placement.device.starts_with("cuda") || placement.dtype != "float")
-    return engine_on(tl::Cuda<0>{}, placement.dtype);
-#endif
-  return engine_on(tl::Cpu{}, placement.dtype);
+  const bool is_for_gpu = placement.device.starts_with("cuda") || placement.dtype != "float";
+  return engine_of(is_for_gpu ? load_cuda_module(true) : nullptr, placement.dtype);
 }

@@ -28,7 +28,7 @@ test_order() {
 test_run() {
   mkdir stray
   local libraries
-  libraries=$(ldd "$build/bin/tensorlab-speech")
+  libraries=$(ldd "$build/lib/tensorlab/speech-cuda.so")
   cp "$(awk '$1 ~ /^libz\./ { print $3 }' <<<"$libraries")" "stray/$(awk '$1 ~ /^libcublasLt/ { print $1 }' <<<"$libraries")"
   LD_LIBRARY_PATH=$PWD/stray:${LD_LIBRARY_PATH:-} expect 0 --only 'speech|core/print' --brief-speech --no-sanitizer \
     --no-pytorch --small --workloads ctc-letters --logs out
