@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "tensorlab/core/operand.hpp"
-#include "tensorlab/ops/cumsum/cpu.hpp"
+#include "tensorlab/ops/scan/cpu.hpp"
 #if defined(__CUDACC__)
-#include "tensorlab/ops/cumsum/cuda.cuh"
+#include "tensorlab/ops/scan/cuda.cuh"
 #endif
 
 namespace tensorlab {

@@ -1,8 +1,10 @@
-// The tag of scans with any associative operator, and their two passes.
+// The tag of scans with any associative operator, and the passes of those and of running sums.
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
+#include "tensorlab/ops/cumsum/op.hpp"
 #include "tensorlab/ops/elementwise/op.hpp"
 #include "tensorlab/ops/reduce/ragged_axis.hpp"
 
@@ -45,6 +47,23 @@ struct RunningValue {
   TENSORLAB_HOST_DEVICE State operator()(State earlier, State later) const {
     return static_cast<State>(f(earlier, later));
   }
+  TENSORLAB_HOST_DEVICE void put(const ScanPlace& place, State state) const { out[place.at] = convert<T>(state); }
+};
+
+/// Floats are summed in `Float`, and an integer in its unsigned twin, which wraps.
+template <class T, class Float>
+struct RunningSum {
+  using State = typename std::conditional_t<is_integer<T>, std::make_unsigned<T>, std::type_identity<Float>>::type;
+  T* out;
+  const T* in;
+  bool exclusive;
+
+  [[nodiscard]] TENSORLAB_HOST_DEVICE State take(const ScanPlace& place) const {
+    if (!place.first) return convert<State>(in[place.at - (exclusive ? place.stride : 0)]);
+    const State own = State(0) + convert<State>(in[place.at]);  // every sum starts from +0, so -0 becomes that
+    return exclusive ? State(0) : own;
+  }
+  TENSORLAB_HOST_DEVICE State operator()(State earlier, State later) const { return earlier + later; }
   TENSORLAB_HOST_DEVICE void put(const ScanPlace& place, State state) const { out[place.at] = convert<T>(state); }
 };
 
