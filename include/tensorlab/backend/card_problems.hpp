@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/attributes.hpp"
 #include "tensorlab/base/numbers.hpp"
 #include "tensorlab/base/problem.hpp"
 
@@ -20,7 +21,8 @@ inline std::string library_version(std::int64_t version) {
   return message(version / 10000, '.', version / 100 % 100, '.', version % 100);
 }
 
-inline std::string architecture_list(const std::vector<int>& architectures) {
+TENSORLAB_ON_DEMAND
+std::string architecture_list(const std::vector<int>& architectures) {
   std::string text;
   for (const int architecture : architectures) text += message(text.empty() ? "" : ", ", "sm_", architecture);
   return text;
@@ -85,8 +87,9 @@ inline Problem cannot_open(const std::string& card, const std::string& reason) {
 inline constexpr int oldest_in_cuda_12 = 50, oldest_in_cuda_13 = 75;
 
 /// For a card that cannot load this program's kernels.
-inline Problem wrong_architecture(const std::string& card, int architecture, const std::vector<int>& built, int driver,
-                                  int runtime) {
+TENSORLAB_ON_DEMAND
+Problem wrong_architecture(const std::string& card, int architecture, const std::vector<int>& built, int driver,
+                           int runtime) {
   const std::string flags =
       message("-arch=sm_", architecture, " (CMake: -DCMAKE_CUDA_ARCHITECTURES=", architecture, ')');
   const std::string is = message(card, " is sm_", architecture);
@@ -99,7 +102,7 @@ inline Problem wrong_architecture(const std::string& card, int architecture, con
     return {message(cause, " with CUDA ", cuda_version(runtime), ", which has dropped that card."),
             message("Rebuild with CUDA 12, cuDNN 9.10 or older, and ", flags, '.')};
   }
-  if (driver < runtime && architecture >= std::ranges::min(built)) {
+  if (driver < runtime && architecture >= *std::min_element(built.begin(), built.end())) {
     return {message(cause, ", which a driver for CUDA ", cuda_version(driver), " cannot translate from CUDA ",
                     cuda_version(runtime), '.'),
             message("Update the driver, or rebuild with ", flags, '.')};
@@ -113,7 +116,8 @@ struct Library {
   std::int64_t version = 0, cuda = 0;
 };
 
-inline std::optional<Problem> misfit(const Library& library, int runtime) {
+TENSORLAB_ON_DEMAND
+std::optional<Problem> misfit(const Library& library, int runtime) {
   if (library.cuda == 0 || library.cuda / 1000 == runtime / 1000) return std::nullopt;
   return Problem{message("The ", library.name, ' ', library_version(library.version), " that is loaded is for CUDA ",
                          cuda_version(library.cuda), ", but this program is for CUDA ", cuda_version(runtime), '.'),
@@ -121,7 +125,8 @@ inline std::optional<Problem> misfit(const Library& library, int runtime) {
                          ", and put its folder first in LD_LIBRARY_PATH.")};
 }
 
-inline std::optional<Problem> dropped_by(const Library& cudnn, const std::string& card, int architecture) {
+TENSORLAB_ON_DEMAND
+std::optional<Problem> dropped_by(const Library& cudnn, const std::string& card, int architecture) {
   constexpr std::int64_t first_without_volta = 91100;
   if (cudnn.version < first_without_volta || architecture >= oldest_in_cuda_13) return std::nullopt;
   return Problem{

@@ -42,7 +42,7 @@ class Integer {
 
   constexpr operator std::int64_t() const { return value_; }
   /// Internal.
-  [[nodiscard]] std::string string() const { return std::to_string(value_); }
+  [[nodiscard]] std::string string() const { return detail::message(value_); }
 
  private:
   std::int64_t value_;
@@ -76,7 +76,7 @@ class Axis {
 
   constexpr operator int() const { return value_; }
   /// Internal.
-  [[nodiscard]] std::string string() const { return std::to_string(value_); }
+  [[nodiscard]] std::string string() const { return detail::message(value_); }
 
  private:
   int value_;

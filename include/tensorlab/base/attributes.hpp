@@ -15,6 +15,10 @@
 #define TENSORLAB_INLINE inline __attribute__((always_inline))
 #define TENSORLAB_INLINE_LAMBDA __attribute__((always_inline))
 
+// Makes a function or a class a template. Every file that includes a plain one instantiates all the containers and
+// algorithms that it uses, and a template leaves that to the files that use it.
+#define TENSORLAB_ON_DEMAND template <class = void>
+
 // TENSORLAB_COMPILER and TENSORLAB_ISA name inline namespaces. They keep the linker from merging code that differs
 // between files built by different compilers or for different vector instructions.
 #if defined(__AVX512F__)

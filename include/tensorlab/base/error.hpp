@@ -41,19 +41,28 @@ struct FileError : Error {
 
 namespace detail {
 
+[[gnu::noinline]] inline void append_text(std::string& text, std::string_view part) { text += part; }
+
+template <class Number>
+[[gnu::noinline]] void append_number(std::string& text, const char* format, Number number) {
+  char digits[32];  // NOLINT(*-avoid-c-arrays)
+  append_text(text, {digits, static_cast<std::size_t>(std::snprintf(digits, sizeof(digits), format, number))});
+}
+
 template <class Part>
 void append(std::string& text, const Part& part) {
   if constexpr (std::convertible_to<const Part&, std::string_view>) {
-    text += std::string_view(part);
+    append_text(text, part);
   } else if constexpr (std::same_as<Part, char>) {
-    text += part;
+    append_text(text, {&part, 1});
+  } else if constexpr (std::signed_integral<Part>) {
+    append_number<long long>(text, "%lld", part);
   } else if constexpr (std::integral<Part>) {
-    text += std::to_string(part);
+    append_number<unsigned long long>(text, "%llu", part);
   } else if constexpr (std::floating_point<Part>) {
-    std::string digits(32, '\0');
-    text.append(digits, 0, std::snprintf(digits.data(), digits.size(), "%g", static_cast<double>(part)));
+    append_number(text, "%g", static_cast<double>(part));
   } else {
-    text += part.string();
+    append_text(text, part.string());
   }
 }
 
@@ -61,7 +70,8 @@ void append(std::string& text, const Part& part) {
 class MessagePart {
  public:
   explicit MessagePart(const char* text)
-      : value_(text), append_([](std::string& to, const void* value) { to += static_cast<const char*>(value); }) {}
+      : value_(text),
+        append_([](std::string& to, const void* value) { append_text(to, static_cast<const char*>(value)); }) {}
   template <class Part>
   explicit MessagePart(const Part& part)
       : value_(static_cast<const void*>(&part)),

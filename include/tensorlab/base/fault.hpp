@@ -31,12 +31,21 @@ struct Fault {
 
   /// Internal.
   void throw_if_raised() const {
-    if (raised == 0) return;
-    std::string filled = text;
+    if (raised != 0) raise();
+  }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] void raise() const {
+    std::string filled;
+    std::string_view rest = text;
     for (const std::int64_t value : values) {
-      if (const auto at = filled.find("{}"); at != std::string::npos) filled.replace(at, 2, std::to_string(value));
+      const std::size_t at = rest.find("{}");
+      if (at == std::string_view::npos) break;
+      detail::append_text(filled, rest.substr(0, at));
+      detail::append(filled, value);
+      rest.remove_prefix(at + 2);
     }
-    throw Error(filled);
+    detail::fail(filled, rest);
   }
 };
 

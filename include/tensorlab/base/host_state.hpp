@@ -2,10 +2,8 @@
 // all that was read is unchanged, and it has to repeat the changes.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,31 +11,24 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/host_observer.hpp"
+
 namespace tensorlab::detail {
 
-class HostState {
+class HostState final : public HostObserver {
  public:
-  /// That of the step which `train::graphed` is running on this thread, if any.
-  static inline thread_local HostState* noted = nullptr;
-
-  /// For a module of any type that goes from training to evaluation, or back. Two such changes cancel out.
-  static void note_mode_change(const void* module) {
-    const std::uint64_t bits = reinterpret_cast<std::uintptr_t>(module) * std::uint64_t{0x9E3779B97F4A7C15};
-    all_modes ^= (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9;
+  void read(const std::shared_ptr<const void>& owner, const void* place, std::size_t size) override {
+    reads_.push_back({owner, place, std::string(static_cast<const char*>(place), size)});
   }
 
-  /// The step depends on these bytes, which are there as long as `owner`.
-  void read(std::weak_ptr<const void> owner, const void* place, std::size_t size) {
-    reads_.push_back({std::move(owner), place, std::string(static_cast<const char*>(place), size)});
-  }
-
-  /// The step is about to set `flag`, and with `reads_first` it depends on the old value.
-  void write(std::weak_ptr<const void> owner, bool& flag, bool reads_first) {
+  void write(const std::shared_ptr<const void>& owner, bool& flag, bool reads_first) override {
     Flag& noted_flag = flags_[&flag];
-    if (noted_flag.owner.expired()) noted_flag = {std::move(owner), reads_first ? std::optional(flag) : std::nullopt};
+    if (noted_flag.owner.expired()) noted_flag = {owner, reads_first ? std::optional(flag) : std::nullopt};
   }
 
-  void on_replay(std::function<void()> change) { changes_.push_back(std::move(change)); }
+  void on_replay(const std::shared_ptr<const void>& object, void (*change)(const void*)) override {
+    changes_.push_back({object, change});
+  }
 
   /// At the end of the step. It forgets the step's own temporaries.
   void finish() {
@@ -62,7 +53,7 @@ class HostState {
   /// After a replay, for which `holds` was true.
   void repeat_changes() const {
     for (const auto& [place, flag] : flags_) *place = flag.after;
-    for (const auto& change : changes_) change();
+    for (const Change& each : changes_) each.apply(each.object.get());
   }
 
  private:
@@ -76,37 +67,15 @@ class HostState {
     std::optional<bool> before;
     bool after = false;
   };
-
-  static inline std::atomic<std::uint64_t> all_modes{0};
+  struct Change {
+    std::shared_ptr<const void> object;
+    void (*apply)(const void*);
+  };
 
   std::vector<Read> reads_;
   std::unordered_map<bool*, Flag> flags_;
   std::uint64_t modes_ = 0;
-  std::vector<std::function<void()>> changes_;
-};
-
-/// A member of an object whose settings a graph would hold fixed. It tells graphs how long that object is there.
-class GraphWatch {
- public:
-  GraphWatch() = default;
-  // NOLINTNEXTLINE(bugprone-exception-escape): it allocates one byte, and moving a layer should not throw
-  GraphWatch(const GraphWatch& /*other*/) noexcept {}
-  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): the object stays where it is
-  GraphWatch& operator=(const GraphWatch& /*other*/) noexcept { return *this; }
-  ~GraphWatch() = default;
-
-  /// For the object that this is a member of, or for a part of it.
-  template <class Settings>
-  void read(const Settings& settings) const {
-    if (HostState::noted != nullptr) HostState::noted->read(lifetime_, &settings, sizeof(Settings));
-  }
-
-  void write(bool& flag, bool reads_first) const {
-    if (HostState::noted != nullptr) HostState::noted->write(lifetime_, flag, reads_first);
-  }
-
- private:
-  std::shared_ptr<const char> lifetime_ = std::make_shared<char>();
+  std::vector<Change> changes_;
 };
 
 }  // namespace tensorlab::detail

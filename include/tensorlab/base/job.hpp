@@ -15,7 +15,7 @@ struct JobPlace {
   const char* stray_variable = nullptr;
 };
 
-inline JobPlace read_job_place() {
+[[gnu::noinline]] inline JobPlace read_job_place() {
   // Open MPI, MPICH and its kin, and Slurm, whose variables are also there if one of the others runs under it.
   constexpr std::array<std::array<const char*, 4>, 3> launchers{{
       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},

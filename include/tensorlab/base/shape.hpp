@@ -62,9 +62,12 @@ class Shape {
 
   /// "[4, 1600, 200]".
   [[nodiscard, gnu::noinline]] std::string string() const {
-    std::string text = "[";
-    for (int axis = 0; axis < rank_; ++axis) text += detail::message(axis > 0 ? ", " : "", sizes_[axis]);
-    return text += ']';
+    std::string text;
+    detail::append_text(text, "[");
+    for (int axis = 0; axis < rank_; ++axis)
+      detail::append_number<long long>(text, axis > 0 ? ", %lld" : "%lld", sizes_[axis]);
+    detail::append_text(text, "]");
+    return text;
   }
 
   friend bool operator==(const Shape&, const Shape&) = default;

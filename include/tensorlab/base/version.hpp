@@ -7,12 +7,13 @@
 
 #include <string>
 
+#include "tensorlab/base/error.hpp"
+
 namespace tensorlab {
 
 /// The release, such as "1.0.0". TENSORLAB_VERSION_MAJOR, _MINOR and _PATCH have its parts for `#if`.
 inline std::string version() {
-  return std::to_string(TENSORLAB_VERSION_MAJOR) + '.' + std::to_string(TENSORLAB_VERSION_MINOR) + '.' +
-         std::to_string(TENSORLAB_VERSION_PATCH);
+  return detail::message(TENSORLAB_VERSION_MAJOR, '.', TENSORLAB_VERSION_MINOR, '.', TENSORLAB_VERSION_PATCH);
 }
 
 }  // namespace tensorlab

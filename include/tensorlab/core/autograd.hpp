@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensorlab/base/host_state.hpp"
+#include "tensorlab/base/host_observer.hpp"
 #include "tensorlab/core/backward.hpp"
 #include "tensorlab/core/inspection.hpp"
 #include "tensorlab/core/loss_scale.hpp"
@@ -50,12 +50,18 @@ template <class... Inputs>
   }(std::index_sequence_for<Inputs...>{});
 }
 
+[[gnu::noinline]] inline std::shared_ptr<Node> own_node(Node* made) { return {made, &Node::destroy}; }
+
 /// Makes `made` the node of `result`, which then owns it.
 [[gnu::noinline]] inline void link_node(Node* made, TensorData& result,
                                         std::initializer_list<const TensorData*> inputs) {
-  std::shared_ptr<Node> node(made, &Node::destroy);
-  node->inputs.reserve(inputs.size());
-  for (const TensorData* input : inputs) node->inputs.push_back(input != nullptr ? input->node : nullptr);
+  std::shared_ptr<Node> node = own_node(made);
+  node->inputs = std::vector<std::shared_ptr<Node>>(inputs.size());
+  std::shared_ptr<Node>* next = node->inputs.data();
+  for (const TensorData* input : inputs) {
+    if (input != nullptr) *next = input->node;
+    ++next;
+  }
   result.node = std::move(node);
 }
 
@@ -128,7 +134,7 @@ class Leaf final : public TypedNode<T, Device> {
 
  private:
   /// Whoever kept the last gradient keeps its values, while the memory stays with this leaf.
-  void leave_copy_to_holders() {
+  [[gnu::noinline]] void leave_copy_to_holders() {
     if (gradient.handle().use_count() == 1 && gradient.handle()->storage.use_count() == 1) return;
     const Tensor<T, Device> kept = std::exchange(gradient, copied(gradient, strides));
     Storage& theirs = *kept.handle()->storage;
@@ -152,7 +158,7 @@ Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
   for (const Handle* tensor : tensors) {
     const Storage* storage = *tensor ? (*tensor)->storage.get() : nullptr;
     if (storage != nullptr && storage->entry && storage->entry->use() == MemoryUse::weights)
-      HostState::noted->read(*tensor, &(*tensor)->node, sizeof((*tensor)->node));
+      HostObserver::noted->read(*tensor, &(*tensor)->node, sizeof((*tensor)->node));
   }
 }
 
@@ -162,7 +168,7 @@ inline namespace TENSORLAB_COMPILER {
 template <class T, class Device, class... Inputs>
 [[gnu::noinline]] bool finish_op(const char* op, const Tensor<T, Device>& result, const Inputs&... inputs) {
   if (is_watched()) inspect_result(op, inspected(result), {inspected(inputs)...});
-  if (HostState::noted != nullptr) note_weights({&inputs.handle()...});
+  if (HostObserver::noted != nullptr) note_weights({&inputs.handle()...});
   return needs_gradient(inputs...);
 }
 
@@ -199,7 +205,7 @@ const Tensor<T, Device>& Tensor<T, Device>::requires_grad_(bool wanted) const& {
     detail::fail("requires_grad_: this tensor is the result of ", node->name, "; use detach() to leave the graph");
   }
   if (!wanted) node = nullptr;
-  if (wanted && !node) node = std::make_shared<detail::Leaf<T, Device>>(*this);
+  if (wanted && !node) node = detail::own_node(new detail::Leaf<T, Device>(*this));
   return *this;
 }
 

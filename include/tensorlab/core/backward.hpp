@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/attributes.hpp"
 #include "tensorlab/core/graph.hpp"
 
 namespace tensorlab::detail {
@@ -22,7 +23,7 @@ class BackwardPass {
 
   /// The pass of a recomputation gives `first_own`, the order of its first node. Older nodes belong to the pass around
   /// it, which takes over their gradients.
-  explicit BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own = 0)
+  [[gnu::noinline]] explicit BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own = 0)
       : root(std::move(first)), first_own_(first_own), outer_(std::exchange(current, this)) {
     if (outer_ == nullptr) return;
     scale = outer_->scale;
@@ -30,8 +31,9 @@ class BackwardPass {
   }
   BackwardPass(const BackwardPass&) = delete;
   BackwardPass& operator=(const BackwardPass&) = delete;
-  ~BackwardPass() { current = outer_; }
+  [[gnu::noinline]] ~BackwardPass() { current = outer_; }
 
+  TENSORLAB_ON_DEMAND
   [[gnu::noinline]] void run(Handle seed, bool retain_graph) {
     const NoGrad no_grad;
     const Setting in_backward(watch_state.in_backward, true);
@@ -42,9 +44,11 @@ class BackwardPass {
       ready_.pop_back();
 
       std::vector<Handle> results(node->inputs.size());
-      if (Handle gradient = std::move(pending_.extract(node).mapped().sum)) {
+      Handle gradient = std::move(pending_of(node).sum);
+      pending_.erase(node);
+      if (gradient) {
         const bool added = results.size() == 1 && node->inputs[0] && is_own(*node->inputs[0]) &&
-                           node->add_to_input(gradient, pending_[node->inputs[0].get()].sum);
+                           node->add_to_input(gradient, pending_of(node->inputs[0].get()).sum);
         if (!added) node->apply(std::move(gradient), results);
       }
       if (!retain_graph) node->release();
@@ -63,25 +67,31 @@ class BackwardPass {
  private:
   struct Pending {
     int senders = 0;
+    bool is_known = false;  ///< Whether the senders behind it were counted.
     bool is_queued = false;
     Handle sum;
   };
 
   static bool earlier(const Node* a, const Node* b) { return a->order < b->order; }
 
+  TENSORLAB_ON_DEMAND
+  [[gnu::noinline]] Pending& pending_of(Node* node) { return pending_[node]; }
+
   [[nodiscard]] bool is_own(const Node& node) const { return node.order >= first_own_; }
 
   /// Takes on a gradient for `node`, and whatever lies behind it and is not waiting in this pass already.
+  TENSORLAB_ON_DEMAND
   void adopt(const std::shared_ptr<Node>& node, Handle gradient) {
     if (!is_own(*node)) return outer_->adopt(node, std::move(gradient));
-    if (pending_.try_emplace(node.get()).second) count_senders(*adopted_.emplace_back(node));
+    if (!std::exchange(pending_of(node.get()).is_known, true)) count_senders(*adopted_.emplace_back(node));
     collect(*node, std::move(gradient));
   }
 
-  void count_senders(const Node& first) {
+  TENSORLAB_ON_DEMAND
+  void count_senders(Node& first) {
     const Node* never_listed = nullptr;
     bool has_unknown_members = false;
-    for (std::vector<const Node*> stack{&first}; !stack.empty();) {
+    for (std::vector<Node*> stack{&first}; !stack.empty();) {
       const Node* node = stack.back();
       stack.pop_back();
       if (node->released) {
@@ -93,9 +103,9 @@ class BackwardPass {
       has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
       for (const auto& input : node->inputs) {
         if (!input || !is_own(*input)) continue;
-        const auto [entry, is_new] = pending_.try_emplace(input.get());
-        ++entry->second.senders;
-        if (is_new) stack.push_back(input.get());
+        Pending& pending = pending_of(input.get());
+        ++pending.senders;
+        if (!std::exchange(pending.is_known, true)) stack.push_back(input.get());
       }
     }
     if (never_listed != nullptr && has_unknown_members) {
@@ -105,12 +115,13 @@ class BackwardPass {
     }
   }
 
+  TENSORLAB_ON_DEMAND
   void send(const Node& from, const std::shared_ptr<Node>& to, Handle gradient) {
     if (gradient && gradient->shape != to->shape) {
       fail<ShapeError>(from.name, ": backward gave a gradient ", gradient->shape, " for an input ", to->shape);
     }
     if (is_own(*to)) {
-      --pending_[to.get()].senders;
+      --pending_of(to.get()).senders;
       collect(*to, std::move(gradient));
     } else if (gradient) {
       outer_->adopt(to, std::move(gradient));
@@ -118,8 +129,9 @@ class BackwardPass {
   }
 
   /// A queued node may still gain senders by `adopt`. They are newer than it is, and so run before it.
+  TENSORLAB_ON_DEMAND
   void collect(Node& node, Handle gradient) {
-    Pending& target = pending_[&node];
+    Pending& target = pending_of(&node);
     if (gradient) target.sum = target.sum ? node.add(std::move(target.sum), std::move(gradient)) : std::move(gradient);
     if (target.senders > 0 || std::exchange(target.is_queued, true)) return;
     ready_.push_back(&node);

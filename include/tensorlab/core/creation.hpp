@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <initializer_list>
-#include <ranges>
+#include <iterator>
 #include <vector>
 
 #include "tensorlab/core/allocate.hpp"

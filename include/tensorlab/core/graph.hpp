@@ -48,6 +48,8 @@ enum class Listing : std::uint8_t {
   listed_beside_others  ///< By a module that has unlisted members of unknown types.
 };
 
+struct Region;
+
 /// Takes the gradient of one tensor, and gives those of the tensors that it was computed from.
 class Node {
  public:
@@ -66,6 +68,8 @@ class Node {
   virtual void release() {}
   /// Whether this node's tensor is of dtype half.
   [[nodiscard]] virtual bool is_half() const { return false; }
+  /// Null unless this node's tensor is a view.
+  [[nodiscard]] virtual const Region* view_region() const { return nullptr; }
 
   [[nodiscard]] bool is_leaf() const { return order == leaf_order; }
 

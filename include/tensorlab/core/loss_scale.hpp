@@ -1,9 +1,7 @@
 // A loss scale holds for one backward pass. Leaves divide it out as they take their gradient, so nothing else meets it.
 #pragma once
 
-#include <functional>
-#include <typeindex>
-#include <utility>
+#include <typeinfo>
 #include <vector>
 
 #include "tensorlab/core/allocate.hpp"
@@ -12,15 +10,23 @@ namespace tensorlab::detail {
 
 /// The factor that `Optimizer::scale_loss` has applied.
 struct LossScale {
+  struct Copy {
+    const std::type_info* device;
+    Handle value;
+  };
+
   const void* owner = nullptr;
-  std::vector<std::pair<std::type_index, Handle>> copies;  ///< A double on each device of the optimizer.
-  std::function<double()> read;                            ///< For any other device. It waits.
+  std::vector<Copy> copies;                      ///< A double on each device of the optimizer.
+  double (*read_copy)(const Handle&) = nullptr;  ///< Of the last copy.
+
+  /// For any other device. It waits.
+  [[nodiscard]] double read() const { return read_copy(copies.back().value); }
 
   /// Undefined if `Device` has no copy.
   template <class Device>
   [[nodiscard]] Tensor<double, Device> on() const {
-    for (const auto& [device, copy] : copies) {
-      if (device == typeid(Device)) return Tensor<double, Device>(copy);
+    for (const Copy& copy : copies) {
+      if (*copy.device == typeid(Device)) return Tensor<double, Device>(copy.value);
     }
     return {};
   }

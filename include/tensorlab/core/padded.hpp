@@ -88,7 +88,7 @@ class ValuesNode final : public TypedNode<T, Device> {
     const std::shared_ptr<Node>& source = values.handle()->node;
     std::shared_ptr<Node> node = source->masked_values.lock();
     if (node && static_cast<const ValuesNode&>(*node).lengths_.handle() == lengths.handle()) return node;
-    node.reset(new ValuesNode(values.shape(), lengths), &Node::destroy);
+    node = own_node(new ValuesNode(values.shape(), lengths));
     node->inputs.push_back(source);
     source->masked_values = node;
     return node;

@@ -20,7 +20,7 @@ void print_values(std::ostream& out, const T* data, const Shape& shape, const Sh
     return;
   }
   constexpr std::int64_t edge = 3;
-  const std::string separator = axis + 1 == shape.rank() ? ", " : ",\n" + std::string(axis + 1, ' ');
+  const std::string separator = axis + 1 == shape.rank() ? ", " : message(",\n", std::string(axis + 1, ' '));
   out << '[';
   for (std::int64_t i = 0; i < shape[axis] && shape.numel() > 0; ++i) {
     if (i > 0) out << separator;
@@ -34,10 +34,10 @@ void print_values(std::ostream& out, const T* data, const Shape& shape, const Sh
 }
 
 template <class T>
-void print_values(std::ostream& out, const Tensor<T, Cpu>& x) {
+void print_values(std::ostream& out, const T* data, const Shape& shape, const Shape& strides) {
   constexpr std::int64_t most_in_full = 1000;
   out << '\n';
-  print_values(out, x.data(), x.shape(), x.strides(), 0, x.numel() > most_in_full);
+  print_values(out, data, shape, strides, 0, shape.numel() > most_in_full);
 }
 
 }  // namespace detail
@@ -51,11 +51,16 @@ std::ostream& operator<<(std::ostream& out, const X& x) {
   if constexpr (!is_meta<DeviceOf<X>>) {
     const auto host = to<Cpu>(x.detach());
     if constexpr (PaddedOperand<X>) {
+      const auto& values = detail::values_of(host);
+      Shape row = values.shape(), strides = values.strides();
+      row.erase(0);
+      strides.erase(0);
       for (std::int64_t b = 0; b < x.size(0); ++b) {
-        detail::print_values(out, host.values().select(0, b).slice(0, 0, host.lengths().at({b})));
+        row[0] = host.lengths().at({b});
+        detail::print_values(out, values.data() + (row.numel() > 0 ? b * values.stride(0) : 0), row, strides);
       }
     } else {
-      detail::print_values(out, host);
+      detail::print_values(out, host.data(), host.shape(), host.strides());
     }
   }
   return out;

@@ -27,7 +27,7 @@ struct Storage {
   explicit Storage(Memory block) : memory(std::move(block)) {}
 
   /// Puts it into the ledger, as a tensor of that shape and dtype.
-  void list_as(MemoryUse use, const Shape& shape, std::string_view dtype) {
+  [[gnu::noinline]] void list_as(MemoryUse use, const Shape& shape, std::string_view dtype) {
     const MemoryDeleter& block = memory.get_deleter();
     entry =
         std::make_unique<LedgerEntry>(Holding{block.owner, static_cast<std::int64_t>(block.bytes), shape, dtype, use});

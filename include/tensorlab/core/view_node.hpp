@@ -2,26 +2,20 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <utility>
 
+#include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/core/autograd.hpp"
+#include "tensorlab/core/view_rules.hpp"
 
 namespace tensorlab::detail {
-
-/// Where a view's elements would lie if the tensor that it shows were contiguous.
-struct Region {
-  Shape strides;
-  std::int64_t offset = 0;
-};
 
 template <class T, class Device>
 class ViewNode final : public TypedNode<T, Device> {
  public:
-  ViewNode(const char* op, const Shape& sizes, std::shared_ptr<Node> base, const Region& place)
-      : TypedNode<T, Device>(op, sizes, false), region(place) {
-    this->inputs.push_back(std::move(base));
-  }
+  ViewNode(const char* op, const Shape& sizes) : TypedNode<T, Device>(op, sizes, false) {}
+
+  [[nodiscard]] const Region* view_region() const override { return &region; }
 
   bool add_to_input(Handle& gradient, Handle& sum) override {
     const Shape& whole = this->inputs[0]->shape;
@@ -44,28 +38,38 @@ class ViewNode final : public TypedNode<T, Device> {
   void apply(Handle gradient, std::span<Handle> results) override {
     if (add_to_input(gradient, results[0])) return;
     // The view shows every element, so its gradient only has to be put back in order.
-    const auto ordered = Tensor<T, Device>(std::move(gradient)).permute(axes_by_stride(region.strides));
-    results[0] = ordered.reshape(this->inputs[0]->shape).handle();
+    const Tensor<T, Device> ordered(permuted_alias(gradient, axes_by_stride(region.strides)));
+    results[0] = reshaped_alias(ordered, this->inputs[0]->shape).handle();
   }
 
   Region region;
 };
 
-/// Records that `result` is a view of x. `place(region)` turns the region of x into that of `result`, or gives nothing
-/// if no strides can. A view of a view goes straight to what that one shows, and so never needs a gradient of its size.
-template <class T, class Device, class Place>
-void attach_view([[maybe_unused]] const char* op, [[maybe_unused]] const Tensor<T, Device>& result,
-                 [[maybe_unused]] const Tensor<T, Device>& x, [[maybe_unused]] const Place& place) {
+/// Turns the region of a tensor into that of a view of it. It gives false if no strides can.
+using ViewRule = FunctionRef<bool(Region&)>;
+
+/// A view of a view goes straight to what that one shows, and so never needs a gradient of its size.
+[[gnu::noinline]] inline void link_view(Node* made, Region& region, TensorData& result, const TensorData& x,
+                                        ViewRule place) {
+  const Region* const shown = x.node->view_region();
+  if (shown != nullptr) region = *shown;
+  const bool skips = shown != nullptr && place(region);
+  if (!skips) {
+    region = {contiguous_strides(x.shape)};
+    place(region);
+  }
+  link_node(made, result, {&x});
+  if (skips) made->inputs[0] = x.node->inputs[0];
+}
+
+/// Records that `result` is a view of x.
+template <class T, class Device>
+[[gnu::noinline]] void attach_view([[maybe_unused]] const char* op, [[maybe_unused]] const Tensor<T, Device>& result,
+                                   [[maybe_unused]] const Tensor<T, Device>& x, [[maybe_unused]] ViewRule place) {
   if constexpr (is_floating<T>) {
     if (!finish_op(op, result, x)) return;
-    std::shared_ptr<Node> base = x.handle()->node;
-    std::optional<Region> region;
-    if (const auto* view = dynamic_cast<const ViewNode<T, Device>*>(base.get())) {
-      region = place(view->region);
-      if (region) base = view->inputs[0];
-    }
-    if (!region) region = place(Region{contiguous_strides(x.shape())});
-    result.handle()->node.reset(new ViewNode<T, Device>(op, result.shape(), std::move(base), *region), &Node::destroy);
+    auto* const node = new ViewNode<T, Device>(op, result.shape());
+    link_view(node, node->region, *result.handle(), *x.handle(), place);
   }
 }
 

@@ -1,53 +1,12 @@
 // Tensor's views and copies.
 #pragma once
 
-#include <algorithm>
-#include <optional>
+#include <utility>
 
 #include "tensorlab/core/view_node.hpp"
 
 namespace tensorlab {
 namespace detail {
-
-inline Shape resolve_sizes(const Shape& from, const Shape& requested) {
-  Shape sizes = requested;
-  const auto unknown = static_cast<int>(std::find(sizes.begin(), sizes.end(), -1) - sizes.begin());
-  if (unknown < sizes.rank()) sizes[unknown] = 1;
-  const bool valid = std::all_of(sizes.begin(), sizes.end(), [](std::int64_t size) { return size >= 0; });
-  const std::int64_t known = valid ? checked_bytes("reshape", sizes, 1) : 0;
-  if (unknown < sizes.rank() && known > 0) sizes[unknown] = from.numel() / known;
-  if (!valid || sizes.numel() != from.numel() || (unknown < sizes.rank() && known == 0)) {
-    fail<ShapeError>("reshape: ", from, " has ", count_of(from.numel(), "element"), ", which do not fit ", requested);
-  }
-  return sizes;
-}
-
-/// Strides that give `sizes` without moving an element, if there are any.
-inline std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& strides, const Shape& sizes) {
-  Shape result = contiguous_strides(sizes);
-  if (shape.numel() == 0) return result;
-  int old_axis = shape.rank();
-  std::int64_t unused = 1;  // of the evenly spaced run of old axes taken so far
-  std::int64_t step = 1;
-  for (int axis = sizes.rank() - 1; axis >= 0; --axis) {
-    while (unused % sizes[axis] != 0) {
-      if (shape[--old_axis] == 1) continue;
-      if (unused == 1) step = strides[old_axis];
-      if (strides[old_axis] != step * unused) return std::nullopt;
-      unused *= shape[old_axis];
-    }
-    result[axis] = step;
-    step *= sizes[axis];
-    unused /= sizes[axis];
-  }
-  return result;
-}
-
-[[gnu::noinline]] inline Shape reordered(const Shape& values, const Shape& sources) {
-  Shape result = values;
-  for (int axis = 0; axis < values.rank(); ++axis) result[axis] = values[static_cast<int>(sources[axis])];
-  return result;
-}
 
 /// The gradient of an op that hands its input's values on unchanged.
 inline constexpr auto pass_gradient = [](auto gradient) { return gradient; };
@@ -57,13 +16,8 @@ inline constexpr auto pass_gradient = [](auto gradient) { return gradient; };
 template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::reshape(Shape sizes) const {
   sizes = detail::resolve_sizes(shape(), sizes);
-  const auto steps = detail::reshaped_strides(shape(), strides(), sizes);
-  Tensor result = steps ? detail::alias(*this, sizes, *steps)
-                        : detail::alias(detail::packed(*this), sizes, detail::contiguous_strides(sizes));
-  detail::attach_view("reshape", result, *this, [&, this](const detail::Region& from) {
-    const auto moved = detail::reshaped_strides(this->shape(), from.strides, sizes);
-    return moved ? std::optional(detail::Region{*moved, from.offset}) : std::nullopt;
-  });
+  Tensor result = detail::reshaped_alias(*this, sizes);
+  detail::attach_view("reshape", result, *this, detail::ReshapeRule{shape(), sizes});
   return result;
 }
 
@@ -96,19 +50,9 @@ Tensor<T, Device> Tensor<T, Device>::squeeze(Axis axis) const {
 
 template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::permute(const Shape& axes) const {
-  Shape sources = axes;
-  unsigned seen = 0;
-  for (int axis = 0; axes.rank() == dim() && axis < dim(); ++axis) {
-    sources[axis] = detail::wrap_axis("permute", axes[axis], shape());
-    seen |= 1U << sources[axis];
-  }
-  if (axes.rank() != dim() || seen + 1 != 1U << dim()) {
-    detail::fail<ShapeError>("permute: ", axes, " does not name each axis of ", shape(), " once");
-  }
-  Tensor result = detail::alias(*this, detail::reordered(shape(), sources), detail::reordered(strides(), sources));
-  detail::attach_view("permute", result, *this, [&](const detail::Region& from) {
-    return detail::Region{detail::reordered(from.strides, sources), from.offset};
-  });
+  const Shape sources = detail::permutation(axes, shape());
+  Tensor result(detail::permuted_alias(handle_, sources));
+  detail::attach_view("permute", result, *this, detail::PermuteRule{sources});
   return result;
 }
 
@@ -122,22 +66,9 @@ Tensor<T, Device> Tensor<T, Device>::transpose(Axis a, Axis b) const {
 
 template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::slice(Axis axis, Integer start, Integer stop, Integer step) const {
-  axis = detail::wrap_axis("slice", axis, shape());
-  if (step < 1) detail::fail<ShapeError>("slice: the step must be positive, but is ", step);
-  const std::int64_t extent = shape()[axis];
-  start = std::clamp<std::int64_t>(start + (start < 0 ? extent : 0), 0, extent);
-  stop = std::clamp<std::int64_t>(stop + (stop < 0 ? extent : 0), start, extent);
-  step = std::min<std::int64_t>(step, extent + 1);
-  Shape sizes = shape();
-  sizes[axis] = detail::ceil_div(stop - start, step);
-  const auto place = [&](detail::Region region) {
-    if (sizes.numel() > 0) region.offset += start * region.strides[axis];
-    region.strides[axis] *= step;
-    return region;
-  };
-  const detail::Region region = place({strides()});
-  Tensor result = detail::alias(*this, sizes, region.strides, region.offset);
-  detail::attach_view("slice", result, *this, place);
+  const detail::SliceRule rule(shape(), axis, start, stop, step);
+  Tensor result(rule.of(handle_));
+  detail::attach_view("slice", result, *this, rule);
   return result;
 }
 

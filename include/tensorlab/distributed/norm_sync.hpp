@@ -27,7 +27,7 @@ class NormSync {
         has_any = is_wanted;
       }
     };
-    walk(model, "", visit);
+    walk(model, visit);
     return has_any;
   }
 

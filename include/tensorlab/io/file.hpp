@@ -26,7 +26,8 @@ struct SystemFileError : FileError {
   int code;  ///< The errno.
 };
 
-[[noreturn]] inline void fail_with_errno(const std::filesystem::path& path, const char* verb, int code = errno) {
+[[noreturn, gnu::cold]] inline void fail_with_errno(const std::filesystem::path& path, const char* verb,
+                                                    int code = errno) {
   throw SystemFileError(message(path, ": cannot ", verb, ": ", std::generic_category().message(code)), code);
 }
 
@@ -86,7 +87,7 @@ class InputFile {
 };
 
 /// Renames, and makes that last through a power cut.
-inline void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
+[[gnu::noinline]] inline void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
   if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno(to, "write");
   const std::filesystem::path parent = to.has_parent_path() ? to.parent_path() : ".";
   const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -102,7 +103,7 @@ enum class Link : std::uint8_t {
 };
 
 /// The file that `path` leads to, which need not exist yet.
-inline std::filesystem::path link_target(std::filesystem::path path) {
+[[gnu::cold]] inline std::filesystem::path link_target(std::filesystem::path path) {
   // The kernel's verdict comes first: it refuses loops, and strangers' links in folders such as /tmp.
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 && errno != ENOENT) fail_with_errno(path, "write");
@@ -116,7 +117,7 @@ inline std::filesystem::path link_target(std::filesystem::path path) {
 /// Collects bytes beside `path` and takes its place at `commit`. Without that, it leaves nothing behind.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path, Link link = Link::follow) : path_(std::move(path)) {
+  [[gnu::noinline]] explicit AtomicFile(std::filesystem::path path, Link link = Link::follow) : path_(std::move(path)) {
     std::error_code ignored;
     const auto status = std::filesystem::status(path_, ignored);
     if (exists(status) && !is_regular_file(status)) fail<FileError>(path_, ": cannot write: it is not a regular file");
@@ -156,7 +157,7 @@ class AtomicFile {
     if (::fsync(descriptor()) != 0) fail_with_errno(path_, "write");
   }
 
-  void commit() {
+  [[gnu::noinline]] void commit() {
     flush();
     descriptor_.close(path_);
     std::error_code ignored;

@@ -6,7 +6,6 @@
 #endif
 
 #include <rapidjson/error/en.h>
-#include <rapidjson/memorystream.h>
 #include <rapidjson/prettywriter.h>
 #include <rapidjson/reader.h>
 #include <rapidjson/stringbuffer.h>
@@ -20,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/attributes.hpp"
 #include "tensorlab/base/error.hpp"
 
 namespace tensorlab::detail {
@@ -33,13 +33,20 @@ class Json {
  public:
   static constexpr std::size_t max_depth = 64;
 
+  // Inlined, these recursive functions would be most of what a file that uses JSON compiles to.
   Json() = default;
+  [[gnu::noinline]] Json(const Json&) = default;
+  [[gnu::noinline]] Json(Json&&) noexcept = default;
+  [[gnu::noinline]] Json& operator=(const Json&) = default;
+  [[gnu::noinline]] Json& operator=(Json&&) noexcept = default;
+  [[gnu::noinline]] ~Json() = default;
+
   Json(std::string text) : kind_(rapidjson::kStringType), text_(std::move(text)) {}
   Json(const char* text) : Json(std::string(text)) {}
   /// NaN and the infinities, which JSON lacks, become null.
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  Json(Number value) {
+  [[gnu::noinline]] Json(Number value) {
     if constexpr (std::is_same_v<Number, bool>) {
       kind_ = value ? rapidjson::kTrueType : rapidjson::kFalseType;
     } else if (std::isfinite(static_cast<double>(value))) {
@@ -53,13 +60,13 @@ class Json {
   template <class Range = std::vector<Json>>
   static Json array(const Range& items = {}) {
     Json result(rapidjson::kArrayType, {});
-    result.items_.assign(items.begin(), items.end());
+    for (const auto& item : items) result.append(Json(item));
     return result;
   }
   /// Appends a member to an object.
-  Json& add(std::string key, Json value) {
+  [[gnu::noinline]] Json& add(std::string key, Json value) {
     value.key_ = std::move(key);
-    items_.push_back(std::move(value));
+    append(std::move(value));
     return *this;
   }
 
@@ -92,18 +99,23 @@ class Json {
     if (kind_ != rapidjson::kTrueType) (void)expect(rapidjson::kFalseType, "true or false");
     return kind_ == rapidjson::kTrueType;
   }
-  [[nodiscard]] const Json* find(std::string_view key) const {
-    const auto found = std::ranges::find(members(), key, &Json::key_);
-    return found == items_.end() ? nullptr : &*found;
+  [[nodiscard, gnu::noinline]] const Json* find(std::string_view key) const {
+    for (const Json& member : members()) {
+      if (member.key_ == key) return &member;
+    }
+    return nullptr;
   }
   const Json& operator[](std::string_view key) const {
     if (const Json* member = find(key)) return *member;
     fail<JsonError>(label(), " has no \"", key, '"');
   }
 
-  static Json parse(std::string_view text) {
-    constexpr unsigned flags = rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
-    rapidjson::MemoryStream stream(text.data(), text.size());
+  [[gnu::noinline]] static Json parse(std::string_view text) {
+    constexpr unsigned flags =
+        rapidjson::kParseInsituFlag | rapidjson::kParseValidateEncodingFlag | rapidjson::kParseNumbersAsStringsFlag;
+    // Parsing in place compiles to far less code. A character that is cut short is read to its full four bytes.
+    std::string copy = message(text, std::string_view("\0\0\0", 3));
+    rapidjson::InsituStringStream stream(copy.data());
     Builder builder;
     const rapidjson::ParseResult result = rapidjson::Reader().Parse<flags>(stream, builder);
     if (result && stream.Tell() == text.size()) return std::move(builder.open[0].items_[0]);
@@ -116,25 +128,34 @@ class Json {
                     (has_lines ? std::ranges::count(before, '\n') : std::ssize(before)) + 1, " (", cause, ')');
   }
 
-  /// On one line, or indented for people to read.
-  [[nodiscard]] std::string string(bool indented = false) const {
+  /// On one line.
+  [[nodiscard, gnu::noinline]] std::string string() const {
     rapidjson::StringBuffer buffer;
-    if (indented) {
-      rapidjson::PrettyWriter<rapidjson::StringBuffer> writer(buffer);
-      write(writer.SetIndent(' ', 2));
-    } else {
-      rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
-      write(writer);
-    }
+    rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
+    write(writer);
+    return {buffer.GetString(), buffer.GetSize()};
+  }
+
+  /// Indented for people to read, if that is asked for.
+  TENSORLAB_ON_DEMAND
+  [[nodiscard, gnu::noinline]] std::string string(bool indented) const {
+    if (!indented) return string();
+    rapidjson::StringBuffer buffer;
+    rapidjson::PrettyWriter<rapidjson::StringBuffer> writer(buffer);
+    write(writer.SetIndent(' ', 2));
     return {buffer.GetString(), buffer.GetSize()};
   }
 
  private:
-  Json(rapidjson::Type kind, std::string text) : kind_(kind), text_(std::move(text)) {}
+  [[gnu::noinline]] Json(rapidjson::Type kind, std::string text) : kind_(kind), text_(std::move(text)) {}
+
+  [[gnu::noinline]] void append(Json&& item) { items_.push_back(std::move(item)); }
 
   // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these names.
   struct Builder : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
-    std::vector<Json> open{array()};
+    Builder() { open.push_back(Json(rapidjson::kArrayType, {})); }
+
+    std::vector<Json> open;
     std::string key;
 
     bool Null() { return put({}); }
@@ -146,22 +167,23 @@ class Json {
       return true;
     }
     bool StartObject() { return start(object()); }
-    bool StartArray() { return start(array()); }
+    bool StartArray() { return start({rapidjson::kArrayType, {}}); }
     bool EndObject(unsigned) { return end(); }
     bool EndArray(unsigned) { return end(); }
 
-    bool put(Json value) {
+    [[gnu::noinline]] bool put(Json value) {
       open.back().add(std::exchange(key, {}), std::move(value));
       return true;
     }
-    bool start(Json value) {
-      open.emplace_back(std::move(value)).key_ = std::exchange(key, {});
+    [[gnu::noinline]] bool start(Json value) {
+      value.key_ = std::exchange(key, {});
+      open.push_back(std::move(value));
       return open.size() <= max_depth + 1;
     }
-    bool end() {
+    [[gnu::noinline]] bool end() {
       Json value = std::move(open.back());
       open.pop_back();
-      open.back().items_.push_back(std::move(value));
+      open.back().append(std::move(value));
       return true;
     }
   };
@@ -169,7 +191,7 @@ class Json {
 
   [[nodiscard]] std::string label() const { return key_.empty() ? "a value" : message('"', key_, '"'); }
 
-  [[nodiscard]] const Json& expect(rapidjson::Type kind, const char* what) const {
+  [[nodiscard, gnu::noinline]] const Json& expect(rapidjson::Type kind, const char* what) const {
     if (kind_ != kind) fail<JsonError>(label(), " must be ", what);
     return *this;
   }
@@ -184,7 +206,7 @@ class Json {
   }
 
   template <class Writer>
-  void write(Writer& writer) const {
+  [[gnu::cold]] void write(Writer& writer) const {
     if (kind_ == rapidjson::kObjectType) {
       writer.StartObject();
       for (const Json& member : items_) {

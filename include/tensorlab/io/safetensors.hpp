@@ -51,18 +51,18 @@ template <class T, class Device>
                                        const io::LoadOptions& options) {
   const TextMap offered = offered_keys(file, options);
   for (const std::string& pattern : options.fresh) {
-    if (std::none_of(targets.begin(), targets.end(),
-                     [&](const Target& target) { return matches(target.name, pattern); })) {
-      fail("load: '", pattern, "' is to start fresh, but matches no key of the model");
-    }
+    bool is_matched = false;
+    for (const Target& target : targets) is_matched = is_matched || matches(target.name, pattern);
+    if (!is_matched) fail("load: '", pattern, "' is to start fresh, but matches no key of the model");
   }
 
   TextMap unused = offered;
+  TensorNumbers seen;
   std::vector<std::string> missing, unexpected, different;
   for (auto target = targets.begin(); target != targets.end(); ++target) {
     unused.erase(target->name);
     const auto is_tied = [&](const Target& other) { return other.tensor.get() == target->tensor.get(); };
-    if (std::any_of(targets.begin(), target, is_tied)) continue;
+    if (!seen.add(target->tensor)) continue;
     // A tied tensor may be stored under any of its names.
     bool is_dispensable = false;
     for (auto other = target; other != targets.end(); ++other) {
@@ -92,7 +92,7 @@ Targets match(Module& model, const io::SafetensorsReader& file, const io::LoadOp
   auto add = [&]<class Member>([[maybe_unused]] const std::string& name, [[maybe_unused]] Member& member) {
     if constexpr (StateTensor<Member>) add_target(targets, name, member);
   };
-  walk(model, "", add);
+  walk(model, add);
   find_sources(targets, file, options);
   return targets;
 }
@@ -114,7 +114,7 @@ struct SaveOptions {
 
 /// Writes a module's parameters and buffers. If this fails or the process dies, the previous file is whole.
 template <class Module>
-void save(const Module& model, const std::filesystem::path& path, const SaveOptions& options = {}) {
+[[gnu::noinline]] void save(const Module& model, const std::filesystem::path& path, const SaveOptions& options = {}) {
   SafetensorsWriter writer;
   for (const auto& [key, value] : options.metadata) writer.set_metadata(key, value);
   nn::for_each_tensor(model, [&](const std::string& key, const auto& x) { writer.add(key, x); });
@@ -124,7 +124,7 @@ void save(const Module& model, const std::filesystem::path& path, const SaveOpti
 /// Overwrites a module's parameters and buffers in place, converting between floating dtypes. Keys, shapes and
 /// checksums are all checked first, so a file that is refused leaves the module as it was.
 template <class Module>
-void load(Module& model, const SafetensorsReader& file, const LoadOptions& options = {}) {
+[[gnu::noinline]] void load(Module& model, const SafetensorsReader& file, const LoadOptions& options = {}) {
   const detail::safetensors::Targets targets = detail::safetensors::match(model, file, options);
   for (const detail::safetensors::Target& target : targets) {
     if (target.source) file.verify(*target.source);
@@ -133,7 +133,7 @@ void load(Module& model, const SafetensorsReader& file, const LoadOptions& optio
 }
 
 template <class Module>
-void load(Module& model, const std::filesystem::path& path, const LoadOptions& options = {}) {
+[[gnu::noinline]] void load(Module& model, const std::filesystem::path& path, const LoadOptions& options = {}) {
   load(model, SafetensorsReader(path), options);
 }
 

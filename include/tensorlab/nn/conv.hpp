@@ -9,8 +9,8 @@ namespace tensorlab {
 namespace detail {
 
 template <class Layer>
-void initialise_conv(const char* name, Layer& layer, std::int64_t inputs, std::int64_t outputs, const Shape& kernel,
-                     bool bias, bool transposed = false) {
+[[gnu::noinline]] void initialise_conv(const char* name, Layer& layer, std::int64_t inputs, std::int64_t outputs,
+                                       const Shape& kernel, bool bias, bool transposed = false) {
   using P = decltype(layer.weight);
   const std::int64_t groups = layer.options.groups;
   if (groups < 1 || inputs % groups != 0 || outputs % groups != 0) {

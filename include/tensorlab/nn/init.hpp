@@ -79,7 +79,8 @@ struct TruncatedNormal {
 };
 
 /// Gram-Schmidt on the rows, twice over, which leaves them orthogonal to rounding.
-inline void orthonormalise(const Tensor<double, Cpu>& rows, double length) {
+TENSORLAB_ON_DEMAND
+void orthonormalise(const Tensor<double, Cpu>& rows, double length) {
   const std::int64_t size = rows.size(1);
   const auto dot = [size](const double* a, const double* b) { return std::transform_reduce(a, a + size, b, 0.0); };
   for (std::int64_t i = 0; i < rows.size(0); ++i) {

@@ -5,11 +5,12 @@
 #include <optional>
 #include <string>
 #include <type_traits>
-#include <unordered_set>
+#include <unordered_map>
 #include <utility>
 
 #include "tensorlab/nn/module/walk.hpp"
 // After it, so that the compiler prints a short chain of includes before a rejection.
+#include "tensorlab/nn/module/erased.hpp"
 #include "tensorlab/nn/module/unlisted.hpp"
 #include "tensorlab/nn/parameter.hpp"
 
@@ -35,28 +36,126 @@
 namespace tensorlab {
 namespace detail {
 
-/// Calls `f(key, x)` for every module, parameter and buffer in `module`, parents first, once its lists are found whole.
-template <class M, class F>
-void walk(M& module, const std::string& key, F& f) {
-  ListCheck check;
-  walk_members(module, key, check);
+// The functions that start a walk are neither cold nor inlined, since g++ optimises all that follows a call of a cold
+// function for size, a user's loops included.
+
+/// Throws unless the lists of `module` are whole. `for_each_member` need not have a const twin, hence the casts here.
+template <class M>
+[[gnu::noinline]] void check_lists(const M& module) {
+  using Check = ListCheck<std::void_t<M>>;
+  Check check;
+  const typename Check::Visitor add{check};
+  ErasedWalk walker(add);
+  walk_members(const_cast<M&>(module), walker);
   check.finish();
-  walk_members(module, key, f);
 }
 
-/// Visits each tensor once, even if it is tied. `for_each_member` need not have a const twin: a const module's
-/// tensors are handed on as const.
-template <bool OnlyParameters, class M, class F>
-void walk_tensors(M& module, F& f) {
-  std::unordered_set<const TensorData*> seen;
-  auto visit = [&]<class Member>(const std::string& key, Member& member) {
-    if constexpr (OnlyParameters ? ParameterTensor<Member> : StateTensor<Member>) {
-      using Given = std::conditional_t<std::is_const_v<M>, const Member, Member>;
-      if (seen.insert(member.handle().get()).second) f(key, static_cast<Given&>(member));
-    }
-  };
-  walk(const_cast<std::remove_const_t<M>&>(module), "", visit);
+/// Shows `visit` every member of `module`, parents first, once its lists are found whole.
+template <class M>
+[[gnu::noinline]] void walk_erased(const M& module, MemberVisitor visit) {
+  check_lists(module);
+  ErasedWalk walker(visit);
+  walk_members(const_cast<M&>(module), walker);
 }
+
+/// Which members a walk visits. A clone needs the excluded ones too.
+enum class Members : std::uint8_t { listed, all };
+
+template <class F, Members Wanted>
+struct TypedWalk {
+  F& f;
+  KeyPath key;
+
+  template <class M>
+  void enter([[maybe_unused]] M& member) {
+    if constexpr (StateTensor<M>) {
+      if (member.defined()) f(key.text(), member);
+    } else if constexpr (HasMembers<M>) {
+      f(key.text(), member);
+    }
+  }
+
+  template <class M>
+    requires(Wanted == Members::all && HasMembers<M> && HasExcluded<M>)
+  void leave(M& member) {
+    member.for_each_excluded([this]<class Child>(std::string_view name, [[maybe_unused]] Child& child) {
+      const std::size_t parent = this->key.push(name);
+      if constexpr (is_stateful<Child>()) walk_members(child, *this);
+      this->key.pop(parent);
+    });
+  }
+};
+
+/// Calls `f(key, x)` for every module, parameter and buffer in `module`, parents first, once its lists are found whole.
+/// It is compiled again for each `f`, so it is only for those that need the types, as to pass a kernel's gate.
+template <Members Wanted = Members::listed, class M, class F>
+[[gnu::noinline]] void walk(const M& module, F& f) {
+  check_lists(module);
+  TypedWalk<F, Wanted> walker{f, {}};
+  walk_members(const_cast<M&>(module), walker);
+}
+
+/// Numbers tensors in the order in which they first come.
+class TensorNumbers {
+ public:
+  [[gnu::noinline]] TensorNumbers() = default;
+  TensorNumbers(const TensorNumbers&) = delete;
+  TensorNumbers& operator=(const TensorNumbers&) = delete;
+  [[gnu::noinline]] ~TensorNumbers() = default;
+
+  /// Whether it is new.
+  [[gnu::noinline]] bool add(const Handle& tensor) { return numbers_.insert({tensor.get(), numbers_.size()}).second; }
+
+  /// -1 for one that was never added.
+  [[nodiscard, gnu::noinline]] std::int64_t find(const Handle& tensor) const {
+    const auto found = numbers_.find(tensor.get());
+    return found == numbers_.end() ? -1 : static_cast<std::int64_t>(found->second);
+  }
+
+ private:
+  std::unordered_map<const TensorData*, std::size_t> numbers_;
+};
+
+/// The walker that visits each tensor once, even if it is tied. A const module's tensors are handed on as const.
+template <class F, bool OnlyParameters, bool IsConst>
+struct TensorWalk {
+  F& f;
+  KeyPath key;
+  TensorNumbers seen;
+
+  template <class M>
+  void enter([[maybe_unused]] M& member) {
+    if constexpr (OnlyParameters ? ParameterTensor<M> : StateTensor<M>) {
+      using Given = std::conditional_t<IsConst, const M, M>;
+      if (member.defined() && seen.add(member.handle())) f(key.text(), static_cast<Given&>(member));
+    }
+  }
+};
+
+template <bool OnlyParameters, class M, class F>
+[[gnu::noinline]] void walk_tensors(M& module, F& f) {
+  check_lists(module);
+  TensorWalk<F, OnlyParameters, std::is_const_v<M>> walker{f, {}, {}};
+  walk_members(const_cast<std::remove_const_t<M>&>(module), walker);
+}
+
+struct ModeSetter {
+  bool training;
+
+  void operator()(const MemberInfo& member) const {
+    if (member.set_training != nullptr && !member.is_excluded()) member.set_training(member.object, training);
+  }
+};
+
+struct ParameterCounter {
+  std::int64_t& count;
+  TensorNumbers& seen;
+
+  void operator()(const MemberInfo& member) const {
+    if (member.kind == MemberKind::parameter && !member.is_excluded() && seen.add(*member.tensor))
+      count += (*member.tensor)->shape.numel();
+  }
+};
 
 }  // namespace detail
 
@@ -79,20 +178,15 @@ template <class Module>
 void set_training(Module& module, bool training) {
   constexpr bool can_change = !std::is_const_v<Module>;
   static_assert(can_change, "tensorlab: set_training changes the model, so it must not be const");
-  auto visit = [training](const std::string& /*key*/, auto& member) {
-    if constexpr (requires { member.training = training; }) {
-      if (member.training != training) detail::HostState::note_mode_change(&member.training);
-      member.training = training;
-    }
-  };
-  detail::walk(const_cast<std::remove_const_t<Module>&>(module), "", visit);
+  detail::walk_erased(module, detail::ModeSetter{training});
 }
 
 /// The elements of all parameters, frozen ones included. A tied one counts once.
 template <class Module>
 std::int64_t count_parameters(const Module& module) {
   std::int64_t count = 0;
-  for_each_parameter(module, [&](const std::string& /*key*/, const auto& parameter) { count += parameter.numel(); });
+  detail::TensorNumbers seen;
+  detail::walk_erased(module, detail::ParameterCounter{count, seen});
   return count;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -9,6 +10,17 @@
 #include "tensorlab/nn/module/registry.hpp"
 
 namespace tensorlab {
+namespace detail {
+
+[[gnu::noinline]] inline void mark_as_state(TensorData& tensor, std::string_view dtype) {
+  tensor.is_state = true;
+  Storage& storage = *tensor.storage;
+  if (storage.foreign || (storage.entry && storage.entry->use() != MemoryUse::activations)) return;
+  storage.list_as(MemoryUse::weights, tensor.shape, dtype);
+}
+
+}  // namespace detail
+
 namespace nn {
 
 /// Saved with a module, but not trained. Move-only, so that copying a layer cannot tie two by accident.
@@ -18,12 +30,9 @@ class Buffer : public Tensor<T, Device> {
   /// Undefined, and then left out of the module's list.
   Buffer() { detail::StateRegistry::add(this, &this->handle()); }
   /// Shares the elements of `values`, unless they are not dense.
-  Buffer(const Tensor<T, Device>& values) : Buffer() {
+  [[gnu::noinline]] Buffer(const Tensor<T, Device>& values) : Buffer() {
     Tensor<T, Device>::operator=(detail::packed_dense(values).detach());
-    this->handle()->is_state = true;
-    detail::Storage& storage = *this->handle()->storage;
-    if (storage.foreign || (storage.entry && storage.entry->use() != detail::MemoryUse::activations)) return;
-    storage.list_as(detail::MemoryUse::weights, this->shape(), dtype_name<T>());
+    detail::mark_as_state(*this->handle(), dtype_name<T>());
   }
   Buffer(Buffer&& other) noexcept : Buffer() { *this = std::move(other); }
   Buffer& operator=(Buffer&& other) noexcept {

@@ -66,6 +66,12 @@ struct [[nodiscard]] RecurrentResult {
 
 namespace detail {
 
+/// PyTorch's name for member `k` of the weights at `index`, such as "bias_ih_l0_reverse".
+[[gnu::noinline]] inline std::string recurrent_key(std::size_t k, std::int64_t index, std::int64_t directions) {
+  constexpr std::array names{"weight_ih_l", "weight_hh_l", "bias_ih_l", "bias_hh_l"};
+  return message(names[k], index / directions, index % directions == 1 ? "_reverse" : "");
+}
+
 /// The weights and the stacking that all three layers share. `Other` is the cell that an option may choose instead.
 template <class T, class Device, class Cell, class Other = Cell>
 class RecurrentLayers {
@@ -85,29 +91,28 @@ class RecurrentLayers {
   template <class F>
   void for_each_member(F&& f) {
     for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
-      const std::string suffix = message("_l", i / directions_, i % directions_ == 1 ? "_reverse" : "");
-      f("weight_ih" + suffix, weights[i].weight_ih);
-      f("weight_hh" + suffix, weights[i].weight_hh);
-      f("bias_ih" + suffix, weights[i].bias_ih);
-      f("bias_hh" + suffix, weights[i].bias_hh);
+      Weights& each = weights[i];
+      const std::array members{&each.weight_ih, &each.weight_hh, &each.bias_ih, &each.bias_hh};
+      for (std::size_t k = 0; k < members.size(); ++k) f(recurrent_key(k, i, directions_), *members[k]);
     }
   }
 
   /// From a state of zeros.
   template <Operand X>
   auto operator()(const X& x) const {
-    return run(x, nullptr).output;
+    return run<false>(x, {}).output;
   }
 
   /// From `state`, which may be `{}`; it also gives the final state.
   template <Operand X>
   auto operator()(const X& x, const State& state) const {
-    return run(x, &state);
+    return run<true>(x, state);
   }
 
  protected:
   template <class Options>
-  RecurrentLayers(const char* name, std::int64_t inputs, std::int64_t hidden, const Options& options, bool uses_other)
+  [[gnu::noinline]] RecurrentLayers(const char* name, std::int64_t inputs, std::int64_t hidden, const Options& options,
+                                    bool uses_other)
       : name_(name), directions_(options.bidirectional ? 2 : 1), dropout_(options.dropout), uses_other_(uses_other) {
     if (hidden < 1 || options.num_layers < 1 || !(dropout_ >= 0 && dropout_ <= 1)) {
       fail(name, ": hidden and num_layers must be at least 1 and dropout from 0 to 1, not ", hidden, ", ",
@@ -117,8 +122,9 @@ class RecurrentLayers {
       return default_initialised(empty<Precise<T>, Device>(shape), hidden);
     };
     const std::int64_t rows = Cell::gates * hidden;
-    for (std::int64_t i = 0; i < options.num_layers * directions_; ++i) {
-      Weights& next = weights.emplace_back();
+    weights = std::vector<Weights>(options.num_layers * directions_);
+    for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
+      Weights& next = weights[i];
       next.weight_ih = fresh({rows, i < directions_ ? inputs : directions_ * hidden});
       next.weight_hh = fresh({rows, hidden});
       if (options.bias) next.bias_ih = fresh({rows});
@@ -160,17 +166,19 @@ class RecurrentLayers {
     }
   }
 
-  template <Operand X>
-  auto run(const X& input, const State* state) const {
+  /// Most calls have no state, and then do not compile the code that joins and splits one.
+  template <bool HasState, Operand X>
+  auto run(const X& input, [[maybe_unused]] const State& state) const {
     using Result = nn::RecurrentResult<Like<X>>;
     if constexpr (gate<op::Recurrent, T, Device, X>()) {
       check(input.shape());
       graph_watch_.read(training);
-      const Value first = state != nullptr ? joined(*state, input.shape()) : Value();
+      Value first;
+      if constexpr (HasState) first = joined(state, input.shape());
       const Lengths<Device> lengths = lengths_of(input);
-      const auto loop = uses_other_ ? &recurrent<Other, T, Device> : &recurrent<Cell, T, Device>;
+      const CellKernels<T> kind = uses_other_ ? kernels_of<Other, T, Device>() : kernels_of<Cell, T, Device>();
       Like<X> x = input;
-      std::vector<Value> last;
+      [[maybe_unused]] std::conditional_t<HasState, std::vector<Value>, Value> last;
       for (std::int64_t i = 0; i < std::ssize(weights); i += directions_) {
         if (i > 0) x = dropout(x, dropout_, training);
         std::array<RecurrentOperands<T, Device>, 2> operands;
@@ -180,14 +188,17 @@ class RecurrentLayers {
               values_of(tensorlab::linear(x, in_dtype<T>(each.weight_ih), in_dtype<T>(each.bias_ih))),
               in_dtype<T>(each.weight_hh), in_dtype<T>(each.bias_hh)};
         }
-        auto outputs = loop(name_, operands, lengths, first.defined() ? first.slice(1, i, i + directions_) : first,
-                            state != nullptr);
+        auto outputs = recurrent(name_, kind, operands, lengths,
+                                 first.defined() ? first.slice(1, i, i + directions_) : first, HasState);
         x = rewrap<X>(std::move(outputs.output), lengths);
-        last.push_back(std::move(outputs.state));
+        if constexpr (HasState) last.push_back(std::move(outputs.state));
       }
-      if (state == nullptr) return Result{std::move(x), {}};
-      const Value all = cat(last, 1);
-      return Result{std::move(x), {all.select(0, 0), Cell::states == 2 ? all.select(0, 1) : Value()}};
+      if constexpr (HasState) {
+        const Value all = cat(last, 1);
+        return Result{std::move(x), {all.select(0, 0), Cell::states == 2 ? all.select(0, 1) : Value()}};
+      } else {
+        return Result{std::move(x), {}};
+      }
     } else {
       return Result{};
     }

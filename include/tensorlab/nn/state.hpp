@@ -24,42 +24,27 @@ struct StateEntry {
 
 using StateEntries = std::map<std::string, StateEntry>;
 
-/// Which members a walk visits. A clone needs the excluded ones too.
-enum class Members : std::uint8_t { listed, all };
+/// Collects the parameters and buffers of a module.
+TENSORLAB_ON_DEMAND
+struct TensorCollector {
+  StateEntries& entries;
+  Members wanted;
 
-template <Members Wanted, class F>
-struct MemberVisitor {
-  F f;
-
-  template <class M>
-  void operator()(const std::string& key, M& member) {
-    f(key, member);
-    if constexpr (Wanted == Members::all && HasExcluded<M>) {
-      member.for_each_excluded(
-          [&, this]<class Child>([[maybe_unused]] std::string_view name, [[maybe_unused]] Child& child) {
-            if constexpr (is_stateful<Child>()) walk_members(child, join_key(key, name), *this);
-          });
-    }
+  void operator()(const MemberInfo& member) const {
+    if (member.tensor != nullptr && (wanted == Members::all || !member.is_excluded()))
+      entries.emplace(member.key, StateEntry{*member.type, member.object, *member.tensor});
   }
 };
-
-template <Members Wanted = Members::listed, class Module, class F>
-void walk_const(const Module& module, F f) {
-  MemberVisitor<Wanted, F> visitor{std::move(f)};
-  walk(const_cast<Module&>(module), "", visitor);
-}
 
 template <Members Wanted = Members::listed, class Module>
 StateEntries tensor_entries(const Module& module) {
   StateEntries entries;
-  walk_const<Wanted>(module, [&]<class Member>(const std::string& key, Member& member) {
-    if constexpr (StateTensor<Member>)
-      entries.emplace(key, StateEntry{typeid(TensorOf<Member>), &member, member.handle()});
-  });
+  walk_erased(module, TensorCollector<std::void_t<Module>>{entries, Wanted});
   return entries;
 }
 
-inline void check_same_keys(const char* op, const StateEntries& target, const StateEntries& source) {
+TENSORLAB_ON_DEMAND
+void check_same_keys(const char* op, const StateEntries& target, const StateEntries& source) {
   for (const auto& [key, entry] : target) {
     const auto found = source.find(key);
     if (found == source.end()) fail(op, ": the source has no '", key, "'");
@@ -73,7 +58,8 @@ inline void check_same_keys(const char* op, const StateEntries& target, const St
 }
 
 /// One tensor cannot take two values.
-inline void check_ties(const StateEntries& target, const StateEntries& source) {
+TENSORLAB_ON_DEMAND
+void check_ties(const StateEntries& target, const StateEntries& source) {
   std::map<Handle, std::string> first_names;
   for (const auto& [key, entry] : target) {
     const std::string& first = first_names.emplace(entry.tensor, key).first->second;
@@ -87,22 +73,24 @@ inline void check_ties(const StateEntries& target, const StateEntries& source) {
 template <class T, class Device, class Source>
 void copy_entries(const StateEntries& target, const Source& source) {
   std::set<Handle> written;
-  walk_const(source, [&]<class Member>(const std::string& key, Member& member) {
+  auto copy = [&]<class Member>(const std::string& key, Member& member) {
     if constexpr (StateTensor<Member>) {
       const StateEntry& entry = target.at(key);
       if (entry.type != typeid(Tensor<T, Device>) || !written.insert(entry.tensor).second) return;
       Tensor<T, Device>(entry.tensor).copy_(cast<T>(to<Device>(member)));
     }
-  });
+  };
+  walk(source, copy);
 }
 
 /// Copies the settings of each layer, and the whole of one that has nothing else, such as Dropout.
 template <class Module>
 void copy_settings(Module& target, const Module& source) {
   StateEntries originals;
-  walk_const<Members::all>(source, [&]<class Member>(const std::string& key, Member& member) {
+  auto note = [&]<class Member>(const std::string& key, Member& member) {
     originals.emplace(key, StateEntry{typeid(Member), &member, nullptr});
-  });
+  };
+  walk<Members::all>(source, note);
   auto copy = [&]<class Member>(const std::string& key, Member& member) {
     const auto found = originals.find(key);
     if (found == originals.end() || found->second.type != typeid(Member)) {
@@ -115,7 +103,7 @@ void copy_settings(Module& target, const Module& source) {
     if constexpr (!StateTensor<Member>) copy_own_settings(member, original);
     originals.erase(found);
   };
-  walk_const<Members::all>(target, copy);
+  walk<Members::all>(target, copy);
   if (!originals.empty()) fail("clone: the target has no layer '", originals.begin()->first, "'");
 }
 
@@ -162,7 +150,7 @@ template <class Module>
       if constexpr (is_floating<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());
     }
   };
-  detail::walk_const<detail::Members::all>(blank, replace);
+  detail::walk<detail::Members::all>(blank, replace);
   return blank;
 }
 

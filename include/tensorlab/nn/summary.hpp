@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "tensorlab/base/table.hpp"
@@ -60,8 +61,19 @@ namespace detail {
 
 /// Modules are plain structs, whose calls cannot be seen. So it sees ops, and gives each to the module whose parameters
 /// it reads.
+TENSORLAB_ON_DEMAND
 class SummaryBuilder final : public ResultObserver {
  public:
+  struct Visitor {
+    SummaryBuilder& builder;
+
+    void operator()(const MemberInfo& member) const {
+      if (member.is_excluded()) return;
+      if (member.kind == MemberKind::parameter) builder.add_parameter(member.key, **member.tensor);
+      if (member.kind == MemberKind::layer) builder.add_module(member.key, *member.type);
+    }
+  };
+
   nn::Summary summary;
 
   SummaryBuilder() {
@@ -149,15 +161,9 @@ namespace nn {
 /// in training mode moves batch norm's statistics.
 template <class Module, Operand First, class... Rest>
 Summary summary(Module& model, const First& first, const Rest&... rest) {
-  detail::SummaryBuilder builder;
-  auto list = [&]<class Member>(const std::string& key, [[maybe_unused]] Member& member) {
-    if constexpr (detail::ParameterTensor<Member>) {
-      builder.add_parameter(key, *member.handle());
-    } else if constexpr (!detail::StateTensor<Member>) {
-      builder.add_module(key, typeid(Member));
-    }
-  };
-  detail::walk(const_cast<std::remove_const_t<Module>&>(model), "", list);
+  using Builder = detail::SummaryBuilder<std::void_t<Module>>;
+  Builder builder;
+  detail::walk_erased(model, typename Builder::Visitor{builder});
   builder.summary.batch = first.dim() > 0 ? first.size(0) : 0;
   const NoGrad no_grad;
   (void)model(first, rest...);

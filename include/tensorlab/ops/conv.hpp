@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tuple>
+#include <type_traits>
 
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/conv/cpu.hpp"
@@ -43,19 +44,21 @@ Tensor<T, Device> conv_gradient(bool wanted, const Shape& shape, const Tensor<T,
 }
 
 /// The caller has checked the shapes against each other.
-template <class T, class Device>
+template <class T, class Device, int Dimensions = 2>
 Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths,
                            const Tensor<T, Device>& weight, const Tensor<T, Device>& bias, const Conv2dOptions& options,
                            Lengths<Device>& output_lengths) {
   using Value = Tensor<T, Device>;
+  using Forward = std::conditional_t<Dimensions == 1, OneDimensional<ConvForward<T>>, ConvForward<T>>;
+  using Backward = std::conditional_t<Dimensions == 1, OneDimensional<ConvBackward<T>>, ConvBackward<T>>;
   const WindowSettings settings{{weight.size(2), weight.size(3)}, options.stride, options.padding, options.dilation};
   const ConvGeometry geometry{slide(op, x.shape(), lengths, settings, weight.size(0), output_lengths), options.groups};
   const Value input = packed(x);
   const Value filters = packed(weight.detach().permute({0, 2, 3, 1}));
   Value result = allocate<T, Device>(shape_of(geometry.output));
   if (result.numel() > 0) {
-    launch<op::Conv, T, Device>(
-        ConvForward<T>{geometry, result.data(), input.data(), filters.data(), packed(bias).data(), options.activation});
+    launch<op::Conv, T, Device>(Forward{ConvForward<T>{geometry, result.data(), input.data(), filters.data(),
+                                                       packed(bias).data(), options.activation}});
   }
   if (ends_without_gradient(op, result, x, weight, bias)) return result;
 
@@ -68,8 +71,8 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
     Value grad_input = conv_gradient(saved_filters->defined(), shape_of(geometry.input), grad);
     Value grad_weight = conv_gradient(saved_input->defined(), geometry.stored_weight(), grad);
     if (grad.numel() > 0 && (grad_input.defined() || grad_weight.defined())) {
-      launch<op::Conv, T, Device>(ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
-                                                  saved_input->data(), saved_filters->data()});
+      launch<op::Conv, T, Device>(Backward{ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
+                                                           saved_input->data(), saved_filters->data()}});
     }
     if (grad_weight.defined()) grad_weight = grad_weight.permute({0, 3, 1, 2});
     return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));

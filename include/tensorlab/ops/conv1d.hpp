@@ -32,8 +32,8 @@ Like<X> conv1d(const X& x, const W& weight, const B& bias, const Conv1dOptions& 
           {options.stride, 1}, {padding, 0}, {options.dilation, 1}, options.groups, options.activation};
       const auto lengths = detail::lengths_of(x);
       detail::Lengths<Device> output_lengths;
-      auto result = detail::convolve<T, Device>("conv1d", detail::values_of(x).unsqueeze(2), lengths,
-                                                weight.unsqueeze(3), bias, planar, output_lengths)
+      auto result = detail::convolve<T, Device, 1>("conv1d", detail::values_of(x).unsqueeze(2), lengths,
+                                                   weight.unsqueeze(3), bias, planar, output_lengths)
                         .squeeze(2);
       if (!options.causal) return detail::rewrap<X>(std::move(result), std::move(output_lengths));
 

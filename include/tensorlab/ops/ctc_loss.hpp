@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <ranges>
 
 #include "tensorlab/core/operand.hpp"
 #include "tensorlab/ops/ctc_loss/blank.hpp"

@@ -77,6 +77,12 @@ Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
   return rewrap<X>(std::move(result), lengths_of(x));
 }
 
+/// In place of Saved, for an op whose gradient does not depend on its operands.
+struct NotSaved {
+  template <class X>
+  NotSaved(const char* /*op*/, const X& /*x*/) {}
+};
+
 template <class Op, class T, class Device>
 void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Device>& a, const Tensor<T, Device>& b,
                             const Lengths<Device>& lengths) {
@@ -86,8 +92,9 @@ void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Dev
   constexpr bool divides = std::is_same_v<Op, op::Div>;
   const bool for_a = a.requires_grad();
   const bool for_b = b.requires_grad();
-  const Saved saved_b(Op::name, divides || (multiplies && for_a) ? b : Values());
-  const Saved factor(Op::name, multiplies && for_b ? a : divides && for_b ? result : Values());
+  using Kept = std::conditional_t<multiplies || divides, Saved<T, Device>, NotSaved>;
+  const Kept saved_b(Op::name, divides || (multiplies && for_a) ? b : Values());
+  const Kept factor(Op::name, multiplies && for_b ? a : divides && for_b ? result : Values());
   // Each gradient is masked before it is summed, so that 0/0 in the padding cannot reach a broadcast operand.
   const auto backward = [=, a_shape = a.shape(), b_shape = b.shape()](Values grad) {
     Values grad_a = for_a ? grad : Values();
@@ -114,7 +121,8 @@ ArithmeticResult<A, B> with_tensor(const A& a, const B& b) {
   auto [shape, lengths] = broadcast_operands(Op::name, a, b);
   auto result = allocate_elementwise<DtypeOf<A>>(shape, a.shape() == shape ? values_of(a) : values_of(b), lengths);
   map_into<Op>(result, Op{}, values_of(a), values_of(b));
-  if (!both_padded || !Op::keeps_zero) result = with_padding(std::move(result), lengths);
+  constexpr bool any_padded = PaddedOperand<A> || PaddedOperand<B>;
+  if constexpr (any_padded && (!both_padded || !Op::keeps_zero)) result = with_padding(std::move(result), lengths);
   if constexpr (is_floating<DtypeOf<A>>) attach_binary_gradient<Op>(result, values_of(a), values_of(b), lengths);
   return rewrap<ArithmeticResult<A, B>>(std::move(result), std::move(lengths));
 }

@@ -33,27 +33,76 @@ void zero_padding(T* data, Frames frames, std::int64_t slots) {
   if (frames.lengths != nullptr && data != nullptr) launch<op::Mask, T, Device>(data, frames, T(0));
 }
 
-/// Sums over all frames at once, each phase's gate gradients times that phase's operand.
+/// A cell as values, so that a layer that chooses between two at run time compiles the rest of this file once. The
+/// passes that it takes name no cell yet.
+template <class T>
+struct CellKernels {
+  std::int64_t gates, kept, states;
+  int phases;
+  std::array<std::int64_t, 2> first_gate, gates_of;  ///< Of each phase.
+  bool has_own_recurrent_gradient;
+  void (*forward)(const RecurrentForward<void, T>& pass);
+  void (*backward)(const RecurrentBackward<void, T>& pass);
+};
+
 template <class Cell, class T, class Device>
-Tensor<T, Device> recurrent_weight_gradient(const Tensor<T, Device>& grad, const Tensor<T, Device>& kept) {
-  const std::int64_t hidden = kept.size(2) / Cell::kept;
+void launch_forward(const RecurrentForward<void, T>& pass) {
+  launch<op::Recurrent, T, Device>(RecurrentForward<Cell, T>{{pass.frames, pass.directions, pass.weight},
+                                                             pass.gates,
+                                                             pass.bias,
+                                                             pass.kept,
+                                                             pass.output,
+                                                             pass.first_state,
+                                                             pass.last_state});
+}
+
+template <class Cell, class T, class Device>
+void launch_backward(const RecurrentBackward<void, T>& pass) {
+  launch<op::Recurrent, T, Device>(RecurrentBackward<Cell, T>{{pass.frames, pass.directions, pass.weight},
+                                                              pass.kept,
+                                                              pass.grad_gates,
+                                                              pass.grad_recurrent,
+                                                              pass.grad_output,
+                                                              pass.grad_last_state,
+                                                              pass.grad_first_state});
+}
+
+template <class Cell, class T, class Device>
+CellKernels<T> kernels_of() {
+  return {.gates = Cell::gates,
+          .kept = Cell::kept,
+          .states = Cell::states,
+          .phases = Cell::phases,
+          .first_gate = {Cell::first_gate(0), Cell::first_gate(1)},
+          .gates_of = {Cell::gates_of(0), Cell::gates_of(1)},
+          .has_own_recurrent_gradient = Cell::has_own_recurrent_gradient,
+          .forward = &launch_forward<Cell, T, Device>,
+          .backward = &launch_backward<Cell, T, Device>};
+}
+
+/// Sums over all frames at once, each phase's gate gradients times that phase's operand.
+template <class T, class Device>
+Tensor<T, Device> recurrent_weight_gradient(const CellKernels<T>& kind, const Tensor<T, Device>& grad,
+                                            const Tensor<T, Device>& kept) {
+  const std::int64_t hidden = kept.size(2) / kind.kept;
   const std::int64_t rows = kept.size(0) * kept.size(1);
-  const Matrices<T> gates{grad.data(), 1, Cell::gates * hidden};
-  const Matrices<T> operands{kept.data(), Cell::kept * hidden, 1};
-  if (rows == 0) return filled<T, Device>({Cell::gates * hidden, hidden}, T(0));
-  auto result = allocate<T, Device>({Cell::gates * hidden, hidden});
-  for (int phase = 0; phase < Cell::phases && !is_meta<Device>; ++phase) {
-    const std::int64_t first = Cell::first_gate(phase) * hidden;
+  const Matrices<T> gates{grad.data(), 1, kind.gates * hidden};
+  const Matrices<T> operands{kept.data(), kind.kept * hidden, 1};
+  if (rows == 0) return filled<T, Device>({kind.gates * hidden, hidden}, T(0));
+  auto result = allocate<T, Device>({kind.gates * hidden, hidden});
+  for (int phase = 0; phase < kind.phases && !is_meta<Device>; ++phase) {
+    const std::int64_t first = kind.first_gate[phase] * hidden;
     launch<op::Matmul, T, Device>(Product<T>{result.data() + first * hidden, gates.from(first, 0),
-                                             operands.from(0, phase * hidden), Cell::gates_of(phase) * hidden, hidden,
+                                             operands.from(0, phase * hidden), kind.gates_of[phase] * hidden, hidden,
                                              rows});
   }
   return result;
 }
 
 /// The caller has checked the shapes. `first_state` may be undefined.
-template <class Cell, class T, class Device>
-RecurrentOutputs<T, Device> recurrent(const char* op, const std::array<RecurrentOperands<T, Device>, 2>& given,
+template <class T, class Device>
+RecurrentOutputs<T, Device> recurrent(const char* op, const CellKernels<T>& kind,
+                                      const std::array<RecurrentOperands<T, Device>, 2>& given,
                                       const Lengths<Device>& lengths, const Tensor<T, Device>& first_state,
                                       bool returns_state) {
   using Value = Tensor<T, Device>;
@@ -74,24 +123,24 @@ RecurrentOutputs<T, Device> recurrent(const char* op, const std::array<Recurrent
 
   // A node of the graph has one result, so the output and the final state are two views of one tensor.
   const Shape output_shape{frames.batch, frames.time, directions * frames.channels};
-  const Shape state_shape{Cell::states, directions, frames.batch, frames.channels};
+  const Shape state_shape{kind.states, directions, frames.batch, frames.channels};
   const std::int64_t split = output_shape.numel();
   const auto state_in = [=](const Value& whole) {
     return returns_state ? whole.slice(0, split, whole.numel()).reshape(state_shape) : Value();
   };
-  const std::int64_t state_size = Cell::states * directions * frames.batch * frames.channels;
+  const std::int64_t state_size = kind.states * directions * frames.batch * frames.channels;
   const Value whole = allocate<T, Device>(returns_state ? Shape{split + state_size} : output_shape);
   const Pair weights{packed(ahead.weight), packed(behind.weight)};
   const Pair kept = allocate_each(
       needs_gradient(ahead.gates, ahead.weight, ahead.bias, behind.gates, behind.weight, behind.bias, first_state),
-      Cell::kept);
-  launch<op::Recurrent, T, Device>(RecurrentForward<Cell, T>{{frames, directions, inputs(weights)},
-                                                             inputs({packed(ahead.gates), packed(behind.gates)}),
-                                                             inputs({packed(ahead.bias), packed(behind.bias)}),
-                                                             pointers(kept),
-                                                             whole.data(),
-                                                             packed(first_state).data(),
-                                                             state_in(whole).data()});
+      kind.kept);
+  kind.forward({{frames, directions, inputs(weights)},
+                inputs({packed(ahead.gates), packed(behind.gates)}),
+                inputs({packed(ahead.bias), packed(behind.bias)}),
+                pointers(kept),
+                whole.data(),
+                packed(first_state).data(),
+                state_in(whole).data()});
   zero_padding<T, Device>(whole.data(), frames, directions);
 
   // `frames` points into the lengths, so they are kept.
@@ -100,21 +149,21 @@ RecurrentOutputs<T, Device> recurrent(const char* op, const std::array<Recurrent
                          bias_wanted = std::array{ahead.bias.requires_grad(), behind.bias.requires_grad()},
                          state_wanted = first_state.requires_grad()](Value grad) {
     grad = packed(grad);
-    const Pair grad_gates = allocate_each(true, Cell::gates);
-    const Pair grad_recurrent = Cell::has_own_recurrent_gradient ? allocate_each(true, Cell::gates) : grad_gates;
+    const Pair grad_gates = allocate_each(true, kind.gates);
+    const Pair grad_recurrent = kind.has_own_recurrent_gradient ? allocate_each(true, kind.gates) : grad_gates;
     const Value grad_state = state_wanted ? allocate<T, Device>(state_shape) : Value();
-    launch<op::Recurrent, T, Device>(RecurrentBackward<Cell, T>{{frames, directions, inputs({*saved[0], *saved[1]})},
-                                                                inputs(kept),
-                                                                pointers(grad_gates),
-                                                                pointers(grad_recurrent),
-                                                                grad.data(),
-                                                                state_in(grad).data(),
-                                                                grad_state.data()});
+    kind.backward({{frames, directions, inputs({*saved[0], *saved[1]})},
+                   inputs(kept),
+                   pointers(grad_gates),
+                   pointers(grad_recurrent),
+                   grad.data(),
+                   state_in(grad).data(),
+                   grad_state.data()});
     Pair grad_weight;
     Pair grad_bias;
     for (std::int64_t i = 0; i < directions; ++i) {
-      if (weight_wanted[i]) grad_weight[i] = recurrent_weight_gradient<Cell>(grad_recurrent[i], kept[i]);
-      if (bias_wanted[i]) grad_bias[i] = sum(grad_recurrent[i], {0, 1});
+      if (weight_wanted[i]) grad_weight[i] = recurrent_weight_gradient(kind, grad_recurrent[i], kept[i]);
+      if (bias_wanted[i]) grad_bias[i] = run_reduction<op::Sum>(grad_recurrent[i], ReducePlan<Device>{0b11});
     }
     return std::tuple(grad_gates[0], grad_weight[0], grad_bias[0], grad_gates[1], grad_weight[1], grad_bias[1],
                       grad_state);

@@ -39,14 +39,14 @@ class TypedGroup : public Interface {
   SquareSumPlace measure(std::int64_t index, std::int64_t groups, bool nan_after_fault) final {
     list_gradients();
     sums_ = allocate<double, Device>({groups});
-    double* const own = sums_.select(0, index).data();
+    double* const own = sum_at(index).data();
     grad_square_sum<T, Device>(own, table_, nan_after_fault);
     return {&typeid(typename Device::backend), Device::slot, own, &RuntimeOf<Device>::download};
   }
 
   void receive(std::int64_t index, const SquareSumPlace& sum) final {
     if (is_meta<Device> || sum.data == nullptr) return;
-    const Tensor<double, Device> target = sums_.select(0, index);
+    const Tensor<double, Device> target = sum_at(index);
     if (*sum.backend == typeid(typename Device::backend)) {
       if (sum.slot == Device::slot) {
         return launch<op::Copy, double, Device>(target.output(), View<const double>{sum.data, {}, {}});
@@ -71,6 +71,8 @@ class TypedGroup : public Interface {
   [[nodiscard]] SquareSums squares() const { return {sums_.data(), sums_.numel()}; }
 
  private:
+  [[nodiscard]] Tensor<double, Device> sum_at(std::int64_t index) const { return alias(sums_, {}, {}, index); }
+
   ResidentTable<T, Device> resident_;
   ParameterTable<T> table_;
   Tensor<double, Device> sums_;
@@ -98,9 +100,8 @@ Group& find_or_add_group(Groups<Interface>& groups, const Arguments&... argument
 template <class Interface>
 void measure_together(const Groups<Interface>& groups, bool nan_after_fault) {
   const std::int64_t count = std::ssize(groups);
-  std::vector<SquareSumPlace> sums;
-  sums.reserve(groups.size());
-  for (std::int64_t i = 0; i < count; ++i) sums.push_back(groups[i]->measure(i, count, nan_after_fault));
+  std::vector<SquareSumPlace> sums(groups.size());
+  for (std::int64_t i = 0; i < count; ++i) sums[i] = groups[i]->measure(i, count, nan_after_fault);
   for (std::int64_t to = 0; to < count; ++to) {
     for (std::int64_t from = 0; from < count; ++from) {
       if (from != to) groups[to]->receive(from, sums[from]);

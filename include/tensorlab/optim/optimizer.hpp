@@ -9,7 +9,6 @@
 #include <limits>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -112,8 +111,8 @@ class Optimizer {
 
  protected:
   template <class Rule, class Module, class Options>
-  Optimizer(const char* name, const Rule& rule, const Module& model, const Options& options,
-            const ParameterGroups& groups, bool decoupled_decay = false)
+  [[gnu::noinline]] Optimizer(const char* name, const Rule& rule, const Module& model, const Options& options,
+                              const ParameterGroups& groups, bool decoupled_decay = false)
       : settings_{name, rule.state_names(), options.max_grad_norm, options.loss_scale, decoupled_decay} {
     set_lr(options.lr);
     require(options.max_grad_norm > 0, "max_grad_norm", options.max_grad_norm, "above 0");
@@ -121,19 +120,21 @@ class Optimizer {
     require(scale == 0 || (scale >= 1 && std::isfinite(scale)), "loss_scale", scale, "0, or finite and at least 1");
     require_amount("weight_decay", options.weight_decay);
     const detail::Requesting requesting(detail::MemoryUse::optimizer);
-    std::set<std::string> matched;
+    std::vector<std::string> keys;
     nn::for_each_parameter(model, [&, this]<class P>(const std::string& key, const P& parameter) {
       if constexpr (gate<Rule, DtypeOf<P>, DeviceOf<P>>()) {
-        const ParameterGroup own = group_of(key, groups, matched);
+        keys.push_back(key);
+        const ParameterGroup* const own = group_of(key, groups);
+        const double decay = own != nullptr ? own->weight_decay.value_or(options.weight_decay) : options.weight_decay;
         detail::find_or_add_group<detail::TypedSteppedGroup<DtypeOf<P>, DeviceOf<P>>>(groups_, rule, settings_, lr_)
-            .add(parameter, own.lr_scale, own.weight_decay.value_or(options.weight_decay));
+            .add(parameter, own != nullptr ? own->lr_scale : 1, decay);
       }
     });
     if (groups_.empty()) detail::fail(name, ": the model has no parameters; are they in its TENSORLAB_MEMBERS?");
-    check_groups(groups, matched);
+    check_groups(groups, keys);
   }
 
-  void require(bool holds, const char* option, double value, const char* range) const {
+  [[gnu::noinline]] void require(bool holds, const char* option, double value, const char* range) const {
     if (!holds) detail::fail(settings_.name, ": ", option, " must be ", range, ", not ", value);
   }
   void require_amount(const char* option, double value) const {
@@ -146,25 +147,24 @@ class Optimizer {
  private:
   friend struct detail::Delegation;
 
-  static ParameterGroup group_of(const std::string& key, const ParameterGroups& groups,
-                                 std::set<std::string>& matched) {
-    const ParameterGroup* first = nullptr;
+  /// Null if there is none.
+  [[gnu::cold]] static const ParameterGroup* group_of(const std::string& key, const ParameterGroups& groups) {
     for (const ParameterGroup& group : groups) {
       for (const std::string& pattern : group.keys) {
-        if (fnmatch(pattern.c_str(), key.c_str(), 0) != 0) continue;
-        matched.insert(pattern);
-        if (first == nullptr) first = &group;
+        if (fnmatch(pattern.c_str(), key.c_str(), 0) == 0) return &group;
       }
     }
-    return first != nullptr ? *first : ParameterGroup{};
+    return nullptr;
   }
 
-  void check_groups(const ParameterGroups& groups, const std::set<std::string>& matched) const {
+  [[gnu::cold]] void check_groups(const ParameterGroups& groups, const std::vector<std::string>& keys) const {
     for (const ParameterGroup& group : groups) {
       require_amount("a group's lr_scale", group.lr_scale);
       require_amount("a group's weight_decay", group.weight_decay.value_or(0));
       for (const std::string& pattern : group.keys) {
-        if (!matched.contains(pattern)) detail::fail(settings_.name, ": no parameter has a key like '", pattern, "'");
+        bool is_matched = false;
+        for (const std::string& key : keys) is_matched = is_matched || fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
+        if (!is_matched) detail::fail(settings_.name, ": no parameter has a key like '", pattern, "'");
       }
     }
   }

@@ -40,7 +40,8 @@ bool passes_through_half(const Tensor<T, Device>& loss) {
 }
 
 /// Leaves divide all that they get by one scale, so every way to them must have applied it once.
-inline void enter_scaled_term(const std::shared_ptr<const LossScale>& scale) {
+TENSORLAB_ON_DEMAND
+void enter_scaled_term(const std::shared_ptr<const LossScale>& scale) {
   BackwardPass& pass = *BackwardPass::current;
   if (!pass.scale) {
     pass.scale = scale;

@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -50,23 +49,23 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   };
 
   template <class Rule>
-  TypedSteppedGroup(const Rule& rule, const StepSettings& settings, double lr)
+  [[gnu::cold]] TypedSteppedGroup(const Rule& rule, const StepSettings& settings, double lr)
       : settings_(settings),
         update_([rule](const StepInputs<T>& inputs) { update_parameters<T, Device>(rule, inputs); }),
         lr_(full<double, Device>({}, lr)) {
     if (settings.loss_scale.value_or(0) > 0) start_loss_scale(*settings.loss_scale);
   }
 
-  void add(const Tensor<T, Device>& parameter, double lr_scale, double weight_decay) {
-    positions_[parameter.handle().get()] = states_.size();
+  [[gnu::cold]] void add(const Tensor<T, Device>& parameter, double lr_scale, double weight_decay) {
+    positions_.add(parameter.handle());
     states_.push_back({parameter, lr_scale, weight_decay, {}, {}});
     allocate_if_trained(states_.back());
   }
 
   /// Null for another model's parameter.
   State* state_of(const Tensor<T, Device>& parameter) {
-    const auto found = positions_.find(parameter.handle().get());
-    return found == positions_.end() ? nullptr : &allocate_if_trained(states_[found->second]);
+    const std::int64_t found = positions_.find(parameter.handle());
+    return found < 0 ? nullptr : &allocate_if_trained(states_[found]);
   }
 
   nn::Buffer<std::int64_t, Device>& skip_counter() { return skipped_; }
@@ -78,7 +77,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
 
   void set_lr(double lr) override {
     if constexpr (!is_meta<Device>) {
-      if (HostState::noted != nullptr && is_being_captured<Device>())
+      if (HostObserver::noted != nullptr && is_being_captured<Device>())
         fail<DeviceError>(settings_.name, ": every replay would set the same rate; call set_lr outside the step");
     }
     lr_.fill_(lr);
@@ -87,22 +86,22 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   void start_loss_scale(double first) override { loss_scale_ = tensor<double, Device>({first, 0}); }
 
   void copy_loss_scale(LossScale& scale) const override {
-    const Tensor<double, Device> copy = loss_scale_.select(0, 0).clone();
-    scale.copies.emplace_back(typeid(Device), copy.handle());
-    scale.read = [copy] {
+    const Tensor<double, Device> copy = copied(alias(loss_scale_, {}, {}), {});
+    scale.copies.push_back({&typeid(Device), copy.handle()});
+    scale.read_copy = []([[maybe_unused]] const Handle& value) {
       if constexpr (is_meta<Device>) {
         return 1.0;
       } else {
-        return copy.item();
+        return Tensor<double, Device>(value).item();
       }
     };
   }
 
-  void delegate(const Handle& parameter) override {
-    const auto found = positions_.find(parameter.get());
-    if (found == positions_.end()) return;
-    states_[found->second].is_delegated = true;
-    states_[found->second].arrays = {};
+  [[gnu::cold]] void delegate(const Handle& parameter) override {
+    const std::int64_t found = positions_.find(parameter);
+    if (found < 0) return;
+    states_[found].is_delegated = true;
+    states_[found].arrays = {};
   }
 
   void update() override {
@@ -114,7 +113,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
     for (const State& state : states_) {
       if (state.parameter.grad().defined()) ++state.parameter.handle()->storage->version;
     }
-    if (HostState::noted != nullptr) note_update(*HostState::noted);
+    if (HostObserver::noted != nullptr) note_update(*HostObserver::noted);
   }
 
   [[nodiscard]] std::int64_t skipped_steps() const override {
@@ -127,25 +126,26 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
 
  private:
   /// A graph holds fixed which parameters have a gradient, and where this group's state lies.
-  void note_update(HostState& host) const {
+  [[gnu::cold]] void note_update(HostObserver& host) const {
     graph_watch_.read(loss_scale_);
-    std::vector<Handle> updated;
     for (const State& state : states_) {
       const Handle& parameter = state.parameter.handle();
       host.read(parameter, &parameter->node, sizeof(parameter->node));
       if (!state.parameter.requires_grad()) continue;
       Leaf<T, Device>& leaf = leaf_of(settings_.name, state.parameter);
       leaf.graph_watch.write(leaf.has_gradient, true);
-      if (leaf.has_gradient) updated.push_back(parameter);
+      if (leaf.has_gradient)
+        host.on_replay(parameter, [](const void* data) { ++static_cast<const TensorData*>(data)->storage->version; });
     }
-    host.on_replay([updated] {
-      for (const Handle& parameter : updated) ++parameter->storage->version;
-    });
   }
 
   /// A parameter that has always been frozen costs no memory.
   State& allocate_if_trained(State& state) const {
-    if (state.step.defined() || !state.parameter.requires_grad()) return state;
+    if (!state.step.defined() && state.parameter.requires_grad()) allocate_state(state);
+    return state;
+  }
+
+  [[gnu::cold, gnu::noinline]] void allocate_state(State& state) const {
     if (is_being_captured<Device>()) {
       fail(settings_.name, ": a parameter ", state.parameter.shape(),
            " has no state yet; take a step before capturing one");
@@ -155,7 +155,6 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
       if (settings_.state_names[i] != nullptr) state.arrays[i] = zeros_like(state.parameter);
     }
     state.step = zeros<std::int64_t, Device>({});
-    return state;
   }
 
   std::vector<ParameterEntry<T>> entries() override {
@@ -179,7 +178,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   StepSettings settings_;
   std::function<void(const StepInputs<T>&)> update_;
   std::vector<State> states_;
-  std::unordered_map<const TensorData*, std::size_t> positions_;
+  TensorNumbers positions_;
   Tensor<double, Device> lr_;
   nn::Buffer<double, Device> loss_scale_;
   nn::Buffer<std::int64_t, Device> skipped_{zeros<std::int64_t, Device>({})};

@@ -87,7 +87,7 @@ struct ModelSettings {
       if constexpr (!std::is_empty_v<Member>)
         settings.bytes.append(reinterpret_cast<const char*>(&member), sizeof(Member));
     };
-    walk(model, "", visit);
+    walk(model, visit);
     return settings;
   }
 };
@@ -166,7 +166,7 @@ class GraphCache<Cuda<Slot>> {
 
   template <class Step, class Inputs>
   static auto noting(HostState& host, const Step& step, const Inputs& inputs) {
-    const Setting noted(HostState::noted, &host);
+    const Setting<HostObserver*> noted(HostState::noted, &host);
     auto result = step(inputs);
     host.finish();
     return result;

@@ -54,7 +54,7 @@ class Arena {
  private:
   static constexpr std::uintptr_t huge_page = std::uintptr_t{2} << 20;
 
-  bool grow(std::size_t bytes) {
+  [[gnu::cold]] bool grow(std::size_t bytes) {
     void* segment = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (segment == MAP_FAILED) return false;
     madvise(segment, bytes, MADV_HUGEPAGE);
@@ -88,7 +88,7 @@ class Allocator {
     return Memory(data, {&release, this, bytes});
   }
 
-  void empty_cache() {
+  [[gnu::noinline]] void empty_cache() {
     const std::scoped_lock lock(mutex_);
     for (Arena& arena : arenas_) arena.trim();
   }
@@ -102,7 +102,7 @@ class Allocator {
   void set_limit(std::int64_t bytes) { counter_.set_limit(bytes); }
 
   /// Call `empty_cache` first, since pages in the cache count as taken.
-  std::int64_t capacity() {
+  [[gnu::noinline]] std::int64_t capacity() {
     return std::min(counter_.limit(), stats().allocated_bytes + available_host_bytes() / job_place().local_size);
   }
 
@@ -125,7 +125,7 @@ class Allocator {
   }
 
   /// Enough for a whole step, unless a limit on the address space makes untouched pages count.
-  static std::size_t roomy_segment() {
+  [[gnu::noinline]] static std::size_t roomy_segment() {
     rlimit space{};
     if (getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur != RLIM_INFINITY) return smallest_segment;
     const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));

@@ -6,10 +6,13 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/function_ref.hpp"
 
 namespace tensorlab::detail::cpu {
 
@@ -23,33 +26,38 @@ namespace tensorlab::detail::cpu {
   return text;
 }
 
-/// What follows `key` on the line that starts with it.
-[[gnu::cold]] inline std::optional<std::string> rest_of_line(const std::string& text, const std::string& key) {
-  const std::size_t at = message('\n', text).find(message('\n', key));
-  if (at == std::string::npos) return std::nullopt;
-  return text.substr(at + key.size(), text.find('\n', at) - at - key.size());
-}
-
-[[gnu::cold]] inline std::optional<std::int64_t> number_in(const std::string& path, const std::string& key = "") {
-  const std::string rest = rest_of_line(read_system_file(path), key).value_or("");
+/// The number that follows `key` on the line of the file that starts with it.
+[[gnu::cold, gnu::noinline]] inline std::optional<std::int64_t> number_in(const std::string& path,
+                                                                          std::string_view key = "") {
+  const std::string text = message('\n', read_system_file(path));
+  const char* const line = std::strstr(text.c_str(), message('\n', key).c_str());
+  if (line == nullptr) return std::nullopt;
+  const char* const rest = line + 1 + key.size();
   char* end = nullptr;
-  const std::int64_t number = std::strtoll(rest.c_str(), &end, 10);
-  return end != rest.c_str() ? std::optional(number) : std::nullopt;
+  const std::int64_t number = std::strtoll(rest, &end, 10);
+  if (end == rest || end > rest + std::strcspn(rest, "\n")) return std::nullopt;
+  return number;
 }
 
 /// Calls `f(folder, is_version_2)` for the process's group and each one above it, since all their limits apply.
-template <class F>
-[[gnu::cold]] void for_each_control_group(const std::string& root, const std::string& controller, const F& f) {
-  const std::string lines = read_system_file(message(root, "/proc/self/cgroup"));
+[[gnu::cold, gnu::noinline]] inline void for_each_control_group(const std::string& root, std::string_view controller,
+                                                                FunctionRef<void(const std::string&, bool)> f) {
+  constexpr std::size_t none = std::string_view::npos;
+  const std::string text = read_system_file(message(root, "/proc/self/cgroup"));
+  const std::string_view lines = text;
   // A line is "3:cpu,cpuacct:/group" in version 1, and "0::/group" in version 2.
-  for (std::size_t start = 0, end = 0; (end = lines.find('\n', start)) != std::string::npos; start = end + 1) {
+  for (std::size_t start = 0, end = 0; (end = lines.find('\n', start)) != none; start = end + 1) {
     const std::size_t first = lines.find(':', start) + 1, last = lines.find(':', first);
     if (last >= end) return;
-    const std::string names = lines.substr(first, last - first);
-    if (!names.empty() && message(',', names, ',').find(message(',', controller, ',')) == std::string::npos) continue;
-    for (std::string group = lines.substr(last + 1, end - last - 1);; group.resize(group.rfind('/'))) {
-      f(message(root, "/sys/fs/cgroup", names.empty() ? "" : "/" + controller, group, '/'), names.empty());
-      if (group.find('/') == std::string::npos) break;
+    const std::string_view names(lines.data() + first, last - first);
+    const bool is_version_2 = names.empty();
+    if (!is_version_2 &&
+        std::strstr(message(',', names, ',').c_str(), message(',', controller, ',').c_str()) == nullptr)
+      continue;
+    for (std::string_view group(lines.data() + last + 1, end - last - 1);; group = group.substr(0, group.rfind('/'))) {
+      f(message(root, "/sys/fs/cgroup", is_version_2 ? "" : "/", is_version_2 ? "" : controller, group, '/'),
+        is_version_2);
+      if (group.find('/') == none) break;
     }
   }
 }
@@ -58,9 +66,9 @@ template <class F>
 [[gnu::cold]] inline int cpu_quota(const std::string& root = "") {
   std::int64_t cores = INT_MAX;
   for_each_control_group(root, "cpu", [&](const std::string& folder, bool is_version_2) {
-    const std::int64_t quota = number_in(folder + (is_version_2 ? "cpu.max" : "cpu.cfs_quota_us")).value_or(0);
-    const auto period =
-        is_version_2 ? number_in(folder + "cpu.max", message(quota, ' ')) : number_in(folder + "cpu.cfs_period_us");
+    const std::int64_t quota = number_in(message(folder, is_version_2 ? "cpu.max" : "cpu.cfs_quota_us")).value_or(0);
+    const auto period = is_version_2 ? number_in(message(folder, "cpu.max"), message(quota, ' '))
+                                     : number_in(message(folder, "cpu.cfs_period_us"));
     if (quota > 0 && period && *period > 0) cores = std::clamp<std::int64_t>(quota / *period, 1, cores);
   });
   return static_cast<int>(cores);

@@ -17,11 +17,12 @@ namespace tensorlab::detail::cpu {
   std::int64_t available = free_kb ? 1024 * (*free_kb + number_in(info, "SwapFree:").value_or(0)) : INT64_MAX / 2;
 
   for_each_control_group(root, "memory", [&](const std::string& folder, bool is_version_2) {
-    const auto limit = number_in(folder + (is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
+    const auto limit = number_in(message(folder, is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
     if (!limit || *limit > INT64_MAX / 2) return;
-    std::int64_t used = number_in(folder + (is_version_2 ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
+    std::int64_t used =
+        number_in(message(folder, is_version_2 ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
     for (const char* cached : {"inactive_file ", "active_file "}) {
-      used -= number_in(folder + "memory.stat", message(is_version_2 ? "" : "total_", cached)).value_or(0);
+      used -= number_in(message(folder, "memory.stat"), message(is_version_2 ? "" : "total_", cached)).value_or(0);
     }
     available = std::min(available, *limit - std::max<std::int64_t>(used, 0));
   });

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/core/tensor.hpp"
 
 namespace tensorlab::detail::safetensors {
@@ -10,18 +11,24 @@ namespace tensorlab::detail::safetensors {
 inline constexpr std::int64_t chunk_elements = 1 << 20;
 
 /// Calls `f(view)` for views of at most `chunk_elements` that cover x in logical order, outside the graph.
+[[gnu::noinline]] inline void for_each_chunk(const Handle& x, FunctionRef<void(const Handle&)> f) {
+  const std::int64_t count = x->shape.numel();
+  if (count == 0) return;
+  if (count <= chunk_elements) return f(x.alias(x->shape, x->strides, 0));
+  int axis = 0;
+  while (x->shape[axis] == 1) ++axis;
+  const std::int64_t size = x->shape[axis];
+  const std::int64_t rows = std::max<std::int64_t>(1, chunk_elements / (count / size));
+  for (std::int64_t first = 0; first < size; first += rows) {
+    Shape shape = x->shape;
+    shape[axis] = std::min(rows, size - first);
+    for_each_chunk(x.alias(shape, x->strides, first * x->strides[axis]), f);
+  }
+}
+
 template <class T, class Device, class F>
 void for_each_chunk(const Tensor<T, Device>& x, const F& f) {
-  if (x.numel() == 0) return;
-  if (x.numel() <= chunk_elements) return f(alias(x, x.shape(), x.strides()));
-  int axis = 0;
-  while (x.size(axis) == 1) ++axis;
-  const std::int64_t rows = std::max<std::int64_t>(1, chunk_elements / (x.numel() / x.size(axis)));
-  for (std::int64_t first = 0; first < x.size(axis); first += rows) {
-    Shape shape = x.shape();
-    shape[axis] = std::min(rows, x.size(axis) - first);
-    for_each_chunk(alias(x, shape, x.strides(), first * x.stride(axis)), f);
-  }
+  for_each_chunk(x.handle(), [&](const Handle& chunk) { f(Tensor<T, Device>(chunk)); });
 }
 
 }  // namespace tensorlab::detail::safetensors

@@ -6,6 +6,7 @@
 #include <bit>
 #include <charconv>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <map>
 #include <optional>
@@ -52,10 +53,18 @@ inline constexpr auto dtypes = std::to_array<Dtype>({{"BOOL", "bool", 1},
                                                      {"F64", "double", 8},
                                                      {"C64", "complex<float>", 8}});
 
+/// Null if no dtype has that code, or that name.
+[[gnu::cold]] inline const Dtype* find_dtype(std::string_view Dtype::* field, std::string_view value) {
+  for (const Dtype& dtype : dtypes) {
+    if (dtype.*field == value) return &dtype;
+  }
+  return nullptr;
+}
+
 template <class T>
 Dtype dtype_of() {
   static_assert(!std::is_same_v<T, std::complex<double>>, "tensorlab: safetensors has no complex<double>");
-  return *std::ranges::find(dtypes, dtype_name<T>(), &Dtype::name);
+  return *find_dtype(&Dtype::name, dtype_name<T>());
 }
 
 struct Entry {
@@ -63,6 +72,7 @@ struct Entry {
   Shape shape;
   std::int64_t begin = 0;  ///< Counted from the end of the header.
   std::optional<std::uint32_t> checksum;
+  std::size_t source = 0;  ///< Which of a writer's tensors it is.
 
   [[nodiscard]] std::int64_t bytes() const { return shape.numel() * dtype.size; }
 };
@@ -80,18 +90,13 @@ inline std::uint32_t checksum_seed(std::string_view key, const Entry& entry) {
   return crc32c(message(key, '\0', entry.dtype.code, '\0', entry.shape, '\0'));
 }
 
-inline std::string hex_digits(std::uint32_t value) {
-  std::string digits;
-  for (int shift = 28; shift >= 0; shift -= 4) digits += "0123456789abcdef"[(value >> shift) & 0xF];
-  return digits;
-}
-
 /// One checksum for the metadata, then one for each tensor in the order of the keys.
 [[gnu::cold]] inline std::string checksum_list(const Header& header) {
   std::uint32_t crc = 0;
   for (const auto& [key, value] : header.metadata) crc = crc32c(message(key, '\0', value, '\0'), crc);
-  std::string list = hex_digits(crc);
-  for (const auto& [key, entry] : header.entries) list += hex_digits(entry.checksum.value_or(0));
+  std::string list;
+  append_number(list, "%08x", crc);
+  for (const auto& [key, entry] : header.entries) append_number(list, "%08x", entry.checksum.value_or(0));
   return list;
 }
 
@@ -99,7 +104,7 @@ inline std::string hex_digits(std::uint32_t value) {
 [[gnu::cold]] inline std::string encode(const Header& header) {
   Json metadata = Json::object();
   for (const auto& [key, value] : header.metadata) metadata.add(key, value);
-  metadata.add(version_key, std::to_string(format_version)).add(checksums_key, checksum_list(header));
+  metadata.add(version_key, message(format_version)).add(checksums_key, checksum_list(header));
   Json root = Json::object();
   root.add(metadata_key, std::move(metadata));
   for (const auto& [key, entry] : header.entries) {
@@ -111,14 +116,14 @@ inline std::string hex_digits(std::uint32_t value) {
   std::string text = root.string();
   const std::int64_t size = round_up(std::ssize(text), prefix_bytes);
   text.resize(size, ' ');
-  return std::string(reinterpret_cast<const char*>(&size), prefix_bytes) + text;
+  return message(std::string_view(reinterpret_cast<const char*>(&size), prefix_bytes), text);
 }
 
 [[gnu::cold]] inline Entry decode_entry(const Json& fields) {
   Entry entry;
   const std::string& code = fields["dtype"].text();
-  const auto* dtype = std::ranges::find(dtypes, code, &Dtype::code);
-  if (dtype == dtypes.end()) fail("the dtype ", code, " is not one that tensorlab has");
+  const Dtype* dtype = find_dtype(&Dtype::code, code);
+  if (dtype == nullptr) fail("the dtype ", code, " is not one that tensorlab has");
   entry.dtype = *dtype;
   for (const Json& size : fields["shape"].items()) entry.shape.push_back(size.integer());
   const std::int64_t bytes = checked_bytes("header", entry.shape, dtype->size);
@@ -134,15 +139,26 @@ inline std::string hex_digits(std::uint32_t value) {
 
 /// The tensors must fill the data exactly.
 [[gnu::cold]] inline void check_layout(const Header& header, std::int64_t data_bytes) {
-  std::multimap<std::pair<std::int64_t, std::int64_t>, std::string_view> spans;
-  for (const auto& [key, entry] : header.entries) spans.emplace(std::pair(entry.begin, entry.bytes()), key);
+  using Item = decltype(header.entries)::value_type;
+  std::vector<const Item*> items(header.entries.size());
+  std::size_t count = 0;
+  for (const Item& item : header.entries) items[count++] = &item;
+  // std::sort would be compiled again in every file that loads weights.
+  const auto compare = [](const void* first, const void* second) {
+    const Item &a = **static_cast<const Item* const*>(first), &b = **static_cast<const Item* const*>(second);
+    if (a.second.begin != b.second.begin) return a.second.begin < b.second.begin ? -1 : 1;
+    if (a.second.bytes() != b.second.bytes()) return a.second.bytes() < b.second.bytes() ? -1 : 1;
+    return a.first.compare(b.first);
+  };
+  if (count > 0) std::qsort(static_cast<void*>(items.data()), count, sizeof(const Item*), compare);
   std::int64_t end = 0;
   std::string_view previous;
-  for (const auto& [span, key] : spans) {
-    if (span.first < end) fail("damaged: '", key, "' overlaps '", previous, "'");
-    if (span.first > end)
-      fail("damaged: ", count_of(span.first - end, "byte"), " before '", key, "' belong to no tensor");
-    end += span.second;
+  for (const Item* item : items) {
+    const auto& [key, entry] = *item;
+    if (entry.begin < end) fail("damaged: '", key, "' overlaps '", previous, "'");
+    if (entry.begin > end)
+      fail("damaged: ", count_of(entry.begin - end, "byte"), " before '", key, "' belong to no tensor");
+    end += entry.bytes();
     if (end > data_bytes) fail("cut short: '", key, "' ends at byte ", end, " of the data, which has ", data_bytes);
     previous = key;
   }
@@ -154,7 +170,7 @@ inline std::string hex_digits(std::uint32_t value) {
   const auto version = header.metadata.extract(version_key);
   const auto list = header.metadata.extract(checksums_key);
   if (!version && !list) return;
-  if (version && version.mapped() != std::to_string(format_version)) {
+  if (version && version.mapped() != message(format_version)) {
     fail("has format version ", version.mapped(), ", but this tensorlab reads version ", format_version,
          "; upgrade it");
   }

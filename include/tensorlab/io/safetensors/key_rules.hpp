@@ -35,7 +35,9 @@ inline bool matches(const std::string& key, const std::string& pattern) {
 }
 
 inline bool matches_any(const std::string& key, const std::vector<std::string>& patterns) {
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(key, pattern); });
+  bool is_matched = false;
+  for (const std::string& pattern : patterns) is_matched = is_matched || matches(key, pattern);
+  return is_matched;
 }
 
 [[gnu::cold]] inline std::string renamed(const std::string& key, const std::string& from, std::string to) {

@@ -16,7 +16,7 @@ namespace tensorlab::io {
 /// Checks the header at once, and reads tensors on request. Many threads may share one.
 class SafetensorsReader {
  public:
-  explicit SafetensorsReader(const std::filesystem::path& path)
+  [[gnu::noinline]] explicit SafetensorsReader(const std::filesystem::path& path)
       : file_(path), header_(detail::safetensors::read_header(file_)) {}
 
   [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
@@ -75,10 +75,10 @@ class SafetensorsReader {
   void verify(std::string_view key) const {
     if (!entry(key).checksum) return;
     Cursor cursor = start(key);
-    std::vector<char> buffer(std::min(entry(key).bytes(), detail::safetensors::chunk_elements));
-    for (std::int64_t left = entry(key).bytes(); left > 0; left -= std::ssize(buffer)) {
-      read(cursor, buffer.data(), std::min(left, std::ssize(buffer)));
-    }
+    const std::int64_t size = std::min(entry(key).bytes(), detail::safetensors::chunk_elements);
+    std::string buffer(size, '\0');
+    for (std::int64_t left = entry(key).bytes(); left > 0; left -= size)
+      read(cursor, buffer.data(), std::min(left, size));
     finish(key, cursor);
   }
 
@@ -96,23 +96,23 @@ class SafetensorsReader {
     detail::fail<FileError>(path(), ": '", key, "' ", parts...);
   }
 
-  [[nodiscard]] const detail::safetensors::Entry& entry(std::string_view key) const {
+  [[nodiscard, gnu::noinline]] const detail::safetensors::Entry& entry(std::string_view key) const {
     const auto found = header_.entries.find(key);
     if (found == header_.entries.end()) refuse(key, "is not in the file");
     return found->second;
   }
 
-  [[nodiscard]] Cursor start(std::string_view key) const {
+  [[nodiscard, gnu::noinline]] Cursor start(std::string_view key) const {
     return {header_.data_start + entry(key).begin, detail::safetensors::checksum_seed(key, entry(key))};
   }
 
-  void read(Cursor& cursor, void* to, std::int64_t bytes) const {
+  [[gnu::noinline]] void read(Cursor& cursor, void* to, std::int64_t bytes) const {
     file_.read_at(cursor.offset, to, bytes);
     cursor.offset += bytes;
     cursor.checksum = detail::crc32c({static_cast<const char*>(to), static_cast<std::size_t>(bytes)}, cursor.checksum);
   }
 
-  void finish(std::string_view key, const Cursor& cursor) const {
+  [[gnu::noinline]] void finish(std::string_view key, const Cursor& cursor) const {
     if (entry(key).checksum.value_or(cursor.checksum) != cursor.checksum) {
       refuse(key, "fails its checksum: the file was damaged or changed after it was written");
     }

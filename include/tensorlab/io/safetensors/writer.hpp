@@ -2,10 +2,9 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
-#include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tensorlab/io/safetensors/chunks.hpp"
 #include "tensorlab/io/safetensors/header.hpp"
@@ -16,27 +15,15 @@ namespace tensorlab::io {
 class SafetensorsWriter {
  public:
   // The transformers library refuses weights whose metadata does not name a framework.
-  SafetensorsWriter() { set_metadata("format", "pt"); }
+  [[gnu::noinline]] SafetensorsWriter() { set_metadata("format", "pt"); }
 
   template <class T, class Device>
   [[gnu::cold, gnu::noinline]] void add(const std::string& key, const Tensor<T, Device>& x) {
-    namespace format = detail::safetensors;
     if (!x.defined()) detail::fail("SafetensorsWriter: the tensor '", key, "' is undefined");
-    const format::Entry entry{.dtype = format::dtype_of<T>(), .shape = x.shape(), .begin = 0, .checksum = {}};
-    if (key == format::metadata_key || !header_.entries.emplace(key, entry).second) {
-      detail::fail("SafetensorsWriter: the key '", key, "' is taken");
-    }
-    sources_[key] = [values = x.detach()](const Sink& sink) {
-      format::for_each_chunk(values, [&](const Tensor<T, Device>& chunk) {
-        const std::size_t bytes = chunk.numel() * sizeof(T);
-        const auto host = detail::cpu::scratch<char>(bytes);
-        detail::download(host.data(), detail::packed(chunk));
-        sink({host.data(), bytes});
-      });
-    };
+    add_source(key, detail::safetensors::dtype_of<T>(), {x.detach().handle(), &download_chunk<T, Device>});
   }
 
-  void set_metadata(const std::string& key, std::string value) {
+  [[gnu::noinline]] void set_metadata(const std::string& key, std::string value) {
     if (key == detail::safetensors::version_key || key == detail::safetensors::checksums_key) {
       detail::fail("SafetensorsWriter: the metadata key '", key, "' is taken");
     }
@@ -60,10 +47,15 @@ class SafetensorsWriter {
     for (auto& [key, entry] : header.entries) {
       std::int64_t offset = data_start + entry.begin;
       std::uint32_t checksum = format::checksum_seed(key, entry);
-      sources_.at(key)([&](std::string_view bytes) {
-        file.write_at(offset, bytes.data(), std::ssize(bytes));
-        offset += std::ssize(bytes);
-        checksum = detail::crc32c(bytes, checksum);
+      const Source& source = sources_[entry.source];
+      const std::int64_t element_bytes = entry.dtype.size;
+      format::for_each_chunk(source.values, [&](const detail::Handle& chunk) {
+        const std::int64_t bytes = chunk->shape.numel() * element_bytes;
+        const auto host = detail::cpu::scratch<char>(bytes);
+        source.download(host.data(), chunk);
+        file.write_at(offset, host.data(), bytes);
+        offset += bytes;
+        checksum = detail::crc32c({host.data(), static_cast<std::size_t>(bytes)}, checksum);
       });
       entry.checksum = checksum;
     }
@@ -72,10 +64,28 @@ class SafetensorsWriter {
   }
 
  private:
-  using Sink = std::function<void(std::string_view)>;
+  struct Source {
+    detail::Handle values;
+    void (*download)(void* host, const detail::Handle& chunk);
+  };
+
+  template <class T, class Device>
+  static void download_chunk(void* host, const detail::Handle& chunk) {
+    detail::download(host, detail::packed(Tensor<T, Device>(chunk)));
+  }
+
+  [[gnu::cold, gnu::noinline]] void add_source(const std::string& key, const detail::safetensors::Dtype& dtype,
+                                               Source source) {
+    const detail::safetensors::Entry entry{dtype, source.values->shape, 0, {}, sources_.size()};
+    if (key == detail::safetensors::metadata_key || header_.entries.contains(key)) {
+      detail::fail("SafetensorsWriter: the key '", key, "' is taken");
+    }
+    sources_.push_back(std::move(source));
+    header_.entries.emplace(key, entry);
+  }
 
   detail::safetensors::Header header_;
-  std::map<std::string, std::function<void(const Sink&)>> sources_;
+  std::vector<Source> sources_;
 };
 
 }  // namespace tensorlab::io

@@ -1,9 +1,10 @@
 // Copying what a module holds beside its weights: its mode, its options and its plain fields.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
-#include <ranges>
+#include <iterator>
 #include <tuple>
 #include <type_traits>
 #include <utility>

@@ -6,145 +6,167 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <typeinfo>
 #include <vector>
 
 #include "tensorlab/base/activity.hpp"
-#include "tensorlab/nn/module/fields.hpp"
+#include "tensorlab/nn/module/erased.hpp"
 
 namespace tensorlab::detail {
 
 /// Collects where a model's modules and their listed members lie, and compares that with the registry.
+TENSORLAB_ON_DEMAND
 class ListCheck {
  public:
-  template <class M>
-  [[gnu::cold]] void operator()(const std::string& key, M& member) {
-    if constexpr (StateTensor<M>) {
-      listed_.push_back(extent(member));
-    } else {
-      constexpr bool is_whole = lists_may_be_whole<M>();
-      static_assert(is_whole,
-                    "tensorlab: this module has a layer, parameter or buffer that TENSORLAB_MEMBERS leaves out; "
-                    "list it there, or in TENSORLAB_EXCLUDED");
-      Module found{&typeid(M), key, &member, extent(member), {}};
-      member.for_each_member([&](std::string_view /*name*/, auto& child) { found.members.push_back(extent(child)); });
-      if constexpr (requires { member.mode_marker; })
-        found.members.push_back(listed_.emplace_back(extent_of(&member.mode_marker, 1)));
-      if constexpr (HasExcluded<M>) {
-        member.for_each_excluded([&, this]<class Child>(std::string_view name, Child& child) {
-          found.members.push_back(this->listed_.emplace_back(extent(child)));
-          if constexpr (is_stateful<Child>()) walk_members(child, join_key(key, name), *this);
-        });
-      }
-      modules_.push_back(std::move(found));
-    }
+  struct Visitor {
+    ListCheck& check;
+    void operator()(const MemberInfo& member) const { check.add(member); }
+  };
+
+  [[gnu::noinline]] ListCheck() = default;
+  ListCheck(const ListCheck&) = delete;
+  ListCheck& operator=(const ListCheck&) = delete;
+  [[gnu::noinline]] ~ListCheck() = default;
+
+  [[gnu::cold, gnu::noinline]] void add(const MemberInfo& member) {
+    const bool is_module = member.kind == MemberKind::layer;
+    places_.push_back({extent_of(member.object, member.bytes), member.object, is_module ? member.type : nullptr,
+                       member.depth, member.tensor != nullptr || member.depth == member.excluded_depth, keys_.size(),
+                       member.key.size()});
+    if (is_module) keys_ += member.key;
+    if (member.mode_marker != nullptr)
+      places_.push_back({extent_of(member.mode_marker, 1), nullptr, nullptr, member.depth + 1, true, 0, 0});
   }
 
   [[gnu::cold, gnu::noinline]] void finish() {
     const std::scoped_lock lock(StateRegistry::instance().mutex);
-    for (const Extent& extent : listed_) {
-      for (auto& [address, entry] : entries_in(extent)) entry.was_listed = true;
-    }
-    std::vector<std::uintptr_t> never_listed;
-    for (const auto& [address, entry] : StateRegistry::instance().entries) {
-      if (!entry.was_listed) never_listed.push_back(address);
-    }
+    for_each_listed([](StateRegistry::Entry& entry) { entry.was_listed = true; });
     Listing listing = Listing::listed;
-    for (const Module& module : modules_) {
-      for (const auto& [address, entry] : entries_in(module.extent)) {
-        if (!module.lists(address)) refuse(module, entry);
-      }
-      if (never_listed.empty() || module.is_built_in() || module.extent.begin % word != 0) continue;
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      const Place& module = places_[i];
+      if (module.type == nullptr) continue;
+      find_members(i);
+      for_each_entry(module.extent, [&, this](std::uintptr_t address, StateRegistry::Entry& entry) {
+        if (!is_member(address)) refuse(module, entry);
+      });
+      if (std::string_view(module.type->name()).starts_with("N9tensorlab") || module.extent.begin % word != 0) continue;
       check_vectors(module);
-      if (may_own_any(module, never_listed)) listing = Listing::listed_beside_others;
+      if (listing == Listing::listed && may_own_unlisted(module)) listing = Listing::listed_beside_others;
     }
-    for (const Extent& extent : listed_) {
-      for (const auto& [address, entry] : entries_in(extent)) {
-        if (entry.tensor != nullptr && *entry.tensor && (*entry.tensor)->node) (*entry.tensor)->node->listing = listing;
-      }
-    }
+    for_each_listed([listing](StateRegistry::Entry& entry) {
+      if (entry.tensor != nullptr && *entry.tensor && (*entry.tensor)->node) (*entry.tensor)->node->listing = listing;
+    });
   }
 
  private:
-  using Entries = decltype(StateRegistry::entries);
   static constexpr std::uintptr_t word = sizeof(void*);
 
-  struct Module {
-    const std::type_info* type;
-    std::string key;
-    const void* object;
+  struct Place {
     Extent extent;
-    std::vector<Extent> members;
-
-    [[nodiscard]] bool is_built_in() const { return std::string_view(type->name()).starts_with("N9tensorlab"); }
-    [[nodiscard]] bool lists(std::uintptr_t address) const {
-      return std::ranges::any_of(members, [=](const Extent& member) { return member.contains(address); });
-    }
+    const void* object;
+    const std::type_info* type;  ///< Null unless it is a module.
+    int depth;
+    bool is_listed;  ///< Whether all registered state in it counts as listed.
+    std::size_t key_start, key_size;
   };
 
-  template <class Object>
-  static Extent extent(const Object& object) {
-    // An empty class may share its address with a neighbour.
-    return extent_of(std::addressof(object), std::is_empty_v<Object> ? 0 : sizeof(Object));
+  [[gnu::cold, gnu::noinline]] static void for_each_entry(const Extent& extent,
+                                                          FunctionRef<void(std::uintptr_t, StateRegistry::Entry&)> f) {
+    auto& entries = StateRegistry::instance().entries;
+    for (auto at = entries.lower_bound(extent.begin); at != entries.end() && at->first < extent.end; ++at)
+      f(at->first, at->second);
   }
 
-  static std::ranges::subrange<Entries::iterator> entries_in(const Extent& extent) {
-    Entries& entries = StateRegistry::instance().entries;
-    return {entries.lower_bound(extent.begin), entries.lower_bound(extent.end)};
+  [[gnu::cold, gnu::noinline]] void for_each_listed(FunctionRef<void(StateRegistry::Entry&)> f) const {
+    for (const Place& place : places_) {
+      if (place.is_listed)
+        for_each_entry(place.extent, [f](std::uintptr_t /*address*/, StateRegistry::Entry& entry) { f(entry); });
+    }
+  }
+
+  /// Makes `is_member` answer for the module at `index`.
+  void find_members(std::size_t index) {
+    members_.clear();
+    for (std::size_t i = index + 1; i < places_.size() && places_[i].depth > places_[index].depth; ++i) {
+      if (places_[i].depth == places_[index].depth + 1) members_.push_back(Place(places_[i]));
+    }
+  }
+
+  [[nodiscard, gnu::noinline]] bool is_member(std::uintptr_t address) const {
+    for (const Place& member : members_) {
+      if (member.extent.contains(address)) return true;
+    }
+    return false;
   }
 
   /// The bytes may be padding, or a counter that another thread writes.
   [[gnu::noinline, gnu::no_sanitize_address, gnu::no_sanitize_thread]] static std::uintptr_t read_word(
-      const Module& module, std::uintptr_t address) {
+      const Place& module, std::uintptr_t address) {
     using Word [[gnu::may_alias]] = std::uintptr_t;
     return static_cast<const Word*>(module.object)[(address - module.extent.begin) / word];
   }
 
   /// A std::vector is three ascending pointers, and one of layers has state at its very start. No pointer is followed.
-  static void check_vectors(const Module& module) {
+  void check_vectors(const Place& module) const {
     constexpr std::uintptr_t smallest_heap_block = 16;
     for (std::uintptr_t at = module.extent.begin; at + 3 * word <= module.extent.end; at += word) {
-      if (module.lists(at) || module.lists(at + word) || module.lists(at + 2 * word)) continue;
-      const std::array pointers{read_word(module, at), read_word(module, at + word), read_word(module, at + 2 * word)};
-      if (!std::ranges::is_sorted(pointers) || pointers[2] - pointers[0] >= pointers[0] || pointers[0] == pointers[1])
-        continue;
+      if (is_member(at) || is_member(at + word) || is_member(at + 2 * word)) continue;
+      const std::uintptr_t begin = read_word(module, at), end = read_word(module, at + word);
+      const std::uintptr_t capacity = read_word(module, at + 2 * word);
+      if (begin >= end || end > capacity || capacity - begin >= begin) continue;
       at += 2 * word;
-      if (entries_in({pointers[0], std::min(pointers[1], pointers[0] + smallest_heap_block)}).empty()) continue;
-      for (const auto& [address, entry] : entries_in({pointers[0], pointers[1]})) {
+      bool starts_with_state = false;
+      for_each_entry({begin, std::min(end, begin + smallest_heap_block)},
+                     [&](std::uintptr_t /*address*/, StateRegistry::Entry& /*entry*/) { starts_with_state = true; });
+      if (!starts_with_state) continue;
+      for_each_entry({begin, end}, [&, this](std::uintptr_t /*address*/, StateRegistry::Entry& entry) {
         if (!entry.was_listed) refuse(module, entry);
-      }
+      });
     }
   }
 
-  /// Whether an unlisted member points into the part of the heap where one of these sorted addresses lies.
-  static bool may_own_any(const Module& module, const std::vector<std::uintptr_t>& addresses) {
+  /// Whether an unlisted member points into a part of the heap where state lies that no module has ever listed.
+  bool may_own_unlisted(const Place& module) {
     constexpr std::uintptr_t nearby = 1 << 26, lowest_address = 1 << 22;
     for (std::uintptr_t at = module.extent.begin; at + word <= module.extent.end; at += word) {
-      const std::uintptr_t pointer = module.lists(at) ? 0 : read_word(module, at);
+      const std::uintptr_t pointer = is_member(at) ? 0 : read_word(module, at);
       if (pointer < lowest_address || pointer % word != 0 || module.extent.contains(pointer)) continue;
-      const auto next = std::ranges::lower_bound(addresses, pointer - std::min(pointer, nearby));
-      if (next != addresses.end() && *next < pointer + nearby) return true;
+      if (has_unlisted({pointer - std::min(pointer, nearby), pointer + nearby})) return true;
     }
     return false;
   }
 
+  /// The whole registry is scanned only here, and once at most. Most models hold no pointer, and never get here.
+  bool has_unlisted(const Extent& extent) {
+    if (!std::exchange(has_scanned_, true)) {
+      for_each_entry({0, UINTPTR_MAX}, [this](std::uintptr_t address, StateRegistry::Entry& entry) {
+        if (!entry.was_listed) never_listed_.push_back(address);
+      });
+    }
+    const auto next = std::lower_bound(never_listed_.begin(), never_listed_.end(), extent.begin);
+    return next != never_listed_.end() && *next < extent.end;
+  }
+
   /// An undefined tensor, such as an absent bias, needs no listing.
-  static void refuse(const Module& module, const StateRegistry::Entry& entry) {
+  [[gnu::cold, gnu::noinline]] void refuse(const Place& module, const StateRegistry::Entry& entry) const {
     if (entry.tensor != nullptr && !*entry.tensor) return;
-    fail(short_name(*module.type), module.key.empty() ? "" : message(" at '", module.key, '\''), ": it holds ",
+    const std::string_view key(keys_.data() + module.key_start, module.key_size);
+    fail(short_name(*module.type), key.empty() ? "" : " at '", key, key.empty() ? "" : "'", ": it holds ",
          entry.tensor != nullptr
              ? message("a parameter or buffer ", (*entry.tensor)->shape, " that would never be trained or saved")
              : "a layer, such as Dropout, that set_training would never reach",
          "; add the member to TENSORLAB_MEMBERS, or to TENSORLAB_EXCLUDED");
   }
 
-  std::vector<Module> modules_;
-  std::vector<Extent> listed_;
+  std::vector<Place> places_;   // in the order of the walk
+  std::vector<Place> members_;  // of the module that is being checked
+  std::string keys_;            // of all modules, joined
+  std::vector<std::uintptr_t> never_listed_;
+  bool has_scanned_ = false;
 };
 
 }  // namespace tensorlab::detail

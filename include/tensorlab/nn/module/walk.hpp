@@ -2,8 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <ranges>
+#include <iterator>
 #include <string>
 #include <string_view>
 
@@ -44,30 +45,67 @@ Types<std::remove_cv_t<Members>...> types_of(Members&... /*members*/) {
   return prefix.empty() ? std::string(name) : message(prefix, '.', name);
 }
 
-class ListCheck;
+/// The key of the member that a walk has reached, such as "layers.0.weight".
+class KeyPath {
+ public:
+  [[nodiscard]] const std::string& text() const { return text_; }
 
-/// Calls `f(key, x)` for every module, parameter and buffer in `member`, parents first. It is instantiated for each
-/// member and each `f`, and `cold` makes that quick.
-template <class M, class F>
-[[gnu::cold]] void walk_members(M& member, const std::string& key, F& f) {
+  /// Each of these gives what `pop` needs to take the name off again.
+  [[gnu::noinline]] std::size_t push(std::string_view name) {
+    const std::size_t size = text_.size();
+    if (size > 0) text_ += '.';
+    text_ += name;
+    return size;
+  }
+  template <class Name>
+  [[gnu::noinline]] std::size_t push_element(const Name& name) {
+    return push(message(name));
+  }
+
+  [[gnu::noinline]] void pop(std::size_t size) { text_.resize(size); }
+
+ private:
+  std::string text_;
+};
+
+class ErasedWalk;
+
+/// Calls `walker.enter(x)` for `member` and for all that it lists, parents first, and any `walker.leave(x)` after the
+/// members of x. It is instantiated for each member and each walker, and `cold` makes that quick.
+template <class M, class Walker>
+[[gnu::cold, gnu::noinline]] void walk_members(M& member, Walker& walker) {
+  [[maybe_unused]] KeyPath& key = walker.key;
+  walker.enter(member);
   if constexpr (StateTensor<M>) {
-    if (member.defined()) f(key, member);
+    // It has no members.
   } else if constexpr (HasMembers<M>) {
-    f(key, member);
-    member.for_each_member([&](std::string_view name, auto& child) { walk_members(child, join_key(key, name), f); });
+    member.for_each_member([&](std::string_view name, auto& child) {
+      const std::size_t parent = key.push(name);
+      walk_members(child, walker);
+      key.pop(parent);
+    });
   } else if constexpr (requires { typename M::mapped_type; }) {
-    for (auto& [name, child] : member) walk_members(child, join_key(key, message(name)), f);
+    for (auto& [name, child] : member) {
+      const std::size_t parent = key.push_element(name);
+      walk_members(child, walker);
+      key.pop(parent);
+    }
   } else if constexpr (std::ranges::range<M>) {
     std::int64_t index = 0;
-    for (auto& child : member) walk_members(child, join_key(key, message(index++)), f);
+    for (auto& child : member) {
+      const std::size_t parent = key.push_element(index++);
+      walk_members(child, walker);
+      key.pop(parent);
+    }
   } else if constexpr (requires { static_cast<bool>(member), *member; }) {
-    if (member) walk_members(*member, key, f);
-  } else if constexpr (std::is_same_v<F, ListCheck>) {  // which every walk starts with, so the error comes once
-    constexpr bool is_module = HasMembers<M>;           // asserting the concept itself would print its whole definition
+    if (member) walk_members(*member, walker);
+  } else if constexpr (std::is_same_v<Walker, ErasedWalk>) {  // which every walk starts with, so the error comes once
+    constexpr bool is_module = HasMembers<M>;  // asserting the concept itself would print its whole definition
     static_assert(is_module,
                   "tensorlab: a module needs TENSORLAB_MEMBERS(...), and lists only modules, "
                   "nn::Parameter, nn::Buffer, and vectors, arrays or optionals of them");
   }
+  if constexpr (requires { walker.leave(member); }) walker.leave(member);
 }
 
 }  // namespace tensorlab::detail

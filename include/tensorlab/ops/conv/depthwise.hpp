@@ -99,16 +99,16 @@ void weight_gradient(const ConvBackward<T>& pass) {
   constexpr std::int64_t pixels_in_one_sum = 1024;  // then it moves into a double, so long sums stay accurate
   const ConvGeometry& geometry = pass.geometry;
   const std::int64_t channels = geometry.groups;
-  struct Sums {
-    std::vector<T> recent;
-    std::vector<double> older;
-    alignas(64) std::int64_t pixels = 0;  // each thread writes its own
-  };
-  const std::size_t size = geometry.taps() * channels;
-  std::vector<Sums> parts(parts_of(geometry), Sums{std::vector<T>(size), std::vector<double>(size)});
+  const std::int64_t size = geometry.taps() * channels;
+  const int parts = parts_of(geometry);
+  // A gap keeps each thread's sums and count in cache lines of their own.
+  constexpr std::int64_t gap = 16;
+  const std::int64_t stride = round_up(size, gap) + gap;
+  std::vector<T> all_recent(parts * stride);
+  std::vector<double> all_older(parts * stride);
+  std::vector<std::int64_t> pixels(parts * gap);
   const auto add_pixel = [&](int part, std::int64_t at, std::span<const Tap> taps) {
-    Sums& sums = parts[part];
-    T* const recent = sums.recent.data();
+    T* const recent = all_recent.data() + part * stride;
     for_each_vector<T>(channels, [=, input = pass.input](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {
       const Vec<T> grad = load(pass.grad_output + at + c, extent);
       for (const Tap& tap : taps) {
@@ -116,13 +116,13 @@ void weight_gradient(const ConvBackward<T>& pass) {
         store(sum, math::fma(load(input + tap.pixel + c, extent), grad, load(sum, extent)), extent);
       }
     });
-    if (++sums.pixels % pixels_in_one_sum != 0) return;
-    for (std::size_t i = 0; i < size; ++i) sums.older[i] += std::exchange(recent[i], T(0));
+    if (++pixels[part * gap] % pixels_in_one_sum != 0) return;
+    for (std::int64_t i = 0; i < size; ++i) all_older[part * stride + i] += std::exchange(recent[i], T(0));
   };
-  for_each_pixel<false>(geometry, static_cast<int>(parts.size()), add_pixel);
-  for (std::size_t i = 0; i < size; ++i) {
+  for_each_pixel<false>(geometry, parts, add_pixel);
+  for (std::int64_t i = 0; i < size; ++i) {
     double total = 0;
-    for (const Sums& sums : parts) total += sums.older[i] + sums.recent[i];
+    for (int part = 0; part < parts; ++part) total += all_older[part * stride + i] + all_recent[part * stride + i];
     pass.grad_weight[i % channels * geometry.taps() + i / channels] = static_cast<T>(total);
   }
 }

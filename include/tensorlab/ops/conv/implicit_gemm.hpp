@@ -21,14 +21,14 @@ struct GridAxis {
   std::vector<std::int64_t> shifts;
   std::vector<std::int64_t> taps;
 
-  static GridAxis forward(const Window& window) {
+  [[gnu::noinline]] static GridAxis forward(const Window& window) {
     GridAxis axis{.source_step = window.stride, .first = 0, .target_step = 1, .shifts = {}, .taps = {}};
     for (std::int64_t tap = 0; tap < window.kernel; ++tap) axis.add(tap, window.position(0, tap));
     return axis;
   }
 
   /// The input positions that are `phase` modulo the stride, which all meet the same taps.
-  static GridAxis backward(const Window& window, std::int64_t phase) {
+  [[gnu::noinline]] static GridAxis backward(const Window& window, std::int64_t phase) {
     GridAxis axis{.source_step = 1, .first = phase, .target_step = window.stride, .shifts = {}, .taps = {}};
     for (std::int64_t tap = window.kernel - 1; tap >= 0; --tap) {
       const std::int64_t start = phase - window.position(0, tap);
@@ -45,7 +45,7 @@ struct GridAxis {
   }
 
  private:
-  void add(std::int64_t tap, std::int64_t shift) {
+  [[gnu::noinline]] void add(std::int64_t tap, std::int64_t shift) {
     taps.push_back(tap);
     shifts.push_back(shift);
   }
@@ -74,18 +74,27 @@ class PatchGrid {
         blocks.push_back({b, row, std::min(block_rows_, rows - row)});
       }
     }
+    points = std::vector<std::int64_t>(block_rows_ * columns_);
     for (std::int64_t row = 0; row < block_rows_; ++row) {
       for (std::int64_t column = 0; column < columns_; ++column) {
-        points.push_back(row * down_.source_step * band_stride_ + column * across_.source_step * source.channels);
+        points[row * columns_ + column] =
+            row * down_.source_step * band_stride_ + column * across_.source_step * source.channels;
       }
     }
+    const std::int64_t channels = source.channels / groups;
+    patch = std::vector<std::int64_t>(down_.shifts.size() * across_.shifts.size() * channels);
+    std::int64_t* next = patch.data();
     for (const std::int64_t row : down_.shifts) {
       for (const std::int64_t column : across_.shifts) {
         const std::int64_t tap = (row - down_.lowest()) * band_stride_ + (column - across_.lowest()) * source.channels;
-        for (std::int64_t channel = 0; channel < source.channels / groups; ++channel) patch.push_back(tap + channel);
+        for (std::int64_t channel = 0; channel < channels; ++channel) *next++ = tap + channel;
       }
     }
   }
+
+  PatchGrid(const PatchGrid&) = delete;
+  PatchGrid& operator=(const PatchGrid&) = delete;
+  [[gnu::noinline]] ~PatchGrid() = default;
 
   [[nodiscard]] const GridAxis& down() const { return down_; }
   [[nodiscard]] const GridAxis& across() const { return across_; }

@@ -31,5 +31,9 @@ using ConvForward = WeightedForward<ConvGeometry, T>;
 template <class T>
 using ConvBackward = WeightedBackward<ConvGeometry, T>;
 
+/// A pass whose window is one wide. A back end may overload `run` for it, to leave out code that cannot apply.
+template <class Pass>
+struct OneDimensional : Pass {};
+
 }  // namespace detail
 }  // namespace tensorlab

@@ -1,8 +1,9 @@
 // The shortest input that has a CTC path for some labels.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <ranges>
+#include <iterator>
 
 namespace tensorlab {
 

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
+#include <cstdlib>
+#include <span>
 #include <vector>
 
 #include "tensorlab/backend/cpu/micro_kernel.hpp"
 #include "tensorlab/backend/cpu/runtime.hpp"
+#include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/recurrent/op.hpp"
 
@@ -50,7 +52,7 @@ class PackedRight {
   }
 
   /// Reads the panels once, in the order of memory.
-  void multiply(const Product<T>& product) const {
+  [[gnu::noinline]] void multiply(const Product<T>& product) const {
     constexpr std::int64_t block_depth = 256;
     for (std::int64_t j = 0; j < product.columns; j += width) {
       for (std::int64_t k = 0; k < product.depth; k += block_depth) {
@@ -67,23 +69,66 @@ class PackedRight {
   Scratch<T> panels_;
 };
 
-/// `strands` go from the longest to the shortest, so those still busy at any step come first.
+/// The utterances from the longest to the shortest. Those of equal length keep their order.
+[[gnu::noinline]] inline std::vector<std::int64_t> longest_first(const Frames& frames) {
+  std::vector<std::int64_t> order(frames.batch);
+  for (std::int64_t b = 0; b < frames.batch; ++b) order[b] = (frames.time - frames.length(b)) * frames.batch + b;
+  // std::sort would be compiled again in every file, for a list as short as a batch.
+  std::qsort(order.data(), order.size(), sizeof(std::int64_t), [](const void* a, const void* b) {
+    const std::int64_t difference = *static_cast<const std::int64_t*>(a) - *static_cast<const std::int64_t*>(b);
+    return difference < 0 ? -1 : static_cast<int>(difference > 0);
+  });
+  for (std::int64_t& key : order) key %= frames.batch;
+  return order;
+}
+
+/// The part of the kernel that is the same for every cell and both passes. It packs the weight `product(direction,
+/// phase)`, and has each thread call `run` with its strands, the longest first, and the weights of their direction.
+template <class T>
+[[gnu::noinline]] void share_strands(const Frames& frames, std::int64_t directions, int gates, int phases,
+                                     FunctionRef<Product<T>(std::int64_t, int)> product,
+                                     FunctionRef<void(std::span<const Strand>, const PackedRight<T>*)> run) {
+  std::vector<PackedRight<T>> weights;
+  weights.reserve(directions * phases);
+  for (std::int64_t i = 0; i < directions * phases; ++i) weights.emplace_back(product(i / phases, i % phases));
+  const std::vector<std::int64_t> order = longest_first(frames);
+
+  const int parts = parts_for(directions * frames.batch, frames.time * gates * frames.channels * frames.channels / 8);
+  const std::int64_t shares = std::max<std::int64_t>(1, parts / directions);
+  const std::int64_t tasks = shares * directions;
+  parallel_parts(std::min<int>(parts, tasks), tasks, [&](int, std::int64_t begin, std::int64_t end) {
+    const FlushSubnormals flush;
+    const auto strands = scratch<Strand>(ceil_div(frames.batch, shares));
+    for (std::int64_t task = begin; task < end; ++task) {
+      std::size_t count = 0;
+      for (std::int64_t i = task % shares; i < frames.batch; i += shares) {
+        strands.data()[count++] = {task / shares, order[i], i / shares};
+      }
+      run({strands.data(), count}, &weights[task / shares * phases]);
+    }
+  });
+}
+
+/// How many strands are still busy at `step`. They go from the longest to the shortest, so those come first.
+[[gnu::noinline]] inline std::int64_t count_busy(std::span<const Strand> strands, const Frames& frames,
+                                                 std::int64_t step) {
+  std::int64_t count = std::ssize(strands);
+  while (count > 0 && frames.length(strands[count - 1].b) <= step) --count;
+  return count;
+}
+
 template <class T, class Pass>
-void run_strands(Context& context, const Pass& pass, const std::vector<Strand>& strands,
-                 const PackedRight<T>* weights) {
+void run_strands(Context& context, const Pass& pass, std::span<const Strand> strands, const PackedRight<T>* weights) {
   using Cell = typename Pass::Cell;
   const std::int64_t hidden = pass.frames.channels;
   const RecurrentScratch<Cell, T> scratch(context, std::ssize(strands), hidden);
   const cell::Buffers<T> buffers = scratch.buffers();
-  const auto busy = [&](std::int64_t step) {
-    return std::ranges::partition_point(strands, [&](Strand s) { return pass.frames.length(s.b) > step; }) -
-           strands.begin();
-  };
   const auto multiply = [&](int phase, std::int64_t step) {
-    weights[phase].multiply(phase_product<Pass>(buffers, phase, pass.weight[0], hidden, busy(step), 1));
+    weights[phase].multiply(
+        phase_product<Pass>(buffers, phase, pass.weight[0], hidden, count_busy(strands, pass.frames, step), 1));
   };
   const auto update = [&](auto phase, std::int64_t step) {
-    for (const Strand& strand : std::span(strands).first(busy(step))) {
+    for (const Strand& strand : strands.first(count_busy(strands, pass.frames, step))) {
       const auto row = pass.row(buffers, strand, step);
       for_each_unit_vector<T>(hidden, [&](const auto& at) { Cell::template step<decltype(phase)::value>(row, at); });
     }
@@ -108,31 +153,15 @@ struct Kernel<op::Recurrent, backend::Cpu> {
   static void run(CpuContext& context, const Pass& pass) {
     using namespace detail;
     using Cell = typename Pass::Cell;
-    const Frames& frames = pass.frames;
-    const std::int64_t hidden = frames.channels;
-    if (frames.batch == 0) return;
-    std::vector<cpu::PackedRight<T>> weights;
-    weights.reserve(pass.directions * Cell::phases);
-    for (std::int64_t i = 0; i < pass.directions * Cell::phases; ++i) {
-      weights.emplace_back(phase_product<Pass, T>({}, i % Cell::phases, pass.weight[i / Cell::phases], hidden, 0, 1));
-    }
-    std::vector<std::int64_t> order(frames.batch);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::int64_t b) { return std::pair(-frames.length(b), b); });
-
-    const int parts = cpu::parts_for(pass.directions * frames.batch, frames.time * Cell::gates * hidden * hidden / 8);
-    const std::int64_t shares = std::max<std::int64_t>(1, parts / pass.directions);
-    const std::int64_t tasks = shares * pass.directions;
-    cpu::parallel_parts(std::min<int>(parts, tasks), tasks, [&](int, std::int64_t begin, std::int64_t end) {
-      const cpu::FlushSubnormals flush;
-      for (std::int64_t task = begin; task < end; ++task) {
-        std::vector<Strand> strands;
-        for (std::int64_t i = task % shares; i < frames.batch; i += shares) {
-          strands.push_back({task / shares, order[i], i / shares});
-        }
-        cpu::run_strands(context, pass, strands, &weights[task / shares * Cell::phases]);
-      }
-    });
+    if (pass.frames.batch == 0) return;
+    cpu::share_strands<T>(
+        pass.frames, pass.directions, Cell::gates, Cell::phases,
+        [&](std::int64_t direction, int phase) {
+          return phase_product<Pass, T>({}, phase, pass.weight[direction], pass.frames.channels, 0, 1);
+        },
+        [&](std::span<const Strand> strands, const cpu::PackedRight<T>* weights) {
+          cpu::run_strands(context, pass, strands, weights);
+        });
   }
 };
 

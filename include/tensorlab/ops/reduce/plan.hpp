@@ -64,13 +64,13 @@ struct ReducePlan {
 /// The reduction itself, outside the graph.
 template <class Op, class T, class Device>
 auto run_reduction(const Tensor<T, Device>& x, const ReducePlan<Device>& plan) {
-  const auto source = packed(x.detach().permute(plan.order(x.shape())));
+  const auto source = packed(Tensor<T, Device>(permuted_alias(x.handle(), plan.order(x.shape()))));
   auto result = allocate<typename Op::template Result<T>, Device>(reduced_shape(x.shape(), plan.axes, plan.keepdim));
   launch<Op, T, Device>(result.data(), source.input().data, plan.geometry(x.shape()));
   return result;
 }
 
-/// The gradient of broadcasting from `shape`. `grad` may be undefined.
+/// The gradient of broadcasting from `shape`, outside the graph. `grad` may be undefined.
 template <class T, class Device>
 Tensor<T, Device> sum_to(Tensor<T, Device> grad, const Shape& shape) {
   if (!grad.defined() || grad.shape() == shape) return grad;
@@ -79,7 +79,7 @@ Tensor<T, Device> sum_to(Tensor<T, Device> grad, const Shape& shape) {
   for (int axis = 0; axis < grad.dim(); ++axis) {
     if (grad.shape()[axis] != (axis < added ? 1 : shape[axis - added])) axes |= 1U << axis;
   }
-  return (axes == 0 ? grad : run_reduction<op::Sum>(grad, ReducePlan<Device>{axes})).reshape(shape);
+  return reshaped_alias(axes == 0 ? grad : run_reduction<op::Sum>(grad, ReducePlan<Device>{axes}), shape);
 }
 
 template <class Op, class T, class Device>
