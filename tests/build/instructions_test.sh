@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# instructions_test.sh COMPILER [FLAGS...]: what a program says when it is built for another processor.
+# instructions_test.sh COMPILER [FLAGS...]: what a program says when it is built for another processor, or without
+# optimisation.
 here=$(cd "$(dirname "$0")" && pwd)
 flags=("${@:2}")
 # shellcheck source=tests/support/program.sh
@@ -12,12 +13,19 @@ const auto early = tensorlab::ones<float>({2, 2});
 int main() { return tensorlab::matmul(tensorlab::matmul(early, early), early).at({0, 0}) == 4 ? 0 : 3; }
 END
 
+unset TENSORLAB_NO_CPU_WARNING
+"$compiler" "${flags[@]}" -O0 -march=x86-64 main.cpp
+expect 0
+[[ $(grep -c "built without optimisation" stderr) == 1 ]] || fail "not one warning of -O0"
+TENSORLAB_NO_CPU_WARNING=1 expect 0
+[[ ! -s stderr ]] || fail "the warnings cannot be turned off"
+
+"$compiler" "${flags[@]}" -O1 -march=x86-64 main.cpp
+expect 0
+if grep -q "built without optimisation" stderr; then fail "an optimised program is warned of -O0"; fi
+
 if grep -qw avx2 /proc/cpuinfo; then
-  "$compiler" "${flags[@]}" -march=x86-64 main.cpp
-  expect 0
   [[ $(grep -c "built without instructions that this processor has (avx2" stderr) == 1 ]] || fail "not one warning"
-  TENSORLAB_NO_CPU_WARNING=1 expect 0
-  [[ ! -s stderr ]] || fail "the warning cannot be turned off"
 fi
 
 # Only AMD's Bulldozer family had FMA4.

@@ -1,4 +1,5 @@
-// The instructions that this file is compiled for, against those that the processor has.
+// The instructions that this file is compiled for, against those that the processor has, and whether it is
+// optimised.
 #pragma once
 
 #include <unistd.h>
@@ -43,12 +44,19 @@ using Instructions = unsigned;
 /// Each file has its own.
 static constexpr Instructions compiled_instructions = 0U TENSORLAB_EACH_INSTRUCTION_SET(TENSORLAB_IF_COMPILED);
 
+#if defined(__OPTIMIZE__)
+static constexpr bool compiled_with_optimisation = true;
+#else
+static constexpr bool compiled_with_optimisation = false;
+#endif
+
 inline Instructions present_instructions() { return 0U TENSORLAB_EACH_INSTRUCTION_SET(TENSORLAB_IF_PRESENT); }
 
 /// "sse4.2 avx avx2".
-inline std::string instruction_names([[maybe_unused]] Instructions sets) {
+[[gnu::cold]] inline std::string instruction_names([[maybe_unused]] Instructions sets) {
   std::string names;
-#define TENSORLAB_APPEND(bit, macro, name) names += (sets >> (bit) & 1U) != 0 ? " " name : "";
+#define TENSORLAB_APPEND(bit, macro, name) \
+  if ((sets >> (bit) & 1U) != 0) append_text(names, " " name);
   TENSORLAB_EACH_INSTRUCTION_SET(TENSORLAB_APPEND)
 #undef TENSORLAB_APPEND
   return names.empty() ? "none" : names.substr(1);
@@ -69,7 +77,7 @@ inline Instructions unused_instructions(Instructions compiled, Instructions pres
   return present & ~compiled & (avx2 | fma | avx512f);
 }
 
-inline Problem unused_instructions_problem(Instructions unused) {
+[[gnu::cold]] inline Problem unused_instructions_problem(Instructions unused) {
   return {message("This program was built without instructions that this processor has (", instruction_names(unused),
                   "), so it is slower on the CPU than it could be."),
           "Rebuild it with -march=native (CMake: -DTENSORLAB_MARCH=native), or set TENSORLAB_NO_CPU_WARNING=1."};
@@ -81,6 +89,15 @@ inline void warn_once_of_unused_instructions(Instructions compiled) {
     if (unused == 0 || is_switched_on("TENSORLAB_NO_CPU_WARNING")) return false;
     return std::fprintf(stderr, "tensorlab: %s\n", unused_instructions_problem(unused).string().c_str()) > 0;
   }();
+}
+
+inline void warn_once_of_no_optimisation() {
+  [[maybe_unused]] static const bool warned =
+      !is_switched_on("TENSORLAB_NO_CPU_WARNING") &&
+      std::fputs(
+          "tensorlab: This program was built without optimisation, so it is many times slower on the CPU than it could "
+          "be. Rebuild it with -O2 (CMake: -DCMAKE_BUILD_TYPE=Release), or set TENSORLAB_NO_CPU_WARNING=1.\n",
+          stderr) >= 0;
 }
 
 #if defined(__x86_64__) && !defined(__CUDA_ARCH__) && !defined(TENSORLAB_NO_CPU_CHECK)

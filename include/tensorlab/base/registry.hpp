@@ -143,6 +143,7 @@ void launch([[maybe_unused]] Arguments&&... arguments) {
   } else if constexpr (gate<Op, T, Device>() && detail::built_in_this_pass<Backend>) {
     if constexpr (std::is_same_v<Device, Cpu> && (detail::CountsFlops<Arguments> || ...)) {
       detail::warn_once_of_unused_instructions(detail::compiled_instructions);
+      if (!detail::compiled_with_optimisation) detail::warn_once_of_no_optimisation();
     }
     auto context = Runtime<Backend>::context(Device::slot);
     const detail::RunningKernel running(detail::kernel_label<Op, T, Device>, detail::flops_of(arguments...));
