@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -115,9 +116,14 @@ def report_compile(rounds: int) -> None:
     compiler = ["g++", "-std=c++20", "-O2", "-march=native", "-fopenmp", "-c", "-o", os.devnull]
     compiler += [f"-idirafter{folder}" for folder in folders]
     names = ["libtorch_model.cpp", "tensorlab_model.cpp", "add.cpp"]
-    turns = [[seconds_of(*compiler, HERE / "compile" / name) for name in names] for _ in range(rounds)]
+    commands = {f"`{name}`": [*compiler, HERE / "compile" / name] for name in names}
+    if shutil.which("nvcc"):
+        nvcc = ["nvcc", "-x", "cu", "-std=c++20", "-O2", "-arch=sm_80", "--extended-lambda", "--expt-relaxed-constexpr"]
+        nvcc += ["-Xcompiler=-march=native,-fopenmp", f"-I{HERE.parent / 'include'}", "-c", "-o", os.devnull]
+        commands["`tensorlab_model.cpp` on `Cuda<0>`, with nvcc"] = [*nvcc, HERE / "compile/tensorlab_model.cpp"]
+    turns = [[seconds_of(*command) for command in commands.values()] for _ in range(rounds)]
     times = [statistics.median(each) for each in zip(*turns, strict=True)]
-    rows = ([f"`{name}`", f"{each:.1f}", f"{each / times[0]:.2f}"] for name, each in zip(names, times, strict=True))
+    rows = ([name, f"{each:.1f}", f"{each / times[0]:.2f}"] for name, each in zip(commands, times, strict=True))
     table(["File", "Seconds", "Share of the first"], rows)
 
 

@@ -5,20 +5,28 @@
 
 namespace tl = tensorlab;
 
+#if defined(__CUDACC__)
+using Device = tl::Cuda<0>;
+#else
+using Device = tl::Cpu;
+#endif
+
 struct Tagger {
-  tl::nn::Conv1d<float, tl::Cpu> conv{8, 32, {.kernel = 3, .stride = 2, .padding = 1}};
-  tl::nn::Gru<float, tl::Cpu> gru{32, 16, {.bidirectional = true}};
-  tl::nn::Linear<float, tl::Cpu> output{32, 5};
+  tl::nn::Conv1d<float, Device> conv{8, 32, {.kernel = 3, .stride = 2, .padding = 1}};
+  tl::nn::Gru<float, Device> gru{32, 16, {.bidirectional = true}};
+  tl::nn::Linear<float, Device> output{32, 5};
   TENSORLAB_MEMBERS(conv, gru, output)
 
-  tl::Padded<float> operator()(const tl::Padded<float>& x) const { return output(gru(tl::relu(conv(x)))); }
+  tl::Padded<float, Device> operator()(const tl::Padded<float, Device>& x) const {
+    return output(gru(tl::relu(conv(x))));
+  }
 };
 
 int main(int argc, char** argv) try {
   if (argc != 2) return 2;
   tl::manual_seed(0);
-  const tl::Padded features{tl::randn({2, 24, 8}), tl::tensor<std::int64_t>({24, 16})};
-  const tl::Padded labels{tl::randint<std::int64_t>(1, 5, {2, 4}), tl::tensor<std::int64_t>({4, 2})};
+  const tl::Padded features{tl::randn<float, Device>({2, 24, 8}), tl::tensor<std::int64_t, Device>({24, 16})};
+  const tl::Padded labels{tl::randint<std::int64_t, Device>(1, 5, {2, 4}), tl::tensor<std::int64_t, Device>({4, 2})};
 
   const Tagger model;
   tl::optim::Adam optimizer(model, {.lr = 1e-2});
