@@ -5,9 +5,9 @@
 #include <cmath>
 #include <tensorlab/speech/models.hpp>
 
+#include "../examples/conformer.hpp"
 #include "peak_memory.hpp"
 #include "timing.hpp"
-#include "transformers.hpp"
 
 namespace bench {
 namespace {
@@ -25,12 +25,11 @@ template <class T, class Device>
 Timing time_workload(const Workload& work, const Request& request) {
   if (work.bins == 0) return time_loss<T, Device>(work, request);
   if (work.name == "conformer" || work.name == "wav2vec2") {
-    if constexpr (std::is_same_v<Device, tl::Cpu>) {
-      return time_transformer_on_cpu(work, request);
-    } else if constexpr (std::is_same_v<T, tl::half>) {
+    if constexpr (std::is_same_v<T, tl::half>) {
       throw tl::Error(request.workload + " is timed only in float and bf16");
     } else {
-      return time_transformer<T, Device>(work, request);
+      if (work.name == "wav2vec2") return time_model<T, Device>(tl::speech::Wav2Vec2<T, Device>(), work, request);
+      return time_model<T, Device>(Conformer<T, Device>(work.classes), work, request);
     }
   }
   if (work.name == "deepspeech2") return time_model<T, Device>(tl::speech::DeepSpeech2<T, Device>(), work, request);

@@ -3,7 +3,7 @@
 
 set(TENSORLAB_MARCH "" CACHE STRING "The -march of code that uses tensorlab: native, portable, any other, or none")
 option(TENSORLAB_FFMPEG "Decode audio with FFmpeg; without it, only uncompressed audio and FLAC are read" ON)
-set(tensorlab_components cuda mpi nccl io dlpack audio text records images speech)
+set(tensorlab_components cuda mpi nccl io dlpack audio text records images speech prebuilt prebuilt-speech prebuilt-cuda)
 
 # Looks for a library and its header. A missing one is added to the caller's arg_MISSING, with the packages that have it.
 macro(tensorlab_find_dependency key header library debian conda)
@@ -79,6 +79,44 @@ function(tensorlab_component name)
   target_link_libraries(${target} INTERFACE ${arg_LINK})
 endfunction()
 
+# The components that link the prebuilt libraries. The source tree and the installed tensorlab-prebuilt.cmake set the
+# variables tensorlab_prebuilt_*, which describe them.
+macro(tensorlab_add_prebuilt_components)
+  if(NOT tensorlab_prebuilt_libraries AND NOT tensorlab_prebuilt_obstacle)
+    set(tensorlab_prebuilt_obstacle "the prebuilt libraries (set TENSORLAB_PREBUILT=ON, or install libtensorlab-prebuilt)")
+  endif()
+  # Compilers, and their major versions, spell the symbols of some templates differently.
+  string(REGEX REPLACE "\\..*" "" tensorlab_their_compiler "${tensorlab_prebuilt_compiler}")
+  string(REGEX REPLACE "\\..*" "" tensorlab_our_compiler "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+  set(tensorlab_macros TENSORLAB_PREBUILT)
+  if(NOT tensorlab_their_compiler STREQUAL tensorlab_our_compiler)
+    list(APPEND tensorlab_macros TENSORLAB_OTHER_COMPILER)
+  endif()
+  tensorlab_component(prebuilt ON io MISSING ${tensorlab_prebuilt_obstacle} LINK ${tensorlab_prebuilt_libraries}
+    DEFINE ${tensorlab_macros})
+
+  set(tensorlab_missing "")
+  if(tensorlab_prebuilt_libraries AND NOT tensorlab_prebuilt_speech_library)
+    set(tensorlab_missing "prebuilt libraries that were built with tensorlab::speech")
+  elseif(tensorlab_prebuilt_libraries AND NOT (tensorlab_prebuilt_ffmpeg AND TENSORLAB_FFMPEG)
+         AND (tensorlab_prebuilt_ffmpeg OR TENSORLAB_FFMPEG))
+    set(tensorlab_missing "TENSORLAB_FFMPEG=${tensorlab_prebuilt_ffmpeg}, as the prebuilt libraries have it")
+  endif()
+  tensorlab_component(prebuilt-speech ON prebuilt speech MISSING ${tensorlab_missing}
+    LINK ${tensorlab_prebuilt_speech_library} DEFINE TENSORLAB_PREBUILT_SPEECH)
+
+  if(TENSORLAB_WITH_CUDA)
+    set(tensorlab_missing "")
+    if(tensorlab_prebuilt_libraries AND NOT tensorlab_prebuilt_cuda_library)
+      set(tensorlab_missing "prebuilt libraries that were built with CUDA")
+    elseif(tensorlab_prebuilt_cuda_version AND NOT tensorlab_prebuilt_cuda_version EQUAL CUDAToolkit_VERSION_MAJOR)
+      set(tensorlab_missing "CUDA ${tensorlab_prebuilt_cuda_version}, as the prebuilt libraries have it")
+    endif()
+    tensorlab_component(prebuilt-cuda ON prebuilt cuda MISSING ${tensorlab_missing}
+      LINK ${tensorlab_prebuilt_cuda_library} DEFINE TENSORLAB_PREBUILT_CUDA=${tensorlab_prebuilt_architecture})
+  endif()
+endmacro()
+
 # tensorlab::cuda and nccl are defined only if TENSORLAB_WITH_CUDA is set, after tensorlab_find_cuda_libraries. MPI is
 # looked for only if TENSORLAB_MPI is.
 macro(tensorlab_add_components include_dir)
@@ -147,4 +185,5 @@ macro(tensorlab_add_components include_dir)
       set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
     endif()
   endif()
+  tensorlab_add_prebuilt_components()
 endmacro()

@@ -17,6 +17,26 @@ function(tensorlab_card_architecture result)
   set(${result} "${architecture}" PARENT_SCOPE)
 endfunction()
 
+# The oldest architecture that nvcc is set to build for, such as 800. Only nvcc knows what `native` or its own flags mean.
+function(tensorlab_oldest_architecture result)
+  set(folder "${PROJECT_BINARY_DIR}/CMakeFiles/architectures")
+  file(WRITE "${folder}/list.cu" "#define TEXT(...) #__VA_ARGS__\n#define LIST(...) TEXT(__VA_ARGS__)\n"
+                                 "const char* list = \"architectures:\" LIST(__CUDA_ARCH_LIST__);\nint main() {}\n")
+  try_compile(tensorlab_listed_architectures "${folder}" "${folder}/list.cu" COPY_FILE "${folder}/list" OUTPUT_VARIABLE log)
+  if(NOT tensorlab_listed_architectures)
+    message(FATAL_ERROR "tensorlab: nvcc cannot build for the architectures '${CMAKE_CUDA_ARCHITECTURES}':\n${log}")
+  endif()
+  # nvcc lists them in ascending order.
+  file(STRINGS "${folder}/list" line REGEX "architectures:[0-9]" LIMIT_COUNT 1)
+  string(REGEX REPLACE ".*architectures:([0-9]+).*" "\\1" oldest "${line}")
+  set(${result} ${oldest} PARENT_SCOPE)
+endfunction()
+
+set(uses_nvcc OFF)
+if(tensorlab_compiles OR TENSORLAB_PREBUILT)
+  set(uses_nvcc ON)
+endif()
+
 set(obstacle "")
 if(TENSORLAB_CUDA)
   tensorlab_find_cuda_libraries(obstacle)
@@ -24,8 +44,8 @@ else()
   set(obstacle "TENSORLAB_CUDA is OFF")
 endif()
 
-# As a dependency it compiles nothing, and the language and its settings are the parent's.
-if(NOT obstacle AND tensorlab_compiles)
+# Where it compiles nothing, the language and its settings are the parent project's.
+if(NOT obstacle AND uses_nvcc)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     tensorlab_card_architecture(CMAKE_CUDA_ARCHITECTURES)
     if(NOT CMAKE_CUDA_ARCHITECTURES)
@@ -49,7 +69,7 @@ if(NOT obstacle)
   set(TENSORLAB_WITH_CUDA ON CACHE INTERNAL "")
   message(STATUS "tensorlab: CUDA is on: nvcc ${CUDAToolkit_VERSION} (${CUDAToolkit_NVCC_EXECUTABLE}), "
                  "cuDNN (${TENSORLAB_cudnn_LIBRARY})")
-  if(tensorlab_compiles)
+  if(uses_nvcc)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
     enable_language(CUDA)
     if(NOT CMAKE_CUDA_COMPILER_VERSION MATCHES "^${CUDAToolkit_VERSION_MAJOR}\\.${CUDAToolkit_VERSION_MINOR}\\.")

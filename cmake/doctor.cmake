@@ -11,12 +11,13 @@ target_include_directories(tensorlab-doctor PRIVATE include)
 target_include_directories(tensorlab-doctor SYSTEM PRIVATE "${TENSORLAB_rapidjson_INCLUDE_DIR}")
 target_link_libraries(tensorlab-doctor PRIVATE CLI11::CLI11)
 
-tensorlab_module(tensorlab-doctor doctor-cpu programs/doctor/probe.cpp tensorlab::io)
+tensorlab_module(tensorlab-doctor doctor-cpu programs/doctor/probe.cpp ${tensorlab_own_core})
 set_target_properties(doctor-cpu PROPERTIES CXX_VISIBILITY_PRESET hidden)
 if(TENSORLAB_WITH_CUDA)
   file(CONFIGURE OUTPUT doctor-probe.cu CONTENT "#include \"${PROJECT_SOURCE_DIR}/programs/doctor/probe.cpp\"\n")
-  tensorlab_module(tensorlab-doctor doctor-cuda "${PROJECT_BINARY_DIR}/doctor-probe.cu" tensorlab::io tensorlab::cuda)
-  set_target_properties(doctor-cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden)
+  tensorlab_module(tensorlab-doctor doctor-cuda "${PROJECT_BINARY_DIR}/doctor-probe.cu" ${tensorlab_own_core})
+  tensorlab_use_cuda(doctor-cuda "${PROJECT_BINARY_DIR}/doctor-probe.cu")
+  set_target_properties(doctor-cuda PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 
   # The doctor looks for the files that the programs ask the dynamic linker for, in the same folders.
   set(files "")

@@ -9,6 +9,35 @@ foreach(component speech records images)
   list(APPEND tensorlab_own_components tensorlab::${component})
 endforeach()
 
+set(tensorlab_own_core tensorlab::io)
+set(tensorlab_own_cuda tensorlab::cuda)
+if(TENSORLAB_PREBUILT)
+  set(tensorlab_own_core tensorlab::prebuilt)
+  set(tensorlab_own_cuda tensorlab::prebuilt-cuda)
+  list(APPEND tensorlab_own_components tensorlab::prebuilt-speech)
+endif()
+
+# The language of a file that uses Cuda. With the prebuilt libraries, only one that has device code of its own needs nvcc.
+function(tensorlab_cuda_language result source)
+  cmake_path(ABSOLUTE_PATH source)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+  file(STRINGS "${source}" device_code REGEX "TENSORLAB_HOST_DEVICE|__global__|__device__|\\.cuh>|user_op\\.hpp" LIMIT_COUNT 1)
+  if(TENSORLAB_PREBUILT AND NOT device_code)
+    set(${result} CXX PARENT_SCOPE)
+  else()
+    set(${result} CUDA PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Lets `source`, a file of `target`, use Cuda if this build has it.
+function(tensorlab_use_cuda target source)
+  if(TENSORLAB_WITH_CUDA)
+    tensorlab_cuda_language(language "${source}")
+    set_source_files_properties("${source}" PROPERTIES LANGUAGE ${language})
+    target_link_libraries(${target} PRIVATE ${tensorlab_own_cuda})
+  endif()
+endfunction()
+
 # What the programs that train are linked with.
 set(tensorlab_job_components "")
 foreach(component mpi nccl)
@@ -48,14 +77,6 @@ foreach(sanitizer IN LISTS sanitizers)
   tensorlab_add_host_flags(-fsanitize=${sanitizer} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${sanitizer})
 endforeach()
-
-# For sanitized code that is mostly kernels and reads no files, these halve the time that g++ takes. ASan still reports
-# the null, dangling and overflowing pointers that the omitted checks are about, once they are used.
-set(tensorlab_quick_sanitizer_flags "")
-if(TENSORLAB_QUICK_BUILD AND TENSORLAB_SANITIZE STREQUAL "address,undefined" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  set(tensorlab_quick_sanitizer_flags -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr
-      -fsanitize-undefined-trap-on-error --param=asan-instrumentation-with-call-threshold=0)
-endif()
 
 message(STATUS "tensorlab: ${CMAKE_BUILD_TYPE} build with ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, "
                "-march=${TENSORLAB_MARCH}")

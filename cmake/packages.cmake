@@ -1,4 +1,5 @@
-# What cpack makes: one archive with everything, and the Debian packages libtensorlab-dev and tensorlab.
+# What cpack makes: one archive with everything, and the Debian packages libtensorlab-dev, libtensorlab-prebuilt and
+# tensorlab.
 
 set(CPACK_GENERATOR TGZ)
 find_program(TENSORLAB_DPKG dpkg)
@@ -12,6 +13,11 @@ set(CPACK_PACKAGE_FILE_NAME tensorlab-${PROJECT_VERSION})
 set(CPACK_COMPONENTS_ALL library)
 if(TENSORLAB_BUILD_PROGRAMS)
   list(APPEND CPACK_COMPONENTS_ALL programs)
+endif()
+if(TENSORLAB_PREBUILT)
+  list(APPEND CPACK_COMPONENTS_ALL prebuilt)
+endif()
+if(TENSORLAB_BUILD_PROGRAMS OR TENSORLAB_PREBUILT)
   string(APPEND CPACK_PACKAGE_FILE_NAME -linux-${CMAKE_SYSTEM_PROCESSOR})
 endif()
 set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
@@ -27,16 +33,26 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The headers, the CMake package and the man
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS libxsimd-dev)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS libavcodec-dev libavformat-dev libavutil-dev libdlpack-dev libpng-dev
        libprotozero-dev libsndfile1-dev libsoxr-dev libturbojpeg0-dev libutf8proc-dev rapidjson-dev zlib1g-dev)
-set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS libopenmpi-dev)
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS "libopenmpi-dev, libtensorlab-prebuilt (= ${PROJECT_VERSION})")
+
+set(CPACK_DEBIAN_PREBUILT_PACKAGE_NAME libtensorlab-prebuilt)
+set(CPACK_DEBIAN_PREBUILT_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PREBUILT_DESCRIPTION "The prebuilt libraries, with which a project compiles only its own code.")
+set(CPACK_DEBIAN_PREBUILT_PACKAGE_RECOMMENDS "libtensorlab-dev (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_PREBUILT_PACKAGE_SHLIBDEPS ON)
 
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME tensorlab)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "tensorlab-speech, tensorlab-records, tensorlab-doctor and tensorlab-bench.")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
+if(TENSORLAB_PREBUILT)
+  set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "libtensorlab-prebuilt (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib")
+endif()
 if(TENSORLAB_WITH_CUDA)
   # NVIDIA's libraries need not come from any package.
   cmake_path(GET TENSORLAB_cudnn_LIBRARY PARENT_PATH cudnn_folder)
-  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${CUDAToolkit_LIBRARY_DIR}" "${cudnn_folder}")
+  list(APPEND CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${CUDAToolkit_LIBRARY_DIR}" "${cudnn_folder}")
 endif()
 
 include(CPack)

@@ -5,7 +5,7 @@
 
 namespace tl = tensorlab;
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 using Device = tl::Cuda<0>;
 #else
 using Device = tl::Cpu;

@@ -78,3 +78,6 @@
 #include "tensorlab/optim/rms_prop.hpp"
 #include "tensorlab/optim/schedule.hpp"
 #include "tensorlab/optim/sgd.hpp"
+#if defined(TENSORLAB_USES_INSTANCES)
+#include "tensorlab/prebuilt/instances.hpp"
+#endif

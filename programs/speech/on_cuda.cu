@@ -1,5 +1,6 @@
 // The module speech-cuda.so.
 #include <tensorlab/speech/engine.hpp>
+#include <tensorlab/tensorlab.hpp>
 
 #include "devices.hpp"
 

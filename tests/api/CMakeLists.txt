@@ -2,11 +2,8 @@
 
 foreach(name custom_model parity)
   add_executable(api-${name} ${name}.cpp)
-  target_link_libraries(api-${name} PRIVATE tensorlab::io)
-  if(TENSORLAB_WITH_CUDA)
-    set_source_files_properties(${name}.cpp PROPERTIES LANGUAGE CUDA)
-    target_link_libraries(api-${name} PRIVATE tensorlab::cuda)
-  endif()
+  target_link_libraries(api-${name} PRIVATE ${tensorlab_own_core})
+  tensorlab_use_cuda(api-${name} ${name}.cpp)
   if(tensorlab_simulates)
     add_dependencies(api-${name} cudasim)
   endif()

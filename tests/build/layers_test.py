@@ -12,6 +12,7 @@ LAYERS = [
     "ops",
     "nn",
     "optim",
+    "prebuilt",
     "tensorlab.hpp",
     "io",
     "data",

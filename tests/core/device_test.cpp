@@ -48,7 +48,7 @@ TEST_CASE("a card is found by its hardware, without a driver") {
   std::filesystem::remove_all(root);
 }
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 
 TEST_CASE("cuda and auto choose the card, unless the call excludes it") {
   for (const char* name : {"cuda", "cuda:0", "auto"}) CHECK(tl::with_device(name, name_of) == "Cuda<0>");

@@ -129,7 +129,7 @@ TEST_CASE("a parameter in any other unlisted container is refused by the first b
         }).starts_with("backward: a parameter [2] gets a gradient, but no module lists it"));
   CHECK_FALSE(model.gain.weight.grad().defined());
 
-  const Constructed<int> without_containers(0);
+  const Constructed<std::int64_t> without_containers(0);
   nn::zero_grad(without_containers);
   tl::sum(without_containers.gain.weight * hidden.weight).backward();
   CHECK_CLOSE(hidden.weight.grad(), {2, 3});
@@ -137,6 +137,20 @@ TEST_CASE("a parameter in any other unlisted container is refused by the first b
   const Gain by_itself;
   tl::sum(model.gain.weight * by_itself.weight).backward();
   CHECK_CLOSE(by_itself.weight.grad(), {2, 3});
+}
+
+TEST_CASE("a number that only lies near the heap is not taken for a container") {
+  const auto hidden = std::make_unique<Gain>();
+  const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+  const auto start = reinterpret_cast<std::uintptr_t>(hidden.get()) / page * page;
+  std::uintptr_t unmapped = start;
+  for (unsigned char resident = 0; ::mincore(std::bit_cast<void*>(unmapped), 1, &resident) == 0; unmapped += page) {
+    if (unmapped - start >= 1 << 25) return test::skip("all addresses near the heap are mapped");
+  }
+  const Constructed model(unmapped);
+  nn::zero_grad(model);
+  tl::sum(model.gain.weight * hidden->weight).backward();
+  CHECK_CLOSE(hidden->weight.grad(), {2, 3});
 }
 
 TEST_CASE("an excluded member is left alone") {

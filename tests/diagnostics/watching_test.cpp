@@ -122,7 +122,7 @@ TEST_CASE("the doctor tries each device, and leaves the first slots to the progr
   INFO(found.string());
   CHECK(found.cpu_works);
   CHECK(tl::detail::Json::parse(found.json())["cpu"]["works"].boolean());
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
   CHECK(found.cards.at(0).works);
   CHECK((found.cudnn.starts_with(std::to_string(CUDNN_MAJOR) + '.') && !found.cublas.empty()));
   CHECK_NOTHROW(tl::bind_cuda_slot(1, 0));

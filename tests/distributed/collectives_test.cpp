@@ -10,7 +10,7 @@ using tl::distributed::RankError;
 using tl::distributed::ReduceOp;
 using tl::distributed::world;
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 // job.sh reads the message.
 TEST_CASE("collectives: of the cards, each rank has its own") {
   if (tl::detail::gpu::Driver().cards < 2) return;

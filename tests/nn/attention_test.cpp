@@ -142,7 +142,7 @@ TEST_CASE("attention keeps no score matrix") {
   const std::int64_t before = tl::memory_stats<Meta>().peak_bytes;
   tl::sum(tl::scaled_dot_product_attention(x, x, x, time_first)).backward();
   CHECK(tl::memory_stats<Meta>().peak_bytes - before < 10 * x.numel() * 4);
-#if !defined(__CUDACC__)
+#if !defined(TENSORLAB_HAS_CUDA)
   // Meta does not see what kernels take for themselves.
   const auto real = tl::zeros({1, 4000, 1, 8}).requires_grad_();
   tl::reset_peak_memory<Device>();

@@ -185,7 +185,7 @@ TEST_CASE("dropout keeps no mask") {
   CHECK(tl::memory_stats<tl::Meta<Device>>().allocated_bytes - before == 4000 + 16);
 }
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 TEST_CASE("a captured graph draws new numbers at each replay") {
   // A slot that nothing else uses, so that its generator is made inside the capture.
   using Fresh = tl::Cuda<9>;

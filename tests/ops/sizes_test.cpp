@@ -13,7 +13,7 @@ constexpr std::int64_t beyond = (std::int64_t{1} << 31) + 64;
 
 bool has_memory(std::int64_t gigabytes) {
   std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
   std::size_t unused = 0;
   std::size_t total = 0;
   REQUIRE(cudaMemGetInfo(&unused, &total) == cudaSuccess);
@@ -34,7 +34,7 @@ TEST_CASE("views and indices reach past 2^31") {
               "index_select: index 2147483712 is out of range for an axis of size 2147483712");
 }
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 TEST_CASE("cuBLAS and cuDNN get more than 2^31 elements in pieces" * doctest::test_suite("large")) {
   if (!has_memory(16)) return;
   const auto x = tl::zeros<tl::half, Device>({std::int64_t{33} << 26});

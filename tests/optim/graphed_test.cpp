@@ -203,7 +203,7 @@ TEST_CASE("a graphed backward pass serves an optimizer outside it, with and with
   }
 }
 
-#ifdef __CUDACC__
+#if defined(TENSORLAB_HAS_CUDA)
 TEST_CASE("a replay marks the weights as changed, and a step that sets the learning rate is refused" *
           doctest::skip(!replays())) {
   const tl::nn::Linear<float, Device> layer(1, 1);

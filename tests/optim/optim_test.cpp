@@ -10,7 +10,7 @@
 #include "optim/expected.hpp"
 #include "support/tensors.hpp"
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 #include <tensorlab/backend/cuda/stream.cuh>
 #endif
 
@@ -190,7 +190,7 @@ TEST_CASE("a moving average follows the parameters, and copies the buffers") {
 
 TEST_CASE("Adam clips by one norm across dtypes and devices") {
   check_clipped_training<TwoWeights<float, test::Device, double>>();
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
   check_clipped_training<TwoWeights<float, test::Device, float, tl::Cpu>>();
   int cards = 0;
   REQUIRE(cudaGetDeviceCount(&cards) == cudaSuccess);
@@ -350,7 +350,7 @@ TEST_CASE("schedules give PyTorch's learning rates, and keep their last") {
   CHECK(optim::OneCycle{.max_lr = 0.5, .total_steps = 10, .pct_start = 0.1}(0) == 0.5);
 }
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 TEST_CASE("Adam does nothing while a fault is pending") {
   const FloatWeights model;
   const test::Values before = model.values();

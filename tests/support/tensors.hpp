@@ -1,4 +1,4 @@
-// What op tests share. Each test file is built twice: by the host compiler for Cpu, and by nvcc for Cuda.
+// What op tests share. Each test file is built twice: for Cpu and for Cuda.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -18,12 +18,15 @@
 #include <vector>
 
 #include "support/skip.hpp"
+#if defined(TENSORLAB_USES_INSTANCES)
+#include <tensorlab/prebuilt/instances.hpp>
+#endif
 
 namespace tl = tensorlab;
 
 namespace test {
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 using Device = tl::Cuda<0>;
 #else
 using Device = tl::Cpu;

@@ -13,6 +13,7 @@
 #include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/base/device.hpp"
 #include "tensorlab/base/job.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -25,7 +26,7 @@ struct SlotTable {
   std::mutex mutex;
   std::array<Slot, max_cuda_slots> slots;
 };
-inline SlotTable slot_table;
+TENSORLAB_SHARED inline SlotTable slot_table;
 
 inline int card_of_slot(int slot) {
   const std::scoped_lock lock(slot_table.mutex);

@@ -17,27 +17,32 @@ namespace op {
 
 /// run(View<T> out, T value)
 struct Fill {
+  static constexpr auto numbers = detail::Numbers::all;
   static constexpr bool only_stores = true;
 };
 
 /// run(View<T> out, View<const T> in), both of one shape
 struct Copy {
+  static constexpr auto numbers = detail::Numbers::all;
   static constexpr bool only_stores = true;
 };
 
 /// run(U* out, const T* in, count), for any dtype U
 struct Cast {
+  static constexpr auto numbers = detail::Numbers::all;
   static constexpr bool only_stores = true;
 };
 
 /// run(View<T> out, View<const T> in): out += in
 /// run(View<T> out, View<const T> in, Unscale, bool adds): out = Unscale(in), or out += Unscale(in)
 struct Accumulate {
+  static constexpr auto numbers = detail::Numbers::differentiable;
   static constexpr bool only_stores = true;
 };
 
 /// run(T* data, Frames, T value): writes `value` to the padding, and touches nothing else
 struct Mask {
+  static constexpr auto numbers = detail::Numbers::all;
   static constexpr bool only_stores = true;
 };
 
@@ -104,8 +109,6 @@ struct EqualLengths {
 
 /// The kernel of op::Accumulate on any back end that has `map_elements`.
 struct AccumulateKernel {
-  using dtypes = FloatingTypes;
-
   template <class T, class Context>
   static void run(Context& context, const View<T>& out, const View<const T>& in) {
     map_elements(context, std::true_type{}, Plus{}, out, View<const T>{out.data, out.shape, out.strides}, in);
@@ -117,6 +120,24 @@ struct AccumulateKernel {
     map_elements(context, std::true_type{}, rule, out, View<const T>{out.data, out.shape, out.strides}, in);
   }
 };
+
+template <class T, class... U>
+Calls<void(U*, const T*, std::int64_t)...> casts_to(Types<U...> /*targets*/);
+
+template <class T>
+struct KernelCalls<op::Fill, T> : Calls<void(View<T>, T)> {};
+template <class T>
+struct KernelCalls<op::Copy, T> : Calls<void(View<T>, View<const T>)> {};
+template <class T>
+struct KernelCalls<op::Cast, T> : Calls<decltype(casts_to<T>(AllTypes{}))> {};
+template <class T>
+struct KernelCalls<op::Accumulate, T>
+    : Calls<void(View<T>, View<const T>), void(View<T>, View<const T>, Unscale, bool)> {};
+template <class T>
+struct KernelCalls<op::Mask, T> : Calls<void(T*, Frames, T)> {};
+template <class T>
+struct KernelCalls<op::Lengths, T>
+    : Calls<IndexCall<CheckedLengths<T>>, CallsIf<std::is_same_v<T, std::int32_t>, IndexCall<EqualLengths>>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <typeinfo>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab::detail {
 
 [[gnu::cold]] inline std::string demangled(const std::type_info& type) {
@@ -60,7 +62,7 @@ class Recorder {
 };
 
 /// How many profilers, summaries and checks are on.
-inline std::atomic<int> watchers{0};
+TENSORLAB_SHARED inline std::atomic<int> watchers{0};
 inline bool is_watched() { return watchers.load(std::memory_order_relaxed) != 0; }
 
 /// Sums that whoever watches this thread takes and resets.
@@ -69,14 +71,14 @@ struct WatchState {
   double flops = 0;
   bool in_backward = false;
 };
-inline thread_local WatchState watch_state;
+TENSORLAB_SHARED inline thread_local WatchState watch_state;
 
 /// NVTX's functions, in a program that has CUDA code.
 struct RangeMarkers {
   int (*push)(const char* name) = nullptr;
   int (*pop)() = nullptr;
 };
-inline RangeMarkers range_markers;
+TENSORLAB_SHARED inline RangeMarkers range_markers;
 
 class RecorderSlot {
  public:
@@ -91,8 +93,8 @@ class RecorderSlot {
   }
 
  private:
-  static inline std::mutex mutex;
-  static inline std::shared_ptr<Recorder> recorder;
+  TENSORLAB_SHARED static inline std::mutex mutex;
+  TENSORLAB_SHARED static inline std::shared_ptr<Recorder> recorder;
 };
 
 /// An activity lasts while this lives.

@@ -1,15 +1,15 @@
 // Macros for code that g++, clang and nvcc all compile.
 #pragma once
 
+#include "tensorlab/base/prebuilt.hpp"
+
 #if defined(__CUDACC__)
 #define TENSORLAB_HOST_DEVICE __host__ __device__
 // Goes before a host-and-device template that the Cpu back end also instantiates with its SIMD types.
 #define TENSORLAB_ALSO_SIMD _Pragma("nv_exec_check_disable")
-#define TENSORLAB_COMPILER with_nvcc
 #else
 #define TENSORLAB_HOST_DEVICE
 #define TENSORLAB_ALSO_SIMD
-#define TENSORLAB_COMPILER host_only
 #endif
 
 #define TENSORLAB_INLINE inline __attribute__((always_inline))
@@ -21,6 +21,14 @@
 
 // TENSORLAB_COMPILER and TENSORLAB_ISA name inline namespaces. They keep the linker from merging code that differs
 // between files built by different compilers or for different vector instructions.
+#if defined(__CUDACC__)
+#define TENSORLAB_COMPILER with_nvcc
+#elif defined(TENSORLAB_PREBUILT_CUDA)
+#define TENSORLAB_COMPILER with_prebuilt_cuda
+#else
+#define TENSORLAB_COMPILER host_only
+#endif
+
 #if defined(__AVX512F__)
 #define TENSORLAB_ISA avx512
 #elif defined(__AVX2__)

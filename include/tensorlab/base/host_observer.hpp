@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <memory>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab::detail {
 
 class HostObserver {
  public:
   /// That of the step which `train::graphed` is running on this thread, if any.
-  static inline thread_local HostObserver* noted = nullptr;
+  TENSORLAB_SHARED static inline thread_local HostObserver* noted = nullptr;
 
   /// For a module of any type that goes from training to evaluation, or back. Two such changes cancel out.
   static void note_mode_change(const void* module) {
@@ -32,7 +34,7 @@ class HostObserver {
   HostObserver& operator=(const HostObserver&) = default;
   ~HostObserver() = default;
 
-  static inline std::atomic<std::uint64_t> all_modes{0};
+  TENSORLAB_SHARED static inline std::atomic<std::uint64_t> all_modes{0};
 };
 
 /// A member of an object whose settings a graph would hold fixed. It tells graphs how long that object is there.

@@ -50,6 +50,9 @@ static constexpr bool compiled_with_optimisation = true;
 static constexpr bool compiled_with_optimisation = false;
 #endif
 
+/// Those of the kernel library that was loaded, which defines it.
+Instructions prebuilt_instructions();
+
 inline Instructions present_instructions() { return 0U TENSORLAB_EACH_INSTRUCTION_SET(TENSORLAB_IF_PRESENT); }
 
 /// "sse4.2 avx avx2".

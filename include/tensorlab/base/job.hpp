@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail {
 
@@ -46,7 +47,7 @@ struct JobPlace {
   return alone;
 }
 
-inline const JobPlace& job_place() {
+TENSORLAB_SHARED inline const JobPlace& job_place() {
   static const JobPlace place = read_job_place();
   return place;
 }

@@ -12,6 +12,7 @@
 
 #include "tensorlab/base/memory.hpp"
 #include "tensorlab/base/numbers.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/shape.hpp"
 
 namespace tensorlab::detail {
@@ -38,7 +39,7 @@ struct Request {
   MemoryUse use = MemoryUse::activations;
   const Holding* tensor = nullptr;
 };
-inline thread_local Request current_request;
+TENSORLAB_SHARED inline thread_local Request current_request;
 
 /// While it lives, this thread's allocations are for that.
 class Requesting {
@@ -88,8 +89,8 @@ class LedgerEntry {
   }
 
  private:
-  static inline std::mutex mutex;
-  static inline LedgerEntry* first = nullptr;
+  TENSORLAB_SHARED static inline std::mutex mutex;
+  TENSORLAB_SHARED static inline LedgerEntry* first = nullptr;
 
   Holding holding_;
   LedgerEntry* previous_ = nullptr;

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab::detail {
 
 /// "BatchOptions::size", or with a value "BatchOptions::size = 4".
@@ -13,7 +15,7 @@ inline std::string format_as_field(std::string_view field, std::string_view valu
 
 /// A program whose users know the options by other names, such as flags, replaces this before it starts any thread.
 /// It must pass a name that it does not know on to `format_as_field`.
-inline std::string (*format_option)(std::string_view field, std::string_view value) = format_as_field;
+TENSORLAB_SHARED inline std::string (*format_option)(std::string_view field, std::string_view value) = format_as_field;
 
 /// A part of a message. The name is chosen here, since a finished message also holds paths and transcripts, which
 /// must not be rewritten. What is stored in a file uses `field` itself.

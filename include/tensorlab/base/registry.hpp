@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tensorlab/base/attributes.hpp"
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/device.hpp"
 #include "tensorlab/base/dtype.hpp"
 #include "tensorlab/base/instructions.hpp"
@@ -37,16 +38,54 @@ struct Operands {
   static constexpr bool agree = same_device && dtypes_agree;
 };
 
-enum class Verdict : std::uint8_t { accepted, needs_nvcc, no_kernel, wrong_dtype, card_too_old };
+enum class Verdict : std::uint8_t { accepted, needs_nvcc, own_code_needs_nvcc, no_kernel, wrong_dtype, card_too_old };
+
+template <class Op, class Backend>
+struct Registration {
+  using dtypes = typename Kernel<Op, Backend>::dtypes;
+};
+template <BuiltInOp Op, BuiltInBackend Backend>
+struct Registration<Op, Backend> {
+  using dtypes = DtypesFor<Op::numbers, Backend>;
+};
+
+/// The prebuilt libraries define it for each of the op's KernelCalls.
+template <class Op, class T, class Backend, class Context, class... Arguments>
+TENSORLAB_SHARED void run_prebuilt(Context& context, const Arguments&... arguments);
+
+// Each file has its own.
+#if defined(TENSORLAB_PREBUILT)
+static constexpr bool cpu_is_prebuilt = true;
+#else
+static constexpr bool cpu_is_prebuilt = false;
+#endif
+#if defined(TENSORLAB_PREBUILT_CUDA)
+static constexpr bool cuda_is_prebuilt = true;
+#else
+static constexpr bool cuda_is_prebuilt = false;
+#endif
+
+template <class Backend>
+concept PrebuiltBackend = (std::is_same_v<Backend, backend::Cpu> && cpu_is_prebuilt) ||
+                          (std::is_same_v<Backend, backend::Cuda> && cuda_is_prebuilt);
 
 inline namespace TENSORLAB_COMPILER {
 
 #if defined(__CUDACC__)
 inline constexpr bool compiled_by_nvcc = true;
-inline constexpr int oldest_architecture = std::min({__CUDA_ARCH_LIST__});
 #else
 inline constexpr bool compiled_by_nvcc = false;
-inline constexpr int oldest_architecture = 0;
+#endif
+static constexpr bool has_cuda = compiled_by_nvcc || cuda_is_prebuilt;
+
+#if defined(__CUDACC__) && defined(TENSORLAB_PREBUILT_CUDA)
+static constexpr int oldest_architecture = std::min({__CUDA_ARCH_LIST__, TENSORLAB_PREBUILT_CUDA});
+#elif defined(__CUDACC__)
+static constexpr int oldest_architecture = std::min({__CUDA_ARCH_LIST__});
+#elif defined(TENSORLAB_PREBUILT_CUDA)
+static constexpr int oldest_architecture = TENSORLAB_PREBUILT_CUDA;
+#else
+static constexpr int oldest_architecture = 0;
 #endif
 
 // nvcc's device pass must not instantiate Cpu kernels: it refuses the vectors that they hand to host-and-device
@@ -63,8 +102,12 @@ template <class Op, class T, class Backend, class Registered>
 constexpr Verdict judge() {
   constexpr bool on_cuda = std::is_same_v<Backend, backend::Cuda>;
   constexpr bool only_stores = requires { Op::only_stores; };
-  if (on_cuda && !compiled_by_nvcc) return Verdict::needs_nvcc;
-  if (std::is_same_v<Registered, Types<>>) return Verdict::no_kernel;
+  // A user's Cuda kernel is hidden from the host compiler, which therefore cannot tell it from one that is missing.
+  constexpr bool is_unregistered = std::is_same_v<Registered, Types<>>;
+  constexpr bool has_only_functors = TakesFunctors<Op> && std::is_same_v<typename KernelCalls<Op, T>::type, Calls<>>;
+  if (on_cuda && !has_cuda) return Verdict::needs_nvcc;
+  if (on_cuda && !compiled_by_nvcc && (is_unregistered || has_only_functors)) return Verdict::own_code_needs_nvcc;
+  if (is_unregistered) return Verdict::no_kernel;
   if (!Registered::template contains<T>) return Verdict::wrong_dtype;
   if (on_cuda && std::is_same_v<T, bf16> && !only_stores && oldest_architecture < 800) return Verdict::card_too_old;
   return Verdict::accepted;
@@ -75,10 +118,12 @@ template <class Op, class T, class Device, class Registered>
 struct Gate {
   static constexpr Verdict verdict = judge<Op, T, typename Device::backend, Registered>();
   static constexpr bool compiler_fits = verdict != Verdict::needs_nvcc;
+  static constexpr bool is_compiled = verdict != Verdict::own_code_needs_nvcc;
   static constexpr bool has_kernel = verdict != Verdict::no_kernel;
   static constexpr bool has_dtype = verdict != Verdict::wrong_dtype;
   static constexpr bool card_fits = verdict != Verdict::card_too_old;
   static_assert(compiler_fits, "tensorlab: ops on Cuda tensors must be compiled by nvcc (nvcc -x cu)");
+  static_assert(is_compiled, "tensorlab: this op has no prebuilt Cuda kernel; your own kernels and functors need nvcc");
   static_assert(has_kernel, "tensorlab: this op has no kernel on this device");
   static_assert(has_dtype, "tensorlab: this op has no kernel for this dtype on this device; see the registered Types");
   static_assert(card_fits, "tensorlab: computing in bf16 needs sm_80 or newer; raise -arch, or use half or float");
@@ -87,10 +132,27 @@ struct Gate {
 }  // namespace TENSORLAB_COMPILER
 
 template <class Op, class Device>
-using KernelFor = Kernel<Op, typename Device::backend>;
+using Registered = typename Registration<Op, typename Device::backend>::dtypes;
 
-template <class Op, class Device>
-using Registered = typename KernelFor<Op, Device>::dtypes;
+inline namespace TENSORLAB_COMPILER {
+
+/// Takes the kernel from the prebuilt library where that has it, and otherwise compiles it.
+template <class Op, class T, class Backend, class Context, class... Arguments>
+TENSORLAB_INLINE void run_kernel(Context& context, Arguments&&... arguments) {
+  if constexpr (BuiltInOp<Op> && PrebuiltBackend<Backend>) {
+    constexpr bool is_listed = has_call<typename KernelCalls<Op, T>::type, void(std::decay_t<Arguments>...)>;
+    static_assert(is_listed || TakesFunctors<Op>, "tensorlab: this launch is missing from the op's KernelCalls");
+    if constexpr (is_listed) {
+      run_prebuilt<Op, T, Backend, Context, std::decay_t<Arguments>...>(context, arguments...);
+    } else if constexpr (TakesFunctors<Op>) {
+      Kernel<Op, Backend>::template run<T>(context, std::forward<Arguments>(arguments)...);
+    }
+  } else {
+    Kernel<Op, Backend>::template run<T>(context, std::forward<Arguments>(arguments)...);
+  }
+}
+
+}  // namespace TENSORLAB_COMPILER
 
 /// A kernel's first argument may say how many floating-point operations its products take.
 template <class Pass>
@@ -141,13 +203,13 @@ void launch([[maybe_unused]] Arguments&&... arguments) {
   if constexpr (gate<Op, T, Device>() && is_meta<Device>) {
     if constexpr ((detail::CountsFlops<Arguments> || ...)) detail::watch_state.flops += detail::flops_of(arguments...);
   } else if constexpr (gate<Op, T, Device>() && detail::built_in_this_pass<Backend>) {
-    if constexpr (std::is_same_v<Device, Cpu> && (detail::CountsFlops<Arguments> || ...)) {
+    if constexpr (std::is_same_v<Device, Cpu> && !detail::cpu_is_prebuilt && (detail::CountsFlops<Arguments> || ...)) {
       detail::warn_once_of_unused_instructions(detail::compiled_instructions);
       if (!detail::compiled_with_optimisation) detail::warn_once_of_no_optimisation();
     }
     auto context = Runtime<Backend>::context(Device::slot);
     const detail::RunningKernel running(detail::kernel_label<Op, T, Device>, detail::flops_of(arguments...));
-    detail::KernelFor<Op, Device>::template run<T>(context, std::forward<Arguments>(arguments)...);
+    detail::run_kernel<Op, T, Backend>(context, std::forward<Arguments>(arguments)...);
     context.finish();
   }
 }

@@ -3,10 +3,12 @@
 
 #include <atomic>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab {
 namespace detail {
-inline std::atomic<bool> tf32_in_matmul{false};
-inline std::atomic<bool> tf32_in_conv{true};
+TENSORLAB_SHARED inline std::atomic<bool> tf32_in_matmul{false};
+TENSORLAB_SHARED inline std::atomic<bool> tf32_in_conv{true};
 }  // namespace detail
 
 /// Whether float matrix multiplications on Cuda may round their inputs to TF32 (10 bits of mantissa) to run on tensor

@@ -9,6 +9,7 @@
 
 #include "tensorlab/base/activity.hpp"
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail {
 
@@ -30,7 +31,7 @@ struct KernelLabel {
   return file;
 }
 
-[[gnu::cold, gnu::noinline]] inline void trace(KernelLabel& kernel) {
+TENSORLAB_SHARED [[gnu::cold, gnu::noinline]] inline void trace(KernelLabel& kernel) {
   static std::FILE* const file = open_trace();
   if (kernel.is_traced.exchange(true) || file == nullptr) return;
   std::fputs(message(demangled(*kernel.op), ' ', kernel.dtype, ' ', kernel.device(), '\n').c_str(), file);

@@ -148,7 +148,7 @@ void synchronize() {
   }
 }
 
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 /// Says that `stream`, which x was not made on, uses x. Its memory is then not reused before that work has run.
 template <class T, int Slot>
 void record_stream(const Tensor<T, Cuda<Slot>>& x, cudaStream_t stream) {

@@ -19,7 +19,7 @@ struct LossScale;
 class BackwardPass {
  public:
   /// The pass that this thread is in.
-  static inline thread_local BackwardPass* current = nullptr;
+  TENSORLAB_SHARED static inline thread_local BackwardPass* current = nullptr;
 
   /// The pass of a recomputation gives `first_own`, the order of its first node. Older nodes belong to the pass around
   /// it, which takes over their gradients.

@@ -9,12 +9,13 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/setting.hpp"
 #include "tensorlab/core/storage.hpp"
 
 namespace tensorlab {
 namespace detail {
-inline thread_local bool recording_gradients = true;
+TENSORLAB_SHARED inline thread_local bool recording_gradients = true;
 }
 
 /// Whether ops on this thread record what backward needs.
@@ -83,13 +84,13 @@ class Node {
   /// The node of `Padded::values()` over this one, which all calls share.
   std::weak_ptr<Node> masked_values;
 
-  static std::uint64_t next_order() {
+  TENSORLAB_SHARED static std::uint64_t next_order() {
     static std::atomic<std::uint64_t> counter{0};
     return counter.fetch_add(1, std::memory_order_relaxed);
   }
 
   /// Deletes without recursion, which a long chain of nodes would overflow the stack with.
-  static void destroy(Node* node) {
+  TENSORLAB_SHARED static void destroy(Node* node) {
     static thread_local Node* queue = nullptr;
     static thread_local bool draining = false;
     node->next_to_destroy_ = std::exchange(queue, node);
@@ -109,7 +110,7 @@ class Node {
 };
 
 /// Whether `nn::checkpoint` is running a forward pass for the second time, which must leave no trace in a model.
-inline thread_local bool is_recomputing = false;
+TENSORLAB_SHARED inline thread_local bool is_recomputing = false;
 
 }  // namespace detail
 }  // namespace tensorlab

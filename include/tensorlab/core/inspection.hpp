@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/allocate.hpp"
 
 namespace tensorlab {
@@ -56,9 +57,9 @@ class ResultObserver {
   virtual ~ResultObserver() = default;
   virtual void see(const char* op, const TensorData& result, std::initializer_list<Inspected> inputs) = 0;
 };
-inline thread_local ResultObserver* result_observer = nullptr;
+TENSORLAB_SHARED inline thread_local ResultObserver* result_observer = nullptr;
 
-inline std::atomic<bool> detects_nan{false};
+TENSORLAB_SHARED inline std::atomic<bool> detects_nan{false};
 
 inline bool holds_nan(const Inspected& x) {
   return x.tensor != nullptr && x.has_nan != nullptr && x.has_nan(*x.tensor);
@@ -100,7 +101,8 @@ inline void set_detect_nan(bool detect) {
 }
 
 namespace detail {
-inline const bool detects_nan_at_start = is_switched_on("TENSORLAB_DETECT_NAN") && (set_detect_nan(true), true);
+TENSORLAB_SHARED inline const bool detects_nan_at_start =
+    is_switched_on("TENSORLAB_DETECT_NAN") && (set_detect_nan(true), true);
 }
 
 }  // namespace tensorlab

@@ -100,6 +100,7 @@ int free_axis(const char* op, const X& x, int axis, int extra = 0) {
 
 template <class Rule>
 struct MappedLengths {
+  static constexpr auto numbers = Numbers::integer;
   std::int32_t* out;
   const std::int32_t* in;
   Rule rule;
@@ -109,12 +110,17 @@ struct MappedLengths {
   }
 };
 
+template <class Rule, class T>
+struct KernelCalls<MappedLengths<Rule>, T>
+    : Calls<CallsIf<std::is_same_v<T, std::int32_t>, IndexCall<MappedLengths<Rule>>>> {};
+
 /// `rule.places(length)` for each row. Undefined if `lengths` is.
 template <class Device, class Rule>
 Lengths<Device> mapped_lengths(const Lengths<Device>& lengths, const Rule& rule) {
   if (!lengths.defined()) return {};
   auto result = allocate<std::int32_t, Device>(lengths.shape());
-  launch<op::Lengths, std::int32_t, Device>(lengths.numel(), MappedLengths<Rule>{result.data(), lengths.data(), rule});
+  launch<MappedLengths<Rule>, std::int32_t, Device>(lengths.numel(),
+                                                    MappedLengths<Rule>{result.data(), lengths.data(), rule});
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/tensor.hpp"
 
 namespace tensorlab {
@@ -82,7 +83,7 @@ void keep_padding(const Tensor<T, Device>& values, const Lengths<Device>& length
 template <class T, class Device>
 class ValuesNode final : public TypedNode<T, Device> {
  public:
-  static std::shared_ptr<Node> over(const Tensor<T, Device>& values, const Lengths<Device>& lengths) {
+  TENSORLAB_SHARED static std::shared_ptr<Node> over(const Tensor<T, Device>& values, const Lengths<Device>& lengths) {
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
     const std::shared_ptr<Node>& source = values.handle()->node;

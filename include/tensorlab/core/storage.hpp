@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "tensorlab/base/ledger.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail {
 
@@ -16,7 +17,7 @@ struct TensorData;
 
 struct PaddingKeeper {
   /// Guards `Storage::padding_keeper`.
-  static inline std::mutex mutex;
+  TENSORLAB_SHARED static inline std::mutex mutex;
 
   std::weak_ptr<TensorData> values;  ///< Once the Padded is gone, they are a plain tensor.
   std::weak_ptr<TensorData> lengths;
@@ -109,6 +110,6 @@ class MetaAllocator {
 };
 
 template <class Device>
-inline MetaAllocator meta_allocator;
+TENSORLAB_SHARED inline MetaAllocator meta_allocator;
 
 }  // namespace tensorlab::detail

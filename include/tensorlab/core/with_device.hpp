@@ -33,7 +33,7 @@ inline DeviceRequest parse_device(std::string_view name) {
 inline namespace TENSORLAB_COMPILER {
 
 inline bool has_card() {
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
   return gpu::card_is_present();
 #else
   return machine_has_nvidia_card();
@@ -42,7 +42,7 @@ inline bool has_card() {
 
 /// Binds only a card that can be used, so that the program may go on with another.
 inline void choose_card(int slot, int card) {
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
   gpu::open_card(card);
 #endif
   bind_cuda_slot(slot, card);
@@ -59,7 +59,7 @@ Result call_on_match(std::string_view name, const DeviceRequest& request, F& f) 
     return f(First{});
   }
   if constexpr (sizeof...(Rest) > 0) return call_on_match<Result, Rest...>(name, request, f);
-  if (!request.cuda || compiled_by_nvcc) {
+  if (!request.cuda || has_cuda) {
     fail<DeviceError>("with_device: '", name, "' means ", request.cuda ? "Cuda" : "Cpu", ", which this call excludes");
   }
   fail<DeviceError>(name, ": ", card_problem::built_without_cuda(name == "auto"));
@@ -79,7 +79,7 @@ decltype(auto) with_device(std::string_view name, F&& f) {
     const auto request = name == "auto" ? detail::DeviceRequest{detail::has_card(), {}} : detail::parse_device(name);
     using Result = std::common_type_t<decltype(f(Candidates{}))...>;
     return detail::call_on_match<Result, Candidates...>(name, request, f);
-  } else if constexpr (detail::compiled_by_nvcc) {
+  } else if constexpr (detail::has_cuda) {
     return with_device<Cpu, Cuda<0>>(name, f);
   } else {
     return with_device<Cpu>(name, f);

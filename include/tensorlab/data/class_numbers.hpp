@@ -10,6 +10,7 @@
 #include <system_error>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/file.hpp"
 
 namespace tensorlab::detail {
@@ -65,8 +66,8 @@ inline std::vector<std::string> classes_for(const std::filesystem::path& root, s
 }
 
 /// Classes that were not given must agree with those of the other folders that this process has opened.
-inline void remember_classes(const std::filesystem::path& root, const std::vector<std::string>& classes,
-                             bool are_given) {
+TENSORLAB_SHARED inline void remember_classes(const std::filesystem::path& root,
+                                              const std::vector<std::string>& classes, bool are_given) {
   static std::mutex mutex;
   static std::map<std::filesystem::path, std::vector<std::string>> opened;
   const std::scoped_lock lock(mutex);

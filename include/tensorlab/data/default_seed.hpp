@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/data/cursor.hpp"
 #include "tensorlab/ops/random/op.hpp"
 
@@ -15,7 +16,7 @@ namespace tensorlab::detail {
 /// `manual_seed` and from the epoch that such a loader read last. So a resumed run finds the same seeds again.
 class DefaultSeeds {
  public:
-  static DefaultSeeds& instance() {
+  TENSORLAB_SHARED static DefaultSeeds& instance() {
     static auto* const seeds = new DefaultSeeds;
     return *seeds;
   }

@@ -16,7 +16,7 @@
 #include "tensorlab/data/delivery.hpp"
 #include "tensorlab/data/feeder.hpp"
 #include "tensorlab/data/fingerprint.hpp"
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_HAS_CUDA)
 #include "tensorlab/data/cuda_delivery.cuh"
 #endif
 

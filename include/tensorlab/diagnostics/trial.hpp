@@ -44,14 +44,14 @@ std::optional<std::string> failure_of_trial([[maybe_unused]] int slot) try {
     geometry.down.kernel = geometry.across.kernel = 3;
     geometry.down.padding = geometry.across.padding = 1;
     auto context = Device::context(slot);
-    Kernel<op::Conv, Backend>::template run<float>(
+    run_kernel<op::Conv, float, Backend>(
         context, ConvForward<float>{geometry, results.data(), input.data(), weight.data(), nullptr, Activation::none});
-    Kernel<op::Matmul, Backend>::template run<float>(context, Product<float>{results.data() + image.size(),
-                                                                             {input.data(), channels},
-                                                                             {weight.data(), channels},
-                                                                             pixels,
-                                                                             channels,
-                                                                             channels});
+    run_kernel<op::Matmul, float, Backend>(context, Product<float>{results.data() + image.size(),
+                                                                   {input.data(), channels},
+                                                                   {weight.data(), channels},
+                                                                   pixels,
+                                                                   channels,
+                                                                   channels});
     context.finish();
     Device::download(slot, got.data(), results.data(), got.size() * sizeof(float));
   }

@@ -7,9 +7,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/tensor.hpp"
 #include "tensorlab/distributed/collectives/cpu.hpp"
-#if defined(__CUDACC__) && defined(TENSORLAB_WITH_NCCL)
+#if defined(TENSORLAB_HAS_CUDA) && defined(TENSORLAB_WITH_NCCL)
 #include "tensorlab/distributed/collectives/cuda.cuh"
 #endif
 
@@ -150,7 +151,7 @@ class Group {
 };
 
 /// All the processes that mpirun or srun started; without either, this one alone. The first call connects them.
-inline const Group& world() {
+TENSORLAB_SHARED inline const Group& world() {
   static const Group all;
   return all;
 }

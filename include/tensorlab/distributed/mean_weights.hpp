@@ -17,17 +17,6 @@
 
 namespace tensorlab::detail {
 
-/// What turns a rank's `share` of a mean into its part of the total count.
-struct ShareRatio {
-  double share;
-
-  TENSORLAB_ALSO_SIMD
-  template <class V>
-  TENSORLAB_HOST_DEVICE V operator()(V count, V total) const {
-    return math::where(count == V(0), V(0), count / total / V(share));
-  }
-};
-
 class MeanWeights {
  public:
   MeanWeights() { ++mean_counters; }
@@ -88,7 +77,7 @@ class TypedMeanWeights final : public MeanWeights {
     correction_.requires_grad_();
     for (std::int64_t i = 0; const auto& mean : means_) {
       const Number ratio = allocate<double, Device>({});
-      map_into<op::Div>(ratio, ShareRatio{share}, mean->count, totals.select(0, i++));
+      map_into<ShareRatio>(ratio, ShareRatio{share}, mean->count, totals.select(0, i++));
       mean->reweight = [ratio, value = mean->value, correction = correction_](const Number& grad) {
         correction.backward(grad * value * (ratio - 1));
         return grad * ratio;

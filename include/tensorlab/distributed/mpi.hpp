@@ -26,6 +26,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cpu/threads.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/distributed/transport.hpp"
 
 #define TENSORLAB_MPI_CALL(function, ...) ::tensorlab::detail::mpi::check(function(__VA_ARGS__), #function)
@@ -195,6 +196,7 @@ class Connection final : public Transport {
   bool is_broken_ = false;
 };
 
-inline const bool is_offered = (connect_ranks = []() -> Transport* { return new Connection; }) != nullptr;
+TENSORLAB_SHARED inline const bool is_offered =
+    (connect_ranks = []() -> Transport* { return new Connection; }) != nullptr;
 
 }  // namespace tensorlab::detail::mpi

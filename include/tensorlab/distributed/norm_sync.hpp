@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/distributed/group.hpp"
 #include "tensorlab/nn/module.hpp"
 
@@ -13,7 +14,7 @@ namespace tensorlab::detail {
 class NormSync {
  public:
   /// Whether any rank is without a batch in this step.
-  static inline bool has_listeners = false;
+  TENSORLAB_SHARED static inline bool has_listeners = false;
 
   /// Says whether the model has a layer that is now synchronised.
   template <class Model>
@@ -45,7 +46,7 @@ class NormSync {
   template <class Device>
   static constexpr int number = std::is_same_v<Device, Cpu> ? -1 : Device::slot;
 
-  static std::map<int, void (*)(std::int64_t)>& stand_ins() {
+  TENSORLAB_SHARED static std::map<int, void (*)(std::int64_t)>& stand_ins() {
     static std::map<int, void (*)(std::int64_t)> by_device;
     return by_device;
   }

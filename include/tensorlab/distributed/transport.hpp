@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "tensorlab/base/job.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 namespace distributed {
@@ -69,10 +70,10 @@ class Transport {
 };
 
 /// Set by distributed/mpi.hpp, in whichever file of the program includes it.
-inline Transport* (*connect_ranks)() = nullptr;
+TENSORLAB_SHARED inline Transport* (*connect_ranks)() = nullptr;
 
 /// It is never destroyed, since it has work to do at exit.
-inline Transport& transport() {
+TENSORLAB_SHARED inline Transport& transport() {
   static Transport* const instance = [] {
     if (const char* variable = job_place().stray_variable) {
       fail<distributed::RankError>(variable, " shows that this process is one of several, but its launcher is not one ",

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -117,7 +118,8 @@ enum class Link : std::uint8_t {
 /// Collects bytes beside `path` and takes its place at `commit`. Without that, it leaves nothing behind.
 class AtomicFile {
  public:
-  [[gnu::noinline]] explicit AtomicFile(std::filesystem::path path, Link link = Link::follow) : path_(std::move(path)) {
+  TENSORLAB_SHARED [[gnu::noinline]] explicit AtomicFile(std::filesystem::path path, Link link = Link::follow)
+      : path_(std::move(path)) {
     std::error_code ignored;
     const auto status = std::filesystem::status(path_, ignored);
     if (exists(status) && !is_regular_file(status)) fail<FileError>(path_, ": cannot write: it is not a regular file");

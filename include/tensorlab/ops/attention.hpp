@@ -8,11 +8,14 @@
 #include <tuple>
 
 #include "tensorlab/ops/activation.hpp"
-#include "tensorlab/ops/attention/cpu.hpp"
 #include "tensorlab/ops/attention/layout.hpp"
+#include "tensorlab/ops/attention/op.hpp"
 #include "tensorlab/ops/random.hpp"
 #include "tensorlab/ops/reduce.hpp"
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/attention/cpu.hpp"
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/attention/cuda.cuh"
 #endif
 

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "tensorlab/ops/activation.hpp"
+#include "tensorlab/ops/batch_norm/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/batch_norm/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/batch_norm/cuda.cuh"
 #endif
 

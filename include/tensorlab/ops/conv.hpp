@@ -5,8 +5,11 @@
 #include <type_traits>
 
 #include "tensorlab/ops/activation.hpp"
+#include "tensorlab/ops/conv/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/conv/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/conv/cuda.cuh"
 #endif
 

@@ -4,9 +4,12 @@
 #include <cstdint>
 
 #include "tensorlab/core/operand.hpp"
-#include "tensorlab/ops/ctc_decode/cpu.hpp"
+#include "tensorlab/ops/ctc_decode/op.hpp"
 #include "tensorlab/ops/ctc_loss/blank.hpp"
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/ctc_decode/cpu.hpp"
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/ctc_decode/cuda.cuh"
 #endif
 
@@ -32,7 +35,8 @@ Padded<std::int64_t, DeviceOf<X>> ctc_greedy_decode(const X& logits, CtcDecodeOp
       auto labels = detail::allocate<std::int64_t, Device>({logits.size(0), logits.size(1)});
       auto lengths = detail::allocate<std::int32_t, Device>({logits.size(0)});
       launch<op::CtcGreedyDecode, T, Device>(labels.data(), lengths.data(), input.input().data,
-                                             detail::frames_of(logits.shape(), logits.lengths()), options.blank);
+                                             detail::frames_of(logits.shape(), logits.lengths()),
+                                             std::int64_t{options.blank});
       return {detail::AlreadyMasked{}, std::move(labels), std::move(lengths)};
     }
   }

@@ -5,13 +5,30 @@
 
 #include "tensorlab/core/operand.hpp"
 #include "tensorlab/ops/ctc_loss/blank.hpp"
-#include "tensorlab/ops/ctc_loss/cpu.hpp"
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
-#if defined(__CUDACC__)
+#include "tensorlab/ops/ctc_loss/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/ctc_loss/cpu.hpp"
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/ctc_loss/cuda.cuh"
 #endif
 
 namespace tensorlab {
+
+namespace detail {
+
+/// It needs no device, so Meta has it too.
+template <class T, class Backend>
+op::CtcLoss::Bytes ctc_bytes(const op::CtcLoss::Geometry& geometry) {
+  if constexpr (PrebuiltBackend<Backend>) {
+    return prebuilt_ctc_bytes<T, Backend>(geometry);
+  } else {
+    return Kernel<op::CtcLoss, Backend>::template bytes<T>(geometry);
+  }
+}
+
+}  // namespace detail
 
 struct CtcLossOptions {
   BlankIndex blank;
@@ -52,7 +69,7 @@ CtcLossResult<Precise<DtypeOf<X>>, DeviceOf<X>> ctc_loss_with_count(const X& log
                                            needs_gradient(logits)};
       const auto input = detail::packed(detail::values_of(logits));
       const auto targets = detail::packed(detail::values_of(labels));
-      const op::CtcLoss::Bytes bytes = detail::KernelFor<op::CtcLoss, Device>::template bytes<T>(geometry);
+      const op::CtcLoss::Bytes bytes = detail::ctc_bytes<T, typename Device::backend>(geometry);
       const auto saved = detail::allocate<std::uint8_t, Device>({bytes.saved});
       const auto workspace = detail::allocate<std::uint8_t, Device>({bytes.workspace});
       const Shape shape = options.reduction == Reduction::none ? Shape{logits.size(0)} : Shape{};

@@ -4,8 +4,11 @@
 #include <utility>
 
 #include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/scan/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/scan/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/scan/cuda.cuh"
 #endif
 

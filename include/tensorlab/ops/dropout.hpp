@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "tensorlab/core/operand.hpp"
-#include "tensorlab/ops/dropout/cpu.hpp"
+#include "tensorlab/ops/dropout/op.hpp"
 #include "tensorlab/ops/random.hpp"
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/dropout/cpu.hpp"
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/dropout/cuda.cuh"
 #endif
 

@@ -7,8 +7,11 @@
 #include <vector>
 
 #include "tensorlab/core/tensor.hpp"
+#include "tensorlab/ops/grad_clip/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/grad_clip/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/grad_clip/cuda.cuh"
 #endif
 

@@ -39,6 +39,13 @@ struct GroupNormArithmetic {
   }
 };
 
+template <class T, class F = GroupNormArithmetic, class P = Precise<T>>
+using GroupNormCalls =
+    Calls<MapCall<F, P, T, P>, MapCall<F, T, T, P, P, P>, MapCall<F, P, T, P, T>, MapCall<F, T, T, P, P, P, T, P>>;
+
+template <class T>
+struct KernelCalls<op::GroupNorm, T> : Calls<GroupNormCalls<T>> {};
+
 /// Works on [batch, time, width, channels], and on tables [batch, 1, 1, channels].
 template <class T, class Device, class P = Precise<T>>
 struct GroupNormPlan {

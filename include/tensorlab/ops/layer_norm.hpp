@@ -5,9 +5,12 @@
 #include <optional>
 #include <tuple>
 
-#include "tensorlab/ops/layer_norm/cpu.hpp"
+#include "tensorlab/ops/layer_norm/op.hpp"
 #include "tensorlab/ops/reduce.hpp"
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/layer_norm/cpu.hpp"
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/layer_norm/cuda.cuh"
 #endif
 

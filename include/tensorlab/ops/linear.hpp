@@ -4,8 +4,11 @@
 #include <tuple>
 
 #include "tensorlab/ops/activation.hpp"
+#include "tensorlab/ops/linear/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/linear/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/linear/cuda.cuh"
 #endif
 

@@ -18,6 +18,8 @@ namespace detail {
 
 /// Takes x and the mean of the squares around it.
 struct DampByNeighbours {
+  static constexpr const char* name = "local_response_norm";
+  static constexpr auto numbers = Numbers::precise;
   LocalResponseNormOptions options;
   TENSORLAB_BINARY_MEMBERS(a* damping(b), grad* damping(b),
                            grad* a* damping(b) * V(-options.alpha * options.beta) / base(b))
@@ -49,7 +51,7 @@ Like<X> local_response_norm(const X& x, Integer size, const LocalResponseNormOpt
     const auto squares = detail::resample(name, square(wide), detail::free_axis(name, x, -1),
                                           {detail::Resampling::Kind::window, size, 1, size / 2, (size - 1) / 2});
     const detail::DampByNeighbours damp{options};
-    return cast<DtypeOf<X>>(detail::pointwise<op::Pow>(name, damp, damp, wide, squares));
+    return cast<DtypeOf<X>>(detail::pointwise<detail::DampByNeighbours>(name, damp, damp, wide, squares));
   }
   return {};
 }

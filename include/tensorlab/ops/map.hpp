@@ -13,6 +13,7 @@ struct Map {
   static constexpr const char* name = "map";
   static constexpr auto numbers = detail::Numbers::wide;
   static constexpr bool scalars_only = true;
+  static constexpr bool takes_functors = true;
 };
 
 }  // namespace op

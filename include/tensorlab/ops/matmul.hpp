@@ -5,8 +5,11 @@
 
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/ops/matmul/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/matmul/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/matmul/cuda.cuh"
 #endif
 

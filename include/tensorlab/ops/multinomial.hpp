@@ -43,6 +43,9 @@ struct CheckDrawable {
   }
 };
 
+template <class T>
+struct KernelCalls<op::Multinomial, T> : Calls<MapCall<CountDrawable, double, T>, IndexCall<CheckDrawable>> {};
+
 }  // namespace detail
 
 /// weights [..., classes] -> indices [..., samples]. The weights need not sum to 1. It works in double, so one seed

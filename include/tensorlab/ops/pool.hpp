@@ -3,8 +3,11 @@
 
 #include <optional>
 
+#include "tensorlab/ops/pool/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/pool/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/pool/cuda.cuh"
 #endif
 

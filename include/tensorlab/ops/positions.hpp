@@ -69,6 +69,11 @@ struct Rotate {
   }
 };
 
+template <class T>
+struct KernelCalls<op::Positions, T>
+    : Calls<MapCall<Rotate, T, T, T, Precise<T>, Precise<T>>,
+            CallsIf<std::is_same_v<T, double>, IndexCall<SinusoidTerms>, MapCall<Sinusoid, T, T, T, T>>> {};
+
 }  // namespace detail
 
 /// [length, features]: for each position p, sin and cos in turn of p / base^(2i / features).

@@ -8,8 +8,11 @@
 #include <utility>
 
 #include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/random/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/random/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/random/cuda.cuh"
 #endif
 

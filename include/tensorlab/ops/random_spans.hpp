@@ -59,6 +59,9 @@ struct SpanMask {
   }
 };
 
+template <class T>
+struct KernelCalls<op::RandomSpans, T> : Calls<IndexCall<SpanMask>> {};
+
 }  // namespace detail
 
 /// A mask that broadcasts to x [batch, ...], and is true in random spans along `axis`, other ones for each row. Along

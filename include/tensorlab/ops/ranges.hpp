@@ -51,6 +51,9 @@ Tensor<T, Device> integer_range(std::int64_t start, std::int64_t stop, std::int6
   return ramp<T, Device, std::uint64_t>(static_cast<std::int64_t>(count), start, step, last);
 }
 
+template <class T>
+struct KernelCalls<op::Arange, T> : Calls<IndexCall<Ramp<T>>> {};
+
 }  // namespace detail
 
 /// start, start + step, ... up to, but without, `stop`.

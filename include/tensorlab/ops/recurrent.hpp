@@ -5,9 +5,12 @@
 #include <tuple>
 
 #include "tensorlab/ops/matmul.hpp"
-#include "tensorlab/ops/recurrent/cpu.hpp"
+#include "tensorlab/ops/recurrent/op.hpp"
 #include "tensorlab/ops/reduce.hpp"
-#if defined(__CUDACC__)
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/recurrent/cpu.hpp"
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/recurrent/cuda.cuh"
 #endif
 

@@ -21,6 +21,13 @@ namespace detail {
 
 struct NoGradient {};
 
+/// A user's operator is compiled where it is called, as the functor of `map` is.
+template <Operand X>
+constexpr bool gate_with_functor() {
+  if constexpr (gate<op::Scan, DtypeOf<X>, DeviceOf<X>>()) return gate<op::Map, DtypeOf<X>, DeviceOf<X>>();
+  return false;
+}
+
 template <Operand X, class F, class G>
 Like<X> scan_with(const char* op, const X& x, int axis, const F& f, [[maybe_unused]] const G& gradients,
                   ScanOptions options) {
@@ -60,14 +67,18 @@ Like<X> scan_with(const char* op, const X& x, int axis, const F& f, [[maybe_unus
 /// need not commute. It is a functor as for `map`. This form throws if x needs a gradient.
 template <Operand X, detail::Functor F>
 Like<X> scan(const X& x, Axis axis, const F& f, ScanOptions options = {}) {
-  return detail::scan_with("scan", x, axis, f, detail::NoGradient{}, options);
+  if constexpr (detail::gate_with_functor<X>())
+    return detail::scan_with("scan", x, axis, f, detail::NoGradient{}, options);
+  return {};
 }
 
 /// The same with gradients: `gradient(grad, a, b)` gives the pair for f(a, b), as for `map`.
 template <Operand X, detail::Functor F, detail::Functor G>
   requires(!std::is_same_v<G, ScanOptions>)
 Like<X> scan(const X& x, Axis axis, const F& f, const G& gradient, ScanOptions options = {}) {
-  return detail::scan_with("scan", x, axis, f, detail::UserGradient<G>{gradient}, options);
+  if constexpr (detail::gate_with_functor<X>())
+    return detail::scan_with("scan", x, axis, f, detail::UserGradient<G>{gradient}, options);
+  return {};
 }
 
 /// Integers keep their dtype, and wrap. The gradient is exact at zeros too.

@@ -5,8 +5,11 @@
 #include <utility>
 
 #include "tensorlab/ops/gather.hpp"
+#include "tensorlab/ops/sort/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/sort/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/sort/cuda.cuh"
 #endif
 

@@ -8,8 +8,11 @@
 #include <vector>
 
 #include "tensorlab/ops/activation.hpp"
+#include "tensorlab/ops/stft/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/stft/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/stft/cuda.cuh"
 #endif
 

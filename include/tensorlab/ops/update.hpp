@@ -2,8 +2,11 @@
 #pragma once
 
 #include "tensorlab/ops/grad_clip.hpp"
+#include "tensorlab/ops/update/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/update/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/update/cuda.cuh"
 #endif
 

@@ -12,6 +12,8 @@ namespace tensorlab {
 namespace detail {
 
 struct MoveTowards {
+  static constexpr const char* name = "MovingAverage";
+  static constexpr auto numbers = Numbers::floating;
   double share;
 
   /// Equal weights are set apart, so that an infinite one stays as it is.
@@ -21,6 +23,9 @@ struct MoveTowards {
     return math::where(from == to, to, from + (to - from) * V(share));
   }
 };
+
+template <class T>
+struct KernelCalls<MoveTowards, T> : Calls<MapCall<MoveTowards, T, T, T>> {};
 
 }  // namespace detail
 
@@ -44,7 +49,7 @@ class MovingAverage {
       updates_.emplace_back([own = tensor.detach(), source = TensorOf<X>(sources.at(key).tensor)](double share) {
         if constexpr (detail::ParameterTensor<X>) {
           detail::begin_write("MovingAverage", own);
-          detail::map_into<op::Add>(own, detail::MoveTowards{share}, own, source);
+          detail::map_into<detail::MoveTowards>(own, detail::MoveTowards{share}, own, source);
         } else {
           own.copy_(source);
         }

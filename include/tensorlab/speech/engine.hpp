@@ -142,5 +142,9 @@ Engine engine_for() {
           detail::rounds_shapes<Device>};
 }
 
+#if defined(TENSORLAB_PREBUILT_SPEECH)
+extern template Engine engine_for<float, Cpu>();
+#endif
+
 }  // namespace speech
 }  // namespace tensorlab

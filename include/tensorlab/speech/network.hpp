@@ -70,5 +70,9 @@ std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& fold
   return model;
 }
 
+#if defined(TENSORLAB_PREBUILT_SPEECH)
+extern template std::shared_ptr<const AcousticModel> load_acoustic_model<float, Cpu>(const ModelFolder&);
+#endif
+
 }  // namespace speech
 }  // namespace tensorlab

@@ -17,7 +17,7 @@
 #include "tensorlab/nn/module.hpp"
 #include "tensorlab/train/options.hpp"
 
-#ifdef __CUDACC__
+#if defined(TENSORLAB_HAS_CUDA)
 #include "tensorlab/backend/cuda/graph.cuh"
 #endif
 
@@ -103,7 +103,7 @@ class GraphCache {
   void clear() {}
 };
 
-#ifdef __CUDACC__
+#if defined(TENSORLAB_HAS_CUDA)
 template <int Slot>
 class GraphCache<Cuda<Slot>> {
   using Recorder = gpu::GraphRecorder<Cuda<Slot>>;

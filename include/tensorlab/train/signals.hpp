@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab::detail {
 
 /// Handlers that hold while it lives.
@@ -98,8 +100,8 @@ class StopSignals {
     }
   }
 
-  static inline std::atomic<int> received_signal{0};
-  static inline std::atomic<long long> received_at{0};
+  TENSORLAB_SHARED static inline std::atomic<int> received_signal{0};
+  TENSORLAB_SHARED static inline std::atomic<long long> received_at{0};
   SignalHandlers handlers_;
 };
 

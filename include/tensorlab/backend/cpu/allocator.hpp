@@ -15,6 +15,7 @@
 #include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/base/job.hpp"
 #include "tensorlab/base/ledger.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::cpu {
 
@@ -71,7 +72,7 @@ class Arena {
 class Allocator {
  public:
   /// Never destroyed, so that tensors in static storage can outlive everything else.
-  [[gnu::noinline]] static Allocator& instance() {
+  TENSORLAB_SHARED [[gnu::noinline]] static Allocator& instance() {
     static auto* const allocator = new Allocator;
     return *allocator;
   }

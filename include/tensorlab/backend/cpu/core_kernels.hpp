@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "tensorlab/backend/core_ops.hpp"
-#include "tensorlab/backend/cpu/elementwise.hpp"
+#include "tensorlab/backend/cpu/vector_map.hpp"
 #include "tensorlab/base/registry.hpp"
 
 namespace tensorlab {
@@ -65,7 +65,6 @@ void fill_padding(T* data, const Frames& frames, T value = T(0)) {
 
 template <>
 struct Kernel<op::Fill, backend::Cpu> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CpuContext& /*context*/, const View<T>& out, T value) {
     using namespace detail;
@@ -75,7 +74,6 @@ struct Kernel<op::Fill, backend::Cpu> {
 
 template <>
 struct Kernel<op::Copy, backend::Cpu> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CpuContext& /*context*/, const View<T>& out, const View<const T>& in) {
     using namespace detail;
@@ -85,7 +83,6 @@ struct Kernel<op::Copy, backend::Cpu> {
 
 template <>
 struct Kernel<op::Cast, backend::Cpu> {
-  using dtypes = AllTypes;
   template <class T, class U>
   static void run(CpuContext& /*context*/, U* out, const T* in, std::int64_t count) {
     using namespace detail;
@@ -100,7 +97,6 @@ struct Kernel<op::Cast, backend::Cpu> {
 
 template <>
 struct Kernel<op::Mask, backend::Cpu> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CpuContext& /*context*/, T* data, const Frames& frames, T value) {
     detail::cpu::fill_padding(data, frames, value);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "tensorlab/backend/cpu/runtime.hpp"
-#include "tensorlab/backend/cpu/simd.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/view.hpp"
 
@@ -33,15 +32,15 @@ void for_each_run(const Loop<N>& loop, const F& f) {
   });
 }
 
+/// In vector_map.hpp, so that a loop over scalars needs no xsimd.
+template <class T>
+struct VectorMap;
+
 template <bool Vectors, class F, int... K, class Out, class... In>
 TENSORLAB_INLINE void map_run(const F f, std::int64_t length, const std::array<std::int64_t, sizeof...(K) + 1> step,
-                              std::integer_sequence<int, K...> /*inputs*/, Out* to, const In*... from) {
+                              [[maybe_unused]] std::integer_sequence<int, K...> inputs, Out* to, const In*... from) {
   if constexpr (Vectors && std::is_floating_point_v<Out> && (std::is_same_v<In, Out> && ...)) {
-    if (step[0] == 1 && ((step[K + 1] <= 1) && ...)) {
-      return for_each_vector<Out>(length, [=](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
-        store(to + i, f((step[K + 1] == 0 ? Vec<Out>(*from) : load(from + i, extent))...), extent);
-      });
-    }
+    if (step[0] == 1 && ((step[K + 1] <= 1) && ...)) return VectorMap<Out>::run(f, length, step, inputs, to, from...);
   } else if (step[0] == 1 && ((step[K + 1] == 1) && ...)) {
     TENSORLAB_SIMD_LOOP
     for (std::int64_t i = 0; i < length; ++i) to[i] = convert<Out>(f(convert<Compute<In>>(from[i])...));

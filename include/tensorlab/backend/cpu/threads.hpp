@@ -8,6 +8,7 @@
 
 #include "tensorlab/backend/cpu/control_groups.hpp"
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 #if defined(_OPENMP)
 #include <omp.h>
@@ -17,7 +18,7 @@ namespace tensorlab {
 namespace detail::cpu {
 
 /// Whether this thread has called `set_num_threads`.
-inline thread_local bool has_chosen_threads = false;
+TENSORLAB_SHARED inline thread_local bool has_chosen_threads = false;
 
 /// OpenMP counts all of the machine's cores, even in a container that may use only a few.
 [[gnu::noinline]] inline int most_default_threads() {

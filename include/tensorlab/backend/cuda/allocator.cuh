@@ -16,12 +16,13 @@
 #include "tensorlab/backend/cuda/capture_gate.cuh"
 #include "tensorlab/backend/cuda/status.cuh"
 #include "tensorlab/base/ledger.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::gpu {
 
 /// Shared while a GraphRecorder launches a graph, whose pool must not be revoked then. It is taken before the
 /// CaptureGate, and that before an allocator's own mutex.
-inline std::shared_mutex replay_gate;
+TENSORLAB_SHARED inline std::shared_mutex replay_gate;
 
 /// A freed block is reused at once, but only by its own stream, whose order makes that safe. One that other streams
 /// used waits for them. Blocks of a private pool (pool > 0) are never handed outside it, as a captured graph needs.

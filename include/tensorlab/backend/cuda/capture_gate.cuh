@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::gpu {
 
 /// Every cudaDeviceSynchronize runs through this. A capture cannot begin meanwhile, so the work must not begin one.
 class CaptureGate {
  public:
-  static CaptureGate& instance() {
+  TENSORLAB_SHARED static CaptureGate& instance() {
     static auto* const gate = new CaptureGate;
     return *gate;
   }
@@ -60,7 +61,7 @@ class CaptureGate {
   }
 
  private:
-  static int& own_captures() {
+  TENSORLAB_SHARED static int& own_captures() {
     static thread_local int count = 0;
     return count;
   }

@@ -51,7 +51,6 @@ void fill_padding(Context& context, T* data, const Frames& frames, T value = T(0
 
 template <>
 struct Kernel<op::Fill, backend::Cuda> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CudaContext& context, const View<T>& out, T value) {
     using W = detail::Word<sizeof(T)>;
@@ -62,7 +61,6 @@ struct Kernel<op::Fill, backend::Cuda> {
 
 template <>
 struct Kernel<op::Copy, backend::Cuda> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CudaContext& context, const View<T>& out, const View<const T>& in) {
     detail::gpu::copy_elements(context, out, in);
@@ -71,7 +69,6 @@ struct Kernel<op::Copy, backend::Cuda> {
 
 template <>
 struct Kernel<op::Cast, backend::Cuda> {
-  using dtypes = AllTypes;
   template <class T, class U>
   static void run(CudaContext& context, U* out, const T* in, std::int64_t count) {
     using namespace detail;
@@ -81,7 +78,6 @@ struct Kernel<op::Cast, backend::Cuda> {
 
 template <>
 struct Kernel<op::Mask, backend::Cuda> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CudaContext& context, T* data, const Frames& frames, T value) {
     detail::gpu::fill_padding(context, data, frames, value);

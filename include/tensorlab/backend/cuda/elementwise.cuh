@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/backend/cuda/launch.cuh"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/view.hpp"
 

@@ -5,14 +5,15 @@
 #include <mutex>
 #include <vector>
 
-#include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/backend/cuda/launch.cuh"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::gpu {
 
 /// This thread's handle for the context's slot, made by `Library::create()`. A thread that ends passes its handles on
 /// to later threads; none is destroyed, since the library may be gone by the time static destructors run.
 template <class Library>
-typename Library::Handle thread_handle(const Context& context) {
+TENSORLAB_SHARED typename Library::Handle thread_handle(const Context& context) {
   using Handle = typename Library::Handle;
   struct Spare {
     std::mutex mutex;

@@ -10,17 +10,14 @@
 #include "tensorlab/backend/card_problems.hpp"
 #include "tensorlab/backend/cards.hpp"
 #include "tensorlab/backend/cuda/status.cuh"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::gpu {
 
-template <int = 0>
-__global__ void probe_kernel() {}
-
-inline std::vector<int> built_architectures() {
-  std::vector<int> architectures{__CUDA_ARCH_LIST__};
-  for (int& architecture : architectures) architecture /= 10;
-  return architectures;
-}
+/// The architectures that the library's kernels were compiled for.
+std::vector<int> built_architectures();
+/// Whether the current card can run those kernels.
+cudaError_t probe_kernels();
 
 struct Driver {
   int version = 0;  ///< 0 if there is none.
@@ -42,12 +39,7 @@ struct Driver {
 };
 
 /// Whether the driver or the hardware shows a card, usable or not.
-inline bool card_is_present() {
-  const Driver driver;
-  const bool is_unsure =
-      driver.status != cudaSuccess && driver.status != cudaErrorNoDevice && driver.status != cudaErrorStubLibrary;
-  return driver.cards > 0 || (driver.version > 0 && is_unsure) || machine_has_nvidia_card();
-}
+bool card_is_present();
 
 /// It is asked by name, so that a program that does not use the library need not link it.
 inline card_problem::Library loaded_library(const char* name, const std::string& prefix) {
@@ -70,9 +62,8 @@ inline card_problem::Library loaded_cublas() { return loaded_library("cuBLAS", "
 /// Makes `card` current, and says why it cannot be used, if it cannot. The driver must show it.
 inline std::optional<Problem> problem_of_card(int card, const cudaDeviceProp& properties) {
   const int architecture = 10 * properties.major + properties.minor;
-  cudaFuncAttributes attributes{};
   cudaError_t status = cudaSetDevice(card);
-  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, probe_kernel<>);
+  if (status == cudaSuccess) status = probe_kernels();
   ignore(status);
   for (const cudaError_t misfit : {cudaErrorNoKernelImageForDevice, cudaErrorInvalidDeviceFunction,
                                    cudaErrorUnsupportedPtxVersion, cudaErrorInvalidPtx, cudaErrorJitCompilerNotFound}) {
@@ -88,7 +79,34 @@ inline std::optional<Problem> problem_of_card(int card, const cudaDeviceProp& pr
 }
 
 /// What a slot means unless it was bound. In a job, slot 0 is the rank's own card.
-inline int usual_card(int slot) {
+int usual_card(int slot);
+
+/// Makes `card` current and returns its properties, or throws the cause and the remedy.
+cudaDeviceProp open_card(int card);
+
+#if !defined(TENSORLAB_PREBUILT_CUDA)
+template <int = 0>
+__global__ void probe_kernel() {}
+
+TENSORLAB_COMPILED std::vector<int> built_architectures() {
+  std::vector<int> architectures{__CUDA_ARCH_LIST__};
+  for (int& architecture : architectures) architecture /= 10;
+  return architectures;
+}
+
+TENSORLAB_COMPILED cudaError_t probe_kernels() {
+  cudaFuncAttributes attributes{};
+  return cudaFuncGetAttributes(&attributes, probe_kernel<>);
+}
+
+TENSORLAB_COMPILED bool card_is_present() {
+  const Driver driver;
+  const bool is_unsure =
+      driver.status != cudaSuccess && driver.status != cudaErrorNoDevice && driver.status != cudaErrorStubLibrary;
+  return driver.cards > 0 || (driver.version > 0 && is_unsure) || machine_has_nvidia_card();
+}
+
+TENSORLAB_COMPILED int usual_card(int slot) {
   const JobPlace& place = job_place();
   if (slot != 0 || place.size == 1) return slot;
   const Driver driver;
@@ -98,8 +116,7 @@ inline int usual_card(int slot) {
   fail<DeviceError>("cuda: ", card_problem::too_many_ranks(place.local_size, driver.cards));
 }
 
-/// Makes `card` current and returns its properties, or throws the cause and the remedy.
-inline cudaDeviceProp open_card(int card) {
+TENSORLAB_COMPILED cudaDeviceProp open_card(int card) {
   const Driver driver;
   if (const auto problem = driver.problem()) fail<DeviceError>("cuda: ", *problem);
   if (card >= driver.cards) fail<DeviceError>("cuda:", card, ": ", card_problem::no_such_card(driver.cards));
@@ -108,5 +125,6 @@ inline cudaDeviceProp open_card(int card) {
   if (const auto problem = problem_of_card(card, properties)) fail<DeviceError>("cuda:", card, ": ", *problem);
   return properties;
 }
+#endif
 
 }  // namespace tensorlab::detail::gpu

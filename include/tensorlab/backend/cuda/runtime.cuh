@@ -16,6 +16,7 @@
 #include "tensorlab/backend/cuda/probe.cuh"
 #include "tensorlab/backend/cuda/timing.cuh"
 #include "tensorlab/base/fault.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/shape.hpp"
 
 namespace tensorlab {
@@ -48,7 +49,7 @@ struct Slot {
     if (const std::exception_ptr* cause = aborted.load()) std::rethrow_exception(*cause);
   }
 
-  static Slot& at(int index) {
+  TENSORLAB_SHARED static Slot& at(int index) {
     static std::array<std::atomic<Slot*>, max_cuda_slots> slots{};
     static std::mutex mutex;
     if (Slot* slot = slots[index].load(std::memory_order_acquire)) return *slot;
@@ -78,7 +79,7 @@ inline void release_when_idle(int card, std::shared_ptr<const void> owner) {
 }
 
 /// The most that cuBLAS takes as a size or a stride, and cuDNN as a tensor's elements. Tests lower it.
-inline std::int64_t largest_library_size = std::numeric_limits<int>::max();
+TENSORLAB_SHARED inline std::int64_t largest_library_size = std::numeric_limits<int>::max();
 
 inline bool has_tf32(const cudaDeviceProp& card) { return card.major >= 8; }
 
@@ -87,9 +88,9 @@ struct Current {
   cudaStream_t stream = nullptr;
   PrivatePool* pool = nullptr;
 };
-inline thread_local std::array<Current, max_cuda_slots> current;
+TENSORLAB_SHARED inline thread_local std::array<Current, max_cuda_slots> current;
 /// The slot whose ops a GraphRecorder is capturing on this thread, or -1.
-inline thread_local int recorded_slot = -1;
+TENSORLAB_SHARED inline thread_local int recorded_slot = -1;
 
 inline void refuse_if_recorded() {
   if (recorded_slot >= 0) fail<DeviceError>("an op waits");
@@ -201,42 +202,17 @@ class Context {
   Current current_;
 };
 
-inline constexpr int block_threads = 256;
-inline constexpr int warp_threads = 32;
-
-/// Enough blocks for `count` items at `per_block` each, but no more than keep the card busy: kernels loop.
-inline unsigned blocks_for(const Context& context, std::int64_t count, std::int64_t per_block = block_threads) {
-  const std::int64_t most = std::int64_t{32} * context.properties().multiProcessorCount;
-  return static_cast<unsigned>(std::clamp<std::int64_t>(ceil_div(count, per_block), 1, most));
-}
-
-__device__ inline std::int64_t thread_index() { return std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
-__device__ inline std::int64_t thread_count() { return std::int64_t{gridDim.x} * blockDim.x; }
-
-template <class F>
-__global__ void for_each_index_kernel(std::int64_t count, F f) {
-  for (std::int64_t i = thread_index(); i < count; i += thread_count()) f(i);
-}
-
-/// Calls `f(i)` on the device for each i below `count`, in any order.
-template <class F>
-void for_each_index(Context& context, std::int64_t count, const F& f) {
-  if (count > 0) for_each_index_kernel<<<blocks_for(context, count), block_threads, 0, context.stream()>>>(count, f);
-}
-
-/// Runs one of CUB's device algorithms: `call(workspace, bytes)` first asks for the size, and then does the work.
-template <class Call>
-void with_workspace(Context& context, const char* algorithm, const Call& call) {
-  std::size_t bytes = 0;
-  check(call(nullptr, bytes), algorithm);
-  check(call(context.allocate(bytes).get(), bytes), algorithm);
+/// Whether launches are being recorded into a graph rather than run.
+inline bool stream_is_capturing(const Context& context) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  TENSORLAB_CUDA_CALL(cudaStreamIsCapturing, context.stream(), &status);
+  return status != cudaStreamCaptureStatusNone;
 }
 
 }  // namespace detail::gpu
 
 /// The first argument of every Cuda kernel. Launch on its `stream()`.
 using CudaContext = detail::gpu::Context;
-using detail::gpu::for_each_index;
 
 template <>
 struct Runtime<backend::Cuda> {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 namespace detail::gpu {
@@ -51,7 +52,7 @@ class CudaStream {
     std::mutex mutex;
     std::vector<cudaStream_t> streams;
   };
-  static Spare& spare() {
+  TENSORLAB_SHARED static Spare& spare() {
     static auto* const instance = new Spare;
     return *instance;
   }
@@ -70,7 +71,7 @@ class CudaStream {
 template <class Device>
 class CudaMemoryPool {
  public:
-  CudaMemoryPool() : slot_(detail::gpu::Slot::at(Device::slot)) {
+  TENSORLAB_SHARED CudaMemoryPool() : slot_(detail::gpu::Slot::at(Device::slot)) {
     static std::atomic<std::uint64_t> last_id{0};
     pool_.id = ++last_id;
     slot_.memory.open_pool(pool_.id);

@@ -5,6 +5,7 @@
 
 #include "tensorlab/backend/cuda/status.cuh"
 #include "tensorlab/base/activity.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #endif
@@ -12,7 +13,7 @@
 namespace tensorlab::detail::gpu {
 
 #if defined(NVTX_VERSION)
-inline const bool has_range_markers = (range_markers = {nvtxRangePushA, nvtxRangePop}, true);
+TENSORLAB_SHARED inline const bool has_range_markers = (range_markers = {nvtxRangePushA, nvtxRangePop}, true);
 #endif
 
 /// Null if that fails, or in a capture, where an event has no time.

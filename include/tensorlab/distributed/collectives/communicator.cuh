@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/distributed/rendezvous.hpp"
 
 namespace tensorlab::detail::nccl {
@@ -43,7 +44,7 @@ inline void check_cards_differ(const cudaDeviceProp& card) {
 class Communicator {
  public:
   /// Made by all ranks at their first collective on a slot. It is never destroyed, which would wait for every rank.
-  static Communicator& of(const CudaContext& context) {
+  TENSORLAB_SHARED static Communicator& of(const CudaContext& context) {
     static std::array<Communicator*, max_cuda_slots> made{};
     Communicator*& one = made[context.slot()];
     if (one == nullptr) one = new Communicator(context);
@@ -76,7 +77,7 @@ class Communicator {
     std::timed_mutex polling;
     std::atomic<bool> has_begun{false};
 
-    static Shutdown& instance() {
+    TENSORLAB_SHARED static Shutdown& instance() {
       static auto* const shutdown = new Shutdown;
       return *shutdown;
     }

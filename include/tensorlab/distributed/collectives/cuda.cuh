@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tensorlab/backend/cuda/stream.cuh"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/distributed/collectives/communicator.cuh"
 #include "tensorlab/distributed/collectives/op.hpp"
@@ -42,7 +43,7 @@ struct detail::SideLane<Cuda<Slot>> {
   static void join() { wait_for_stream<Cuda<Slot>>(stream().get()); }
 
  private:
-  static const CudaStream<Cuda<Slot>>& stream() {
+  TENSORLAB_SHARED static const CudaStream<Cuda<Slot>>& stream() {
     static const auto* const instance = new CudaStream<Cuda<Slot>>;
     return *instance;
   }

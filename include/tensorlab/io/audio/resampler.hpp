@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -33,7 +34,7 @@ void check_sample_rate(const Name& name, int rate) {
 /// Takes a recording piece by piece.
 class Resampler {
  public:
-  Resampler(int from_rate, int to_rate) : from_rate_(from_rate), to_rate_(to_rate) {
+  TENSORLAB_SHARED Resampler(int from_rate, int to_rate) : from_rate_(from_rate), to_rate_(to_rate) {
     check_sample_rate("resample", from_rate);
     check_sample_rate("resample", to_rate);
     if (from_rate == to_rate) return;

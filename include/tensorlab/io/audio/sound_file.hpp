@@ -18,6 +18,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/audio/decoder.hpp"
 #include "tensorlab/io/audio/tags.hpp"
 
@@ -34,7 +35,7 @@ inline std::string sound_error(SNDFILE* file) {
 }
 
 /// libsndfile keeps the cause of a failed open in a global.
-inline std::mutex sound_opening;
+TENSORLAB_SHARED inline std::mutex sound_opening;
 
 inline SoundFile open_to_write(const std::filesystem::path& path, int descriptor, SF_INFO& info) {
   const std::scoped_lock lock(sound_opening);

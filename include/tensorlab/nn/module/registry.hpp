@@ -10,6 +10,7 @@
 #include <mutex>
 #include <type_traits>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/graph.hpp"
 
 namespace tensorlab::detail {
@@ -37,7 +38,7 @@ struct StateRegistry {
   std::map<std::uintptr_t, Entry> entries;
 
   /// Never destroyed, since a model may be a global.
-  static StateRegistry& instance() {
+  TENSORLAB_SHARED static StateRegistry& instance() {
     static auto* const registry = new StateRegistry;
     return *registry;
   }

@@ -5,7 +5,12 @@
 // 3. A parameter in any other container is refused by the first backward pass that reaches it; see `Listing`.
 #pragma once
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -129,13 +134,20 @@ class ListCheck {
     }
   }
 
+  /// An int and the padding after it, which may keep the upper half of an old pointer, can look like an address.
+  static bool is_mapped(std::uintptr_t address) {
+    const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+    unsigned char is_resident = 0;
+    return ::mincore(std::bit_cast<void*>(address / page * page), 1, &is_resident) == 0 || errno != ENOMEM;
+  }
+
   /// Whether an unlisted member points into a part of the heap where state lies that no module has ever listed.
   bool may_own_unlisted(const Place& module) {
     constexpr std::uintptr_t nearby = 1 << 26, lowest_address = 1 << 22;
     for (std::uintptr_t at = module.extent.begin; at + word <= module.extent.end; at += word) {
       const std::uintptr_t pointer = is_member(at) ? 0 : read_word(module, at);
       if (pointer < lowest_address || pointer % word != 0 || module.extent.contains(pointer)) continue;
-      if (has_unlisted({pointer - std::min(pointer, nearby), pointer + nearby})) return true;
+      if (has_unlisted({pointer - std::min(pointer, nearby), pointer + nearby}) && is_mapped(pointer)) return true;
     }
     return false;
   }

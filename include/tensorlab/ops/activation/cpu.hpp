@@ -7,8 +7,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::ActivationGradient, backend::Cpu> : detail::ActivationGradientKernel {
-  using dtypes = Types<float, double>;
-};
+struct Kernel<op::ActivationGradient, backend::Cpu> : detail::ActivationGradientKernel {};
 
 }  // namespace tensorlab

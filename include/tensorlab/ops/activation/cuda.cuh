@@ -43,8 +43,6 @@ void apply_bias_and_activation(Context& context, T* data, const Frames& frames, 
 }  // namespace detail::gpu
 
 template <>
-struct Kernel<op::ActivationGradient, backend::Cuda> : detail::ActivationGradientKernel {
-  using dtypes = FloatingTypes;
-};
+struct Kernel<op::ActivationGradient, backend::Cuda> : detail::ActivationGradientKernel {};
 
 }  // namespace tensorlab

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "tensorlab/backend/channel_pass.hpp"
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/base/view.hpp"
 
@@ -14,8 +15,9 @@ namespace tensorlab {
 enum class Activation : std::uint8_t { none, relu };
 
 namespace op {
-/// run(ActivationBackward<T>)
-struct ActivationGradient {};
+struct ActivationGradient {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -64,6 +66,9 @@ struct ActivationGradientKernel {
     }
   }
 };
+
+template <class T>
+struct KernelCalls<op::ActivationGradient, T> : Calls<void(ActivationBackward<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -243,8 +243,6 @@ void attend_backward(const AttentionBackward<T>& pass) {
 
 template <>
 struct Kernel<op::Attention, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, const detail::AttentionForward<T>& pass) {
     detail::cpu::attend(pass);

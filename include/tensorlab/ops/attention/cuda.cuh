@@ -203,8 +203,6 @@ struct TileProducts {
 
 template <>
 struct Kernel<op::Attention, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, const detail::AttentionForward<T>& pass) {
     using namespace detail::gpu;

@@ -4,13 +4,16 @@
 #include <array>
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/ops/dropout/op.hpp"
 
 namespace tensorlab {
 namespace op {
 /// run(AttentionForward<T>) and run(AttentionBackward<T>). No size is 0.
-struct Attention {};
+struct Attention {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -109,6 +112,9 @@ template <class R>
 TENSORLAB_HOST_DEVICE R score_normaliser(R total) {
   return total == 0 ? 0 : 1 / total;
 }
+
+template <class T>
+struct KernelCalls<op::Attention, T> : Calls<void(AttentionForward<T>), void(AttentionBackward<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

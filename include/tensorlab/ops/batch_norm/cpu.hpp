@@ -8,8 +8,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::BatchNorm, backend::Cpu> : detail::BatchNormKernel {
-  using dtypes = Types<float, double>;
-};
+struct Kernel<op::BatchNorm, backend::Cpu> : detail::BatchNormKernel {};
 
 }  // namespace tensorlab

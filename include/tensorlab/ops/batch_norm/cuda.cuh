@@ -8,8 +8,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::BatchNorm, backend::Cuda> : detail::BatchNormKernel {
-  using dtypes = FloatingTypes;
-};
+struct Kernel<op::BatchNorm, backend::Cuda> : detail::BatchNormKernel {};
 
 }  // namespace tensorlab

@@ -4,12 +4,14 @@
 #include <array>
 #include <cmath>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/ops/activation/op.hpp"
 
 namespace tensorlab {
 namespace op {
-/// run(BatchNormForward<T>), run(BatchNormMap<T>) and run(BatchNormBackward<T>)
-struct BatchNorm {};
+struct BatchNorm {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -318,6 +320,10 @@ struct BatchNormKernel {
                  NothingToFinish{}, pass.grad_input, pass.grad_output, pass.input);
   }
 };
+
+template <class T>
+struct KernelCalls<op::BatchNorm, T>
+    : Calls<void(BatchNormForward<T>), void(BatchNormMap<T>), void(BatchNormBackward<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -78,5 +78,12 @@ struct KeepWhere {
   }
 };
 
+template <class T>
+struct KernelCalls<op::Compare, T> : Calls<MapCall<Relation, bool, T, T>, MapCall<RelationTo<T>, bool, T>> {};
+template <class T>
+struct KernelCalls<op::Logical, T> : Calls<MapCall<TruthTable, T, T>, MapCall<TruthTable, T, T, T>> {};
+template <class T>
+struct KernelCalls<op::Where, T> : Calls<MapCall<Choose, T, T, T, bool>, MapCall<KeepWhere<T>, T, T, bool>> {};
+
 }  // namespace detail
 }  // namespace tensorlab

@@ -9,8 +9,6 @@ namespace tensorlab {
 
 template <>
 struct Kernel<op::Conv, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, const detail::ConvForward<T>& pass) {
     namespace cpu = detail::cpu;

@@ -84,8 +84,6 @@ void for_each_piece(const ConvGeometry& whole, const F& f) {
 
 template <>
 struct Kernel<op::Conv, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, const detail::ConvForward<T>& pass) {
     detail::gpu::for_each_piece(pass.geometry, [&](const detail::gpu::ConvPiece& piece) {

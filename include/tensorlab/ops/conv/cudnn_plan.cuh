@@ -11,6 +11,7 @@
 
 #include "tensorlab/backend/cuda/cudnn.cuh"
 #include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/tf32.hpp"
 #include "tensorlab/ops/conv/op.hpp"
 
@@ -30,7 +31,7 @@ class ConvAlgorithmCache {
  public:
   using Key = std::array<std::int64_t, 18>;
 
-  static ConvAlgorithmCache& instance() {
+  TENSORLAB_SHARED static ConvAlgorithmCache& instance() {
     static auto* const cache = new ConvAlgorithmCache;
     return *cache;
   }

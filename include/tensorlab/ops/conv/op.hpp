@@ -1,13 +1,15 @@
 // The tag, geometry and passes of the convolution.
 #pragma once
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/ops/linear/passes.hpp"
 #include "tensorlab/ops/window.hpp"
 
 namespace tensorlab {
 namespace op {
-/// run(ConvForward<T>) and run(ConvBackward<T>)
-struct Conv {};
+struct Conv {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -34,6 +36,10 @@ using ConvBackward = WeightedBackward<ConvGeometry, T>;
 /// A pass whose window is one wide. A back end may overload `run` for it, to leave out code that cannot apply.
 template <class Pass>
 struct OneDimensional : Pass {};
+
+template <class T>
+struct KernelCalls<op::Conv, T> : Calls<void(ConvForward<T>), void(ConvBackward<T>),
+                                        void(OneDimensional<ConvForward<T>>), void(OneDimensional<ConvBackward<T>>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

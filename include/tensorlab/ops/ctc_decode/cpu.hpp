@@ -31,8 +31,6 @@ std::int64_t ctc_best_class(const T* logits, std::int64_t classes) {
 
 template <>
 struct Kernel<op::CtcGreedyDecode, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, std::int64_t* labels, std::int32_t* lengths, const T* logits,
                   const Frames& frames, std::int64_t blank) {

@@ -3,7 +3,7 @@
 
 #include <cub/block/block_scan.cuh>
 
-#include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/backend/cuda/launch.cuh"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/ctc_decode/op.hpp"
 
@@ -69,8 +69,6 @@ __global__ void compact_kernel(std::int64_t* labels, std::int32_t* lengths, Fram
 
 template <>
 struct Kernel<op::CtcGreedyDecode, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, std::int64_t* labels, std::int32_t* lengths, const T* logits,
                   const Frames& frames, std::int64_t blank) {

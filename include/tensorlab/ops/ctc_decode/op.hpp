@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/base/view.hpp"
@@ -11,7 +12,9 @@ namespace tensorlab {
 namespace op {
 
 /// run(int64* labels [batch, time], int32* lengths [batch], const T* logits, Frames, blank)
-struct CtcGreedyDecode {};
+struct CtcGreedyDecode {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 
 }  // namespace op
 
@@ -23,4 +26,12 @@ TENSORLAB_HOST_DEVICE inline bool starts_label(std::int64_t best, std::int64_t p
 }
 
 }  // namespace detail::ctc
+
+namespace detail {
+
+template <class T>
+struct KernelCalls<op::CtcGreedyDecode, T> : Calls<void(std::int64_t*, std::int32_t*, const T*, Frames, std::int64_t)> {
+};
+
+}  // namespace detail
 }  // namespace tensorlab

@@ -57,7 +57,7 @@ class CtcLattice {
  public:
   CtcLattice(ctc::Arena& arena, const ctc::Geometry& geometry)
       : geometry_(geometry),
-        width_(round_up(geometry.labels.time + 1, lanes<T>)),
+        width_(round_up(geometry.labels.time + 1, widest)),
         classes_(arena.take<std::int32_t>(width_)),
         slots_(arena.take<std::int32_t>(width_)),
         slot_of_class_(arena.take<std::int32_t>(geometry.logits.channels)),
@@ -89,12 +89,14 @@ class CtcLattice {
 
  private:
   using V = Vec<T>;
+  /// The lanes of the widest vectors. The workspace may be sized by a file for other instructions than this one.
+  static constexpr std::int64_t widest = 64 / sizeof(T);
 
   /// A row of states has a spare vector at each end, for the neighbours of the first and the last pair.
-  [[nodiscard]] std::int64_t row_size() const { return width_ + 2 * lanes<T>; }
+  [[nodiscard]] std::int64_t row_size() const { return width_ + 2 * widest; }
   [[nodiscard]] T* row(int index, T value) const {
     std::fill_n(states_ + index * row_size(), row_size(), value);
-    return states_ + index * row_size() + lanes<T>;
+    return states_ + index * row_size() + widest;
   }
 
   /// The pairs, in whole vectors, that a path can reach by frame t and still finish from.
@@ -282,8 +284,6 @@ void ctc_backward(T* grad_logits, const T* grad_loss, const T* logits, const Ctc
 
 template <>
 struct Kernel<op::CtcLoss, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static op::CtcLoss::Bytes bytes(const op::CtcLoss::Geometry& geometry) {
     using namespace detail;
@@ -308,8 +308,6 @@ struct Kernel<op::CtcLoss, backend::Cpu> {
 
 template <>
 struct Kernel<op::CtcLossBackward, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, T* grad_logits, const T* grad_loss, const T* logits, std::uint8_t* saved,
                   const op::CtcLoss::Geometry& geometry) {

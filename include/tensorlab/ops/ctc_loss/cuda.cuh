@@ -4,7 +4,7 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
-#include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/backend/cuda/launch.cuh"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/ctc_loss/recursion.cuh"
 
@@ -163,8 +163,6 @@ __global__ void gradient_kernel(T* grad_logits, const P* grad_loss, const T* log
 
 template <>
 struct Kernel<op::CtcLoss, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static op::CtcLoss::Bytes bytes(const op::CtcLoss::Geometry& geometry) {
     using namespace detail::ctc;
@@ -195,8 +193,6 @@ struct Kernel<op::CtcLoss, backend::Cuda> {
 
 template <>
 struct Kernel<op::CtcLossBackward, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, T* grad_logits, const Precise<T>* grad_loss, const T* logits,
                   std::uint8_t* saved, const op::CtcLoss::Geometry& geometry) {

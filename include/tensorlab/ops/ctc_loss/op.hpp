@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/fault.hpp"
 #include "tensorlab/base/math.hpp"
@@ -20,6 +21,8 @@ namespace tensorlab {
 namespace op {
 
 struct CtcLoss {
+  static constexpr auto numbers = detail::Numbers::floating;
+
   struct Geometry {
     Frames logits;  ///< [batch, time, classes]
     Frames labels;  ///< [batch, most labels]
@@ -46,7 +49,9 @@ struct CtcLoss {
 };
 
 /// run(T* grad_logits, const Precise<T>* grad_loss, const T* logits, uint8_t* saved, CtcLoss::Geometry)
-struct CtcLossBackward {};
+struct CtcLossBackward {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 
 }  // namespace op
 
@@ -216,4 +221,21 @@ TENSORLAB_HOST_DEVICE Outcome<P> outcome_of(const Wide<P>& total, bool saw_nan, 
 }
 
 }  // namespace detail::ctc
+
+namespace detail {
+
+/// What the kernel's `bytes` gives. The prebuilt libraries define it.
+template <class T, class Backend>
+TENSORLAB_SHARED op::CtcLoss::Bytes prebuilt_ctc_bytes(const op::CtcLoss::Geometry& geometry);
+
+template <class T, class... Label>
+Calls<void(op::CtcLoss::Arguments<T>, const Label*)...> ctc_calls(Types<Label...> /*labels*/);
+
+template <class T>
+struct KernelCalls<op::CtcLoss, T> : Calls<decltype(ctc_calls<T>(IntegerTypes{}))> {};
+template <class T>
+struct KernelCalls<op::CtcLossBackward, T>
+    : Calls<void(T*, const Precise<T>*, const T*, std::uint8_t*, op::CtcLoss::Geometry)> {};
+
+}  // namespace detail
 }  // namespace tensorlab

@@ -4,7 +4,7 @@
 // tile of pairs through all frames, and leaves what crossed the tile's border in each frame for the next tile.
 #pragma once
 
-#include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/backend/cuda/launch.cuh"
 #include "tensorlab/ops/ctc_loss/op.hpp"
 
 namespace tensorlab::detail::ctc {

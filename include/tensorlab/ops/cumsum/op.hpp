@@ -1,6 +1,8 @@
 // Cumsum's tag and options. It shares the kernels of ops/scan/.
 #pragma once
 
+#include "tensorlab/base/built_in_ops.hpp"
+
 namespace tensorlab {
 
 struct CumsumOptions {
@@ -11,7 +13,9 @@ struct CumsumOptions {
 namespace op {
 
 /// run(T* out, const T* in, RaggedAxis, CumsumOptions): writes zeros where the axis is not real
-struct Cumsum {};
+struct Cumsum {
+  static constexpr auto numbers = detail::Numbers::wide;
+};
 
 }  // namespace op
 }  // namespace tensorlab

@@ -7,6 +7,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::Dropout, backend::Cpu> : detail::cpu::DrawKernel<Types<float, double>> {};
+struct Kernel<op::Dropout, backend::Cpu> : detail::cpu::DrawKernel {};
 
 }  // namespace tensorlab

@@ -7,6 +7,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::Dropout, backend::Cuda> : detail::gpu::DrawKernel<FloatingTypes> {};
+struct Kernel<op::Dropout, backend::Cuda> : detail::gpu::DrawKernel {};
 
 }  // namespace tensorlab

@@ -3,13 +3,16 @@
 
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 
 namespace tensorlab {
 namespace op {
 
 /// run(key, count, DropoutRule<T>, T* out, const T* in), like the random ops; `out` may be `in`
-struct Dropout {};
+struct Dropout {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 
 }  // namespace op
 
@@ -28,6 +31,9 @@ struct DropoutRule {
     return convert<T>(convert<Compute<T>>(x) * (scale * static_cast<Compute<T>>(bits[0] >= lowest_kept)));
   }
 };
+
+template <class T>
+struct KernelCalls<op::Dropout, T> : Calls<void(const std::uint64_t*, std::int64_t, DropoutRule<T>, T*, const T*)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -33,6 +33,7 @@
 
 /// The same for a function of a and b, with a slope for each.
 #define TENSORLAB_BINARY_MEMBERS(value, slope_a, slope_b)                                      \
+  static constexpr bool is_pairwise = true;                                                    \
   TENSORLAB_ALSO_SIMD                                                                          \
   template <class V>                                                                           \
   TENSORLAB_HOST_DEVICE V operator()(V a, V b) const {                                         \
@@ -218,6 +219,40 @@ struct WithScalar {
     }
   }
 };
+
+/// The calls of `pointwise` with the function F and the gradients G, for two operands.
+template <class T, class F, class G = F>
+using PairwiseCalls =
+    Calls<MapCall<F, T, T, T>,
+          CallsIf<is_floating<T>, MapCall<PartialOf<0, G>, T, T, T, T>, MapCall<PartialOf<1, G>, T, T, T, T>>>;
+
+template <class Op, class T>
+using ArithmeticCalls =
+    Calls<MapCall<Op, T, T, T>, MapCall<WithScalar<Op, T, false>, T, T>, MapCall<WithScalar<Op, T, true>, T, T>>;
+
+template <class Op>
+concept UnaryOp = requires { Op::saves_result; };
+template <class Op>
+concept PairwiseOp = Op::is_pairwise;
+
+template <UnaryOp Op, class T>
+struct KernelCalls<Op, T> : Calls<MapCall<Op, T, T>, CallsIf<is_floating<T>, MapCall<GradientOf<Op>, T, T, T>>> {};
+template <PairwiseOp Op, class T>
+struct KernelCalls<Op, T> : Calls<PairwiseCalls<T, Op>> {};
+template <class T>
+struct KernelCalls<op::Add, T> : Calls<ArithmeticCalls<op::Add, T>> {};
+template <class T>
+struct KernelCalls<op::Sub, T> : Calls<ArithmeticCalls<op::Sub, T>, CallsIf<is_floating<T>, MapCall<op::Neg, T, T>>> {};
+template <class T>
+struct KernelCalls<op::Mul, T> : Calls<ArithmeticCalls<op::Mul, T>> {};
+template <class T>
+struct KernelCalls<op::Div, T>
+    : Calls<ArithmeticCalls<op::Div, T>, CallsIf<is_floating<T>, MapCall<DivisorGradient, T, T, T, T>>> {};
+template <class T>
+struct KernelCalls<op::Neg, T> : Calls<MapCall<op::Neg, T, T>> {};
+template <class T>
+struct KernelCalls<op::Clamp, T>
+    : Calls<MapCall<ClampBetween<T>, T, T>, CallsIf<is_floating<T>, MapCall<ClampBetween<T>, T, T, T>>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

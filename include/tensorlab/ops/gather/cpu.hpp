@@ -72,7 +72,6 @@ void scatter_add(T* target, const T* picked, const Indexing& given, Fault& fault
 
 template <>
 struct Kernel<op::Gather, backend::Cpu> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CpuContext& context, T* picked, const T* source, const detail::Indexing& at, T filler) {
     using namespace detail;
@@ -82,7 +81,6 @@ struct Kernel<op::Gather, backend::Cpu> {
 
 template <>
 struct Kernel<op::ScatterAdd, backend::Cpu> {
-  using dtypes = Types<std::int32_t, std::int64_t, float, double>;
   template <class T>
   static void run(CpuContext& context, T* target, const T* picked, const detail::Indexing& at) {
     detail::cpu::scatter_add(target, picked, at, *context.fault());
@@ -91,7 +89,6 @@ struct Kernel<op::ScatterAdd, backend::Cpu> {
 
 template <>
 struct Kernel<op::Nonzero, backend::Cpu> {
-  using dtypes = Types<bool>;
   template <class T>
   static void run(CpuContext& /*context*/, std::int64_t* positions, const T* mask, std::int64_t count) {
     for (std::int64_t i = 0; i < count; ++i) {

@@ -53,7 +53,6 @@ struct ScatterElement {
 
 template <>
 struct Kernel<op::Gather, backend::Cuda> {
-  using dtypes = AllTypes;
   template <class T>
   static void run(CudaContext& context, T* picked, const T* source, const detail::Indexing& at, T filler) {
     using namespace detail;
@@ -65,7 +64,6 @@ struct Kernel<op::Gather, backend::Cuda> {
 
 template <>
 struct Kernel<op::ScatterAdd, backend::Cuda> {
-  using dtypes = Types<std::int32_t, std::int64_t, float, double>;
   template <class T>
   static void run(CudaContext& context, T* target, const T* picked, const detail::Indexing& at) {
     for_each_index(context, at.outer * at.count * at.inner,
@@ -75,7 +73,6 @@ struct Kernel<op::ScatterAdd, backend::Cuda> {
 
 template <>
 struct Kernel<op::Nonzero, backend::Cuda> {
-  using dtypes = Types<bool>;
   template <class T>
   static void run(CudaContext& context, std::int64_t* positions, const T* mask, std::int64_t count) {
     const auto found = context.scratch<std::int64_t>(1);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/fault.hpp"
 #include "tensorlab/base/view.hpp"
@@ -34,14 +35,30 @@ namespace op {
 
 /// run(T* picked, const T* source, Indexing, T filler): `filler` stands for what is out of range
 struct Gather {
+  static constexpr auto numbers = detail::Numbers::all;
   static constexpr bool only_stores = true;
 };
 
 /// run(T* target, const T* picked, Indexing): adds, and skips what is out of range
-struct ScatterAdd {};
+struct ScatterAdd {
+  static constexpr auto numbers = detail::Numbers::atomic;
+};
 
 /// run(std::int64_t* positions, const bool* mask, count): the positions of the true elements, in order
-struct Nonzero {};
+struct Nonzero {
+  static constexpr auto numbers = detail::Numbers::logical;
+};
 
 }  // namespace op
+
+namespace detail {
+
+template <class T>
+struct KernelCalls<op::Gather, T> : Calls<void(T*, const T*, Indexing, T)> {};
+template <class T>
+struct KernelCalls<op::ScatterAdd, T> : Calls<void(T*, const T*, Indexing)> {};
+template <class T>
+struct KernelCalls<op::Nonzero, T> : Calls<void(std::int64_t*, const T*, std::int64_t)> {};
+
+}  // namespace detail
 }  // namespace tensorlab

@@ -4,8 +4,11 @@
 #include <utility>
 
 #include "tensorlab/ops/elementwise/map.hpp"
+#include "tensorlab/ops/gather/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/gather/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/gather/cuda.cuh"
 #endif
 

@@ -36,8 +36,6 @@ void map_gradients(const ParameterTable<T>& table, F f) {
 
 template <>
 struct Kernel<op::GradSquareSum, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   // No fault is ever pending here: a Cpu op throws its own.
   template <class T>
   static void run(CpuContext& /*context*/, double* sum, double* workspace, const detail::ParameterTable<T>& table,
@@ -60,8 +58,6 @@ struct Kernel<op::GradSquareSum, backend::Cpu> {
 
 template <>
 struct Kernel<op::ClipGradNorm, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, const detail::ParameterTable<T>& table, const detail::SquareSums& squares,
                   double max_norm, double* norm) {
@@ -73,8 +69,6 @@ struct Kernel<op::ClipGradNorm, backend::Cpu> {
 
 template <>
 struct Kernel<op::ClipGradValue, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, const detail::ParameterTable<T>& table, T limit) {
     detail::cpu::map_gradients(table, detail::ClampTo<T>{limit});

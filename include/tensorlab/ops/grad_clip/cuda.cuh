@@ -3,19 +3,12 @@
 
 #include <cub/block/block_reduce.cuh>
 
-#include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/backend/cuda/launch.cuh"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/grad_clip/op.hpp"
 
 namespace tensorlab {
 namespace detail::gpu {
-
-/// Whether launches are being recorded into a graph rather than run.
-inline bool stream_is_capturing(const Context& context) {
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  TENSORLAB_CUDA_CALL(cudaStreamIsCapturing, context.stream(), &status);
-  return status != cudaStreamCaptureStatusNone;
-}
 
 template <class T>
 __global__ void chunk_squares_kernel(double* partial_sums, ParameterTable<T> table) {
@@ -72,8 +65,6 @@ __global__ void clip_value_kernel(ParameterTable<T> table, T limit) {
 
 template <>
 struct Kernel<op::GradSquareSum, backend::Cuda> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CudaContext& context, double* sum, double* workspace, const detail::ParameterTable<T>& table,
                   bool nan_after_fault) {
@@ -87,8 +78,6 @@ struct Kernel<op::GradSquareSum, backend::Cuda> {
 
 template <>
 struct Kernel<op::ClipGradNorm, backend::Cuda> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CudaContext& context, const detail::ParameterTable<T>& table, const detail::SquareSums& squares,
                   double max_norm, double* norm) {
@@ -100,8 +89,6 @@ struct Kernel<op::ClipGradNorm, backend::Cuda> {
 
 template <>
 struct Kernel<op::ClipGradValue, backend::Cuda> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CudaContext& context, const detail::ParameterTable<T>& table, T limit) {
     using namespace detail::gpu;

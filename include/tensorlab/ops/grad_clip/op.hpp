@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/fault.hpp"
 #include "tensorlab/base/math.hpp"
 
@@ -69,13 +70,19 @@ namespace op {
 
 /// run(double* sum, double* workspace [chunks], ParameterTable<T>, bool nan_after_fault): the sum of all squared
 /// gradients, with the same bits on every run
-struct GradSquareSum {};
+struct GradSquareSum {
+  static constexpr auto numbers = detail::Numbers::precise;
+};
 
 /// run(ParameterTable<T>, SquareSums, max_norm, double* norm or null)
-struct ClipGradNorm {};
+struct ClipGradNorm {
+  static constexpr auto numbers = detail::Numbers::precise;
+};
 
 /// run(ParameterTable<T>, T limit)
-struct ClipGradValue {};
+struct ClipGradValue {
+  static constexpr auto numbers = detail::Numbers::precise;
+};
 
 }  // namespace op
 
@@ -109,6 +116,13 @@ struct ClampTo {
     return math::where(grad > V(limit), V(limit), math::larger(V(-limit), grad));
   }
 };
+
+template <class T>
+struct KernelCalls<op::GradSquareSum, T> : Calls<void(double*, double*, ParameterTable<T>, bool)> {};
+template <class T>
+struct KernelCalls<op::ClipGradNorm, T> : Calls<void(ParameterTable<T>, SquareSums, double, double*)> {};
+template <class T>
+struct KernelCalls<op::ClipGradValue, T> : Calls<void(ParameterTable<T>, T)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -91,8 +91,6 @@ void backpropagate_row(const LayerNormBackward<T> pass, std::int64_t row, T* par
 
 template <>
 struct Kernel<op::LayerNorm, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, const detail::LayerNormForward<T>& pass) {
     const detail::RaggedAxis& axis = pass.axis;

@@ -90,8 +90,6 @@ struct SumAffineGradients : LayerNormBackward<T> {
 
 template <>
 struct Kernel<op::LayerNorm, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, const detail::LayerNormForward<T>& pass) {
     for_each_line(context, pass.axis, detail::gpu::NormaliseLine<T>{pass});

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/ops/reduce/ragged_axis.hpp"
@@ -10,7 +11,9 @@
 namespace tensorlab {
 namespace op {
 /// run(LayerNormForward<T>) and run(LayerNormBackward<T>); both write zeros in rows that are not real
-struct LayerNorm {};
+struct LayerNorm {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -88,6 +91,9 @@ struct LayerNormBackward : LayerNormRows<T> {
     return {this->statistics[2 * row], this->statistics[2 * row + 1]};
   }
 };
+
+template <class T>
+struct KernelCalls<op::LayerNorm, T> : Calls<void(LayerNormForward<T>), void(LayerNormBackward<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -52,8 +52,6 @@ void spread_real_rows(T* data, const Frames& frames) {
 
 template <>
 struct Kernel<op::Linear, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& context, const detail::LinearForward<T>& pass) {
     const detail::LinearGeometry& geometry = pass.geometry;

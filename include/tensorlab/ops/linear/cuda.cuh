@@ -9,8 +9,6 @@ namespace tensorlab {
 
 template <>
 struct Kernel<op::Linear, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, const detail::LinearForward<T>& pass) {
     const detail::LinearGeometry& geometry = pass.geometry;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "tensorlab/backend/product.hpp"
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/ops/linear/passes.hpp"
 
 namespace tensorlab {
 namespace op {
-/// run(LinearForward<T>) and run(LinearBackward<T>)
-struct Linear {};
+struct Linear {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -37,6 +39,9 @@ template <class T>
 using LinearForward = WeightedForward<LinearGeometry, T>;
 template <class T>
 using LinearBackward = WeightedBackward<LinearGeometry, T>;
+
+template <class T>
+struct KernelCalls<op::Linear, T> : Calls<void(LinearForward<T>), void(LinearBackward<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

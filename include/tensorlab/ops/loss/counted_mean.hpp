@@ -8,21 +8,44 @@
 #include <type_traits>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/elementwise/map.hpp"
 
 namespace tensorlab::detail {
 
 /// How many distributed::DataParallel objects there are. Without one, no mean is counted.
-inline std::atomic<int> mean_counters{0};
+TENSORLAB_SHARED inline std::atomic<int> mean_counters{0};
 
 /// A mean over nothing is NaN, which must not hide the other ranks' losses.
 struct ZeroIfUncounted {
+  static constexpr const char* name = "mean";
+  static constexpr auto numbers = Numbers::precise;
+
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V count, V value) const {
     return math::where(count == V(0), V(0), value);
   }
 };
+
+template <class T>
+struct KernelCalls<ZeroIfUncounted, T> : Calls<MapCall<ZeroIfUncounted, T, T, T>> {};
+
+/// What turns a rank's `share` of a mean into its part of the total count.
+struct ShareRatio {
+  static constexpr const char* name = "mean";
+  static constexpr auto numbers = Numbers::precise;
+  double share;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE V operator()(V count, V total) const {
+    return math::where(count == V(0), V(0), count / total / V(share));
+  }
+};
+
+template <class T>
+struct KernelCalls<ShareRatio, T> : Calls<MapCall<ShareRatio, T, T, T>> {};
 
 /// The tensor that a mean was taken of.
 struct MeanSource {
@@ -38,7 +61,7 @@ struct CountedMean {
   using Number = Tensor<double, Device>;
 
   /// Those of this thread whose graphs may still be alive, oldest first.
-  static std::vector<std::weak_ptr<CountedMean>>& recent() {
+  TENSORLAB_SHARED static std::vector<std::weak_ptr<CountedMean>>& recent() {
     static thread_local std::vector<std::weak_ptr<CountedMean>> means;
     return means;
   }
@@ -63,7 +86,7 @@ Tensor<T, Device> counted_mean(const Tensor<T, Device>& mean, [[maybe_unused]] c
     }
     counted->source = source;
     counted->value = allocate<double, Device>({});
-    map_into<op::Div>(counted->value, ZeroIfUncounted{}, counted->count, cast<double>(mean.detach()));
+    map_into<ZeroIfUncounted>(counted->value, ZeroIfUncounted{}, counted->count, cast<double>(mean.detach()));
     Tensor<T, Device> result = cast<T>(counted->value).detach();
     const auto backward = [counted](const Tensor<T, Device>& grad) {
       return counted->reweight ? cast<T>(counted->reweight(cast<double>(grad))) : grad;

@@ -81,5 +81,16 @@ struct LogDivergence {
                            math::where(b == V(-HUGE_VAL), V(0), grad* math::exp(b) * (b + V(1) - a)))
 };
 
+template <class T, class... F>
+using LossCalls = Calls<PairwiseCalls<T, F, SparingUnweighted<F>>...>;
+template <class T, int... K>
+using PositiveWeightCalls = Calls<MapCall<BinaryCrossEntropy, T, T, T, T>,
+                                  MapCall<PartialOf<K, SparingUnweighted<BinaryCrossEntropy>>, T, T, T, T, T>...>;
+
+template <class T>
+struct KernelCalls<op::Loss, T> : Calls<LossCalls<T, WeightedLogProbability, SquaredError, SmoothedError,
+                                                  BinaryCrossEntropy, Divergence, LogDivergence>,
+                                        PositiveWeightCalls<T, 0, 1, 2>> {};
+
 }  // namespace detail
 }  // namespace tensorlab

@@ -194,4 +194,12 @@ struct Logaddexp {
 };
 
 }  // namespace op
+
+namespace detail {
+
+template <class T>
+struct KernelCalls<op::Pow, T>
+    : Calls<PairwiseCalls<T, op::Pow>, MapCall<FixedPower, T, T>, MapCall<PartialOf<0, FixedPower>, T, T, T>> {};
+
+}  // namespace detail
 }  // namespace tensorlab

@@ -8,8 +8,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::Matmul, backend::Cpu> : detail::MatmulKernel {
-  using dtypes = Types<float, double>;
-};
+struct Kernel<op::Matmul, backend::Cpu> : detail::MatmulKernel {};
 
 }  // namespace tensorlab

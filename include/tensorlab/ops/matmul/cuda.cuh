@@ -8,8 +8,6 @@
 namespace tensorlab {
 
 template <>
-struct Kernel<op::Matmul, backend::Cuda> : detail::MatmulKernel {
-  using dtypes = FloatingTypes;
-};
+struct Kernel<op::Matmul, backend::Cuda> : detail::MatmulKernel {};
 
 }  // namespace tensorlab

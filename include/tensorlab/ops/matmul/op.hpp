@@ -2,11 +2,13 @@
 #pragma once
 
 #include "tensorlab/backend/product.hpp"
+#include "tensorlab/base/built_in_ops.hpp"
 
 namespace tensorlab {
 namespace op {
-/// run(Product<T>)
-struct Matmul {};
+struct Matmul {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -17,6 +19,9 @@ struct MatmulKernel {
     gemm(context, product);
   }
 };
+
+template <class T>
+struct KernelCalls<op::Matmul, T> : Calls<void(Product<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

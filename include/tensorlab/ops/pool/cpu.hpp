@@ -88,8 +88,6 @@ void max_pool_frame_backward(const Sliding& geometry, T* frame, std::int64_t tap
 
 template <>
 struct Kernel<op::MaxPool, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T, class Tap>
   static void run(CpuContext& /*context*/, const detail::MaxPoolForward<T, Tap>& pass) {
     namespace cpu = detail::cpu;

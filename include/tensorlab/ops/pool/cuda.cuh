@@ -108,8 +108,6 @@ void for_each_pool_pack(Context& context, const Pass& pass, const Frames& frames
 
 template <>
 struct Kernel<op::MaxPool, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T, class Tap>
   static void run(CudaContext& context, const detail::MaxPoolForward<T, Tap>& pass) {
     using namespace detail::gpu;

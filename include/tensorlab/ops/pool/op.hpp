@@ -1,12 +1,14 @@
 // The tag and the passes of max pooling.
 #pragma once
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/ops/window.hpp"
 
 namespace tensorlab {
 namespace op {
-/// run(MaxPoolForward<T, Tap>) and run(MaxPoolBackward<T, Tap>)
-struct MaxPool {};
+struct MaxPool {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -35,6 +37,11 @@ template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE auto beats(V value, V best) {
   return value > best || math::is_nan(value);
 }
+
+template <class T>
+struct KernelCalls<op::MaxPool, T>
+    : Calls<void(MaxPoolForward<T, std::uint8_t>), void(MaxPoolBackward<T, std::uint8_t>),
+            void(MaxPoolForward<T, std::int32_t>), void(MaxPoolBackward<T, std::int32_t>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -74,10 +74,7 @@ void draw_tile_from(const std::uint32_t* words, std::int64_t count, NormalDistri
   });
 }
 
-template <class Dtypes>
 struct DrawKernel {
-  using dtypes = Dtypes;
-
   template <class T, class Distribution, class... In>
   static void run(Context& /*context*/, const std::uint64_t* key, std::int64_t count, const Distribution& distribution,
                   T* out, const In*... in) {
@@ -99,8 +96,6 @@ struct DrawKernel {
 
 template <>
 struct Kernel<op::Generator, backend::Cpu> {
-  using dtypes = Types<std::uint64_t>;
-
   template <class T>
   static void run(CpuContext& /*context*/, T* key, std::uint64_t draws) {
     auto& generators = detail::Generators::instance();
@@ -124,10 +119,10 @@ struct Kernel<op::Generator, backend::Cpu> {
 };
 
 template <>
-struct Kernel<op::Uniform, backend::Cpu> : detail::cpu::DrawKernel<Types<float, double>> {};
+struct Kernel<op::Uniform, backend::Cpu> : detail::cpu::DrawKernel {};
 template <>
-struct Kernel<op::Normal, backend::Cpu> : detail::cpu::DrawKernel<Types<float, double>> {};
+struct Kernel<op::Normal, backend::Cpu> : detail::cpu::DrawKernel {};
 template <>
-struct Kernel<op::RandomInteger, backend::Cpu> : detail::cpu::DrawKernel<IntegerTypes> {};
+struct Kernel<op::RandomInteger, backend::Cpu> : detail::cpu::DrawKernel {};
 
 }  // namespace tensorlab

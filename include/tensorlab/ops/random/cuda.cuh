@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "tensorlab/backend/cuda/elementwise.cuh"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/random/op.hpp"
 
@@ -51,7 +52,7 @@ inline RngState* new_rng_state(const RngState& initial) {
 }
 
 /// Made on first use and never freed, like the slot itself.
-inline RngState* rng_state(const Context& context) {
+TENSORLAB_SHARED inline RngState* rng_state(const Context& context) {
   static std::array<RngState*, max_cuda_slots> states{};
   auto& generators = Generators::instance();
   const std::scoped_lock lock(generators.mutex);
@@ -99,10 +100,7 @@ __global__ void draw_kernel(const std::uint64_t* key, std::int64_t count, bool a
   }
 }
 
-template <class Dtypes>
 struct DrawKernel {
-  using dtypes = Dtypes;
-
   template <class T, class Distribution, class... In>
   static void run(Context& context, const std::uint64_t* key, std::int64_t count, const Distribution& distribution,
                   T* out, const In*... in) {
@@ -117,8 +115,6 @@ struct DrawKernel {
 
 template <>
 struct Kernel<op::Generator, backend::Cuda> {
-  using dtypes = Types<std::uint64_t>;
-
   template <class T>
   static void run(CudaContext& context, T* key, std::uint64_t draws) {
     for_each_index(context, 1, detail::gpu::TakeRngState{rng_state(context), key, draws});
@@ -136,10 +132,10 @@ struct Kernel<op::Generator, backend::Cuda> {
 };
 
 template <>
-struct Kernel<op::Uniform, backend::Cuda> : detail::gpu::DrawKernel<FloatingTypes> {};
+struct Kernel<op::Uniform, backend::Cuda> : detail::gpu::DrawKernel {};
 template <>
-struct Kernel<op::Normal, backend::Cuda> : detail::gpu::DrawKernel<FloatingTypes> {};
+struct Kernel<op::Normal, backend::Cuda> : detail::gpu::DrawKernel {};
 template <>
-struct Kernel<op::RandomInteger, backend::Cuda> : detail::gpu::DrawKernel<IntegerTypes> {};
+struct Kernel<op::RandomInteger, backend::Cuda> : detail::gpu::DrawKernel {};
 
 }  // namespace tensorlab

@@ -9,8 +9,10 @@
 #include <numbers>
 #include <vector>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/math.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/random/philox.hpp"
 
 namespace tensorlab {
@@ -27,14 +29,22 @@ namespace op {
 
 /// run(std::uint64_t* key, draws): writes the state to key[0] and key[1], then counts `draws` more
 /// run(RngState), run(const std::uint64_t* key): set the state
-struct Generator {};
+struct Generator {
+  static constexpr auto numbers = detail::Numbers::key;
+};
 
 // These are run(key, count, distribution, T* out). A distribution that takes n words makes element i from the words
 // n * i and on, of the sequence that Philox gives for the key.
 
-struct Uniform {};
-struct Normal {};
-struct RandomInteger {};
+struct Uniform {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
+struct Normal {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
+struct RandomInteger {
+  static constexpr auto numbers = detail::Numbers::integer;
+};
 
 }  // namespace op
 
@@ -46,7 +56,7 @@ struct Generators {
   RngState cpu;
   std::vector<std::function<void(RngState)>> reseed_others;
 
-  static Generators& instance() {
+  TENSORLAB_SHARED static Generators& instance() {
     static auto* const generators = new Generators;
     return *generators;
   }
@@ -106,6 +116,18 @@ struct IntegerDistribution {
     return static_cast<T>(low + static_cast<std::uint64_t>((upper * range + (lower * range >> 64)) >> 64));
   }
 };
+
+template <class Distribution, class T>
+using DrawCall = void(const std::uint64_t*, std::int64_t, Distribution, T*);
+
+template <class T>
+struct KernelCalls<op::Generator, T> : Calls<void(T*, std::uint64_t), void(RngState), void(const T*)> {};
+template <class T>
+struct KernelCalls<op::Uniform, T> : Calls<DrawCall<UniformDistribution<T>, T>> {};
+template <class T>
+struct KernelCalls<op::Normal, T> : Calls<DrawCall<NormalDistribution<T>, T>> {};
+template <class T>
+struct KernelCalls<op::RandomInteger, T> : Calls<DrawCall<IntegerDistribution<T>, T>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

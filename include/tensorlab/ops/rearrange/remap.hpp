@@ -48,6 +48,7 @@ struct Remap {
 };
 
 struct RemapSources {
+  static constexpr auto numbers = Numbers::integer;
   std::int64_t* out;  ///< [batch or 1, count]
   std::int64_t count;
   std::int64_t size;
@@ -60,6 +61,9 @@ struct RemapSources {
     out[i] = length > 0 && place < rule.places(length) ? rule.source(place, length) : -1;
   }
 };
+
+template <class T>
+struct KernelCalls<RemapSources, T> : Calls<CallsIf<std::is_same_v<T, std::int64_t>, IndexCall<RemapSources>>> {};
 
 template <Operand X>
 Like<X> remap(const char* op, const X& x, int axis, const Remap& rule, DtypeOf<X> filler = DtypeOf<X>(0)) {
@@ -74,7 +78,7 @@ Like<X> remap(const char* op, const X& x, int axis, const Remap& rule, DtypeOf<X
   if (by_utterance) shape[0] = x.size(0);
   const auto sources = allocate<std::int64_t, Device>(shape);
   auto lengths = lengths_of(x);
-  launch<op::Arange, std::int64_t, Device>(
+  launch<RemapSources, std::int64_t, Device>(
       sources.numel(),
       RemapSources{sources.data(), count, x.size(axis), by_utterance ? lengths.data() : nullptr, rule});
   auto result = Picks<Device>({op}, x.shape(), axis, sources).take(values_of(x), filler);

@@ -147,8 +147,6 @@ void run_strands(Context& context, const Pass& pass, std::span<const Strand> str
 
 template <>
 struct Kernel<op::Recurrent, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T, class Pass>
   static void run(CpuContext& context, const Pass& pass) {
     using namespace detail;

@@ -43,8 +43,6 @@ struct RecurrentStage {
 
 template <>
 struct Kernel<op::Recurrent, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T, class Pass>
   static void run(CudaContext& context, const Pass& pass) {
     using namespace detail;

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "tensorlab/backend/product.hpp"
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/memory.hpp"
 #include "tensorlab/base/view.hpp"
 #include "tensorlab/ops/recurrent/cells.hpp"
@@ -13,7 +14,9 @@
 namespace tensorlab {
 namespace op {
 /// run(RecurrentForward<Cell, T>) and run(RecurrentBackward<Cell, T>). They leave the padding unwritten.
-struct Recurrent {};
+struct Recurrent {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 }  // namespace op
 
 namespace detail {
@@ -196,6 +199,13 @@ void for_each_phase(std::int64_t steps, const Multiply& multiply, const Update& 
     if (first != last && Pass::is_forward) run(last, step);
   }
 }
+
+template <class T, class... Cells>
+using RecurrentCalls = Calls<void(RecurrentForward<Cells, T>)..., void(RecurrentBackward<Cells, T>)...>;
+
+template <class T>
+struct KernelCalls<op::Recurrent, T>
+    : Calls<RecurrentCalls<T, cell::Elman<false>, cell::Elman<true>, cell::Lstm, cell::Gru, cell::ResetBeforeGru>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

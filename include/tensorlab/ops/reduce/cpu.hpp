@@ -118,10 +118,8 @@ void reduce_axis(typename Reducer::Out* out, const T* in, const ReduceGeometry& 
   });
 }
 
-template <class Op, class Dtypes>
+template <class Op>
 struct ReduceKernel {
-  using dtypes = Dtypes;
-
   template <class T, class Out>
   static void run(Context& /*context*/, Out* out, const T* in, const ReduceGeometry& geometry) {
     // In double, a float sum of any length is as good as rounded once.
@@ -130,23 +128,20 @@ struct ReduceKernel {
   }
 };
 
-using Ordered = IntegerTypes::with<bool, float, double>;
-using Summable = Ordered::with<std::complex<float>, std::complex<double>>;
-
 }  // namespace TENSORLAB_ISA
 }  // namespace detail::cpu
 
 template <>
-struct Kernel<op::Sum, backend::Cpu> : detail::cpu::ReduceKernel<op::Sum, detail::cpu::Summable> {};
+struct Kernel<op::Sum, backend::Cpu> : detail::cpu::ReduceKernel<op::Sum> {};
 template <>
-struct Kernel<op::Mean, backend::Cpu> : detail::cpu::ReduceKernel<op::Mean, Types<float, double>> {};
+struct Kernel<op::Mean, backend::Cpu> : detail::cpu::ReduceKernel<op::Mean> {};
 template <>
-struct Kernel<op::Amax, backend::Cpu> : detail::cpu::ReduceKernel<op::Amax, detail::cpu::Ordered> {};
+struct Kernel<op::Amax, backend::Cpu> : detail::cpu::ReduceKernel<op::Amax> {};
 template <>
-struct Kernel<op::Amin, backend::Cpu> : detail::cpu::ReduceKernel<op::Amin, detail::cpu::Ordered> {};
+struct Kernel<op::Amin, backend::Cpu> : detail::cpu::ReduceKernel<op::Amin> {};
 template <>
-struct Kernel<op::Argmax, backend::Cpu> : detail::cpu::ReduceKernel<op::Argmax, detail::cpu::Ordered> {};
+struct Kernel<op::Argmax, backend::Cpu> : detail::cpu::ReduceKernel<op::Argmax> {};
 template <>
-struct Kernel<op::Argmin, backend::Cpu> : detail::cpu::ReduceKernel<op::Argmin, detail::cpu::Ordered> {};
+struct Kernel<op::Argmin, backend::Cpu> : detail::cpu::ReduceKernel<op::Argmin> {};
 
 }  // namespace tensorlab

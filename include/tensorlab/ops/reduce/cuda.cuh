@@ -109,10 +109,8 @@ void sum_everything(Context& context, State* total, const T* in, std::int64_t co
   });
 }
 
-template <class Op, class Dtypes>
+template <class Op>
 struct ReduceKernel {
-  using dtypes = Dtypes;
-
   template <class T, class Out>
   static void run(Context& context, Out* out, const T* in, ReduceGeometry geometry) {
     using Reducer = typename Op::template Reducer<T, Compute<T>>;
@@ -130,21 +128,19 @@ struct ReduceKernel {
   }
 };
 
-using Ordered = IntegerTypes::with<bool, half, bf16, float, double>;
-
 }  // namespace detail::gpu
 
 template <>
-struct Kernel<op::Sum, backend::Cuda> : detail::gpu::ReduceKernel<op::Sum, AllTypes> {};
+struct Kernel<op::Sum, backend::Cuda> : detail::gpu::ReduceKernel<op::Sum> {};
 template <>
-struct Kernel<op::Mean, backend::Cuda> : detail::gpu::ReduceKernel<op::Mean, FloatingTypes> {};
+struct Kernel<op::Mean, backend::Cuda> : detail::gpu::ReduceKernel<op::Mean> {};
 template <>
-struct Kernel<op::Amax, backend::Cuda> : detail::gpu::ReduceKernel<op::Amax, detail::gpu::Ordered> {};
+struct Kernel<op::Amax, backend::Cuda> : detail::gpu::ReduceKernel<op::Amax> {};
 template <>
-struct Kernel<op::Amin, backend::Cuda> : detail::gpu::ReduceKernel<op::Amin, detail::gpu::Ordered> {};
+struct Kernel<op::Amin, backend::Cuda> : detail::gpu::ReduceKernel<op::Amin> {};
 template <>
-struct Kernel<op::Argmax, backend::Cuda> : detail::gpu::ReduceKernel<op::Argmax, detail::gpu::Ordered> {};
+struct Kernel<op::Argmax, backend::Cuda> : detail::gpu::ReduceKernel<op::Argmax> {};
 template <>
-struct Kernel<op::Argmin, backend::Cuda> : detail::gpu::ReduceKernel<op::Argmin, detail::gpu::Ordered> {};
+struct Kernel<op::Argmin, backend::Cuda> : detail::gpu::ReduceKernel<op::Argmin> {};
 
 }  // namespace tensorlab

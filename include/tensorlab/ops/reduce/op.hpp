@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "tensorlab/backend/portable.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/ops/reduce/ragged_axis.hpp"
@@ -99,6 +100,9 @@ TENSORLAB_HOST_DEVICE typename Reducer::Out reduced_value(typename Reducer::Stat
 
 /// 1 where x is the extreme, else 0.
 struct IsExtreme {
+  static constexpr const char* name = "amax";
+  static constexpr auto numbers = Numbers::precise;
+
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V x, V extreme) const {
@@ -106,14 +110,23 @@ struct IsExtreme {
   }
 };
 
+template <class T>
+struct KernelCalls<IsExtreme, T> : Calls<MapCall<IsExtreme, T, T, T>> {};
+
 /// Ties share the gradient evenly. NaN equals nothing, so it gives NaN to its whole line, as in PyTorch.
 struct ExtremeGradient {
+  static constexpr const char* name = "amax";
+  static constexpr auto numbers = Numbers::precise;
+
   TENSORLAB_ALSO_SIMD
   template <class V>
   TENSORLAB_HOST_DEVICE V operator()(V is_extreme, V grad, V ties) const {
     return is_extreme * (grad / ties);
   }
 };
+
+template <class T>
+struct KernelCalls<ExtremeGradient, T> : Calls<MapCall<ExtremeGradient, T, T, T, T>> {};
 
 }  // namespace detail
 
@@ -123,6 +136,7 @@ namespace op {
 
 struct Sum {
   static constexpr const char* name = "sum";
+  static constexpr auto numbers = detail::Numbers::summable;
   template <class T>
   using Result = detail::SumDtype<T>;
   template <class T, class Float>
@@ -131,6 +145,7 @@ struct Sum {
 
 struct Mean {
   static constexpr const char* name = "mean";
+  static constexpr auto numbers = detail::Numbers::floating;
   template <class T>
   using Result = T;
   template <class T, class Float>
@@ -139,6 +154,7 @@ struct Mean {
 
 struct Amax {
   static constexpr const char* name = "amax";
+  static constexpr auto numbers = detail::Numbers::ordered;
   template <class T>
   using Result = T;
   template <class T, class Float>
@@ -147,6 +163,7 @@ struct Amax {
 
 struct Amin {
   static constexpr const char* name = "amin";
+  static constexpr auto numbers = detail::Numbers::ordered;
   template <class T>
   using Result = T;
   template <class T, class Float>
@@ -155,6 +172,7 @@ struct Amin {
 
 struct Argmax {
   static constexpr const char* name = "argmax";
+  static constexpr auto numbers = detail::Numbers::ordered;
   template <class T>
   using Result = std::int64_t;
   template <class T, class Float>
@@ -163,6 +181,7 @@ struct Argmax {
 
 struct Argmin {
   static constexpr const char* name = "argmin";
+  static constexpr auto numbers = detail::Numbers::ordered;
   template <class T>
   using Result = std::int64_t;
   template <class T, class Float>
@@ -170,4 +189,14 @@ struct Argmin {
 };
 
 }  // namespace op
+
+namespace detail {
+
+template <class Op>
+concept ReductionOp = requires { typename Op::template Result<float>; };
+
+template <ReductionOp Op, class T>
+struct KernelCalls<Op, T> : Calls<void(typename Op::template Result<T>*, const T*, ReduceGeometry)> {};
+
+}  // namespace detail
 }  // namespace tensorlab

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "tensorlab/ops/elementwise/map.hpp"
+#include "tensorlab/ops/reduce/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/reduce/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/reduce/cuda.cuh"
 #endif
 
@@ -109,10 +112,10 @@ void attach_extreme_gradient(const Tensor<T, Device>& result, const Tensor<T, De
     using P = Precise<T>;
     const Shape kept = reduced_shape(input->shape(), plan.axes, true);
     auto hits = allocate<P, Device>(input->shape());
-    map_into<op::Div>(hits, IsExtreme{}, cast<P>(*input), cast<P>(extreme->reshape(kept)));
+    map_into<IsExtreme>(hits, IsExtreme{}, cast<P>(*input), cast<P>(extreme->reshape(kept)));
     const auto ties = run_reduction<op::Sum>(hits, plan).reshape(kept);
     const auto whole = cast<P>(grad.reshape(kept));
-    return cast<T>(map_gradient<op::Div>(plan.lengths, ExtremeGradient{}, std::move(hits), whole, ties));
+    return cast<T>(map_gradient<ExtremeGradient>(plan.lengths, ExtremeGradient{}, std::move(hits), whole, ties));
   };
   attach_gradient(Op::name, result, backward, x);
 }
@@ -122,7 +125,8 @@ inline constexpr bool adds_up = std::is_same_v<Op, op::Sum> || std::is_same_v<Op
 
 /// The reduction with its checks and its gradient.
 template <class Op, class T, class Device>
-auto reduce_planned(const Tensor<T, Device>& x, const ReducePlan<Device>& plan) {
+Tensor<typename Op::template Result<T>, Device> reduce_planned(const Tensor<T, Device>& x,
+                                                               const ReducePlan<Device>& plan) {
   const bool over_frames = plan.lengths.defined() && has_axis(plan.axes, 1);
   const bool nothing_to_reduce = !over_frames && plan.geometry(x.shape()).axis.size == 0;
   if (nothing_to_reduce && !adds_up<Op>) fail<ShapeError>(Op::name, ": a reduced axis of ", x.shape(), " is empty");

@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/resample/op.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/resample/cpu.hpp"
-#if defined(__CUDACC__)
+#endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
 #include "tensorlab/ops/resample/cuda.cuh"
 #endif
 

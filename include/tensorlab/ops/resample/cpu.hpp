@@ -80,8 +80,6 @@ void resample(T* out, const T* in, const ResampleGeometry& geometry) {
 
 template <>
 struct Kernel<op::Resample, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& /*context*/, T* out, const T* in, const detail::ResampleGeometry& geometry) {
     detail::cpu::resample(out, in, geometry);

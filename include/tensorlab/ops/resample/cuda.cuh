@@ -30,8 +30,6 @@ struct ResampleElement {
 
 template <>
 struct Kernel<op::Resample, backend::Cuda> {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(CudaContext& context, T* out, const T* in, const detail::ResampleGeometry& geometry) {
     for_each_index(context, geometry.outer * geometry.written() * geometry.inner,

@@ -10,7 +10,9 @@ namespace tensorlab {
 namespace op {
 
 /// run(T* out, const T* in, ResampleGeometry): writes zeros where the result is not real
-struct Resample {};
+struct Resample {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 
 /// The position of the largest element in each span of a Resampling.
 struct SpanArgmax {
@@ -137,6 +139,11 @@ struct SpanArgmax {
     out[n] = winner;
   }
 };
+
+template <class T>
+struct KernelCalls<op::Resample, T> : Calls<void(T*, const T*, ResampleGeometry)> {};
+template <class T>
+struct KernelCalls<op::SpanArgmax, T> : Calls<IndexCall<SpanArgmax<T>>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

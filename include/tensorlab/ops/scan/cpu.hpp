@@ -77,8 +77,6 @@ void scan_lines(const Pass& pass, const RaggedAxis& axis, bool reverse, std::int
 
 template <>
 struct Kernel<op::Scan, backend::Cpu> {
-  using dtypes = detail::DtypesFor<detail::Numbers::wide, backend::Cpu>;
-
   template <class T, class Pass>
   static void run(CpuContext& /*context*/, const Pass& pass, const detail::RaggedAxis& axis, bool reverse) {
     detail::cpu::scan_lines<T>(pass, axis, reverse, 4);
@@ -87,8 +85,6 @@ struct Kernel<op::Scan, backend::Cpu> {
 
 template <>
 struct Kernel<op::Cumsum, backend::Cpu> {
-  using dtypes = detail::DtypesFor<detail::Numbers::wide, backend::Cpu>;
-
   template <class T>
   static void run(CpuContext& /*context*/, T* out, const T* in, const detail::RaggedAxis& axis, CumsumOptions options) {
     detail::cpu::scan_lines<T>(detail::RunningSum<T, double>{out, in, options.exclusive}, axis, options.reverse, 1);

@@ -138,8 +138,6 @@ void sum_long_line(Context& context, const Pass& pass, const ScanLine& line) {
 
 template <>
 struct Kernel<op::Scan, backend::Cuda> {
-  using dtypes = detail::DtypesFor<detail::Numbers::wide, backend::Cuda>;
-
   template <class T, class Pass>
   static void run(CudaContext& context, const Pass& pass, const detail::RaggedAxis& axis, bool reverse) {
     using namespace detail::gpu;
@@ -150,8 +148,6 @@ struct Kernel<op::Scan, backend::Cuda> {
 
 template <>
 struct Kernel<op::Cumsum, backend::Cuda> {
-  using dtypes = detail::DtypesFor<detail::Numbers::wide, backend::Cuda>;
-
   template <class T>
   static void run(CudaContext& context, T* out, const T* in, const detail::RaggedAxis& axis, CumsumOptions options) {
     using namespace detail::gpu;

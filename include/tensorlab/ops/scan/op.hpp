@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "tensorlab/ops/cumsum/op.hpp"
-#include "tensorlab/ops/elementwise/op.hpp"
+#include "tensorlab/ops/math/op.hpp"
 #include "tensorlab/ops/reduce/ragged_axis.hpp"
 
 namespace tensorlab {
@@ -13,7 +13,10 @@ namespace op {
 
 /// run(pass, RaggedAxis, bool reverse): along each line, `pass.put` gets the combination, by `pass(earlier, later)`,
 /// of all that `pass.take` has given so far. Where the axis is not real, `pass.out` gets zeros.
-struct Scan {};
+struct Scan {
+  static constexpr auto numbers = detail::Numbers::wide;
+  static constexpr bool takes_functors = true;
+};
 
 }  // namespace op
 
@@ -107,6 +110,16 @@ struct RunningProduct {
     return grad * (K == 0 ? b : a);
   }
 };
+
+template <class T, class F>
+using ScanCalls = Calls<void(RunningValue<T, F>, RaggedAxis, bool),
+                        CallsIf<is_floating<T>, void(RunningGradient<T, F>, RaggedAxis, bool)>>;
+
+template <class T>
+struct KernelCalls<op::Scan, T>
+    : Calls<ScanCalls<T, RunningProduct>, CallsIf<is_floating<T>, ScanCalls<T, op::Logaddexp>>> {};
+template <class T>
+struct KernelCalls<op::Cumsum, T> : Calls<void(T*, const T*, RaggedAxis, CumsumOptions)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

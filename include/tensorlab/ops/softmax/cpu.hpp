@@ -77,8 +77,6 @@ void for_each_line(T* out, const RaggedAxis& axis, const F& f) {
 
 template <class Op>
 struct SoftmaxKernel {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(Context& /*context*/, T* out, const T* in, const RaggedAxis& axis) {
     constexpr T absent = -math::infinity<T>;

@@ -43,8 +43,6 @@ struct SoftmaxBackward {
 
 template <class Op>
 struct SoftmaxKernel {
-  using dtypes = FloatingTypes;
-
   template <class T>
   static void run(Context& context, T* out, const T* in, const RaggedAxis& axis) {
     for_each_line(context, axis, SoftmaxForward<Op, T>{out, in});

@@ -1,6 +1,7 @@
 // The tags and arithmetic of softmax and log_softmax.
 #pragma once
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/math.hpp"
 #include "tensorlab/ops/reduce/ragged_axis.hpp"
@@ -15,6 +16,7 @@ namespace tensorlab::op {
 
 struct Softmax {
   static constexpr const char* name = "softmax";
+  static constexpr auto numbers = detail::Numbers::floating;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -40,6 +42,7 @@ struct Softmax {
 
 struct LogSoftmax {
   static constexpr const char* name = "log_softmax";
+  static constexpr auto numbers = detail::Numbers::floating;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -67,3 +70,15 @@ struct LogSoftmax {
 };
 
 }  // namespace tensorlab::op
+
+namespace tensorlab::detail {
+
+template <class T>
+using SoftmaxCalls = Calls<void(T*, const T*, RaggedAxis), void(T*, const T*, const T*, RaggedAxis)>;
+
+template <class T>
+struct KernelCalls<op::Softmax, T> : Calls<SoftmaxCalls<T>> {};
+template <class T>
+struct KernelCalls<op::LogSoftmax, T> : Calls<SoftmaxCalls<T>> {};
+
+}  // namespace tensorlab::detail

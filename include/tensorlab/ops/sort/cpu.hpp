@@ -12,8 +12,6 @@ namespace tensorlab {
 
 template <>
 struct Kernel<op::Sort, backend::Cpu> {
-  using dtypes = detail::DtypesFor<detail::Numbers::ordered, backend::Cpu>;
-
   template <class T>
   static void run(CpuContext& /*context*/, std::int64_t* order, const T* in, const detail::SortGeometry& geometry) {
     const detail::RaggedAxis& axis = geometry.axis;

@@ -58,8 +58,6 @@ struct WriteOrder {
 
 template <>
 struct Kernel<op::Sort, backend::Cuda> {
-  using dtypes = detail::DtypesFor<detail::Numbers::ordered, backend::Cuda>;
-
   template <class T>
   static void run(CudaContext& context, std::int64_t* order, const T* in, const detail::SortGeometry& geometry) {
     using namespace detail::gpu;

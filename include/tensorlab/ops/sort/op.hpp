@@ -22,7 +22,9 @@ struct SortGeometry {
 namespace op {
 
 /// run(std::int64_t* order [outer, count, inner], const T* in, SortGeometry): stable; 0 where the axis is not real
-struct Sort {};
+struct Sort {
+  static constexpr auto numbers = detail::Numbers::ordered;
+};
 
 struct Searchsorted {
   static constexpr auto numbers = detail::Numbers::wide;
@@ -74,6 +76,11 @@ struct SearchSorted {
     out[i] = low;
   }
 };
+
+template <class T>
+struct KernelCalls<op::Sort, T> : Calls<void(std::int64_t*, const T*, SortGeometry)> {};
+template <class T>
+struct KernelCalls<op::Searchsorted, T> : Calls<IndexCall<SearchSorted<T>>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

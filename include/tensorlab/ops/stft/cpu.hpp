@@ -125,8 +125,6 @@ void gather_frames(T* points, const StftInput<T>& input, std::int64_t b, std::in
 
 template <>
 struct Kernel<op::Stft, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T, class Out, class Finish>
   static void run(CpuContext& /*context*/, Out* out, const detail::StftInput<T>& input, const Finish& finish) {
     namespace cpu = detail::cpu;

@@ -77,8 +77,6 @@ struct FinishedSpectra {
 
 template <>
 struct Kernel<op::Stft, backend::Cuda> {
-  using dtypes = Types<float, double>;
-
   template <class T, class Out, class Finish>
   static void run(CudaContext& context, Out* out, const detail::StftInput<T>& input, const Finish& finish) {
     namespace gpu = detail::gpu;

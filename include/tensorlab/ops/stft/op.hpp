@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/ops/window.hpp"
 
@@ -10,7 +11,9 @@ namespace tensorlab {
 namespace op {
 
 /// run(Out* out [batch, frames, frequencies], StftInput<T>, finish), where Out is what finish(re, im) gives
-struct Stft {};
+struct Stft {
+  static constexpr auto numbers = detail::Numbers::precise;
+};
 
 }  // namespace op
 
@@ -62,6 +65,10 @@ struct MagnitudePower {
     return power == 2 ? squared : power == 1 ? math::sqrt(squared) : math::pow(squared, power / 2);
   }
 };
+
+template <class T>
+struct KernelCalls<op::Stft, T>
+    : Calls<void(Complex<T>*, StftInput<T>, KeepComplex), void(T*, StftInput<T>, MagnitudePower<T>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -8,8 +8,6 @@ namespace tensorlab {
 
 template <detail::UpdateRule Rule>
 struct Kernel<Rule, backend::Cpu> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CpuContext& context, const detail::Update<Rule, T>& update) {
     using namespace detail::cpu;

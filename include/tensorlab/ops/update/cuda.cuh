@@ -56,8 +56,6 @@ __global__ void update_kernel(ParameterTable<T> table, const StepFactors<Rule, T
 
 template <detail::UpdateRule Rule>
 struct Kernel<Rule, backend::Cuda> {
-  using dtypes = Types<float, double>;
-
   template <class T>
   static void run(CudaContext& context, const detail::Update<Rule, T>& update) {
     using namespace detail::gpu;

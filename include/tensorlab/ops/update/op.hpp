@@ -81,4 +81,7 @@ struct Update : StepInputs<T> {
   }
 };
 
+template <UpdateRule Rule, class T>
+struct KernelCalls<Rule, T> : Calls<void(Update<Rule, T>)> {};
+
 }  // namespace tensorlab::detail

@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 
+#include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/math.hpp"
 
 namespace tensorlab {
@@ -20,6 +21,7 @@ using StateNames = std::array<const char*, most_states>;
 namespace op {
 
 struct Adam {
+  static constexpr auto numbers = detail::Numbers::precise;
   static constexpr int states = 2;
   double beta1, beta2, eps;
 
@@ -51,6 +53,7 @@ struct Adam {
 };
 
 struct Sgd {
+  static constexpr auto numbers = detail::Numbers::precise;
   static constexpr int states = 1;
   double momentum, dampening;
   bool nesterov;
@@ -77,6 +80,7 @@ struct Sgd {
 };
 
 struct RmsProp {
+  static constexpr auto numbers = detail::Numbers::precise;
   static constexpr int states = 3;
   double alpha, eps, momentum;
   bool centered;
@@ -109,6 +113,7 @@ struct RmsProp {
 };
 
 struct Adadelta {
+  static constexpr auto numbers = detail::Numbers::precise;
   static constexpr int states = 2;
   double rho, eps;
 

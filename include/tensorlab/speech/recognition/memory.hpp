@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/acoustic_model.hpp"
 #include "tensorlab/speech/models/variant.hpp"
 
@@ -23,7 +24,7 @@ struct InferenceMemory {
 
   /// Builds and runs the model on Meta, which takes no memory.
   template <class T>
-  static InferenceMemory of(const speech::ModelConfig& config) {
+  TENSORLAB_SHARED static InferenceMemory of(const speech::ModelConfig& config) {
     using Device = Meta<Cpu>;
     static std::mutex mutex;  // Meta has one counter for all threads
     const std::scoped_lock lock(mutex);

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/audio/ffmpeg/demuxer.hpp"
 
 namespace tensorlab::detail::ffmpeg {
@@ -33,7 +34,7 @@ struct SeekIndex {
 /// The least recently used indexes go once all of them take more than 64 MB, which is about a thousand hours of audio.
 class SeekIndexCache {
  public:
-  static SeekIndexCache& instance() {
+  TENSORLAB_SHARED static SeekIndexCache& instance() {
     // Never destroyed, since threads may still read while the program exits.
     static auto* const cache = new SeekIndexCache;
     return *cache;

@@ -24,6 +24,7 @@ extern "C" {
 }
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::ffmpeg {
 
@@ -89,7 +90,7 @@ class LogCapture {
   }
 
  private:
-  static LogCapture*& current() {
+  TENSORLAB_SHARED static LogCapture*& current() {
     static thread_local LogCapture* capture = nullptr;
     return capture;
   }
@@ -99,6 +100,6 @@ class LogCapture {
 };
 
 /// FFmpeg has one callback for a process. This one is set before `main`, so a program that sets its own keeps it.
-inline const bool log_is_routed = (av_log_set_callback(LogCapture::receive), true);
+TENSORLAB_SHARED inline const bool log_is_routed = (av_log_set_callback(LogCapture::receive), true);
 
 }  // namespace tensorlab::detail::ffmpeg

@@ -1,0 +1,13 @@
+# The CUDA part. nvcc compiles the kernels, and the host compiler the fronts, as it does a user's model.
+
+tensorlab_library(tensorlab-cuda tensorlab-cuda -O2 ${kernels} runtime.cu)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CUDA)
+set_target_properties(tensorlab-cuda PROPERTIES CUDA_STANDARD 20)
+target_link_libraries(tensorlab-cuda PRIVATE tensorlab::cuda tensorlab::prebuilt)
+
+set(dtypes float half)
+if(tensorlab_prebuilt_architecture GREATER_EQUAL 800)
+  list(APPEND dtypes bf16)
+endif()
+tensorlab_add_fronts(tensorlab-cuda "TENSORLAB_PREBUILT;TENSORLAB_PREBUILT_CUDA=${tensorlab_prebuilt_architecture}"
+  ${dtypes})

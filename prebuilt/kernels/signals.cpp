@@ -1,0 +1,11 @@
+#include <tensorlab/ops/average_pool.hpp>
+#include <tensorlab/ops/pool.hpp>
+#include <tensorlab/ops/stft.hpp>
+
+#include "../kernels.hpp"
+
+namespace tensorlab::detail {
+
+template void prebuilt::kernels<op::MaxPool, op::Resample, op::SpanArgmax, MappedLengths<Resampling>, op::Stft>();
+
+}  // namespace tensorlab::detail
