@@ -1,5 +1,10 @@
 # The CUDA part. nvcc compiles the kernels, and the host compiler the fronts, as it does a user's model.
 
+# nvcc warns of a second -O.
+foreach(type RELEASE RELWITHDEBINFO MINSIZEREL)
+  string(REGEX REPLACE "-O[0-9]" "" CMAKE_CUDA_FLAGS_${type} "${CMAKE_CUDA_FLAGS_${type}}")
+endforeach()
+
 tensorlab_library(tensorlab-cuda tensorlab-cuda -O2 ${kernels} runtime.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CUDA)
 set_target_properties(tensorlab-cuda PROPERTIES CUDA_STANDARD 20)
