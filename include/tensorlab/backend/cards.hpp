@@ -1,7 +1,6 @@
 // Which card each Cuda slot means, and whether the machine has one. None of this needs CUDA.
 #pragma once
 
-#include <glob.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,6 +13,9 @@
 #include "tensorlab/base/device.hpp"
 #include "tensorlab/base/job.hpp"
 #include "tensorlab/base/prebuilt.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <glob.h>
+#endif
 
 namespace tensorlab {
 namespace detail {
@@ -28,24 +30,33 @@ struct SlotTable {
 };
 TENSORLAB_SHARED inline SlotTable slot_table;
 
-inline int card_of_slot(int slot) {
+int card_of_slot(int slot);
+
+/// Nothing unless `bind_cuda_slot` has chosen one.
+std::optional<int> bound_card(int slot);
+
+void mark_slot_in_use(int slot, int card);
+
+/// Looks at the hardware, not the driver, so that it also finds a card whose driver is missing.
+bool machine_has_nvidia_card(const std::string& root = "");
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED int card_of_slot(int slot) {
   const std::scoped_lock lock(slot_table.mutex);
   return slot_table.slots.at(slot).card.value_or(slot);
 }
 
-/// Nothing unless `bind_cuda_slot` has chosen one.
-inline std::optional<int> bound_card(int slot) {
+TENSORLAB_COMPILED std::optional<int> bound_card(int slot) {
   const std::scoped_lock lock(slot_table.mutex);
   return slot_table.slots.at(slot).card;
 }
 
-inline void mark_slot_in_use(int slot, int card) {
+TENSORLAB_COMPILED void mark_slot_in_use(int slot, int card) {
   const std::scoped_lock lock(slot_table.mutex);
   slot_table.slots.at(slot) = {card, true};
 }
 
-/// Looks at the hardware, not the driver, so that it also finds a card whose driver is missing.
-inline bool machine_has_nvidia_card(const std::string& root = "") {
+TENSORLAB_COMPILED bool machine_has_nvidia_card(const std::string& root) {
   const auto matches = [&](const char* pattern) {
     glob_t found{};
     glob((root + pattern).c_str(), 0, nullptr, &found);
@@ -62,6 +73,7 @@ inline bool machine_has_nvidia_card(const std::string& root = "") {
   }
   return false;
 }
+#endif
 
 }  // namespace detail
 

@@ -1,8 +1,6 @@
 // What profilers and summaries get to see: kernels, transfers and named ranges. Unwatched, each costs one test.
 #pragma once
 
-#include <cxxabi.h>
-
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
@@ -13,21 +11,16 @@
 #include <typeinfo>
 
 #include "tensorlab/base/prebuilt.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <cxxabi.h>
+#endif
 
 namespace tensorlab::detail {
 
-[[gnu::cold]] inline std::string demangled(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
-                                                    std::free);
-  return name ? name.get() : type.name();
-}
+std::string demangled(const std::type_info& type);
 
 /// "Conv2d" for tensorlab::nn::Conv2d<float, tensorlab::Cpu>.
-[[gnu::cold]] inline std::string short_name(const std::type_info& type) {
-  std::string name = demangled(type);
-  name = name.substr(0, name.find('<'));
-  return name.substr(name.rfind(':') + 1);
-}
+std::string short_name(const std::type_info& type);
 
 /// Times work on a device that runs behind the host.
 struct DeviceClock {
@@ -82,15 +75,8 @@ TENSORLAB_SHARED inline RangeMarkers range_markers;
 
 class RecorderSlot {
  public:
-  static std::shared_ptr<Recorder> get() {
-    const std::scoped_lock lock(mutex);
-    return recorder;
-  }
-  static void set(std::shared_ptr<Recorder> next) {
-    const std::scoped_lock lock(mutex);
-    watchers += (next ? 1 : 0) - (recorder ? 1 : 0);
-    recorder = std::move(next);
-  }
+  static std::shared_ptr<Recorder> get();
+  static void set(std::shared_ptr<Recorder> next);
 
  private:
   TENSORLAB_SHARED static inline std::mutex mutex;
@@ -100,9 +86,36 @@ class RecorderSlot {
 /// An activity lasts while this lives.
 using ActivityScope = std::shared_ptr<void>;
 
-[[gnu::cold, gnu::noinline]] inline ActivityScope begin_activity(Activity activity) {
+ActivityScope begin_activity(Activity activity);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED std::string demangled(const std::type_info& type) {
+  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
+                                                    std::free);
+  return name ? name.get() : type.name();
+}
+
+[[gnu::cold]] TENSORLAB_COMPILED std::string short_name(const std::type_info& type) {
+  std::string name = demangled(type);
+  name = name.substr(0, name.find('<'));
+  return name.substr(name.rfind(':') + 1);
+}
+
+TENSORLAB_COMPILED std::shared_ptr<Recorder> RecorderSlot::get() {
+  const std::scoped_lock lock(mutex);
+  return recorder;
+}
+
+TENSORLAB_COMPILED void RecorderSlot::set(std::shared_ptr<Recorder> next) {
+  const std::scoped_lock lock(mutex);
+  watchers += (next ? 1 : 0) - (recorder ? 1 : 0);
+  recorder = std::move(next);
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED ActivityScope begin_activity(Activity activity) {
   const std::shared_ptr<Recorder> recorder = RecorderSlot::get();
   return recorder ? recorder->begin(std::move(activity)) : nullptr;
 }
+#endif
 
 }  // namespace tensorlab::detail

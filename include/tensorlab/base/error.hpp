@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab {
 
 /// The base of every exception that tensorlab throws. The message starts with the op's or the file's name.
@@ -41,7 +43,7 @@ struct FileError : Error {
 
 namespace detail {
 
-[[gnu::noinline]] inline void append_text(std::string& text, std::string_view part) { text += part; }
+void append_text(std::string& text, std::string_view part);
 
 template <class Number>
 [[gnu::noinline]] void append_number(std::string& text, const char* format, Number number) {
@@ -77,11 +79,7 @@ class MessagePart {
       : value_(static_cast<const void*>(&part)),
         append_([](std::string& to, const void* value) { append(to, *static_cast<const Part*>(value)); }) {}
 
-  [[gnu::noinline]] static std::string join(std::initializer_list<MessagePart> parts) {
-    std::string text;
-    for (const MessagePart& part : parts) part.append_(text, part.value_);
-    return text;
-  }
+  static std::string join(std::initializer_list<MessagePart> parts);
 
   template <class Kind>
   [[noreturn, gnu::cold, gnu::noinline]] static void raise(std::initializer_list<MessagePart> parts) {
@@ -111,9 +109,21 @@ inline bool is_switched_on(const char* variable) {
 }
 
 /// "1 channel", "3 channels".
-[[gnu::noinline]] inline std::string count_of(long long count, std::string_view noun) {
+std::string count_of(long long count, std::string_view noun);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED void append_text(std::string& text, std::string_view part) { text += part; }
+
+[[gnu::noinline]] TENSORLAB_COMPILED std::string MessagePart::join(std::initializer_list<MessagePart> parts) {
+  std::string text;
+  for (const MessagePart& part : parts) part.append_(text, part.value_);
+  return text;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED std::string count_of(long long count, std::string_view noun) {
   return message(count, ' ', noun, count == 1 ? "" : "s");
 }
+#endif
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -8,6 +8,7 @@
 
 #include "tensorlab/base/attributes.hpp"
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 
@@ -35,18 +36,22 @@ struct Fault {
   }
 
  private:
-  [[noreturn, gnu::cold, gnu::noinline]] void raise() const {
-    std::string filled;
-    std::string_view rest = text;
-    for (const std::int64_t value : values) {
-      const std::size_t at = rest.find("{}");
-      if (at == std::string_view::npos) break;
-      detail::append_text(filled, rest.substr(0, at));
-      detail::append(filled, value);
-      rest.remove_prefix(at + 2);
-    }
-    detail::fail(filled, rest);
-  }
+  [[noreturn]] void raise() const;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void Fault::raise() const {
+  std::string filled;
+  std::string_view rest = text;
+  for (const std::int64_t value : values) {
+    const std::size_t at = rest.find("{}");
+    if (at == std::string_view::npos) break;
+    detail::append_text(filled, rest.substr(0, at));
+    detail::append(filled, value);
+    rest.remove_prefix(at + 2);
+  }
+  detail::fail(filled, rest);
+}
+#endif
 
 }  // namespace tensorlab

@@ -40,12 +40,12 @@ class HostObserver {
 /// A member of an object whose settings a graph would hold fixed. It tells graphs how long that object is there.
 class GraphWatch {
  public:
-  [[gnu::noinline]] GraphWatch() = default;
+  GraphWatch();
   // NOLINTNEXTLINE(bugprone-exception-escape): it allocates one byte, and moving a layer should not throw
   GraphWatch(const GraphWatch& /*other*/) noexcept : GraphWatch() {}
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): the object stays where it is
   GraphWatch& operator=(const GraphWatch& /*other*/) noexcept { return *this; }
-  [[gnu::noinline]] ~GraphWatch() = default;
+  ~GraphWatch();
 
   /// For the object that this is a member of, or for a part of it.
   template <class Settings>
@@ -60,5 +60,11 @@ class GraphWatch {
  private:
   std::shared_ptr<const void> lifetime_ = std::make_shared<char>();
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED GraphWatch::GraphWatch() = default;
+
+[[gnu::noinline]] TENSORLAB_COMPILED GraphWatch::~GraphWatch() = default;
+#endif
 
 }  // namespace tensorlab::detail

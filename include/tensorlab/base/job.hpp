@@ -16,6 +16,9 @@ struct JobPlace {
   const char* stray_variable = nullptr;
 };
 
+TENSORLAB_SHARED const JobPlace& job_place();
+
+#if !defined(TENSORLAB_PREBUILT)
 [[gnu::noinline]] inline JobPlace read_job_place() {
   // Open MPI, MPICH and its kin, and Slurm, whose variables are also there if one of the others runs under it.
   constexpr std::array<std::array<const char*, 4>, 3> launchers{{
@@ -47,9 +50,10 @@ struct JobPlace {
   return alone;
 }
 
-TENSORLAB_SHARED inline const JobPlace& job_place() {
+TENSORLAB_COMPILED const JobPlace& job_place() {
   static const JobPlace place = read_job_place();
   return place;
 }
+#endif
 
 }  // namespace tensorlab::detail

@@ -76,17 +76,7 @@ class LedgerEntry {
   [[nodiscard]] MemoryUse use() const { return holding_.use; }
 
   /// The largest first.
-  [[gnu::cold]] static std::vector<Holding> all_of(const void* allocator) {
-    std::vector<Holding> held;
-    const std::scoped_lock lock(mutex);
-    for (const LedgerEntry* entry = first; entry != nullptr; entry = entry->next_) {
-      if (entry->holding_.allocator != allocator) continue;
-      held.push_back(entry->holding_);
-      for (std::size_t i = held.size() - 1; i > 0 && held[i - 1].bytes < held[i].bytes; --i)
-        std::swap(held[i - 1], held[i]);
-    }
-    return held;
-  }
+  static std::vector<Holding> all_of(const void* allocator);
 
  private:
   TENSORLAB_SHARED static inline std::mutex mutex;
@@ -98,7 +88,27 @@ class LedgerEntry {
 };
 
 /// Indexed by MemoryUse. All that is in use and is none of the others counts as activations.
-inline std::array<std::int64_t, 4> bytes_by_use(const std::vector<Holding>& held, std::int64_t allocated_bytes) {
+std::array<std::int64_t, 4> bytes_by_use(const std::vector<Holding>& held, std::int64_t allocated_bytes);
+
+/// `capacity` is the most that the allocator could hold, with all its blocks packed.
+[[noreturn]] void fail_out_of_memory(const std::string& device, const void* allocator, std::int64_t asked,
+                                     const MemoryStats& stats, std::int64_t capacity);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED std::vector<Holding> LedgerEntry::all_of(const void* allocator) {
+  std::vector<Holding> held;
+  const std::scoped_lock lock(mutex);
+  for (const LedgerEntry* entry = first; entry != nullptr; entry = entry->next_) {
+    if (entry->holding_.allocator != allocator) continue;
+    held.push_back(entry->holding_);
+    for (std::size_t i = held.size() - 1; i > 0 && held[i - 1].bytes < held[i].bytes; --i)
+      std::swap(held[i - 1], held[i]);
+  }
+  return held;
+}
+
+TENSORLAB_COMPILED std::array<std::int64_t, 4> bytes_by_use(const std::vector<Holding>& held,
+                                                            std::int64_t allocated_bytes) {
   std::array<std::int64_t, 4> bytes{allocated_bytes};
   for (const Holding& holding : held) {
     bytes[static_cast<std::size_t>(holding.use)] += holding.bytes;
@@ -127,10 +137,9 @@ inline std::array<std::int64_t, 4> bytes_by_use(const std::vector<Holding>& held
   return sum + largest;
 }
 
-/// `capacity` is the most that the allocator could hold, with all its blocks packed.
-[[noreturn, gnu::cold]] inline void fail_out_of_memory(const std::string& device, const void* allocator,
-                                                       std::int64_t asked, const MemoryStats& stats,
-                                                       std::int64_t capacity) {
+[[gnu::cold]] TENSORLAB_COMPILED void fail_out_of_memory(const std::string& device, const void* allocator,
+                                                         std::int64_t asked, const MemoryStats& stats,
+                                                         std::int64_t capacity) {
   const std::vector<Holding> held = LedgerEntry::all_of(allocator);
   const auto [activations, weights, gradients, optimizer] = bytes_by_use(held, stats.allocated_bytes);
   const auto [use, tensor] = current_request;
@@ -166,5 +175,6 @@ inline std::array<std::int64_t, 4> bytes_by_use(const std::vector<Holding>& held
   error.smaller_batch_may_help = may_help;
   throw OutOfMemory(error);
 }
+#endif
 
 }  // namespace tensorlab::detail

@@ -5,10 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
+
 namespace tensorlab::detail {
 
 /// The first `left_columns` are aligned to the left, and the others to the right. Each line ends in a newline.
-inline std::string text_table(const std::vector<std::vector<std::string>>& rows, std::size_t left_columns) {
+std::string text_table(const std::vector<std::vector<std::string>>& rows, std::size_t left_columns);
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED std::string text_table(const std::vector<std::vector<std::string>>& rows, std::size_t left_columns) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -25,5 +30,6 @@ inline std::string text_table(const std::vector<std::vector<std::string>>& rows,
   }
   return text;
 }
+#endif
 
 }  // namespace tensorlab::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensorlab/base/host_observer.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/backward.hpp"
 #include "tensorlab/core/inspection.hpp"
 #include "tensorlab/core/loss_scale.hpp"
@@ -50,20 +51,10 @@ template <class... Inputs>
   }(std::index_sequence_for<Inputs...>{});
 }
 
-[[gnu::noinline]] inline std::shared_ptr<Node> own_node(Node* made) { return {made, &Node::destroy}; }
+std::shared_ptr<Node> own_node(Node* made);
 
 /// Makes `made` the node of `result`, which then owns it.
-[[gnu::noinline]] inline void link_node(Node* made, TensorData& result,
-                                        std::initializer_list<const TensorData*> inputs) {
-  std::shared_ptr<Node> node = own_node(made);
-  node->inputs = std::vector<std::shared_ptr<Node>>(inputs.size());
-  std::shared_ptr<Node>* next = node->inputs.data();
-  for (const TensorData* input : inputs) {
-    if (input != nullptr) *next = input->node;
-    ++next;
-  }
-  result.node = std::move(node);
-}
+void link_node(Node* made, TensorData& result, std::initializer_list<const TensorData*> inputs);
 
 template <class T, class Device, class Backward, class... Inputs>
 class OpNode final : public TypedNode<T, Device> {
@@ -154,13 +145,31 @@ Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
 }
 
 /// A graph holds fixed where a parameter or a buffer lies, and whether it is frozen.
-[[gnu::cold, gnu::noinline]] inline void note_weights(std::initializer_list<const Handle*> tensors) {
+void note_weights(std::initializer_list<const Handle*> tensors);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED std::shared_ptr<Node> own_node(Node* made) { return {made, &Node::destroy}; }
+
+[[gnu::noinline]] TENSORLAB_COMPILED void link_node(Node* made, TensorData& result,
+                                                    std::initializer_list<const TensorData*> inputs) {
+  std::shared_ptr<Node> node = own_node(made);
+  node->inputs = std::vector<std::shared_ptr<Node>>(inputs.size());
+  std::shared_ptr<Node>* next = node->inputs.data();
+  for (const TensorData* input : inputs) {
+    if (input != nullptr) *next = input->node;
+    ++next;
+  }
+  result.node = std::move(node);
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void note_weights(std::initializer_list<const Handle*> tensors) {
   for (const Handle* tensor : tensors) {
     const Storage* storage = *tensor ? (*tensor)->storage.get() : nullptr;
     if (storage != nullptr && storage->entry && storage->entry->use() == MemoryUse::weights)
       HostObserver::noted->read(*tensor, &(*tensor)->node, sizeof((*tensor)->node));
   }
 }
+#endif
 
 inline namespace TENSORLAB_COMPILER {
 

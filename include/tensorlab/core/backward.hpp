@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensorlab/base/attributes.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/graph.hpp"
 
 namespace tensorlab::detail {
@@ -23,40 +24,13 @@ class BackwardPass {
 
   /// The pass of a recomputation gives `first_own`, the order of its first node. Older nodes belong to the pass around
   /// it, which takes over their gradients.
-  [[gnu::noinline]] explicit BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own = 0)
-      : root(std::move(first)), first_own_(first_own), outer_(std::exchange(current, this)) {
-    if (outer_ == nullptr) return;
-    scale = outer_->scale;
-    returns_gradients = scale && (first_own == 0 || outer_->returns_gradients);
-  }
+  explicit BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own = 0);
   BackwardPass(const BackwardPass&) = delete;
   BackwardPass& operator=(const BackwardPass&) = delete;
-  [[gnu::noinline]] ~BackwardPass() { current = outer_; }
+  ~BackwardPass();
 
   TENSORLAB_ON_DEMAND
-  [[gnu::noinline]] void run(Handle seed, bool retain_graph) {
-    const NoGrad no_grad;
-    const Setting in_backward(watch_state.in_backward, true);
-    adopt(root, std::move(seed));
-    while (!ready_.empty()) {
-      std::pop_heap(ready_.begin(), ready_.end(), earlier);
-      Node* node = ready_.back();
-      ready_.pop_back();
-
-      std::vector<Handle> results(node->inputs.size());
-      Handle gradient = std::move(pending_of(node).sum);
-      pending_.erase(node);
-      if (gradient) {
-        const bool added = results.size() == 1 && node->inputs[0] && is_own(*node->inputs[0]) &&
-                           node->add_to_input(gradient, pending_of(node->inputs[0].get()).sum);
-        if (!added) node->apply(std::move(gradient), results);
-      }
-      if (!retain_graph) node->release();
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        if (node->inputs[i]) send(*node, node->inputs[i], std::move(results[i]));
-      }
-    }
-  }
+  [[gnu::noinline]] void run(Handle seed, bool retain_graph);
 
   std::shared_ptr<Node> root;              ///< Held, since a hook may drop the output.
   std::shared_ptr<const LossScale> scale;  ///< Null unless the gradients are scaled.
@@ -75,68 +49,23 @@ class BackwardPass {
   static bool earlier(const Node* a, const Node* b) { return a->order < b->order; }
 
   TENSORLAB_ON_DEMAND
-  [[gnu::noinline]] Pending& pending_of(Node* node) { return pending_[node]; }
+  [[gnu::noinline]] Pending& pending_of(Node* node);
 
   [[nodiscard]] bool is_own(const Node& node) const { return node.order >= first_own_; }
 
   /// Takes on a gradient for `node`, and whatever lies behind it and is not waiting in this pass already.
   TENSORLAB_ON_DEMAND
-  void adopt(const std::shared_ptr<Node>& node, Handle gradient) {
-    if (!is_own(*node)) return outer_->adopt(node, std::move(gradient));
-    if (!std::exchange(pending_of(node.get()).is_known, true)) count_senders(*adopted_.emplace_back(node));
-    collect(*node, std::move(gradient));
-  }
+  void adopt(const std::shared_ptr<Node>& node, Handle gradient);
 
   TENSORLAB_ON_DEMAND
-  void count_senders(Node& first) {
-    const Node* never_listed = nullptr;
-    bool has_unknown_members = false;
-    for (std::vector<Node*> stack{&first}; !stack.empty();) {
-      const Node* node = stack.back();
-      stack.pop_back();
-      if (node->released) {
-        fail("backward: the graph at ", node->name,
-             " was freed by an earlier backward; pass {.retain_graph = true} there");
-      }
-      const Listing listing = node->listing.load(std::memory_order_relaxed);
-      if (listing == Listing::never_listed) never_listed = node;
-      has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
-      for (const auto& input : node->inputs) {
-        if (!input || !is_own(*input)) continue;
-        Pending& pending = pending_of(input.get());
-        ++pending.senders;
-        if (!std::exchange(pending.is_known, true)) stack.push_back(input.get());
-      }
-    }
-    if (never_listed != nullptr && has_unknown_members) {
-      fail("backward: a parameter ", never_listed->shape,
-           " gets a gradient, but no module lists it, so it would never be trained or saved; add the member that holds "
-           "it to TENSORLAB_MEMBERS or TENSORLAB_EXCLUDED, or call nn::zero_grad on its own module first");
-    }
-  }
+  void count_senders(Node& first);
 
   TENSORLAB_ON_DEMAND
-  void send(const Node& from, const std::shared_ptr<Node>& to, Handle gradient) {
-    if (gradient && gradient->shape != to->shape) {
-      fail<ShapeError>(from.name, ": backward gave a gradient ", gradient->shape, " for an input ", to->shape);
-    }
-    if (is_own(*to)) {
-      --pending_of(to.get()).senders;
-      collect(*to, std::move(gradient));
-    } else if (gradient) {
-      outer_->adopt(to, std::move(gradient));
-    }
-  }
+  void send(const Node& from, const std::shared_ptr<Node>& to, Handle gradient);
 
   /// A queued node may still gain senders by `adopt`. They are newer than it is, and so run before it.
   TENSORLAB_ON_DEMAND
-  void collect(Node& node, Handle gradient) {
-    Pending& target = pending_of(&node);
-    if (gradient) target.sum = target.sum ? node.add(std::move(target.sum), std::move(gradient)) : std::move(gradient);
-    if (target.senders > 0 || std::exchange(target.is_queued, true)) return;
-    ready_.push_back(&node);
-    std::push_heap(ready_.begin(), ready_.end(), earlier);
-  }
+  void collect(Node& node, Handle gradient);
 
   std::uint64_t first_own_;
   BackwardPass* outer_;
@@ -144,5 +73,103 @@ class BackwardPass {
   std::vector<Node*> ready_;
   std::vector<std::shared_ptr<Node>> adopted_;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED BackwardPass::BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own)
+    : root(std::move(first)), first_own_(first_own), outer_(std::exchange(current, this)) {
+  if (outer_ == nullptr) return;
+  scale = outer_->scale;
+  returns_gradients = scale && (first_own == 0 || outer_->returns_gradients);
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED BackwardPass::~BackwardPass() { current = outer_; }
+
+template <class>
+void BackwardPass::run(Handle seed, bool retain_graph) {
+  const NoGrad no_grad;
+  const Setting in_backward(watch_state.in_backward, true);
+  adopt(root, std::move(seed));
+  while (!ready_.empty()) {
+    std::pop_heap(ready_.begin(), ready_.end(), earlier);
+    Node* node = ready_.back();
+    ready_.pop_back();
+
+    std::vector<Handle> results(node->inputs.size());
+    Handle gradient = std::move(pending_of(node).sum);
+    pending_.erase(node);
+    if (gradient) {
+      const bool added = results.size() == 1 && node->inputs[0] && is_own(*node->inputs[0]) &&
+                         node->add_to_input(gradient, pending_of(node->inputs[0].get()).sum);
+      if (!added) node->apply(std::move(gradient), results);
+    }
+    if (!retain_graph) node->release();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (node->inputs[i]) send(*node, node->inputs[i], std::move(results[i]));
+    }
+  }
+}
+
+template <class>
+BackwardPass::Pending& BackwardPass::pending_of(Node* node) {
+  return pending_[node];
+}
+
+template <class>
+void BackwardPass::adopt(const std::shared_ptr<Node>& node, Handle gradient) {
+  if (!is_own(*node)) return outer_->adopt(node, std::move(gradient));
+  if (!std::exchange(pending_of(node.get()).is_known, true)) count_senders(*adopted_.emplace_back(node));
+  collect(*node, std::move(gradient));
+}
+
+template <class>
+void BackwardPass::count_senders(Node& first) {
+  const Node* never_listed = nullptr;
+  bool has_unknown_members = false;
+  for (std::vector<Node*> stack{&first}; !stack.empty();) {
+    const Node* node = stack.back();
+    stack.pop_back();
+    if (node->released) {
+      fail("backward: the graph at ", node->name,
+           " was freed by an earlier backward; pass {.retain_graph = true} there");
+    }
+    const Listing listing = node->listing.load(std::memory_order_relaxed);
+    if (listing == Listing::never_listed) never_listed = node;
+    has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
+    for (const auto& input : node->inputs) {
+      if (!input || !is_own(*input)) continue;
+      Pending& pending = pending_of(input.get());
+      ++pending.senders;
+      if (!std::exchange(pending.is_known, true)) stack.push_back(input.get());
+    }
+  }
+  if (never_listed != nullptr && has_unknown_members) {
+    fail("backward: a parameter ", never_listed->shape,
+         " gets a gradient, but no module lists it, so it would never be trained or saved; add the member that holds "
+         "it to TENSORLAB_MEMBERS or TENSORLAB_EXCLUDED, or call nn::zero_grad on its own module first");
+  }
+}
+
+template <class>
+void BackwardPass::send(const Node& from, const std::shared_ptr<Node>& to, Handle gradient) {
+  if (gradient && gradient->shape != to->shape) {
+    fail<ShapeError>(from.name, ": backward gave a gradient ", gradient->shape, " for an input ", to->shape);
+  }
+  if (is_own(*to)) {
+    --pending_of(to.get()).senders;
+    collect(*to, std::move(gradient));
+  } else if (gradient) {
+    outer_->adopt(to, std::move(gradient));
+  }
+}
+
+template <class>
+void BackwardPass::collect(Node& node, Handle gradient) {
+  Pending& target = pending_of(&node);
+  if (gradient) target.sum = target.sum ? node.add(std::move(target.sum), std::move(gradient)) : std::move(gradient);
+  if (target.senders > 0 || std::exchange(target.is_queued, true)) return;
+  ready_.push_back(&node);
+  std::push_heap(ready_.begin(), ready_.end(), earlier);
+}
+#endif
 
 }  // namespace tensorlab::detail

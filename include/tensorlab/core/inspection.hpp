@@ -61,12 +61,17 @@ TENSORLAB_SHARED inline thread_local ResultObserver* result_observer = nullptr;
 
 TENSORLAB_SHARED inline std::atomic<bool> detects_nan{false};
 
+void inspect_result(const char* op, Inspected result, std::initializer_list<Inspected> inputs);
+
+void inspect_gradients(const char* op, std::initializer_list<Inspected> gradients);
+
+#if !defined(TENSORLAB_PREBUILT)
 inline bool holds_nan(const Inspected& x) {
   return x.tensor != nullptr && x.has_nan != nullptr && x.has_nan(*x.tensor);
 }
 
-[[gnu::cold, gnu::noinline]] inline void inspect_result(const char* op, Inspected result,
-                                                        std::initializer_list<Inspected> inputs) {
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void inspect_result(const char* op, Inspected result,
+                                                                    std::initializer_list<Inspected> inputs) {
   if (result.tensor == nullptr) return;
   if (result_observer != nullptr) result_observer->see(op, *result.tensor, inputs);
   // A view computes nothing, and may be of memory that is yet to be written. Backward has a check of its own.
@@ -85,12 +90,14 @@ inline bool holds_nan(const Inspected& x) {
   fail(op, ": is the first op to produce NaN, in its result ", result.tensor->shape, shapes);
 }
 
-[[gnu::cold, gnu::noinline]] inline void inspect_gradients(const char* op, std::initializer_list<Inspected> gradients) {
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void inspect_gradients(const char* op,
+                                                                       std::initializer_list<Inspected> gradients) {
   for (const Inspected& gradient : gradients) {
     if (detects_nan && holds_nan(gradient))
       fail(op, ": its backward is the first to produce NaN, in the gradient ", gradient.tensor->shape);
   }
 }
+#endif
 
 }  // namespace detail
 

@@ -138,21 +138,7 @@ class [[nodiscard]] Padded {
 
   /// Whatever `values` holds past a row's length, NaN too, is replaced by zeros, in a copy unless it is moved in.
   template <class Length, class LengthDevice>
-  Padded(Tensor<T, Device> values, const Tensor<Length, LengthDevice>& lengths) {
-    static_assert(is_integer<Length>, "tensorlab: lengths must have an integer dtype");
-    if constexpr (is_integer<Length>) {
-      if constexpr (gate<op::Lengths, Length, Device, Tensor<Length, LengthDevice>>()) {
-        if (lengths.shape() != Shape{checked(values).size(0)}) {
-          detail::fail<ShapeError>("Padded: values ", values.shape(), " need one length a row, not ", lengths.shape());
-        }
-        const auto given = detail::packed(lengths);
-        lengths_ = detail::allocate<std::int32_t, Device>(lengths.shape());
-        launch<op::Lengths, Length, Device>(
-            given.numel(), detail::CheckedLengths<Length>{lengths_.data(), given.data(), values.size(1)});
-        values_ = detail::masked(std::move(values), lengths_);
-      }
-    }
-  }
+  Padded(Tensor<T, Device> values, const Tensor<Length, LengthDevice>& lengths);
 
   Padded(detail::AlreadyMasked /*promise*/, Tensor<T, Device> values, detail::Lengths<Device> lengths)
       : values_(std::move(values)), lengths_(std::move(lengths)) {}
@@ -265,6 +251,24 @@ class [[nodiscard]] Padded {
   Tensor<T, Device> values_;
   Tensor<std::int32_t, Device> lengths_;
 };
+
+template <class T, class Device>
+template <class Length, class LengthDevice>
+Padded<T, Device>::Padded(Tensor<T, Device> values, const Tensor<Length, LengthDevice>& lengths) {
+  static_assert(is_integer<Length>, "tensorlab: lengths must have an integer dtype");
+  if constexpr (is_integer<Length>) {
+    if constexpr (gate<op::Lengths, Length, Device, Tensor<Length, LengthDevice>>()) {
+      if (lengths.shape() != Shape{checked(values).size(0)}) {
+        detail::fail<ShapeError>("Padded: values ", values.shape(), " need one length a row, not ", lengths.shape());
+      }
+      const auto given = detail::packed(lengths);
+      lengths_ = detail::allocate<std::int32_t, Device>(lengths.shape());
+      launch<op::Lengths, Length, Device>(
+          given.numel(), detail::CheckedLengths<Length>{lengths_.data(), given.data(), values.size(1)});
+      values_ = detail::masked(std::move(values), lengths_);
+    }
+  }
+}
 
 template <class T, class Device>
 Padded(const Tensor<T, Device>&) -> Padded<T, Device>;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/tensor_class.hpp"
 
 namespace tensorlab {
@@ -18,11 +19,7 @@ class Recipe {
   virtual ~Recipe() = default;
 
   /// Computes nothing while the result is still held elsewhere.
-  std::shared_ptr<Storage> storage() {
-    std::shared_ptr<Storage> held = made_.lock();
-    if (!held) made_ = held = make()->storage;
-    return held;
-  }
+  std::shared_ptr<Storage> storage();
 
  private:
   [[nodiscard]] virtual Handle make() const = 0;
@@ -36,29 +33,42 @@ class SavedVersion {
   SavedVersion() = default;
   /// `kept` is an alias that nobody else has. It loses its storage if a recipe can make that again, unless it
   /// has left the graph: its user then expects no tie to what it was made from.
-  [[gnu::noinline]] SavedVersion(const char* op, const Handle& kept, bool is_in_graph) : op_(op) {
-    if (!kept) return;
-    version_ = kept->storage->version;
-    if (version_ == 0 && is_in_graph) recipe_ = kept->storage->recipe.lock();
-    if (recipe_) kept->storage = nullptr;
-  }
+  SavedVersion(const char* op, const Handle& kept, bool is_in_graph);
   [[gnu::noinline]] SavedVersion(const SavedVersion&) = default;
   [[gnu::noinline]] SavedVersion& operator=(const SavedVersion&) = default;
   [[gnu::noinline]] ~SavedVersion() = default;
 
-  [[gnu::noinline]] void restore(const Handle& kept) const {
-    if (!kept) return;
-    if (!kept->storage) kept->storage = recipe_->storage();
-    if (kept->storage->version != version_) {
-      fail(op_, ": backward needs a tensor ", kept->shape, " that was changed in place since forward");
-    }
-  }
+  void restore(const Handle& kept) const;
 
  private:
   const char* op_ = "";
   std::shared_ptr<Recipe> recipe_;
   std::uint64_t version_ = 0;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED std::shared_ptr<Storage> Recipe::storage() {
+  std::shared_ptr<Storage> held = made_.lock();
+  if (!held) made_ = held = make()->storage;
+  return held;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED SavedVersion::SavedVersion(const char* op, const Handle& kept, bool is_in_graph)
+    : op_(op) {
+  if (!kept) return;
+  version_ = kept->storage->version;
+  if (version_ == 0 && is_in_graph) recipe_ = kept->storage->recipe.lock();
+  if (recipe_) kept->storage = nullptr;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void SavedVersion::restore(const Handle& kept) const {
+  if (!kept) return;
+  if (!kept->storage) kept->storage = recipe_->storage();
+  if (kept->storage->version != version_) {
+    fail(op_, ": backward needs a tensor ", kept->shape, " that was changed in place since forward");
+  }
+}
+#endif
 
 }  // namespace detail
 

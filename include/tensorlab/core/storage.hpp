@@ -28,11 +28,7 @@ struct Storage {
   explicit Storage(Memory block) : memory(std::move(block)) {}
 
   /// Puts it into the ledger, as a tensor of that shape and dtype.
-  [[gnu::noinline]] void list_as(MemoryUse use, const Shape& shape, std::string_view dtype) {
-    const MemoryDeleter& block = memory.get_deleter();
-    entry =
-        std::make_unique<LedgerEntry>(Holding{block.owner, static_cast<std::int64_t>(block.bytes), shape, dtype, use});
-  }
+  void list_as(MemoryUse use, const Shape& shape, std::string_view dtype);
 
   Memory memory;
   std::unique_ptr<LedgerEntry> entry;
@@ -63,9 +59,7 @@ class Handle : public std::shared_ptr<TensorData> {
  public:
   Handle() = default;
   Handle(std::nullptr_t) {}
-  [[gnu::noinline]] Handle(std::shared_ptr<Storage> storage, std::int64_t offset, const Shape& shape,
-                           const Shape& strides)
-      : shared_ptr(std::make_shared<TensorData>(TensorData{std::move(storage), offset, shape, strides, nullptr})) {}
+  Handle(std::shared_ptr<Storage> storage, std::int64_t offset, const Shape& shape, const Shape& strides);
   [[gnu::noinline]] Handle(const Handle&) = default;
   [[gnu::noinline]] Handle(Handle&&) noexcept = default;
   [[gnu::noinline]] Handle& operator=(const Handle&) = default;
@@ -73,22 +67,12 @@ class Handle : public std::shared_ptr<TensorData> {
   [[gnu::noinline]] ~Handle() = default;
 
   /// Other sizes and strides over the same storage, outside the graph.
-  [[nodiscard, gnu::noinline]] Handle alias(const Shape& shape, const Shape& strides, std::int64_t skip) const {
-    return {get()->storage, get()->offset + skip, shape, strides};
-  }
+  [[nodiscard]] Handle alias(const Shape& shape, const Shape& strides, std::int64_t skip) const;
 };
 
 /// It is no template, which keeps it out of every op's code.
-[[gnu::noinline]] inline Handle new_tensor(Memory (*allocate)(int slot, std::size_t bytes), int slot,
-                                           const Shape& shape, const Shape& strides, std::string_view dtype,
-                                           std::int64_t element_bytes) {
-  const Holding wanted{nullptr, shape.numel() * element_bytes, shape, dtype, current_request.use};
-  const Requesting requesting(wanted.use, &wanted);
-  auto storage = std::make_shared<Storage>(allocate(slot, wanted.bytes));
-  if (wanted.use != MemoryUse::activations || wanted.bytes >= LedgerEntry::smallest_listed)
-    storage->list_as(wanted.use, shape, dtype);
-  return {std::move(storage), 0, shape, strides};
-}
+Handle new_tensor(Memory (*allocate)(int slot, std::size_t bytes), int slot, const Shape& shape, const Shape& strides,
+                  std::string_view dtype, std::int64_t element_bytes);
 
 /// Stands in for an allocator on Meta devices: it counts bytes and hands out none.
 class MetaAllocator {
@@ -111,5 +95,33 @@ class MetaAllocator {
 
 template <class Device>
 TENSORLAB_SHARED inline MetaAllocator meta_allocator;
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED void Storage::list_as(MemoryUse use, const Shape& shape, std::string_view dtype) {
+  const MemoryDeleter& block = memory.get_deleter();
+  entry =
+      std::make_unique<LedgerEntry>(Holding{block.owner, static_cast<std::int64_t>(block.bytes), shape, dtype, use});
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED Handle::Handle(std::shared_ptr<Storage> storage, std::int64_t offset,
+                                                    const Shape& shape, const Shape& strides)
+    : shared_ptr(std::make_shared<TensorData>(TensorData{std::move(storage), offset, shape, strides, nullptr})) {}
+
+[[gnu::noinline]] TENSORLAB_COMPILED Handle Handle::alias(const Shape& shape, const Shape& strides,
+                                                          std::int64_t skip) const {
+  return {get()->storage, get()->offset + skip, shape, strides};
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED Handle new_tensor(Memory (*allocate)(int slot, std::size_t bytes), int slot,
+                                                       const Shape& shape, const Shape& strides, std::string_view dtype,
+                                                       std::int64_t element_bytes) {
+  const Holding wanted{nullptr, shape.numel() * element_bytes, shape, dtype, current_request.use};
+  const Requesting requesting(wanted.use, &wanted);
+  auto storage = std::make_shared<Storage>(allocate(slot, wanted.bytes));
+  if (wanted.use != MemoryUse::activations || wanted.bytes >= LedgerEntry::smallest_listed)
+    storage->list_as(wanted.use, shape, dtype);
+  return {std::move(storage), 0, shape, strides};
+}
+#endif
 
 }  // namespace tensorlab::detail

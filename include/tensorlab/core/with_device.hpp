@@ -1,15 +1,19 @@
 // From a device's name at run time to a typed call.
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
-#include "tensorlab/backend/card_problems.hpp"
 #include "tensorlab/backend/cards.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/allocate.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <charconv>
+
+#include "tensorlab/backend/card_problems.hpp"
+#endif
 
 namespace tensorlab {
 namespace detail {
@@ -19,7 +23,12 @@ struct DeviceRequest {
   std::optional<int> card;
 };
 
-inline DeviceRequest parse_device(std::string_view name) {
+DeviceRequest parse_device(std::string_view name);
+
+[[noreturn]] void fail_without_cuda(std::string_view name);
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED DeviceRequest parse_device(std::string_view name) {
   if (name == "cpu" || name == "cuda") return {.cuda = name == "cuda", .card = {}};
   if (constexpr std::string_view prefix = "cuda:"; name.starts_with(prefix)) {
     int card = 0;
@@ -29,6 +38,11 @@ inline DeviceRequest parse_device(std::string_view name) {
   }
   fail<DeviceError>("with_device: '", name, "' is not a device; use auto, cpu, cuda or cuda:N");
 }
+
+TENSORLAB_COMPILED void fail_without_cuda(std::string_view name) {
+  fail<DeviceError>(name, ": ", card_problem::built_without_cuda(name == "auto"));
+}
+#endif
 
 inline namespace TENSORLAB_COMPILER {
 
@@ -62,7 +76,7 @@ Result call_on_match(std::string_view name, const DeviceRequest& request, F& f) 
   if (!request.cuda || has_cuda) {
     fail<DeviceError>("with_device: '", name, "' means ", request.cuda ? "Cuda" : "Cpu", ", which this call excludes");
   }
-  fail<DeviceError>(name, ": ", card_problem::built_without_cuda(name == "auto"));
+  fail_without_cuda(name);
 }
 
 }  // namespace TENSORLAB_COMPILER

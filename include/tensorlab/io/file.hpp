@@ -27,10 +27,7 @@ struct SystemFileError : FileError {
   int code;  ///< The errno.
 };
 
-[[noreturn, gnu::cold]] inline void fail_with_errno(const std::filesystem::path& path, const char* verb,
-                                                    int code = errno) {
-  throw SystemFileError(message(path, ": cannot ", verb, ": ", std::generic_category().message(code)), code);
-}
+[[noreturn]] void fail_with_errno(const std::filesystem::path& path, const char* verb, int code = errno);
 
 class Descriptor {
  public:
@@ -58,28 +55,13 @@ class Descriptor {
 class InputFile {
  public:
   // O_NONBLOCK keeps a named pipe without a writer from hanging the open.
-  explicit InputFile(std::filesystem::path path)
-      : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    struct stat status{};
-    if (descriptor() < 0 || ::fstat(descriptor(), &status) != 0) fail_with_errno(path_, "open");
-    if (S_ISDIR(status.st_mode)) fail<FileError>(path_, ": is a folder, not a file");
-    if (!S_ISREG(status.st_mode)) fail<FileError>(path_, ": is a pipe or a device; save its contents to a file first");
-    size_ = status.st_size;
-  }
+  explicit InputFile(std::filesystem::path path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
-  void read_at(std::int64_t offset, void* to, std::int64_t bytes) const {
-    for (std::int64_t done = 0; done < bytes;) {
-      const std::int64_t got = ::pread(descriptor(), static_cast<char*>(to) + done, bytes - done, offset + done);
-      if (got == 0)
-        fail<FileError>(path_, ": ends after ", offset + done, " bytes, but ", offset + bytes, " are needed");
-      if (got < 0 && errno != EINTR) fail_with_errno(path_, "read");
-      if (got > 0) done += got;
-    }
-  }
+  void read_at(std::int64_t offset, void* to, std::int64_t bytes) const;
 
  private:
   std::filesystem::path path_;
@@ -88,14 +70,7 @@ class InputFile {
 };
 
 /// Renames, and makes that last through a power cut.
-[[gnu::noinline]] inline void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno(to, "write");
-  const std::filesystem::path parent = to.has_parent_path() ? to.parent_path() : ".";
-  const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder.get() >= 0 && ::fsync(folder.get()) == 0) return;
-  // Some file systems cannot flush a folder, and a folder that one may only write to cannot be opened.
-  if (errno != EINVAL && errno != ENOTSUP && errno != EACCES) fail_with_errno(to, "flush its folder");
-}
+void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);
 
 /// What writing to a symbolic link does.
 enum class Link : std::uint8_t {
@@ -104,35 +79,12 @@ enum class Link : std::uint8_t {
 };
 
 /// The file that `path` leads to, which need not exist yet.
-[[gnu::cold]] inline std::filesystem::path link_target(std::filesystem::path path) {
-  // The kernel's verdict comes first: it refuses loops, and strangers' links in folders such as /tmp.
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 && errno != ENOENT) fail_with_errno(path, "write");
-  for (std::error_code not_a_link;;) {
-    const std::filesystem::path target = read_symlink(path, not_a_link);
-    if (not_a_link) return path;
-    path = path.parent_path() / target;
-  }
-}
+std::filesystem::path link_target(std::filesystem::path path);
 
 /// Collects bytes beside `path` and takes its place at `commit`. Without that, it leaves nothing behind.
 class AtomicFile {
  public:
-  TENSORLAB_SHARED [[gnu::noinline]] explicit AtomicFile(std::filesystem::path path, Link link = Link::follow)
-      : path_(std::move(path)) {
-    std::error_code ignored;
-    const auto status = std::filesystem::status(path_, ignored);
-    if (exists(status) && !is_regular_file(status)) fail<FileError>(path_, ": cannot write: it is not a regular file");
-    if (link == Link::follow) path_ = link_target(path_);
-    static std::atomic<int> serial{0};
-    while (descriptor_.get() < 0) {
-      partial_ = path_.parent_path() / message(".tensorlab-", ::getpid(), '-', serial++, ".partial");
-      descriptor_ = Descriptor(::open(partial_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-      if (descriptor_.get() < 0 && errno != EEXIST) fail_with_errno(path_, "write");
-    }
-    // No more readable than the file that it replaces, but open to its writer until the end.
-    if (exists(status)) permissions(partial_, status.permissions() | std::filesystem::perms::owner_write, ignored);
-  }
+  TENSORLAB_SHARED explicit AtomicFile(std::filesystem::path path, Link link = Link::follow);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile() {
@@ -144,36 +96,17 @@ class AtomicFile {
   /// Closes it until the next write, for those who fill more files than a process may have open.
   void set_aside() { descriptor_.close(path_); }
 
-  void write_at(std::int64_t offset, const void* from, std::int64_t bytes) {
-    take_up();
-    for (std::int64_t done = 0; done < bytes;) {
-      const std::int64_t put =
-          ::pwrite(descriptor(), static_cast<const char*>(from) + done, bytes - done, offset + done);
-      if (put < 0 && errno != EINTR) fail_with_errno(path_, "write");
-      if (put > 0) done += put;
-    }
-  }
+  void write_at(std::int64_t offset, const void* from, std::int64_t bytes);
 
   void flush() {
     take_up();
     if (::fsync(descriptor()) != 0) fail_with_errno(path_, "write");
   }
 
-  [[gnu::noinline]] void commit() {
-    flush();
-    descriptor_.close(path_);
-    std::error_code ignored;
-    const auto previous = std::filesystem::status(path_, ignored);
-    if (exists(previous)) std::filesystem::permissions(partial_, previous.permissions(), ignored);
-    rename_durably(partial_, path_);
-    partial_.clear();
-  }
+  void commit();
 
  private:
-  void take_up() {
-    if (descriptor() < 0) descriptor_ = Descriptor(::open(partial_.c_str(), O_WRONLY | O_CLOEXEC));
-    if (descriptor() < 0) fail_with_errno(path_, "write");
-  }
+  void take_up();
 
   std::filesystem::path path_;
   std::filesystem::path partial_;
@@ -186,6 +119,91 @@ inline void replace_file(const std::filesystem::path& path, std::string_view byt
   file.write_at(0, bytes.data(), std::ssize(bytes));
   file.commit();
 }
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED void fail_with_errno(const std::filesystem::path& path, const char* verb, int code) {
+  throw SystemFileError(message(path, ": cannot ", verb, ": ", std::generic_category().message(code)), code);
+}
+
+TENSORLAB_COMPILED InputFile::InputFile(std::filesystem::path path)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  if (descriptor() < 0 || ::fstat(descriptor(), &status) != 0) fail_with_errno(path_, "open");
+  if (S_ISDIR(status.st_mode)) fail<FileError>(path_, ": is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) fail<FileError>(path_, ": is a pipe or a device; save its contents to a file first");
+  size_ = status.st_size;
+}
+
+TENSORLAB_COMPILED void InputFile::read_at(std::int64_t offset, void* to, std::int64_t bytes) const {
+  for (std::int64_t done = 0; done < bytes;) {
+    const std::int64_t got = ::pread(descriptor(), static_cast<char*>(to) + done, bytes - done, offset + done);
+    if (got == 0) fail<FileError>(path_, ": ends after ", offset + done, " bytes, but ", offset + bytes, " are needed");
+    if (got < 0 && errno != EINTR) fail_with_errno(path_, "read");
+    if (got > 0) done += got;
+  }
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void rename_durably(const std::filesystem::path& from,
+                                                         const std::filesystem::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail_with_errno(to, "write");
+  const std::filesystem::path parent = to.has_parent_path() ? to.parent_path() : ".";
+  const Descriptor folder(::open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.get() >= 0 && ::fsync(folder.get()) == 0) return;
+  // Some file systems cannot flush a folder, and a folder that one may only write to cannot be opened.
+  if (errno != EINVAL && errno != ENOTSUP && errno != EACCES) fail_with_errno(to, "flush its folder");
+}
+
+[[gnu::cold]] TENSORLAB_COMPILED std::filesystem::path link_target(std::filesystem::path path) {
+  // The kernel's verdict comes first: it refuses loops, and strangers' links in folders such as /tmp.
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 && errno != ENOENT) fail_with_errno(path, "write");
+  for (std::error_code not_a_link;;) {
+    const std::filesystem::path target = read_symlink(path, not_a_link);
+    if (not_a_link) return path;
+    path = path.parent_path() / target;
+  }
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED AtomicFile::AtomicFile(std::filesystem::path path, Link link)
+    : path_(std::move(path)) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(path_, ignored);
+  if (exists(status) && !is_regular_file(status)) fail<FileError>(path_, ": cannot write: it is not a regular file");
+  if (link == Link::follow) path_ = link_target(path_);
+  static std::atomic<int> serial{0};
+  while (descriptor_.get() < 0) {
+    partial_ = path_.parent_path() / message(".tensorlab-", ::getpid(), '-', serial++, ".partial");
+    descriptor_ = Descriptor(::open(partial_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (descriptor_.get() < 0 && errno != EEXIST) fail_with_errno(path_, "write");
+  }
+  // No more readable than the file that it replaces, but open to its writer until the end.
+  if (exists(status)) permissions(partial_, status.permissions() | std::filesystem::perms::owner_write, ignored);
+}
+
+TENSORLAB_COMPILED void AtomicFile::write_at(std::int64_t offset, const void* from, std::int64_t bytes) {
+  take_up();
+  for (std::int64_t done = 0; done < bytes;) {
+    const std::int64_t put = ::pwrite(descriptor(), static_cast<const char*>(from) + done, bytes - done, offset + done);
+    if (put < 0 && errno != EINTR) fail_with_errno(path_, "write");
+    if (put > 0) done += put;
+  }
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void AtomicFile::commit() {
+  flush();
+  descriptor_.close(path_);
+  std::error_code ignored;
+  const auto previous = std::filesystem::status(path_, ignored);
+  if (exists(previous)) std::filesystem::permissions(partial_, previous.permissions(), ignored);
+  rename_durably(partial_, path_);
+  partial_.clear();
+}
+
+TENSORLAB_COMPILED void AtomicFile::take_up() {
+  if (descriptor() < 0) descriptor_ = Descriptor(::open(partial_.c_str(), O_WRONLY | O_CLOEXEC));
+  if (descriptor() < 0) fail_with_errno(path_, "write");
+}
+#endif
 
 }  // namespace detail
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors/key_rules.hpp"
 #include "tensorlab/io/safetensors/writer.hpp"
 #include "tensorlab/nn/module.hpp"
@@ -16,14 +17,7 @@ namespace tensorlab {
 namespace detail::safetensors {
 
 /// "; missing: a, b and 3 more", or nothing for no items.
-[[gnu::cold]] inline std::string listing(std::string_view title, const std::vector<std::string>& items) {
-  constexpr std::size_t shown = 8;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(items.size(), shown); ++i) {
-    text += message(i == 0 ? message("; ", title, ": ") : ", ", items[i]);
-  }
-  return items.size() > shown ? message(text, " and ", items.size() - shown, " more") : text;
-}
+std::string listing(std::string_view title, const std::vector<std::string>& items);
 
 /// One name in a model, for a tensor of any dtype and device. A tied tensor has several.
 struct Target {
@@ -47,8 +41,33 @@ template <class T, class Device>
 }
 
 /// Gives the targets their sources. Throws, with all that does not fit, unless keys, shapes and dtypes do.
-[[gnu::cold]] inline void find_sources(Targets& targets, const io::SafetensorsReader& file,
-                                       const io::LoadOptions& options) {
+void find_sources(Targets& targets, const io::SafetensorsReader& file, const io::LoadOptions& options);
+
+template <class Module>
+Targets match(Module& model, const io::SafetensorsReader& file, const io::LoadOptions& options) {
+  Targets targets;
+  auto add = [&]<class Member>([[maybe_unused]] const std::string& name, [[maybe_unused]] Member& member) {
+    if constexpr (StateTensor<Member>) add_target(targets, name, member);
+  };
+  walk(model, add);
+  find_sources(targets, file, options);
+  return targets;
+}
+
+void read_matched(const io::SafetensorsReader& file, const Targets& targets);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED std::string listing(std::string_view title, const std::vector<std::string>& items) {
+  constexpr std::size_t shown = 8;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(items.size(), shown); ++i) {
+    text += message(i == 0 ? message("; ", title, ": ") : ", ", items[i]);
+  }
+  return items.size() > shown ? message(text, " and ", items.size() - shown, " more") : text;
+}
+
+[[gnu::cold]] TENSORLAB_COMPILED void find_sources(Targets& targets, const io::SafetensorsReader& file,
+                                                   const io::LoadOptions& options) {
   const TextMap offered = offered_keys(file, options);
   for (const std::string& pattern : options.fresh) {
     bool is_matched = false;
@@ -86,23 +105,13 @@ template <class T, class Device>
   }
 }
 
-template <class Module>
-Targets match(Module& model, const io::SafetensorsReader& file, const io::LoadOptions& options) {
-  Targets targets;
-  auto add = [&]<class Member>([[maybe_unused]] const std::string& name, [[maybe_unused]] Member& member) {
-    if constexpr (StateTensor<Member>) add_target(targets, name, member);
-  };
-  walk(model, add);
-  find_sources(targets, file, options);
-  return targets;
-}
-
-inline void read_matched(const io::SafetensorsReader& file, const Targets& targets) {
+TENSORLAB_COMPILED void read_matched(const io::SafetensorsReader& file, const Targets& targets) {
   const NoGrad no_grad;
   for (const Target& target : targets) {
     if (target.source) target.read(file, *target.source, target.tensor);
   }
 }
+#endif
 
 }  // namespace detail::safetensors
 
@@ -138,4 +147,25 @@ template <class Module>
 }
 
 }  // namespace io
+
+// As the lists in prebuilt/instances.hpp.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and keywords
+// clang-format off
+#define TENSORLAB_SAFETENSORS_INSTANCES(Do, T, Device) \
+  Do void io::SafetensorsWriter::add(const std::string&, const Tensor<T, Device>&); \
+  Do void io::SafetensorsReader::read_into(std::string_view, const Tensor<T, Device>&) const; \
+  Do void detail::safetensors::add_target(detail::safetensors::Targets&, const std::string&, const Tensor<T, Device>&);
+// clang-format on
+// NOLINTEND(bugprone-macro-parentheses)
+
+#if defined(TENSORLAB_USES_INSTANCES)
+TENSORLAB_SAFETENSORS_INSTANCES(extern template, std::int64_t, Cpu)
+TENSORLAB_SAFETENSORS_INSTANCES(extern template, float, Cpu)
+TENSORLAB_SAFETENSORS_INSTANCES(extern template, double, Cpu)
+#if defined(TENSORLAB_PREBUILT_CUDA)
+TENSORLAB_SAFETENSORS_INSTANCES(extern template, std::int64_t, Cuda<0>)
+TENSORLAB_SAFETENSORS_INSTANCES(extern template, float, Cuda<0>)
+#endif
+#endif
+
 }  // namespace tensorlab

@@ -8,11 +8,10 @@
 namespace tensorlab {
 namespace detail {
 
-template <class Layer>
-[[gnu::noinline]] void initialise_conv(const char* name, Layer& layer, std::int64_t inputs, std::int64_t outputs,
-                                       const Shape& kernel, bool bias, bool transposed = false) {
-  using P = decltype(layer.weight);
-  const std::int64_t groups = layer.options.groups;
+template <class P, class Device>
+[[gnu::noinline]] void initialise_conv(const char* name, nn::Parameter<P, Device>& weight,
+                                       nn::Parameter<P, Device>* bias, std::int64_t inputs, std::int64_t outputs,
+                                       std::int64_t groups, const Shape& kernel, bool transposed = false) {
   if (groups < 1 || inputs % groups != 0 || outputs % groups != 0) {
     fail<ShapeError>(name, ": ", inputs, " inputs and ", outputs, " outputs do not divide into ", groups, " groups");
   }
@@ -24,8 +23,8 @@ template <class Layer>
   }
   stored.push_back((transposed ? outputs : inputs) / groups);
   const std::int64_t fan_in = stored.product(1, stored.rank());
-  layer.weight = default_initialised(empty<DtypeOf<P>, DeviceOf<P>>(stored).permute(order), fan_in);
-  if (bias) layer.bias = default_initialised(empty<DtypeOf<P>, DeviceOf<P>>({outputs}), fan_in);
+  weight = default_initialised(empty<P, Device>(stored).permute(order), fan_in);
+  if (bias != nullptr) *bias = default_initialised(empty<P, Device>({outputs}), fan_in);
 }
 
 }  // namespace detail
@@ -53,7 +52,8 @@ struct Conv1d {
 
   Conv1d(Integer inputs, Integer outputs, const Conv1dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.causal, given.activation} {
-    detail::initialise_conv("Conv1d", *this, inputs, outputs, {given.kernel}, given.bias);
+    detail::initialise_conv("Conv1d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
+                            {given.kernel});
   }
 
   template <Operand X>
@@ -87,7 +87,8 @@ struct Conv2d {
 
   Conv2d(Integer inputs, Integer outputs, const Conv2dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.activation} {
-    detail::initialise_conv("Conv2d", *this, inputs, outputs, {given.kernel.height, given.kernel.width}, given.bias);
+    detail::initialise_conv("Conv2d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
+                            {given.kernel.height, given.kernel.width});
   }
 
   template <Operand X>

@@ -26,7 +26,8 @@ struct ConvTranspose1d {
 
   ConvTranspose1d(Integer inputs, Integer outputs, const ConvTranspose1dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
-    detail::initialise_conv("ConvTranspose1d", *this, inputs, outputs, {given.kernel}, given.bias, true);
+    detail::initialise_conv("ConvTranspose1d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
+                            {given.kernel}, true);
   }
 
   template <Operand X>
@@ -59,8 +60,8 @@ struct ConvTranspose2d {
 
   ConvTranspose2d(Integer inputs, Integer outputs, const ConvTranspose2dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
-    detail::initialise_conv("ConvTranspose2d", *this, inputs, outputs, {given.kernel.height, given.kernel.width},
-                            given.bias, true);
+    detail::initialise_conv("ConvTranspose2d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
+                            {given.kernel.height, given.kernel.width}, true);
   }
 
   template <Operand X>

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/nn/module/walk.hpp"
 // After it, so that the compiler prints a short chain of includes before a rejection.
 #include "tensorlab/nn/module/erased.hpp"
@@ -42,9 +43,8 @@ namespace detail {
 /// Throws unless the lists of `module` are whole. `for_each_member` need not have a const twin, hence the casts here.
 template <class M>
 [[gnu::noinline]] void check_lists(const M& module) {
-  using Check = ListCheck<std::void_t<M>>;
-  Check check;
-  const typename Check::Visitor add{check};
+  ListCheck check;
+  const ListCheck::Visitor add{check};
   ErasedWalk walker(add);
   walk_members(const_cast<M&>(module), walker);
   check.finish();
@@ -98,19 +98,16 @@ template <Members Wanted = Members::listed, class M, class F>
 /// Numbers tensors in the order in which they first come.
 class TensorNumbers {
  public:
-  [[gnu::noinline]] TensorNumbers() = default;
+  TensorNumbers();
   TensorNumbers(const TensorNumbers&) = delete;
   TensorNumbers& operator=(const TensorNumbers&) = delete;
-  [[gnu::noinline]] ~TensorNumbers() = default;
+  ~TensorNumbers();
 
   /// Whether it is new.
-  [[gnu::noinline]] bool add(const Handle& tensor) { return numbers_.insert({tensor.get(), numbers_.size()}).second; }
+  bool add(const Handle& tensor);
 
   /// -1 for one that was never added.
-  [[nodiscard, gnu::noinline]] std::int64_t find(const Handle& tensor) const {
-    const auto found = numbers_.find(tensor.get());
-    return found == numbers_.end() ? -1 : static_cast<std::int64_t>(found->second);
-  }
+  [[nodiscard]] std::int64_t find(const Handle& tensor) const;
 
  private:
   std::unordered_map<const TensorData*, std::size_t> numbers_;
@@ -156,6 +153,21 @@ struct ParameterCounter {
       count += (*member.tensor)->shape.numel();
   }
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED TensorNumbers::TensorNumbers() = default;
+
+[[gnu::noinline]] TENSORLAB_COMPILED TensorNumbers::~TensorNumbers() = default;
+
+[[gnu::noinline]] TENSORLAB_COMPILED bool TensorNumbers::add(const Handle& tensor) {
+  return numbers_.insert({tensor.get(), numbers_.size()}).second;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED std::int64_t TensorNumbers::find(const Handle& tensor) const {
+  const auto found = numbers_.find(tensor.get());
+  return found == numbers_.end() ? -1 : static_cast<std::int64_t>(found->second);
+}
+#endif
 
 }  // namespace detail
 

@@ -6,18 +6,23 @@
 #include <type_traits>
 #include <utility>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/placement.hpp"
 #include "tensorlab/nn/module/registry.hpp"
 
 namespace tensorlab {
 namespace detail {
 
-[[gnu::noinline]] inline void mark_as_state(TensorData& tensor, std::string_view dtype) {
+void mark_as_state(TensorData& tensor, std::string_view dtype);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED void mark_as_state(TensorData& tensor, std::string_view dtype) {
   tensor.is_state = true;
   Storage& storage = *tensor.storage;
   if (storage.foreign || (storage.entry && storage.entry->use() != MemoryUse::activations)) return;
   storage.list_as(MemoryUse::weights, tensor.shape, dtype);
 }
+#endif
 
 }  // namespace detail
 
@@ -30,10 +35,7 @@ class Buffer : public Tensor<T, Device> {
   /// Undefined, and then left out of the module's list.
   Buffer() { detail::StateRegistry::add(this, &this->handle()); }
   /// Shares the elements of `values`, unless they are not dense.
-  [[gnu::noinline]] Buffer(const Tensor<T, Device>& values) : Buffer() {
-    Tensor<T, Device>::operator=(detail::packed_dense(values).detach());
-    detail::mark_as_state(*this->handle(), dtype_name<T>());
-  }
+  [[gnu::noinline]] Buffer(const Tensor<T, Device>& values);
   Buffer(Buffer&& other) noexcept : Buffer() { *this = std::move(other); }
   Buffer& operator=(Buffer&& other) noexcept {
     Tensor<T, Device>::operator=(static_cast<Tensor<T, Device>&&>(other));
@@ -45,15 +47,18 @@ class Buffer : public Tensor<T, Device> {
   ~Buffer() { detail::StateRegistry::remove(this); }
 };
 
+template <class T, class Device>
+Buffer<T, Device>::Buffer(const Tensor<T, Device>& values) : Buffer() {
+  Tensor<T, Device>::operator=(detail::packed_dense(values).detach());
+  detail::mark_as_state(*this->handle(), dtype_name<T>());
+}
+
 /// A trained weight: a leaf that collects a gradient, unless it is frozen with `requires_grad_(false)`.
 template <class T = float, class Device = Cpu>
 class Parameter : public Buffer<T, Device> {
  public:
   Parameter() = default;
-  Parameter(const Tensor<T, Device>& values) : Buffer<T, Device>(values) {
-    this->requires_grad_();
-    detail::note_place(this->handle());
-  }
+  Parameter(const Tensor<T, Device>& values);
 
   /// Once it has values, it takes new ones in place, so that optimizers and ties keep their hold.
   template <std::same_as<Tensor<T, Device>> Values>
@@ -79,6 +84,12 @@ class Parameter : public Buffer<T, Device> {
     static_cast<Tensor<T, Device>&>(*this) = other;
   }
 };
+
+template <class T, class Device>
+Parameter<T, Device>::Parameter(const Tensor<T, Device>& values) : Buffer<T, Device>(values) {
+  this->requires_grad_();
+  detail::note_place(this->handle());
+}
 
 }  // namespace nn
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/nn/affine.hpp"
 #include "tensorlab/ops/cat.hpp"
 #include "tensorlab/ops/dropout.hpp"
@@ -67,9 +68,78 @@ struct [[nodiscard]] RecurrentResult {
 namespace detail {
 
 /// PyTorch's name for member `k` of the weights at `index`, such as "bias_ih_l0_reverse".
-[[gnu::noinline]] inline std::string recurrent_key(std::size_t k, std::int64_t index, std::int64_t directions) {
-  constexpr std::array names{"weight_ih_l", "weight_hh_l", "bias_ih_l", "bias_hh_l"};
-  return message(names[k], index / directions, index % directions == 1 ? "_reverse" : "");
+std::string recurrent_key(std::size_t k, std::int64_t index, std::int64_t directions);
+
+template <class P, class Device>
+struct RecurrentWeights {
+  nn::Parameter<P, Device> weight_ih;  ///< [gates * hidden, inputs of the layer]
+  nn::Parameter<P, Device> weight_hh;  ///< [gates * hidden, hidden]
+  nn::Parameter<P, Device> bias_ih;
+  nn::Parameter<P, Device> bias_hh;
+};
+
+/// For each layer, of each direction. LstmOptions has the options that all three layers share.
+template <class P, class Device>
+[[gnu::noinline]] std::vector<RecurrentWeights<P, Device>> recurrent_weights(const char* name, std::int64_t inputs,
+                                                                             std::int64_t hidden, std::int64_t gates,
+                                                                             const nn::LstmOptions& options,
+                                                                             bool may_have_bias_hh) {
+  if (hidden < 1 || options.num_layers < 1 || !(options.dropout >= 0 && options.dropout <= 1)) {
+    fail(name, ": hidden and num_layers must be at least 1 and dropout from 0 to 1, not ", hidden, ", ",
+         options.num_layers, " and ", options.dropout);
+  }
+  const auto fresh = [&](const Shape& shape) { return default_initialised(empty<P, Device>(shape), hidden); };
+  const std::int64_t rows = gates * hidden, directions = options.bidirectional ? 2 : 1;
+  std::vector<RecurrentWeights<P, Device>> weights(options.num_layers * directions);
+  for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
+    RecurrentWeights<P, Device>& next = weights[i];
+    next.weight_ih = fresh({rows, i < directions ? inputs : directions * hidden});
+    next.weight_hh = fresh({rows, hidden});
+    if (options.bias) next.bias_ih = fresh({rows});
+    if (options.bias && may_have_bias_hh) next.bias_hh = fresh({rows});
+  }
+  return weights;
+}
+
+template <class P, class Device>
+void check_recurrent(const char* name, const std::vector<RecurrentWeights<P, Device>>& weights, std::int64_t gates,
+                     const Shape& input) {
+  for (const RecurrentWeights<P, Device>& each : weights) {
+    const std::int64_t hidden = weights[0].weight_hh.size(-1);
+    const Shape rows{gates * hidden};
+    if (each.weight_hh.shape() != Shape{rows[0], hidden} || each.weight_ih.size(0) != rows[0] ||
+        (each.bias_hh.defined() && each.bias_hh.shape() != rows)) {
+      fail<ShapeError>(name, ": weight_ih ", each.weight_ih.shape(), ", weight_hh ", each.weight_hh.shape(),
+                       " and their biases do not fit ", hidden, " hidden units");
+    }
+  }
+  if (input.rank() != 3 || input[2] != weights[0].weight_ih.size(1)) {
+    fail<ShapeError>(name, ": input ", input, " is not [batch, time, ", weights[0].weight_ih.size(1), "]");
+  }
+}
+
+/// Runs the layers in turn, from the states `first`. Unless `last` is null, it takes the final state of each layer.
+template <class X>
+X run_layers(const char* name, const CellKernels<DtypeOf<X>>& kind,
+             const std::vector<RecurrentWeights<Precise<DtypeOf<X>>, DeviceOf<X>>>& weights, std::int64_t directions,
+             double dropout_p, X x, const TensorOf<X>& first, TensorOf<X>* last) {
+  using T = DtypeOf<X>;
+  using Device = DeviceOf<X>;
+  const Lengths<Device> lengths = lengths_of(x);
+  for (std::int64_t i = 0; i < std::ssize(weights); i += directions) {
+    if (i > 0) x = dropout(x, dropout_p, true);
+    std::array<RecurrentOperands<T, Device>, 2> operands;
+    for (std::int64_t direction = 0; direction < directions; ++direction) {
+      const auto& each = weights[i + direction];
+      operands[direction] = {values_of(tensorlab::linear(x, in_dtype<T>(each.weight_ih), in_dtype<T>(each.bias_ih))),
+                             in_dtype<T>(each.weight_hh), in_dtype<T>(each.bias_hh)};
+    }
+    auto outputs = recurrent(name, kind, operands, lengths, first.defined() ? first.slice(1, i, i + directions) : first,
+                             last != nullptr);
+    x = rewrap<X>(std::move(outputs.output), lengths);
+    if (last != nullptr) last[i / directions] = std::move(outputs.state);
+  }
+  return x;
 }
 
 /// The weights and the stacking that all three layers share. `Other` is the cell that an option may choose instead.
@@ -78,12 +148,7 @@ class RecurrentLayers {
  public:
   using State = nn::RecurrentState<T, Device>;
 
-  struct Weights {
-    nn::Parameter<Precise<T>, Device> weight_ih;  ///< [gates * hidden, inputs of the layer]
-    nn::Parameter<Precise<T>, Device> weight_hh;  ///< [gates * hidden, hidden]
-    nn::Parameter<Precise<T>, Device> bias_ih;
-    nn::Parameter<Precise<T>, Device> bias_hh;
-  };
+  using Weights = RecurrentWeights<Precise<T>, Device>;
 
   std::vector<Weights> weights;  ///< For each layer, of each direction.
   bool training = true;
@@ -111,26 +176,15 @@ class RecurrentLayers {
 
  protected:
   template <class Options>
-  [[gnu::noinline]] RecurrentLayers(const char* name, std::int64_t inputs, std::int64_t hidden, const Options& options,
-                                    bool uses_other)
-      : name_(name), directions_(options.bidirectional ? 2 : 1), dropout_(options.dropout), uses_other_(uses_other) {
-    if (hidden < 1 || options.num_layers < 1 || !(dropout_ >= 0 && dropout_ <= 1)) {
-      fail(name, ": hidden and num_layers must be at least 1 and dropout from 0 to 1, not ", hidden, ", ",
-           options.num_layers, " and ", dropout_);
-    }
-    const auto fresh = [&](const Shape& shape) {
-      return default_initialised(empty<Precise<T>, Device>(shape), hidden);
-    };
-    const std::int64_t rows = Cell::gates * hidden;
-    weights = std::vector<Weights>(options.num_layers * directions_);
-    for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
-      Weights& next = weights[i];
-      next.weight_ih = fresh({rows, i < directions_ ? inputs : directions_ * hidden});
-      next.weight_hh = fresh({rows, hidden});
-      if (options.bias) next.bias_ih = fresh({rows});
-      if (options.bias && !(uses_other && std::is_same_v<Other, cell::ResetBeforeGru>)) next.bias_hh = fresh({rows});
-    }
-  }
+  RecurrentLayers(const char* name, std::int64_t inputs, std::int64_t hidden, const Options& options, bool uses_other)
+      : weights(recurrent_weights<Precise<T>, Device>(
+            name, inputs, hidden, Cell::gates,
+            {options.num_layers, options.bias, options.dropout, options.bidirectional},
+            !(uses_other && std::is_same_v<Other, cell::ResetBeforeGru>))),
+        name_(name),
+        directions_(options.bidirectional ? 2 : 1),
+        dropout_(options.dropout),
+        uses_other_(uses_other) {}
 
  private:
   using Value = Tensor<T, Device>;
@@ -150,54 +204,24 @@ class RecurrentLayers {
     return stack(parts);
   }
 
-  void check(const Shape& input) const {
-    for (std::int64_t i = 0; i < std::ssize(weights); ++i) {
-      const Weights& each = weights[i];
-      const std::int64_t hidden = weights[0].weight_hh.size(-1);
-      const Shape rows{Cell::gates * hidden};
-      if (each.weight_hh.shape() != Shape{rows[0], hidden} || each.weight_ih.size(0) != rows[0] ||
-          (each.bias_hh.defined() && each.bias_hh.shape() != rows)) {
-        fail<ShapeError>(name_, ": weight_ih ", each.weight_ih.shape(), ", weight_hh ", each.weight_hh.shape(),
-                         " and their biases do not fit ", hidden, " hidden units");
-      }
-    }
-    if (input.rank() != 3 || input[2] != weights[0].weight_ih.size(1)) {
-      fail<ShapeError>(name_, ": input ", input, " is not [batch, time, ", weights[0].weight_ih.size(1), "]");
-    }
-  }
-
   /// Most calls have no state, and then do not compile the code that joins and splits one.
   template <bool HasState, Operand X>
   auto run(const X& input, [[maybe_unused]] const State& state) const {
     using Result = nn::RecurrentResult<Like<X>>;
     if constexpr (gate<op::Recurrent, T, Device, X>()) {
-      check(input.shape());
+      check_recurrent(name_, weights, Cell::gates, input.shape());
       graph_watch_.read(training);
       Value first;
       if constexpr (HasState) first = joined(state, input.shape());
-      const Lengths<Device> lengths = lengths_of(input);
       const CellKernels<T> kind = uses_other_ ? kernels_of<Other, T, Device>() : kernels_of<Cell, T, Device>();
-      Like<X> x = input;
-      [[maybe_unused]] std::conditional_t<HasState, std::vector<Value>, Value> last;
-      for (std::int64_t i = 0; i < std::ssize(weights); i += directions_) {
-        if (i > 0) x = dropout(x, dropout_, training);
-        std::array<RecurrentOperands<T, Device>, 2> operands;
-        for (std::int64_t direction = 0; direction < directions_; ++direction) {
-          const Weights& each = weights[i + direction];
-          operands[direction] = {
-              values_of(tensorlab::linear(x, in_dtype<T>(each.weight_ih), in_dtype<T>(each.bias_ih))),
-              in_dtype<T>(each.weight_hh), in_dtype<T>(each.bias_hh)};
-        }
-        auto outputs = recurrent(name_, kind, operands, lengths,
-                                 first.defined() ? first.slice(1, i, i + directions_) : first, HasState);
-        x = rewrap<X>(std::move(outputs.output), lengths);
-        if constexpr (HasState) last.push_back(std::move(outputs.state));
-      }
+      const double p = training ? dropout_ : 0;
       if constexpr (HasState) {
+        std::vector<Value> last(weights.size() / directions_);
+        auto x = run_layers<Like<X>>(name_, kind, weights, directions_, p, input, first, last.data());
         const Value all = cat(last, 1);
         return Result{std::move(x), {all.select(0, 0), Cell::states == 2 ? all.select(0, 1) : Value()}};
       } else {
-        return Result{std::move(x), {}};
+        return Result{run_layers<Like<X>>(name_, kind, weights, directions_, p, input, first, nullptr), {}};
       }
     } else {
       return Result{};
@@ -210,6 +234,14 @@ class RecurrentLayers {
   bool uses_other_;
   GraphWatch graph_watch_;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED std::string recurrent_key(std::size_t k, std::int64_t index,
+                                                               std::int64_t directions) {
+  constexpr std::array names{"weight_ih_l", "weight_hh_l", "bias_ih_l", "bias_hh_l"};
+  return message(names[k], index / directions, index % directions == 1 ? "_reverse" : "");
+}
+#endif
 
 }  // namespace detail
 

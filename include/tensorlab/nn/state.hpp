@@ -3,12 +3,13 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 #include <type_traits>
 #include <typeindex>
 #include <utility>
+#include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/nn/module.hpp"
 #include "tensorlab/nn/module/settings.hpp"
 
@@ -24,59 +25,33 @@ struct StateEntry {
 
 using StateEntries = std::map<std::string, StateEntry>;
 
-/// Collects the parameters and buffers of a module.
+/// Adds `member` if it is a parameter or a buffer.
 TENSORLAB_ON_DEMAND
-struct TensorCollector {
-  StateEntries& entries;
-  Members wanted;
-
-  void operator()(const MemberInfo& member) const {
-    if (member.tensor != nullptr && (wanted == Members::all || !member.is_excluded()))
-      entries.emplace(member.key, StateEntry{*member.type, member.object, *member.tensor});
-  }
-};
+void add_entry(StateEntries& entries, const MemberInfo& member);
 
 template <Members Wanted = Members::listed, class Module>
 StateEntries tensor_entries(const Module& module) {
   StateEntries entries;
-  walk_erased(module, TensorCollector<std::void_t<Module>>{entries, Wanted});
+  walk_erased(module, [&](const MemberInfo& member) {
+    if (Wanted == Members::all || !member.is_excluded()) add_entry(entries, member);
+  });
   return entries;
 }
 
 TENSORLAB_ON_DEMAND
-void check_same_keys(const char* op, const StateEntries& target, const StateEntries& source) {
-  for (const auto& [key, entry] : target) {
-    const auto found = source.find(key);
-    if (found == source.end()) fail(op, ": the source has no '", key, "'");
-    if (const Shape& given = found->second.tensor->shape; given != entry.tensor->shape) {
-      fail<ShapeError>(op, ": '", key, "' is ", entry.tensor->shape, " in the target, but ", given, " in the source");
-    }
-  }
-  for (const auto& [key, entry] : source) {
-    if (!target.contains(key)) fail(op, ": the target has no '", key, "'");
-  }
-}
+void check_same_keys(const char* op, const StateEntries& target, const StateEntries& source);
 
 /// One tensor cannot take two values.
 TENSORLAB_ON_DEMAND
-void check_ties(const StateEntries& target, const StateEntries& source) {
-  std::map<Handle, std::string> first_names;
-  for (const auto& [key, entry] : target) {
-    const std::string& first = first_names.emplace(entry.tensor, key).first->second;
-    if (source.at(first).tensor != source.at(key).tensor) {
-      fail("copy_state: '", first, "' and '", key, "' are tied in the target, but not in the source");
-    }
-  }
-}
+void check_ties(const StateEntries& target, const StateEntries& source);
 
 /// Copies into those of the target's tensors whose type is Tensor<T, Device>.
 template <class T, class Device, class Source>
-void copy_entries(const StateEntries& target, const Source& source) {
-  std::set<Handle> written;
+void copy_entries(const StateEntries& target, const Source& source, TensorNumbers& written) {
   auto copy = [&]<class Member>(const std::string& key, Member& member) {
     if constexpr (StateTensor<Member>) {
       const StateEntry& entry = target.at(key);
-      if (entry.type != typeid(Tensor<T, Device>) || !written.insert(entry.tensor).second) return;
+      if (entry.type != typeid(Tensor<T, Device>) || !written.add(entry.tensor)) return;
       Tensor<T, Device>(entry.tensor).copy_(cast<T>(to<Device>(member)));
     }
   };
@@ -107,6 +82,38 @@ void copy_settings(Module& target, const Module& source) {
   if (!originals.empty()) fail("clone: the target has no layer '", originals.begin()->first, "'");
 }
 
+#if !defined(TENSORLAB_PREBUILT)
+template <class>
+void add_entry(StateEntries& entries, const MemberInfo& member) {
+  if (member.tensor != nullptr) entries.emplace(member.key, StateEntry{*member.type, member.object, *member.tensor});
+}
+
+template <class>
+void check_same_keys(const char* op, const StateEntries& target, const StateEntries& source) {
+  for (const auto& [key, entry] : target) {
+    const auto found = source.find(key);
+    if (found == source.end()) fail(op, ": the source has no '", key, "'");
+    if (const Shape& given = found->second.tensor->shape; given != entry.tensor->shape) {
+      fail<ShapeError>(op, ": '", key, "' is ", entry.tensor->shape, " in the target, but ", given, " in the source");
+    }
+  }
+  for (const auto& [key, entry] : source) {
+    if (!target.contains(key)) fail(op, ": the target has no '", key, "'");
+  }
+}
+
+template <class>
+void check_ties(const StateEntries& target, const StateEntries& source) {
+  std::map<Handle, std::string> first_names;
+  for (const auto& [key, entry] : target) {
+    const std::string& first = first_names.emplace(entry.tensor, key).first->second;
+    if (source.at(first).tensor != source.at(key).tensor) {
+      fail("copy_state: '", first, "' and '", key, "' are tied in the target, but not in the source");
+    }
+  }
+}
+#endif
+
 }  // namespace detail
 
 namespace nn {
@@ -121,10 +128,10 @@ void copy_state(Target& target, const Source& source) {
   detail::check_ties(targets, sources);
 
   const NoGrad no_grad;
-  std::set<std::type_index> done;
-  for_each_tensor(target, [&]<class Member>(const std::string& /*key*/, const Member& /*tensor*/) {
-    if (!done.insert(typeid(TensorOf<Member>)).second) return;
-    detail::copy_entries<DtypeOf<Member>, DeviceOf<Member>>(targets, source);
+  detail::TensorNumbers written;
+  for_each_tensor(target, [&]<class Member>(const std::string& /*key*/, const Member& tensor) {
+    if (written.find(tensor.handle()) >= 0) return;
+    detail::copy_entries<DtypeOf<Member>, DeviceOf<Member>>(targets, source, written);
   });
 }
 
@@ -139,12 +146,13 @@ template <class Module>
   detail::check_same_keys("clone", detail::tensor_entries<detail::Members::all>(blank), sources);
   detail::copy_settings(blank, module);
 
-  std::map<detail::Handle, detail::Handle> copies;
+  detail::TensorNumbers numbers;
+  std::vector<detail::Handle> copies;
   auto replace = [&]<class Member>(const std::string& key, Member& member) {
     if constexpr (detail::StateTensor<Member>) {
       const TensorOf<Member> original(sources.at(key).tensor);
-      detail::Handle& copy = copies[original.handle()];
-      if (!copy) copy = original.detach().clone().handle();
+      if (numbers.add(original.handle())) copies.push_back(original.detach().clone().handle());
+      const detail::Handle& copy = copies[numbers.find(original.handle())];
       copy->is_state = true;
       static_cast<TensorOf<Member>&>(member) = TensorOf<Member>(copy);
       if constexpr (is_floating<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());

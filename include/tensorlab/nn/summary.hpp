@@ -5,14 +5,17 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/table.hpp"
 #include "tensorlab/nn/module.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <set>
+#endif
 
 namespace tensorlab {
 namespace nn {
@@ -36,44 +39,42 @@ struct Summary {
   [[nodiscard]] bool has_batch(const Shape& shape) const { return shape.rank() > 1 && shape[0] == batch; }
 
   /// Shapes are shown without the batch.
-  [[nodiscard]] std::string string() const {
-    using detail::with_commas, detail::with_prefix;
-    std::vector<std::vector<std::string>> rows{{"layer", "type", "output of each item", "parameters", "FLOPs"}};
-    for (const Layer& layer : layers) {
-      Shape shape = layer.output;
-      if (has_batch(shape)) shape.erase(0);
-      rows.push_back({layer.name, layer.type, shape.string() + (has_batch(layer.output) ? "" : " for all"),
-                      layer.parameters > 0 ? with_commas(layer.parameters) : "",
-                      layer.flops > 0 ? with_prefix(layer.flops, "") : ""});
-      if (rows.back().back().ends_with(' ')) rows.back().back().pop_back();
-    }
-    return detail::message(detail::text_table(rows, 3), with_commas(parameters), " parameters",
-                           trainable_parameters == parameters
-                               ? ""
-                               : detail::message(" (", with_commas(trainable_parameters), " trainable)"),
-                           "; ", with_prefix(flops, "FLOP"), " forward for a batch of ", batch);
-  }
+  [[nodiscard]] std::string string() const;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED std::string Summary::string() const {
+  using detail::with_commas, detail::with_prefix;
+  std::vector<std::vector<std::string>> rows{{"layer", "type", "output of each item", "parameters", "FLOPs"}};
+  for (const Layer& layer : layers) {
+    Shape shape = layer.output;
+    if (has_batch(shape)) shape.erase(0);
+    rows.push_back({layer.name, layer.type, shape.string() + (has_batch(layer.output) ? "" : " for all"),
+                    layer.parameters > 0 ? with_commas(layer.parameters) : "",
+                    layer.flops > 0 ? with_prefix(layer.flops, "") : ""});
+    if (rows.back().back().ends_with(' ')) rows.back().back().pop_back();
+  }
+  return detail::message(
+      detail::text_table(rows, 3), with_commas(parameters), " parameters",
+      trainable_parameters == parameters ? "" : detail::message(" (", with_commas(trainable_parameters), " trainable)"),
+      "; ", with_prefix(flops, "FLOP"), " forward for a batch of ", batch);
+}
+#endif
 
 }  // namespace nn
 
 namespace detail {
 
+/// `show_members` shows the model to a visitor, and `run` calls it.
+TENSORLAB_ON_DEMAND
+nn::Summary summarise(FunctionRef<void(MemberVisitor)> show_members, std::int64_t batch, FunctionRef<void()> run);
+
+#if !defined(TENSORLAB_PREBUILT)
 /// Modules are plain structs, whose calls cannot be seen. So it sees ops, and gives each to the module whose parameters
 /// it reads.
 TENSORLAB_ON_DEMAND
 class SummaryBuilder final : public ResultObserver {
  public:
-  struct Visitor {
-    SummaryBuilder& builder;
-
-    void operator()(const MemberInfo& member) const {
-      if (member.is_excluded()) return;
-      if (member.kind == MemberKind::parameter) builder.add_parameter(member.key, **member.tensor);
-      if (member.kind == MemberKind::layer) builder.add_module(member.key, *member.type);
-    }
-  };
-
   nn::Summary summary;
 
   SummaryBuilder() {
@@ -153,6 +154,21 @@ class SummaryBuilder final : public ResultObserver {
   Setting<ResultObserver*> installed_{result_observer, this};
 };
 
+template <class Void>
+nn::Summary summarise(FunctionRef<void(MemberVisitor)> show_members, std::int64_t batch, FunctionRef<void()> run) {
+  SummaryBuilder<Void> builder;
+  show_members([&](const MemberInfo& member) {
+    if (member.is_excluded()) return;
+    if (member.kind == MemberKind::parameter) builder.add_parameter(member.key, **member.tensor);
+    if (member.kind == MemberKind::layer) builder.add_module(member.key, *member.type);
+  });
+  builder.summary.batch = batch;
+  const NoGrad no_grad;
+  run();
+  return builder.summary;
+}
+#endif
+
 }  // namespace detail
 
 namespace nn {
@@ -161,13 +177,8 @@ namespace nn {
 /// in training mode moves batch norm's statistics.
 template <class Module, Operand First, class... Rest>
 Summary summary(Module& model, const First& first, const Rest&... rest) {
-  using Builder = detail::SummaryBuilder<std::void_t<Module>>;
-  Builder builder;
-  detail::walk_erased(model, typename Builder::Visitor{builder});
-  builder.summary.batch = first.dim() > 0 ? first.size(0) : 0;
-  const NoGrad no_grad;
-  (void)model(first, rest...);
-  return builder.summary;
+  return detail::summarise([&](detail::MemberVisitor visit) { detail::walk_erased(model, visit); },
+                           first.dim() > 0 ? first.size(0) : 0, [&] { (void)model(first, rest...); });
 }
 
 }  // namespace nn

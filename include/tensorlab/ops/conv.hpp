@@ -4,6 +4,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/conv/op.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
@@ -25,19 +26,7 @@ struct Conv2dOptions {
 
 namespace detail {
 
-inline void check_conv_shapes(const char* op, const Shape& input, const Shape& weight, std::int64_t groups) {
-  if (weight.rank() != input.rank() || weight.numel() == 0) {
-    fail<ShapeError>(op, ": weight ", weight, " for input ", input,
-                     " is not [outputs, inputs, kernel sizes], or is empty");
-  }
-  if (groups < 1 || weight[0] % groups != 0) {
-    fail<ShapeError>(op, ": the ", weight[0], " outputs of weight ", weight, " do not divide into ", groups, " groups");
-  }
-  if (input.back() != weight[1] * groups) {
-    fail<ShapeError>(op, ": input ", input, " has ", count_of(input.back(), "channel"), ", but weight ", weight,
-                     groups > 1 ? message(" in ", groups, " groups") : "", " expects ", weight[1] * groups);
-  }
-}
+void check_conv_shapes(const char* op, const Shape& input, const Shape& weight, std::int64_t groups);
 
 /// Memory for a gradient that is `wanted`. No kernel runs for an empty `grad`, so then it holds zeros.
 template <class T, class Device>
@@ -83,6 +72,23 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
   attach_gradient(op, result, backward, x, weight, bias);
   return result;
 }
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void check_conv_shapes(const char* op, const Shape& input, const Shape& weight,
+                                          std::int64_t groups) {
+  if (weight.rank() != input.rank() || weight.numel() == 0) {
+    fail<ShapeError>(op, ": weight ", weight, " for input ", input,
+                     " is not [outputs, inputs, kernel sizes], or is empty");
+  }
+  if (groups < 1 || weight[0] % groups != 0) {
+    fail<ShapeError>(op, ": the ", weight[0], " outputs of weight ", weight, " do not divide into ", groups, " groups");
+  }
+  if (input.back() != weight[1] * groups) {
+    fail<ShapeError>(op, ": input ", input, " has ", count_of(input.back(), "channel"), ", but weight ", weight,
+                     groups > 1 ? message(" in ", groups, " groups") : "", " expects ", weight[1] * groups);
+  }
+}
+#endif
 
 }  // namespace detail
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/operand.hpp"
 #include "tensorlab/ops/random/op.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
@@ -39,13 +40,7 @@ Tensor<T, Device> draw_into(const Tensor<T, Device>& out, const Distribution& di
 }  // namespace detail
 
 /// Seeds every device, those not in use yet included; it opens none. A program starts with seed 0.
-inline void manual_seed(std::uint64_t seed) {
-  auto& generators = detail::Generators::instance();
-  const std::scoped_lock lock(generators.mutex);
-  generators.seed = seed;
-  generators.cpu = {.seed = seed};
-  for (const auto& reseed : generators.reseed_others) reseed({.seed = seed});
-}
+void manual_seed(std::uint64_t seed);
 
 /// On Cuda it waits for the device.
 template <class Device = Cpu>
@@ -107,5 +102,15 @@ Tensor<T, Device> randint(Integer low, Integer high, const Shape& shape) {
   }
   return {};
 }
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void manual_seed(std::uint64_t seed) {
+  auto& generators = detail::Generators::instance();
+  const std::scoped_lock lock(generators.mutex);
+  generators.seed = seed;
+  generators.cpu = {.seed = seed};
+  for (const auto& reseed : generators.reseed_others) reseed({.seed = seed});
+}
+#endif
 
 }  // namespace tensorlab

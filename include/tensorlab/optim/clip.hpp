@@ -47,7 +47,7 @@ class TypedClipGroup final : public TypedGroup<ClipGroup, T, Device> {
     ++grad.handle()->storage->version;
   }
 
-  void report_norm_to(const Tensor<double, Device>& norm) { norm_ = norm.data(); }
+  void report_norm_to(double* norm) { norm_ = norm; }
 
   void clip_norm(double max_norm) override {
     launch<op::ClipGradNorm, T, Device>(this->table(), this->squares(), max_norm, norm_);
@@ -64,6 +64,14 @@ class TypedClipGroup final : public TypedGroup<ClipGroup, T, Device> {
   std::vector<ParameterEntry<T>> entries_;
   double* norm_ = nullptr;
 };
+
+/// Puts a parameter's gradient into the group of its dtype and device. That group writes the norm to `norm`, if given.
+template <class T, class Device>
+void add_clipped(Groups<ClipGroup>& groups, const Tensor<T, Device>& parameter, double* norm) {
+  auto& group = find_or_add_group<TypedClipGroup<T, Device>>(groups);
+  group.add(parameter.grad());
+  group.report_norm_to(norm);
+}
 
 }  // namespace detail
 
@@ -92,12 +100,8 @@ GradientNorm<detail::NormDevice<Device, Module>> clip_grad_norm_(const Module& m
     constexpr bool device_known = on_target || !std::is_void_v<Device>;
     static_assert(device_known, "tensorlab: name the device for the norm, as in clip_grad_norm_<Cuda<0>>(model, 1.0)");
     if constexpr (gate<op::ClipGradNorm, DtypeOf<P>, DeviceOf<P>>()) {
-      auto& group = detail::find_or_add_group<detail::TypedClipGroup<DtypeOf<P>, DeviceOf<P>>>(groups);
-      group.add(parameter.grad());
-      if constexpr (on_target) {
-        group.report_norm_to(norm);
-        reported = true;
-      }
+      detail::add_clipped(groups, parameter, on_target ? norm.data() : nullptr);
+      reported = reported || on_target;
     }
   });
   if (!reported) detail::fail("clip_grad_norm_: the model has no parameters on ", Target::name());
@@ -113,7 +117,7 @@ void clip_grad_value_(const Module& model, Real clip_value) {
   detail::Groups<detail::ClipGroup> groups;
   nn::for_each_parameter(model, [&]<class P>(const std::string& /*key*/, const P& parameter) {
     if constexpr (gate<op::ClipGradValue, DtypeOf<P>, DeviceOf<P>>()) {
-      detail::find_or_add_group<detail::TypedClipGroup<DtypeOf<P>, DeviceOf<P>>>(groups).add(parameter.grad());
+      detail::add_clipped(groups, parameter, nullptr);
     }
   });
   for (const auto& group : groups) group->clip_value(clip_value);

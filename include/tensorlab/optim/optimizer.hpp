@@ -1,8 +1,6 @@
 // What all optimizers have in common.
 #pragma once
 
-#include <fnmatch.h>
-
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -13,8 +11,12 @@
 #include <type_traits>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/optim/scaled_loss.hpp"
 #include "tensorlab/optim/states.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <fnmatch.h>
+#endif
 
 namespace tensorlab::detail {
 struct Delegation;
@@ -47,17 +49,11 @@ inline constexpr double no_clipping = std::numeric_limits<double>::infinity();
 /// On Cuda a step is four launches however many parameters there are, never waits, and can be captured as a graph.
 class Optimizer {
  public:
-  void zero_grad() {
-    for (const auto& group : groups_) group->zero_grad();
-  }
+  void zero_grad();
 
   /// Changes nothing, and is counted in `skipped_steps`, if the gradients' norm is not finite or a kernel has reported
   /// a fault that was not thrown yet.
-  void step() {
-    detail::measure_together(groups_, true);
-    for (const auto& group : groups_) group->update();
-    if (fetch_delegated_) fetch_delegated_();
-  }
+  void step();
 
   /// `loss` times the current loss scale: scale_loss(loss).backward(). That backward pass divides the scale out again
   /// as it reaches each parameter, so `grad()`, clipping and other optimizers see the gradient of `loss` itself.
@@ -79,11 +75,7 @@ class Optimizer {
   /// Internal: whether `loss_scale` was not given, and the trainer has not started one.
   [[nodiscard]] bool may_start_loss_scale() const { return !settings_.loss_scale; }
   /// Internal: starts at PyTorch's first scale, if it may.
-  void start_loss_scale() {
-    if (!may_start_loss_scale()) return;
-    settings_.loss_scale = 65536;
-    for (const auto& group : groups_) group->start_loss_scale(*settings_.loss_scale);
-  }
+  void start_loss_scale();
 
   /// Whether `distributed::shard_optimizer` has divided its state among the ranks.
   [[nodiscard]] bool is_sharded() const { return static_cast<bool>(fetch_delegated_); }
@@ -91,14 +83,10 @@ class Optimizer {
   [[nodiscard]] double lr() const { return lr_; }
 
   /// Also holds for the replays of a step that was captured before. A step that calls it cannot be captured.
-  void set_lr(double lr) {
-    require_amount("lr", lr);
-    lr_ = lr;
-    for (const auto& group : groups_) group->set_lr(lr);
-  }
+  void set_lr(double lr);
 
   /// On Cuda it waits for the device.
-  [[nodiscard]] std::int64_t skipped_steps() const { return groups_.front()->skipped_steps(); }
+  [[nodiscard]] std::int64_t skipped_steps() const;
 
   /// The optimizer's own tensors as a module, for `nn::for_each_tensor`, `io::save` and `io::load`: "skipped_steps";
   /// "KEY.step" and PyTorch's arrays, such as "KEY.exp_avg", for each parameter that is or was trained; and with loss
@@ -114,29 +102,20 @@ class Optimizer {
   [[gnu::noinline]] Optimizer(const char* name, const Rule& rule, const Module& model, const Options& options,
                               const ParameterGroups& groups, bool decoupled_decay = false)
       : settings_{name, rule.state_names(), options.max_grad_norm, options.loss_scale, decoupled_decay} {
-    set_lr(options.lr);
-    require(options.max_grad_norm > 0, "max_grad_norm", options.max_grad_norm, "above 0");
-    const double scale = options.loss_scale.value_or(0);
-    require(scale == 0 || (scale >= 1 && std::isfinite(scale)), "loss_scale", scale, "0, or finite and at least 1");
-    require_amount("weight_decay", options.weight_decay);
+    start(options.lr, options.weight_decay);
     const detail::Requesting requesting(detail::MemoryUse::optimizer);
     std::vector<std::string> keys;
     nn::for_each_parameter(model, [&, this]<class P>(const std::string& key, const P& parameter) {
       if constexpr (gate<Rule, DtypeOf<P>, DeviceOf<P>>()) {
-        keys.push_back(key);
-        const ParameterGroup* const own = group_of(key, groups);
+        const ParameterGroup* const own = group_of(key, groups, keys);
         const double decay = own != nullptr ? own->weight_decay.value_or(options.weight_decay) : options.weight_decay;
-        detail::find_or_add_group<detail::TypedSteppedGroup<DtypeOf<P>, DeviceOf<P>>>(groups_, rule, settings_, lr_)
-            .add(parameter, own != nullptr ? own->lr_scale : 1, decay);
+        detail::add_stepped(groups_, rule, settings_, lr_, parameter, own != nullptr ? own->lr_scale : 1, decay);
       }
     });
-    if (groups_.empty()) detail::fail(name, ": the model has no parameters; are they in its TENSORLAB_MEMBERS?");
     check_groups(groups, keys);
   }
 
-  [[gnu::noinline]] void require(bool holds, const char* option, double value, const char* range) const {
-    if (!holds) detail::fail(settings_.name, ": ", option, " must be ", range, ", not ", value);
-  }
+  void require(bool holds, const char* option, double value, const char* range) const;
   void require_amount(const char* option, double value) const {
     require(value >= 0 && std::isfinite(value), option, value, "finite and at least 0");
   }
@@ -147,33 +126,86 @@ class Optimizer {
  private:
   friend struct detail::Delegation;
 
-  /// Null if there is none.
-  [[gnu::cold]] static const ParameterGroup* group_of(const std::string& key, const ParameterGroups& groups) {
-    for (const ParameterGroup& group : groups) {
-      for (const std::string& pattern : group.keys) {
-        if (fnmatch(pattern.c_str(), key.c_str(), 0) == 0) return &group;
-      }
-    }
-    return nullptr;
-  }
+  /// Checks the options that all optimizers share.
+  void start(double lr, double weight_decay);
 
-  [[gnu::cold]] void check_groups(const ParameterGroups& groups, const std::vector<std::string>& keys) const {
-    for (const ParameterGroup& group : groups) {
-      require_amount("a group's lr_scale", group.lr_scale);
-      require_amount("a group's weight_decay", group.weight_decay.value_or(0));
-      for (const std::string& pattern : group.keys) {
-        bool is_matched = false;
-        for (const std::string& key : keys) is_matched = is_matched || fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
-        if (!is_matched) detail::fail(settings_.name, ": no parameter has a key like '", pattern, "'");
-      }
-    }
-  }
+  /// Null if there is none. Adds `key` to `keys`.
+  static const ParameterGroup* group_of(const std::string& key, const ParameterGroups& groups,
+                                        std::vector<std::string>& keys);
+
+  void check_groups(const ParameterGroups& groups, const std::vector<std::string>& keys) const;
 
   detail::StepSettings settings_;
   double lr_ = 0;
   detail::Groups<detail::SteppedGroup> groups_;
   std::function<void()> fetch_delegated_;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void Optimizer::zero_grad() {
+  for (const auto& group : groups_) group->zero_grad();
+}
+
+TENSORLAB_COMPILED void Optimizer::step() {
+  detail::measure_together(groups_, true);
+  for (const auto& group : groups_) group->update();
+  if (fetch_delegated_) fetch_delegated_();
+}
+
+TENSORLAB_COMPILED void Optimizer::start_loss_scale() {
+  if (!may_start_loss_scale()) return;
+  settings_.loss_scale = 65536;
+  for (const auto& group : groups_) group->start_loss_scale(*settings_.loss_scale);
+}
+
+TENSORLAB_COMPILED void Optimizer::set_lr(double lr) {
+  require_amount("lr", lr);
+  lr_ = lr;
+  for (const auto& group : groups_) group->set_lr(lr);
+}
+
+TENSORLAB_COMPILED std::int64_t Optimizer::skipped_steps() const { return groups_.front()->skipped_steps(); }
+
+[[gnu::noinline]] TENSORLAB_COMPILED void Optimizer::require(bool holds, const char* option, double value,
+                                                             const char* range) const {
+  if (!holds) detail::fail(settings_.name, ": ", option, " must be ", range, ", not ", value);
+}
+
+TENSORLAB_COMPILED void Optimizer::start(double lr, double weight_decay) {
+  set_lr(lr);
+  require(settings_.max_grad_norm > 0, "max_grad_norm", settings_.max_grad_norm, "above 0");
+  const double scale = settings_.loss_scale.value_or(0);
+  require(scale == 0 || (scale >= 1 && std::isfinite(scale)), "loss_scale", scale, "0, or finite and at least 1");
+  require_amount("weight_decay", weight_decay);
+}
+
+[[gnu::cold]] TENSORLAB_COMPILED const ParameterGroup* Optimizer::group_of(const std::string& key,
+                                                                           const ParameterGroups& groups,
+                                                                           std::vector<std::string>& keys) {
+  keys.push_back(key);
+  for (const ParameterGroup& group : groups) {
+    for (const std::string& pattern : group.keys) {
+      if (fnmatch(pattern.c_str(), key.c_str(), 0) == 0) return &group;
+    }
+  }
+  return nullptr;
+}
+
+[[gnu::cold]] TENSORLAB_COMPILED void Optimizer::check_groups(const ParameterGroups& groups,
+                                                              const std::vector<std::string>& keys) const {
+  if (groups_.empty())
+    detail::fail(settings_.name, ": the model has no parameters; are they in its TENSORLAB_MEMBERS?");
+  for (const ParameterGroup& group : groups) {
+    require_amount("a group's lr_scale", group.lr_scale);
+    require_amount("a group's weight_decay", group.weight_decay.value_or(0));
+    for (const std::string& pattern : group.keys) {
+      bool is_matched = false;
+      for (const std::string& key : keys) is_matched = is_matched || fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
+      if (!is_matched) detail::fail(settings_.name, ": no parameter has a key like '", pattern, "'");
+    }
+  }
+}
+#endif
 
 }  // namespace tensorlab::optim
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/function_ref.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/elementwise.hpp"
 
 namespace tensorlab::detail {
@@ -13,8 +15,37 @@ namespace tensorlab::detail {
 inline constexpr const char* scale_loss_name = "scale_loss";
 
 /// Calls `visit(node)` for `root` and, where that returns true, for the node's inputs. Only a leaf can come twice.
-template <class Visit>
-void walk_graph(const Node* root, const Visit& visit) {
+TENSORLAB_ON_DEMAND
+void walk_graph(const Node* root, FunctionRef<bool(const Node&)> visit);
+
+/// Whether any gradient on the way back from `loss` is a half.
+template <class T, class Device>
+bool passes_through_half(const Tensor<T, Device>& loss) {
+  bool found = false;
+  walk_graph(loss.handle()->node.get(), [&](const Node& node) { return !(found = found || node.is_half()); });
+  return found;
+}
+
+/// Leaves divide all that they get by one scale, so every way to them must have applied it once.
+TENSORLAB_ON_DEMAND
+void enter_scaled_term(const std::shared_ptr<const LossScale>& scale);
+
+template <class T, class Device>
+Tensor<T, Device> scaled_loss(const Tensor<T, Device>& loss, const std::shared_ptr<const LossScale>& scale) {
+  const Tensor<double, Device> copy = scale->on<Device>();
+  const auto factor = copy.defined() ? cast<T>(copy) : filled<T, Device>({}, static_cast<T>(scale->read()));
+  const Tensor<T, Device> result = loss.detach() * factor;
+  const auto backward = [scale, factor](const Tensor<T, Device>& grad) {
+    enter_scaled_term(scale);
+    return grad * factor;
+  };
+  attach_gradient(scale_loss_name, result, backward, loss);
+  return result;
+}
+
+#if !defined(TENSORLAB_PREBUILT)
+template <class>
+void walk_graph(const Node* root, FunctionRef<bool(const Node&)> visit) {
   const auto earlier = [](const Node* a, const Node* b) { return a->order < b->order; };
   const Node* last = nullptr;
   for (std::vector<const Node*> heap{root}; !heap.empty();) {
@@ -31,16 +62,7 @@ void walk_graph(const Node* root, const Visit& visit) {
   }
 }
 
-/// Whether any gradient on the way back from `loss` is a half.
-template <class T, class Device>
-bool passes_through_half(const Tensor<T, Device>& loss) {
-  bool found = false;
-  walk_graph(loss.handle()->node.get(), [&](const Node& node) { return !(found = found || node.is_half()); });
-  return found;
-}
-
-/// Leaves divide all that they get by one scale, so every way to them must have applied it once.
-TENSORLAB_ON_DEMAND
+template <class>
 void enter_scaled_term(const std::shared_ptr<const LossScale>& scale) {
   BackwardPass& pass = *BackwardPass::current;
   if (!pass.scale) {
@@ -56,18 +78,6 @@ void enter_scaled_term(const std::shared_ptr<const LossScale>& scale) {
   if (--pass.scaled_terms < 0)
     fail("backward: the loss went through scale_loss twice; train::Trainer scales it itself");
 }
-
-template <class T, class Device>
-Tensor<T, Device> scaled_loss(const Tensor<T, Device>& loss, const std::shared_ptr<const LossScale>& scale) {
-  const Tensor<double, Device> copy = scale->on<Device>();
-  const auto factor = copy.defined() ? cast<T>(copy) : filled<T, Device>({}, static_cast<T>(scale->read()));
-  const Tensor<T, Device> result = loss.detach() * factor;
-  const auto backward = [scale, factor](const Tensor<T, Device>& grad) {
-    enter_scaled_term(scale);
-    return grad * factor;
-  };
-  attach_gradient(scale_loss_name, result, backward, loss);
-  return result;
-}
+#endif
 
 }  // namespace tensorlab::detail

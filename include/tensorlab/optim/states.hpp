@@ -185,6 +185,13 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
   GraphWatch graph_watch_;
 };
 
+/// Puts `parameter` into the group of its dtype and device, which is made if there is none.
+template <class Rule, class T, class Device>
+[[gnu::cold]] void add_stepped(Groups<SteppedGroup>& groups, const Rule& rule, const StepSettings& settings, double lr,
+                               const Tensor<T, Device>& parameter, double lr_scale, double weight_decay) {
+  find_or_add_group<TypedSteppedGroup<T, Device>>(groups, rule, settings, lr).add(parameter, lr_scale, weight_decay);
+}
+
 /// What `Optimizer::state` returns. The model supplies the names and the types that the optimizer does not know.
 template <class Module>
 struct OptimizerState {

@@ -44,6 +44,7 @@
   TENSORLAB_FUNCTION(Do, detail::with_padding<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::masked<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::keep_padding<T, Device>) \
+  Do Padded<T, Device>::Padded(Tensor<T, Device>, const Tensor<std::int64_t, Device>&); \
   Do std::vector<T> Tensor<T, Device>::to_vector() const; \
   Do Tensor<T, Device> Tensor<T, Device>::reshape(Shape) const; \
   Do Tensor<T, Device> Tensor<T, Device>::unsqueeze(Axis) const; \
@@ -82,6 +83,9 @@
   TENSORLAB_FUNCTION(Do, dropout<__VA_ARGS__>) \
   TENSORLAB_FUNCTION(Do, broadcast_to<__VA_ARGS__>) \
   TENSORLAB_FUNCTION(Do, max_pool2d<__VA_ARGS__>) \
+  TENSORLAB_FUNCTION(Do, detail::run_layers<__VA_ARGS__>) \
+  Do __VA_ARGS__ conv1d(const __VA_ARGS__&, const Tensor<T, Device>&, const Tensor<T, Device>&, const Conv1dOptions&); \
+  Do __VA_ARGS__ conv2d(const __VA_ARGS__&, const Tensor<T, Device>&, const Tensor<T, Device>&, const Conv2dOptions&); \
   Do __VA_ARGS__ cat(const std::vector<__VA_ARGS__>&, Axis); \
   Do std::ostream& operator<<(std::ostream&, const __VA_ARGS__&);
 
@@ -131,10 +135,16 @@
   TENSORLAB_FUNCTION(Do, detail::counted_mean<T, Device, std::int64_t>) \
   TENSORLAB_FUNCTION(Do, detail::counted_mean<T, Device, Tensor<std::int64_t, Device>>) \
   TENSORLAB_FUNCTION(Do, detail::default_initialised<T, Device>) \
-  Do class detail::TypedGroup<detail::SteppedGroup, T, Device>; \
-  Do class detail::TypedSteppedGroup<T, Device>; \
-  Do class detail::TypedGroup<detail::ClipGroup, T, Device>; \
-  Do class detail::TypedClipGroup<T, Device>;
+  TENSORLAB_FUNCTION(Do, detail::initialise_conv<T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::recurrent_weights<T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::check_recurrent<T, Device>) \
+  Do nn::Buffer<T, Device>::Buffer(const Tensor<T, Device>&); \
+  Do nn::Parameter<T, Device>::Parameter(const Tensor<T, Device>&); \
+  TENSORLAB_FUNCTION(Do, detail::add_stepped<op::Adam, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::add_stepped<op::Sgd, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::add_stepped<op::RmsProp, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::add_stepped<op::Adadelta, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::add_clipped<T, Device>)
 
 /// Labels, lengths and masks.
 #define TENSORLAB_INDEX_INSTANCES(Do, Device) \

@@ -13,11 +13,25 @@
 
 #include "tensorlab/base/error.hpp"
 #include "tensorlab/base/function_ref.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::cpu {
 
 /// Empty if there is no such file.
-[[gnu::cold]] inline std::string read_system_file(const std::string& path) {
+std::string read_system_file(const std::string& path);
+
+/// The number that follows `key` on the line of the file that starts with it.
+std::optional<std::int64_t> number_in(const std::string& path, std::string_view key = "");
+
+/// Calls `f(folder, is_version_2)` for the process's group and each one above it, since all their limits apply.
+void for_each_control_group(const std::string& root, std::string_view controller,
+                            FunctionRef<void(const std::string&, bool)> f);
+
+/// The threads that can be busy without being throttled, or INT_MAX where there is no CPU quota.
+int cpu_quota(const std::string& root = "");
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED std::string read_system_file(const std::string& path) {
   std::FILE* file = std::fopen(path.c_str(), "re");
   if (file == nullptr) return {};
   std::string text(1 << 14, '\0');
@@ -26,9 +40,8 @@ namespace tensorlab::detail::cpu {
   return text;
 }
 
-/// The number that follows `key` on the line of the file that starts with it.
-[[gnu::cold, gnu::noinline]] inline std::optional<std::int64_t> number_in(const std::string& path,
-                                                                          std::string_view key = "") {
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED std::optional<std::int64_t> number_in(const std::string& path,
+                                                                                      std::string_view key) {
   const std::string text = message('\n', read_system_file(path));
   const char* const line = std::strstr(text.c_str(), message('\n', key).c_str());
   if (line == nullptr) return std::nullopt;
@@ -39,9 +52,8 @@ namespace tensorlab::detail::cpu {
   return number;
 }
 
-/// Calls `f(folder, is_version_2)` for the process's group and each one above it, since all their limits apply.
-[[gnu::cold, gnu::noinline]] inline void for_each_control_group(const std::string& root, std::string_view controller,
-                                                                FunctionRef<void(const std::string&, bool)> f) {
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void for_each_control_group(
+    const std::string& root, std::string_view controller, FunctionRef<void(const std::string&, bool)> f) {
   constexpr std::size_t none = std::string_view::npos;
   const std::string text = read_system_file(message(root, "/proc/self/cgroup"));
   const std::string_view lines = text;
@@ -62,8 +74,7 @@ namespace tensorlab::detail::cpu {
   }
 }
 
-/// The threads that can be busy without being throttled, or INT_MAX where there is no CPU quota.
-[[gnu::cold]] inline int cpu_quota(const std::string& root = "") {
+[[gnu::cold]] TENSORLAB_COMPILED int cpu_quota(const std::string& root) {
   std::int64_t cores = INT_MAX;
   for_each_control_group(root, "cpu", [&](const std::string& folder, bool is_version_2) {
     const std::int64_t quota = number_in(message(folder, is_version_2 ? "cpu.max" : "cpu.cfs_quota_us")).value_or(0);
@@ -73,5 +84,6 @@ namespace tensorlab::detail::cpu {
   });
   return static_cast<int>(cores);
 }
+#endif
 
 }  // namespace tensorlab::detail::cpu

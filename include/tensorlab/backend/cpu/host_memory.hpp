@@ -6,12 +6,16 @@
 #include <string>
 
 #include "tensorlab/backend/cpu/control_groups.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab::detail::cpu {
 
 /// Free memory and swap, within the limits of the process's control groups, as containers and Slurm set them. Cached
 /// files count as free.
-[[gnu::cold]] inline std::int64_t available_host_bytes(const std::string& root = "") {
+std::int64_t available_host_bytes(const std::string& root = "");
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED std::int64_t available_host_bytes(const std::string& root) {
   const std::string info = message(root, "/proc/meminfo");
   const auto free_kb = number_in(info, "MemAvailable:");
   std::int64_t available = free_kb ? 1024 * (*free_kb + number_in(info, "SwapFree:").value_or(0)) : INT64_MAX / 2;
@@ -28,5 +32,6 @@ namespace tensorlab::detail::cpu {
   });
   return std::max<std::int64_t>(available, 0);
 }
+#endif
 
 }  // namespace tensorlab::detail::cpu

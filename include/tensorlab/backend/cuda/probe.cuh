@@ -29,54 +29,20 @@ struct Driver {
     ignore(cudaDriverGetVersion(&version));
   }
 
-  [[nodiscard]] std::optional<Problem> problem() const {
-    if (version == 0) return card_problem::no_driver(machine_has_nvidia_card());
-    if (status == cudaErrorInsufficientDriver) return card_problem::old_driver(version, CUDART_VERSION);
-    if (status == cudaErrorNoDevice || (status == cudaSuccess && cards == 0)) return card_problem::no_card();
-    if (status != cudaSuccess) return card_problem::broken_driver(cudaGetErrorString(status));
-    return std::nullopt;
-  }
+  [[nodiscard]] std::optional<Problem> problem() const;
 };
 
 /// Whether the driver or the hardware shows a card, usable or not.
 bool card_is_present();
 
 /// It is asked by name, so that a program that does not use the library need not link it.
-inline card_problem::Library loaded_library(const char* name, const std::string& prefix) {
-  card_problem::Library library{name};
-  const auto property = reinterpret_cast<int (*)(int, int*)>(::dlsym(RTLD_DEFAULT, (prefix + "GetProperty").c_str()));
-  const auto cuda = reinterpret_cast<std::size_t (*)()>(::dlsym(RTLD_DEFAULT, (prefix + "GetCudartVersion").c_str()));
-  if (property == nullptr || cuda == nullptr) return library;
-  for (const int part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
-    int value = 0;
-    property(part, &value);
-    library.version = 100 * library.version + value;
-  }
-  library.cuda = static_cast<std::int64_t>(cuda());
-  return library;
-}
+card_problem::Library loaded_library(const char* name, const std::string& prefix);
 
 inline card_problem::Library loaded_cudnn() { return loaded_library("cuDNN", "cudnn"); }
 inline card_problem::Library loaded_cublas() { return loaded_library("cuBLAS", "cublas"); }
 
 /// Makes `card` current, and says why it cannot be used, if it cannot. The driver must show it.
-inline std::optional<Problem> problem_of_card(int card, const cudaDeviceProp& properties) {
-  const int architecture = 10 * properties.major + properties.minor;
-  cudaError_t status = cudaSetDevice(card);
-  if (status == cudaSuccess) status = probe_kernels();
-  ignore(status);
-  for (const cudaError_t misfit : {cudaErrorNoKernelImageForDevice, cudaErrorInvalidDeviceFunction,
-                                   cudaErrorUnsupportedPtxVersion, cudaErrorInvalidPtx, cudaErrorJitCompilerNotFound}) {
-    if (status != misfit) continue;
-    return card_problem::wrong_architecture(properties.name, architecture, built_architectures(), Driver().version,
-                                            CUDART_VERSION);
-  }
-  if (status != cudaSuccess) return card_problem::cannot_open(properties.name, cudaGetErrorString(status));
-  for (const card_problem::Library& library : {loaded_cudnn(), loaded_cublas()}) {
-    if (auto problem = card_problem::misfit(library, CUDART_VERSION)) return problem;
-  }
-  return card_problem::dropped_by(loaded_cudnn(), properties.name, architecture);
-}
+std::optional<Problem> problem_of_card(int card, const cudaDeviceProp& properties);
 
 /// What a slot means unless it was bound. In a job, slot 0 is the rank's own card.
 int usual_card(int slot);
@@ -124,6 +90,46 @@ TENSORLAB_COMPILED cudaDeviceProp open_card(int card) {
   TENSORLAB_CUDA_CALL(cudaGetDeviceProperties, &properties, card);
   if (const auto problem = problem_of_card(card, properties)) fail<DeviceError>("cuda:", card, ": ", *problem);
   return properties;
+}
+
+TENSORLAB_COMPILED std::optional<Problem> Driver::problem() const {
+  if (version == 0) return card_problem::no_driver(machine_has_nvidia_card());
+  if (status == cudaErrorInsufficientDriver) return card_problem::old_driver(version, CUDART_VERSION);
+  if (status == cudaErrorNoDevice || (status == cudaSuccess && cards == 0)) return card_problem::no_card();
+  if (status != cudaSuccess) return card_problem::broken_driver(cudaGetErrorString(status));
+  return std::nullopt;
+}
+
+TENSORLAB_COMPILED card_problem::Library loaded_library(const char* name, const std::string& prefix) {
+  card_problem::Library library{name};
+  const auto property = reinterpret_cast<int (*)(int, int*)>(::dlsym(RTLD_DEFAULT, (prefix + "GetProperty").c_str()));
+  const auto cuda = reinterpret_cast<std::size_t (*)()>(::dlsym(RTLD_DEFAULT, (prefix + "GetCudartVersion").c_str()));
+  if (property == nullptr || cuda == nullptr) return library;
+  for (const int part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    int value = 0;
+    property(part, &value);
+    library.version = 100 * library.version + value;
+  }
+  library.cuda = static_cast<std::int64_t>(cuda());
+  return library;
+}
+
+TENSORLAB_COMPILED std::optional<Problem> problem_of_card(int card, const cudaDeviceProp& properties) {
+  const int architecture = 10 * properties.major + properties.minor;
+  cudaError_t status = cudaSetDevice(card);
+  if (status == cudaSuccess) status = probe_kernels();
+  ignore(status);
+  for (const cudaError_t misfit : {cudaErrorNoKernelImageForDevice, cudaErrorInvalidDeviceFunction,
+                                   cudaErrorUnsupportedPtxVersion, cudaErrorInvalidPtx, cudaErrorJitCompilerNotFound}) {
+    if (status != misfit) continue;
+    return card_problem::wrong_architecture(properties.name, architecture, built_architectures(), Driver().version,
+                                            CUDART_VERSION);
+  }
+  if (status != cudaSuccess) return card_problem::cannot_open(properties.name, cudaGetErrorString(status));
+  for (const card_problem::Library& library : {loaded_cudnn(), loaded_cublas()}) {
+    if (auto problem = card_problem::misfit(library, CUDART_VERSION)) return problem;
+  }
+  return card_problem::dropped_by(loaded_cudnn(), properties.name, architecture);
 }
 #endif
 

@@ -34,34 +34,13 @@ struct Slot {
   /// Set for good once queued work was aborted, which leaves its results undefined.
   std::atomic<const std::exception_ptr*> aborted{nullptr};
 
-  explicit Slot(int card_index)
-      : card(card_index),
-        properties(open_card(card)),
-        memory(card, Allocator::Kind::device),
-        pinned(card, Allocator::Kind::pinned) {
-    TENSORLAB_CUDA_CALL(cudaStreamCreateWithFlags, &default_stream, cudaStreamNonBlocking);
-    TENSORLAB_CUDA_CALL(cudaMalloc, &fault, sizeof(Fault));
-    TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault, 0, sizeof(Fault), default_stream);
-    TENSORLAB_CUDA_CALL(cudaStreamSynchronize, default_stream);
-  }
+  explicit Slot(int card_index);
 
   void throw_if_aborted() const {
     if (const std::exception_ptr* cause = aborted.load()) std::rethrow_exception(*cause);
   }
 
-  TENSORLAB_SHARED static Slot& at(int index) {
-    static std::array<std::atomic<Slot*>, max_cuda_slots> slots{};
-    static std::mutex mutex;
-    if (Slot* slot = slots[index].load(std::memory_order_acquire)) return *slot;
-    const std::scoped_lock lock(mutex);
-    if (slots[index] == nullptr) {
-      const std::optional<int> bound = bound_card(index);
-      const int card = bound ? *bound : usual_card(index);
-      slots[index] = new Slot(card);
-      mark_slot_in_use(index, card);
-    }
-    return *slots[index];
-  }
+  TENSORLAB_SHARED static Slot& at(int index);
 };
 
 struct PrivatePool {
@@ -71,12 +50,7 @@ struct PrivatePool {
 };
 
 /// Drops the owner of imported memory once all streams of the card are done with it.
-inline void release_when_idle(int card, std::shared_ptr<const void> owner) {
-  CaptureGate::instance().run_or_defer([card, held = std::move(owner)] {
-    const OnCard on_card(card);
-    ignore(cudaDeviceSynchronize());
-  });
-}
+void release_when_idle(int card, std::shared_ptr<const void> owner);
 
 /// The most that cuBLAS takes as a size or a stride, and cuDNN as a tensor's elements. Tests lower it.
 TENSORLAB_SHARED inline std::int64_t largest_library_size = std::numeric_limits<int>::max();
@@ -103,19 +77,7 @@ inline std::shared_ptr<void> mark_stream(int slot) {
 inline constexpr DeviceClock stream_clock{mark_stream, seconds_between};
 
 /// A slot of -1 is the host.
-inline ActivityScope begin_transfer(int from_slot, int to_slot, std::size_t bytes) {
-  if (!is_watched()) return nullptr;
-  const auto name = [](int slot) { return slot < 0 ? Cpu::name() : message("Cuda<", slot, '>'); };
-  const int slot = to_slot < 0 ? from_slot : to_slot;
-  return begin_activity({Activity::Kind::transfer,
-                         message(name(from_slot), " to ", name(to_slot)),
-                         name(slot),
-                         {},
-                         &stream_clock,
-                         slot,
-                         0,
-                         static_cast<std::int64_t>(bytes)});
-}
+ActivityScope begin_transfer(int from_slot, int to_slot, std::size_t bytes);
 
 class Context {
  public:
@@ -149,48 +111,13 @@ class Context {
   void finish() const { check(cudaGetLastError(), "kernel launch"); }
 
   /// `host` may change at once. Only an upload of more than `largest_pinned` bytes waits for the stream.
-  void upload(void* to, const void* host, std::size_t bytes) const {
-    if (bytes == 0) return;
-    const ActivityScope activity = begin_transfer(-1, index_, bytes);
-    // Whole weight matrices are not worth staging. If the caller has pinned them, the copy reads them later.
-    if (bytes > largest_pinned && current_.pool == nullptr) {
-      TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, host, bytes, cudaMemcpyHostToDevice, stream());
-      return TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
-    }
-    Memory staged = slot_->pinned.allocate(bytes, nullptr, pool());
-    std::memcpy(staged.get(), host, bytes);
-    TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, staged.get(), bytes, cudaMemcpyHostToDevice, stream());
-    if (current_.pool != nullptr) {
-      current_.pool->uploads.push_back(std::move(staged));
-    } else {
-      slot_->pinned.record_use(staged.get(), stream());
-    }
-  }
+  void upload(void* to, const void* host, std::size_t bytes) const;
 
   /// Waits for the stream, and throws the fault that a kernel reported, if any.
-  void wait() const {
-    refuse_if_recorded();
-    Fault seen;
-    TENSORLAB_CUDA_CALL(cudaMemcpyAsync, &seen, fault(), sizeof(Fault), cudaMemcpyDeviceToHost, stream());
-    TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
-    slot_->throw_if_aborted();
-    if (seen.raised != 0) TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault(), 0, sizeof(Fault), stream());
-    seen.throw_if_raised();
-  }
+  void wait() const;
 
   /// Work queued here from now on runs after what `other` holds now.
-  void run_after(cudaStream_t other, int other_card) const {
-    cudaEvent_t event = nullptr;
-    {
-      const OnCard on_card(other_card);
-      TENSORLAB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
-      TENSORLAB_CUDA_CALL(cudaEventRecord, event, other);
-    }
-    const OnCard on_card(card());
-    const cudaError_t status = cudaStreamWaitEvent(stream(), event, 0);
-    ignore(cudaEventDestroy(event));
-    check(status, "cudaStreamWaitEvent");
-  }
+  void run_after(cudaStream_t other, int other_card) const;
 
  private:
   static constexpr std::size_t largest_pinned = std::size_t{64} << 20;
@@ -209,6 +136,95 @@ inline bool stream_is_capturing(const Context& context) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+#if !defined(TENSORLAB_PREBUILT_CUDA)
+TENSORLAB_COMPILED Slot::Slot(int card_index)
+    : card(card_index),
+      properties(open_card(card)),
+      memory(card, Allocator::Kind::device),
+      pinned(card, Allocator::Kind::pinned) {
+  TENSORLAB_CUDA_CALL(cudaStreamCreateWithFlags, &default_stream, cudaStreamNonBlocking);
+  TENSORLAB_CUDA_CALL(cudaMalloc, &fault, sizeof(Fault));
+  TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault, 0, sizeof(Fault), default_stream);
+  TENSORLAB_CUDA_CALL(cudaStreamSynchronize, default_stream);
+}
+
+TENSORLAB_COMPILED Slot& Slot::at(int index) {
+  static std::array<std::atomic<Slot*>, max_cuda_slots> slots{};
+  static std::mutex mutex;
+  if (Slot* slot = slots[index].load(std::memory_order_acquire)) return *slot;
+  const std::scoped_lock lock(mutex);
+  if (slots[index] == nullptr) {
+    const std::optional<int> bound = bound_card(index);
+    const int card = bound ? *bound : usual_card(index);
+    slots[index] = new Slot(card);
+    mark_slot_in_use(index, card);
+  }
+  return *slots[index];
+}
+
+TENSORLAB_COMPILED void release_when_idle(int card, std::shared_ptr<const void> owner) {
+  CaptureGate::instance().run_or_defer([card, held = std::move(owner)] {
+    const OnCard on_card(card);
+    ignore(cudaDeviceSynchronize());
+  });
+}
+
+TENSORLAB_COMPILED ActivityScope begin_transfer(int from_slot, int to_slot, std::size_t bytes) {
+  if (!is_watched()) return nullptr;
+  const auto name = [](int slot) { return slot < 0 ? Cpu::name() : message("Cuda<", slot, '>'); };
+  const int slot = to_slot < 0 ? from_slot : to_slot;
+  return begin_activity({Activity::Kind::transfer,
+                         message(name(from_slot), " to ", name(to_slot)),
+                         name(slot),
+                         {},
+                         &stream_clock,
+                         slot,
+                         0,
+                         static_cast<std::int64_t>(bytes)});
+}
+
+TENSORLAB_COMPILED void Context::upload(void* to, const void* host, std::size_t bytes) const {
+  if (bytes == 0) return;
+  const ActivityScope activity = begin_transfer(-1, index_, bytes);
+  // Whole weight matrices are not worth staging. If the caller has pinned them, the copy reads them later.
+  if (bytes > largest_pinned && current_.pool == nullptr) {
+    TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, host, bytes, cudaMemcpyHostToDevice, stream());
+    return TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
+  }
+  Memory staged = slot_->pinned.allocate(bytes, nullptr, pool());
+  std::memcpy(staged.get(), host, bytes);
+  TENSORLAB_CUDA_CALL(cudaMemcpyAsync, to, staged.get(), bytes, cudaMemcpyHostToDevice, stream());
+  if (current_.pool != nullptr) {
+    current_.pool->uploads.push_back(std::move(staged));
+  } else {
+    slot_->pinned.record_use(staged.get(), stream());
+  }
+}
+
+TENSORLAB_COMPILED void Context::wait() const {
+  refuse_if_recorded();
+  Fault seen;
+  TENSORLAB_CUDA_CALL(cudaMemcpyAsync, &seen, fault(), sizeof(Fault), cudaMemcpyDeviceToHost, stream());
+  TENSORLAB_CUDA_CALL(cudaStreamSynchronize, stream());
+  slot_->throw_if_aborted();
+  if (seen.raised != 0) TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault(), 0, sizeof(Fault), stream());
+  seen.throw_if_raised();
+}
+
+TENSORLAB_COMPILED void Context::run_after(cudaStream_t other, int other_card) const {
+  cudaEvent_t event = nullptr;
+  {
+    const OnCard on_card(other_card);
+    TENSORLAB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
+    TENSORLAB_CUDA_CALL(cudaEventRecord, event, other);
+  }
+  const OnCard on_card(card());
+  const cudaError_t status = cudaStreamWaitEvent(stream(), event, 0);
+  ignore(cudaEventDestroy(event));
+  check(status, "cudaStreamWaitEvent");
+}
+#endif
+
 }  // namespace detail::gpu
 
 /// The first argument of every Cuda kernel. Launch on its `stream()`.
@@ -223,42 +239,52 @@ struct Runtime<backend::Cuda> {
   static Memory allocate(int slot, std::size_t bytes) { return context(slot).allocate(bytes); }
   static void upload(int slot, void* to, const void* host, std::size_t bytes) { context(slot).upload(to, host, bytes); }
 
-  static void download(int slot, void* host, const void* from, std::size_t bytes) {
-    const CudaContext source(slot);
-    detail::gpu::refuse_if_recorded();
-    if (bytes > 0) {
-      const detail::ActivityScope activity = detail::gpu::begin_transfer(slot, -1, bytes);
-      TENSORLAB_CUDA_CALL(cudaMemcpyAsync, host, from, bytes, cudaMemcpyDeviceToHost, source.stream());
-    }
-    source.wait();
-  }
+  static void download(int slot, void* host, const void* from, std::size_t bytes);
 
   /// Between two slots. Each stream waits for the other, and the host for neither.
-  static void transfer(int to_slot, void* to, int from_slot, const void* from, std::size_t bytes) {
-    if (bytes == 0) return;
-    const CudaContext source(from_slot);
-    const CudaContext target(to_slot);
-    target.run_after(source.stream(), source.card());
-    const detail::ActivityScope activity = detail::gpu::begin_transfer(from_slot, to_slot, bytes);
-    TENSORLAB_CUDA_CALL(cudaMemcpyPeerAsync, to, target.card(), from, source.card(), bytes, target.stream());
-    source.run_after(target.stream(), target.card());
-  }
+  static void transfer(int to_slot, void* to, int from_slot, const void* from, std::size_t bytes);
 
   static void synchronize(int slot) { context(slot).wait(); }
 
   /// Drops the owner of imported memory once no kernel can use it. It is for destructors, and throws nothing.
-  static void release_imported(int slot, std::shared_ptr<const void> owner) {
-    if (detail::gpu::PrivatePool* pool = detail::gpu::current[slot].pool)
-      return pool->owners.push_back(std::move(owner));
-    detail::gpu::release_when_idle(detail::card_of_slot(slot), std::move(owner));
-  }
+  static void release_imported(int slot, std::shared_ptr<const void> owner);
 
-  static std::string describe(int slot) {
-    const CudaContext opened(slot);
-    const cudaDeviceProp& card = opened.properties();
-    return detail::message("cuda:", opened.card(), " (", card.name, ", sm_", card.major, card.minor, ", ",
-                           detail::bytes_text(static_cast<std::int64_t>(card.totalGlobalMem)), ')');
-  }
+  static std::string describe(int slot);
 };
+
+#if !defined(TENSORLAB_PREBUILT_CUDA)
+TENSORLAB_COMPILED void Runtime<backend::Cuda>::download(int slot, void* host, const void* from, std::size_t bytes) {
+  const CudaContext source(slot);
+  detail::gpu::refuse_if_recorded();
+  if (bytes > 0) {
+    const detail::ActivityScope activity = detail::gpu::begin_transfer(slot, -1, bytes);
+    TENSORLAB_CUDA_CALL(cudaMemcpyAsync, host, from, bytes, cudaMemcpyDeviceToHost, source.stream());
+  }
+  source.wait();
+}
+
+TENSORLAB_COMPILED void Runtime<backend::Cuda>::transfer(int to_slot, void* to, int from_slot, const void* from,
+                                                         std::size_t bytes) {
+  if (bytes == 0) return;
+  const CudaContext source(from_slot);
+  const CudaContext target(to_slot);
+  target.run_after(source.stream(), source.card());
+  const detail::ActivityScope activity = detail::gpu::begin_transfer(from_slot, to_slot, bytes);
+  TENSORLAB_CUDA_CALL(cudaMemcpyPeerAsync, to, target.card(), from, source.card(), bytes, target.stream());
+  source.run_after(target.stream(), target.card());
+}
+
+TENSORLAB_COMPILED void Runtime<backend::Cuda>::release_imported(int slot, std::shared_ptr<const void> owner) {
+  if (detail::gpu::PrivatePool* pool = detail::gpu::current[slot].pool) return pool->owners.push_back(std::move(owner));
+  detail::gpu::release_when_idle(detail::card_of_slot(slot), std::move(owner));
+}
+
+TENSORLAB_COMPILED std::string Runtime<backend::Cuda>::describe(int slot) {
+  const CudaContext opened(slot);
+  const cudaDeviceProp& card = opened.properties();
+  return detail::message("cuda:", opened.card(), " (", card.name, ", sm_", card.major, card.minor, ", ",
+                         detail::bytes_text(static_cast<std::int64_t>(card.totalGlobalMem)), ')');
+}
+#endif
 
 }  // namespace tensorlab

@@ -17,7 +17,12 @@ TENSORLAB_SHARED inline const bool has_range_markers = (range_markers = {nvtxRan
 #endif
 
 /// Null if that fails, or in a capture, where an event has no time.
-inline std::shared_ptr<void> timed_event(int card, cudaStream_t stream) {
+std::shared_ptr<void> timed_event(int card, cudaStream_t stream);
+
+double seconds_between(void* first, void* second);
+
+#if !defined(TENSORLAB_PREBUILT_CUDA)
+TENSORLAB_COMPILED std::shared_ptr<void> timed_event(int card, cudaStream_t stream) {
   const OnCard on_card(card);
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   ignore(cudaStreamIsCapturing(stream, &capture));
@@ -28,7 +33,7 @@ inline std::shared_ptr<void> timed_event(int card, cudaStream_t stream) {
   return {event, [](cudaEvent_t done) { ignore(cudaEventDestroy(done)); }};
 }
 
-inline double seconds_between(void* first, void* second) {
+TENSORLAB_COMPILED double seconds_between(void* first, void* second) {
   const auto from = static_cast<cudaEvent_t>(first), to = static_cast<cudaEvent_t>(second);
   TENSORLAB_CUDA_CALL(cudaEventSynchronize, from);
   TENSORLAB_CUDA_CALL(cudaEventSynchronize, to);
@@ -36,5 +41,6 @@ inline double seconds_between(void* first, void* second) {
   TENSORLAB_CUDA_CALL(cudaEventElapsedTime, &milliseconds, from, to);
   return milliseconds / 1000;
 }
+#endif
 
 }  // namespace tensorlab::detail::gpu

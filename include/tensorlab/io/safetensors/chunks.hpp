@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tensorlab/base/function_ref.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/tensor.hpp"
 
 namespace tensorlab::detail::safetensors {
@@ -11,7 +12,15 @@ namespace tensorlab::detail::safetensors {
 inline constexpr std::int64_t chunk_elements = 1 << 20;
 
 /// Calls `f(view)` for views of at most `chunk_elements` that cover x in logical order, outside the graph.
-[[gnu::noinline]] inline void for_each_chunk(const Handle& x, FunctionRef<void(const Handle&)> f) {
+void for_each_chunk(const Handle& x, FunctionRef<void(const Handle&)> f);
+
+template <class T, class Device, class F>
+void for_each_chunk(const Tensor<T, Device>& x, const F& f) {
+  for_each_chunk(x.handle(), [&](const Handle& chunk) { f(Tensor<T, Device>(chunk)); });
+}
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED void for_each_chunk(const Handle& x, FunctionRef<void(const Handle&)> f) {
   const std::int64_t count = x->shape.numel();
   if (count == 0) return;
   if (count <= chunk_elements) return f(x.alias(x->shape, x->strides, 0));
@@ -25,10 +34,6 @@ inline constexpr std::int64_t chunk_elements = 1 << 20;
     for_each_chunk(x.alias(shape, x->strides, first * x->strides[axis]), f);
   }
 }
-
-template <class T, class Device, class F>
-void for_each_chunk(const Tensor<T, Device>& x, const F& f) {
-  for_each_chunk(x.handle(), [&](const Handle& chunk) { f(Tensor<T, Device>(chunk)); });
-}
+#endif
 
 }  // namespace tensorlab::detail::safetensors

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
@@ -15,10 +14,15 @@
 #include <vector>
 
 #include "tensorlab/base/dtype.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/shape.hpp"
-#include "tensorlab/io/crc32c.hpp"
 #include "tensorlab/io/file.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <charconv>
+
+#include "tensorlab/io/crc32c.hpp"
 #include "tensorlab/io/json.hpp"
+#endif
 
 namespace tensorlab::detail::safetensors {
 
@@ -54,12 +58,7 @@ inline constexpr auto dtypes = std::to_array<Dtype>({{"BOOL", "bool", 1},
                                                      {"C64", "complex<float>", 8}});
 
 /// Null if no dtype has that code, or that name.
-[[gnu::cold]] inline const Dtype* find_dtype(std::string_view Dtype::* field, std::string_view value) {
-  for (const Dtype& dtype : dtypes) {
-    if (dtype.*field == value) return &dtype;
-  }
-  return nullptr;
-}
+const Dtype* find_dtype(std::string_view Dtype::* field, std::string_view value);
 
 template <class T>
 Dtype dtype_of() {
@@ -84,6 +83,14 @@ struct Header {
   TextMap metadata;  ///< Without the version and the checksums.
   std::int64_t data_start = 0;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::cold]] TENSORLAB_COMPILED const Dtype* find_dtype(std::string_view Dtype::* field, std::string_view value) {
+  for (const Dtype& dtype : dtypes) {
+    if (dtype.*field == value) return &dtype;
+  }
+  return nullptr;
+}
 
 /// A tensor's checksum starts from this, so that it also guards what the header says of the tensor.
 inline std::uint32_t checksum_seed(std::string_view key, const Entry& entry) {
@@ -143,7 +150,7 @@ inline std::uint32_t checksum_seed(std::string_view key, const Entry& entry) {
   std::vector<const Item*> items(header.entries.size());
   std::size_t count = 0;
   for (const Item& item : header.entries) items[count++] = &item;
-  // std::sort would be compiled again in every file that loads weights.
+  // std::sort would be compiled again in every file that loads weights from the headers alone.
   const auto compare = [](const void* first, const void* second) {
     const Item &a = **static_cast<const Item* const*>(first), &b = **static_cast<const Item* const*>(second);
     if (a.second.begin != b.second.begin) return a.second.begin < b.second.begin ? -1 : 1;
@@ -231,5 +238,6 @@ inline std::uint32_t checksum_seed(std::string_view key, const Entry& entry) {
     fail<FileError>(file.path(), ": ", error.what());
   }
 }
+#endif
 
 }  // namespace tensorlab::detail::safetensors

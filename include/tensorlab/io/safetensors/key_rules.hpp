@@ -1,15 +1,17 @@
 // How the keys of a weights file are matched with those of a model that differs from it.
 #pragma once
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors/reader.hpp"
+#if !defined(TENSORLAB_PREBUILT)
+#include <fnmatch.h>
+#endif
 
 namespace tensorlab {
 namespace io {
@@ -30,7 +32,10 @@ struct LoadOptions {
 
 namespace detail::safetensors {
 
-inline bool matches(const std::string& key, const std::string& pattern) {
+bool matches(const std::string& key, const std::string& pattern);
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED bool matches(const std::string& key, const std::string& pattern) {
   return ::fnmatch(pattern.c_str(), key.c_str(), 0) == 0;
 }
 
@@ -64,6 +69,7 @@ inline bool matches_any(const std::string& key, const std::vector<std::string>& 
   }
   return offered;
 }
+#endif
 
 }  // namespace detail::safetensors
 }  // namespace tensorlab

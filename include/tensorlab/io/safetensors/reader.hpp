@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tensorlab/base/convert.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors/chunks.hpp"
 #include "tensorlab/io/safetensors/header.hpp"
 
@@ -16,18 +17,12 @@ namespace tensorlab::io {
 /// Checks the header at once, and reads tensors on request. Many threads may share one.
 class SafetensorsReader {
  public:
-  [[gnu::noinline]] explicit SafetensorsReader(const std::filesystem::path& path)
-      : file_(path), header_(detail::safetensors::read_header(file_)) {}
+  explicit SafetensorsReader(const std::filesystem::path& path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
   /// Sorted.
-  [[nodiscard]] std::vector<std::string> keys() const {
-    std::vector<std::string> names;
-    names.reserve(header_.entries.size());
-    for (const auto& [key, stored] : header_.entries) names.push_back(key);
-    return names;
-  }
-  [[nodiscard]] bool contains(std::string_view key) const { return header_.entries.contains(key); }
+  [[nodiscard]] std::vector<std::string> keys() const;
+  [[nodiscard]] bool contains(std::string_view key) const;
   [[nodiscard]] const Shape& shape(std::string_view key) const { return entry(key).shape; }
   /// As `dtype_name` spells it.
   [[nodiscard]] std::string_view dtype(std::string_view key) const { return entry(key).dtype.name; }
@@ -51,36 +46,10 @@ class SafetensorsReader {
   /// Overwrites `target`, which has the stored shape and any strides, piece by piece. Damage shows only at the end,
   /// so call `verify` first if `target` must then be unchanged.
   template <class T, class Device>
-  void read_into(std::string_view key, const Tensor<T, Device>& target) const {
-    namespace format = detail::safetensors;
-    const format::Entry& stored = entry(key);
-    if (!readable_as<T>(key)) refuse(key, "is ", dtype(key), ", which cannot be read as ", dtype_name<T>());
-    if (stored.shape != target.shape()) refuse(key, "is ", stored.shape, ", not ", target.shape());
-    detail::begin_write("read_into", target);
-    if constexpr (!is_meta<Device>) {
-      Cursor cursor = start(key);
-      format::for_each_chunk(target, [&, this](const Tensor<T, Device>& chunk) {
-        const auto host = read_chunk<T>(cursor, stored.dtype.name, chunk.shape());
-        const auto dense = chunk.is_contiguous() ? chunk : detail::allocate<T, Device>(chunk.shape());
-        detail::upload(dense, host.data());
-        if (!chunk.is_contiguous()) chunk.copy_(dense);
-        // Uploads are staged until they run, so without a wait a large tensor would pile up on the host.
-        if (chunk.numel() < target.numel()) synchronize<Device>();
-      });
-      finish(key, cursor);
-    }
-  }
+  void read_into(std::string_view key, const Tensor<T, Device>& target) const;
 
   /// Throws if the tensor fails its checksum. Only files that tensorlab wrote have checksums.
-  void verify(std::string_view key) const {
-    if (!entry(key).checksum) return;
-    Cursor cursor = start(key);
-    const std::int64_t size = std::min(entry(key).bytes(), detail::safetensors::chunk_elements);
-    std::string buffer(size, '\0');
-    for (std::int64_t left = entry(key).bytes(); left > 0; left -= size)
-      read(cursor, buffer.data(), std::min(left, size));
-    finish(key, cursor);
-  }
+  void verify(std::string_view key) const;
 
  private:
   template <class T>
@@ -96,27 +65,13 @@ class SafetensorsReader {
     detail::fail<FileError>(path(), ": '", key, "' ", parts...);
   }
 
-  [[nodiscard, gnu::noinline]] const detail::safetensors::Entry& entry(std::string_view key) const {
-    const auto found = header_.entries.find(key);
-    if (found == header_.entries.end()) refuse(key, "is not in the file");
-    return found->second;
-  }
+  [[nodiscard]] const detail::safetensors::Entry& entry(std::string_view key) const;
 
-  [[nodiscard, gnu::noinline]] Cursor start(std::string_view key) const {
-    return {header_.data_start + entry(key).begin, detail::safetensors::checksum_seed(key, entry(key))};
-  }
+  [[nodiscard]] Cursor start(std::string_view key) const;
 
-  [[gnu::noinline]] void read(Cursor& cursor, void* to, std::int64_t bytes) const {
-    file_.read_at(cursor.offset, to, bytes);
-    cursor.offset += bytes;
-    cursor.checksum = detail::crc32c({static_cast<const char*>(to), static_cast<std::size_t>(bytes)}, cursor.checksum);
-  }
+  void read(Cursor& cursor, void* to, std::int64_t bytes) const;
 
-  [[gnu::noinline]] void finish(std::string_view key, const Cursor& cursor) const {
-    if (entry(key).checksum.value_or(cursor.checksum) != cursor.checksum) {
-      refuse(key, "fails its checksum: the file was damaged or changed after it was written");
-    }
-  }
+  void finish(std::string_view key, const Cursor& cursor) const;
 
   template <class T>
   Tensor<T> read_chunk(Cursor& cursor, std::string_view stored_dtype, const Shape& chunk_shape) const {
@@ -141,5 +96,75 @@ class SafetensorsReader {
   detail::InputFile file_;
   detail::safetensors::Header header_;
 };
+
+template <class T, class Device>
+void SafetensorsReader::read_into(std::string_view key, const Tensor<T, Device>& target) const {
+  namespace format = detail::safetensors;
+  const format::Entry& stored = entry(key);
+  if (!readable_as<T>(key)) refuse(key, "is ", dtype(key), ", which cannot be read as ", dtype_name<T>());
+  if (stored.shape != target.shape()) refuse(key, "is ", stored.shape, ", not ", target.shape());
+  detail::begin_write("read_into", target);
+  if constexpr (!is_meta<Device>) {
+    Cursor cursor = start(key);
+    format::for_each_chunk(target, [&, this](const Tensor<T, Device>& chunk) {
+      const auto host = read_chunk<T>(cursor, stored.dtype.name, chunk.shape());
+      const auto dense = chunk.is_contiguous() ? chunk : detail::allocate<T, Device>(chunk.shape());
+      detail::upload(dense, host.data());
+      if (!chunk.is_contiguous()) chunk.copy_(dense);
+      // Uploads are staged until they run, so without a wait a large tensor would pile up on the host.
+      if (chunk.numel() < target.numel()) synchronize<Device>();
+    });
+    finish(key, cursor);
+  }
+}
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
+    : file_(path), header_(detail::safetensors::read_header(file_)) {}
+
+TENSORLAB_COMPILED std::vector<std::string> SafetensorsReader::keys() const {
+  std::vector<std::string> names;
+  names.reserve(header_.entries.size());
+  for (const auto& [key, stored] : header_.entries) names.push_back(key);
+  return names;
+}
+
+TENSORLAB_COMPILED bool SafetensorsReader::contains(std::string_view key) const {
+  return header_.entries.contains(key);
+}
+
+TENSORLAB_COMPILED void SafetensorsReader::verify(std::string_view key) const {
+  if (!entry(key).checksum) return;
+  Cursor cursor = start(key);
+  const std::int64_t size = std::min(entry(key).bytes(), detail::safetensors::chunk_elements);
+  std::string buffer(size, '\0');
+  for (std::int64_t left = entry(key).bytes(); left > 0; left -= size)
+    read(cursor, buffer.data(), std::min(left, size));
+  finish(key, cursor);
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED const detail::safetensors::Entry& SafetensorsReader::entry(
+    std::string_view key) const {
+  const auto found = header_.entries.find(key);
+  if (found == header_.entries.end()) refuse(key, "is not in the file");
+  return found->second;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED SafetensorsReader::Cursor SafetensorsReader::start(std::string_view key) const {
+  return {header_.data_start + entry(key).begin, detail::safetensors::checksum_seed(key, entry(key))};
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void SafetensorsReader::read(Cursor& cursor, void* to, std::int64_t bytes) const {
+  file_.read_at(cursor.offset, to, bytes);
+  cursor.offset += bytes;
+  cursor.checksum = detail::crc32c({static_cast<const char*>(to), static_cast<std::size_t>(bytes)}, cursor.checksum);
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void SafetensorsReader::finish(std::string_view key, const Cursor& cursor) const {
+  if (entry(key).checksum.value_or(cursor.checksum) != cursor.checksum) {
+    refuse(key, "fails its checksum: the file was damaged or changed after it was written");
+  }
+}
+#endif
 
 }  // namespace tensorlab::io

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors/chunks.hpp"
 #include "tensorlab/io/safetensors/header.hpp"
 
@@ -15,53 +16,15 @@ namespace tensorlab::io {
 class SafetensorsWriter {
  public:
   // The transformers library refuses weights whose metadata does not name a framework.
-  [[gnu::noinline]] SafetensorsWriter() { set_metadata("format", "pt"); }
+  SafetensorsWriter();
 
   template <class T, class Device>
-  [[gnu::cold, gnu::noinline]] void add(const std::string& key, const Tensor<T, Device>& x) {
-    if (!x.defined()) detail::fail("SafetensorsWriter: the tensor '", key, "' is undefined");
-    add_source(key, detail::safetensors::dtype_of<T>(), {x.detach().handle(), &download_chunk<T, Device>});
-  }
+  [[gnu::cold, gnu::noinline]] void add(const std::string& key, const Tensor<T, Device>& x);
 
-  [[gnu::noinline]] void set_metadata(const std::string& key, std::string value) {
-    if (key == detail::safetensors::version_key || key == detail::safetensors::checksums_key) {
-      detail::fail("SafetensorsWriter: the metadata key '", key, "' is taken");
-    }
-    header_.metadata[key] = std::move(value);
-  }
+  void set_metadata(const std::string& key, std::string value);
 
   /// Creates or replaces the file. If this fails or the process dies, the previous file is whole.
-  [[gnu::cold, gnu::noinline]] void write(const std::filesystem::path& path) const {
-    namespace format = detail::safetensors;
-    format::Header header = header_;
-    // With the widest dtypes first, every tensor is aligned for readers that map the file.
-    std::int64_t end = 0;
-    for (const std::int64_t size : {8, 4, 2, 1}) {
-      for (auto& [key, entry] : header.entries) {
-        if (entry.dtype.size == size) entry.begin = std::exchange(end, end + entry.bytes());
-      }
-    }
-    const std::int64_t data_start = std::ssize(format::encode(header));
-
-    detail::AtomicFile file(path);
-    for (auto& [key, entry] : header.entries) {
-      std::int64_t offset = data_start + entry.begin;
-      std::uint32_t checksum = format::checksum_seed(key, entry);
-      const Source& source = sources_[entry.source];
-      const std::int64_t element_bytes = entry.dtype.size;
-      format::for_each_chunk(source.values, [&](const detail::Handle& chunk) {
-        const std::int64_t bytes = chunk->shape.numel() * element_bytes;
-        const auto host = detail::cpu::scratch<char>(bytes);
-        source.download(host.data(), chunk);
-        file.write_at(offset, host.data(), bytes);
-        offset += bytes;
-        checksum = detail::crc32c({host.data(), static_cast<std::size_t>(bytes)}, checksum);
-      });
-      entry.checksum = checksum;
-    }
-    file.write_at(0, format::encode(header).data(), data_start);
-    file.commit();
-  }
+  void write(const std::filesystem::path& path) const;
 
  private:
   struct Source {
@@ -74,18 +37,69 @@ class SafetensorsWriter {
     detail::download(host, detail::packed(Tensor<T, Device>(chunk)));
   }
 
-  [[gnu::cold, gnu::noinline]] void add_source(const std::string& key, const detail::safetensors::Dtype& dtype,
-                                               Source source) {
-    const detail::safetensors::Entry entry{dtype, source.values->shape, 0, {}, sources_.size()};
-    if (key == detail::safetensors::metadata_key || header_.entries.contains(key)) {
-      detail::fail("SafetensorsWriter: the key '", key, "' is taken");
-    }
-    sources_.push_back(std::move(source));
-    header_.entries.emplace(key, entry);
-  }
+  void add_source(const std::string& key, const detail::safetensors::Dtype& dtype, Source source);
 
   detail::safetensors::Header header_;
   std::vector<Source> sources_;
 };
+
+template <class T, class Device>
+void SafetensorsWriter::add(const std::string& key, const Tensor<T, Device>& x) {
+  if (!x.defined()) detail::fail("SafetensorsWriter: the tensor '", key, "' is undefined");
+  add_source(key, detail::safetensors::dtype_of<T>(), {x.detach().handle(), &download_chunk<T, Device>});
+}
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED SafetensorsWriter::SafetensorsWriter() { set_metadata("format", "pt"); }
+
+[[gnu::noinline]] TENSORLAB_COMPILED void SafetensorsWriter::set_metadata(const std::string& key, std::string value) {
+  if (key == detail::safetensors::version_key || key == detail::safetensors::checksums_key) {
+    detail::fail("SafetensorsWriter: the metadata key '", key, "' is taken");
+  }
+  header_.metadata[key] = std::move(value);
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void SafetensorsWriter::write(const std::filesystem::path& path) const {
+  namespace format = detail::safetensors;
+  format::Header header = header_;
+  // With the widest dtypes first, every tensor is aligned for readers that map the file.
+  std::int64_t end = 0;
+  for (const std::int64_t size : {8, 4, 2, 1}) {
+    for (auto& [key, entry] : header.entries) {
+      if (entry.dtype.size == size) entry.begin = std::exchange(end, end + entry.bytes());
+    }
+  }
+  const std::int64_t data_start = std::ssize(format::encode(header));
+
+  detail::AtomicFile file(path);
+  for (auto& [key, entry] : header.entries) {
+    std::int64_t offset = data_start + entry.begin;
+    std::uint32_t checksum = format::checksum_seed(key, entry);
+    const Source& source = sources_[entry.source];
+    const std::int64_t element_bytes = entry.dtype.size;
+    format::for_each_chunk(source.values, [&](const detail::Handle& chunk) {
+      const std::int64_t bytes = chunk->shape.numel() * element_bytes;
+      const auto host = detail::cpu::scratch<char>(bytes);
+      source.download(host.data(), chunk);
+      file.write_at(offset, host.data(), bytes);
+      offset += bytes;
+      checksum = detail::crc32c({host.data(), static_cast<std::size_t>(bytes)}, checksum);
+    });
+    entry.checksum = checksum;
+  }
+  file.write_at(0, format::encode(header).data(), data_start);
+  file.commit();
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void SafetensorsWriter::add_source(
+    const std::string& key, const detail::safetensors::Dtype& dtype, Source source) {
+  const detail::safetensors::Entry entry{dtype, source.values->shape, 0, {}, sources_.size()};
+  if (key == detail::safetensors::metadata_key || header_.entries.contains(key)) {
+    detail::fail("SafetensorsWriter: the key '", key, "' is taken");
+  }
+  sources_.push_back(std::move(source));
+  header_.entries.emplace(key, entry);
+}
+#endif
 
 }  // namespace tensorlab::io

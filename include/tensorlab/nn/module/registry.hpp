@@ -38,20 +38,11 @@ struct StateRegistry {
   std::map<std::uintptr_t, Entry> entries;
 
   /// Never destroyed, since a model may be a global.
-  TENSORLAB_SHARED static StateRegistry& instance() {
-    static auto* const registry = new StateRegistry;
-    return *registry;
-  }
+  TENSORLAB_SHARED static StateRegistry& instance();
 
-  [[gnu::noinline]] static void add(void* object, const Handle* tensor) {
-    const std::scoped_lock lock(instance().mutex);
-    instance().entries.insert_or_assign(reinterpret_cast<std::uintptr_t>(object), Entry{tensor});
-  }
+  static void add(void* object, const Handle* tensor);
 
-  [[gnu::noinline]] static void remove(void* object) {
-    const std::scoped_lock lock(instance().mutex);
-    instance().entries.erase(reinterpret_cast<std::uintptr_t>(object));
-  }
+  static void remove(void* object);
 };
 
 /// As the member `mode_marker`, it registers a layer that has a training mode and no weights.
@@ -66,6 +57,25 @@ struct ModeMarker {
   }
 };
 
+/// Tells a new parameter's leaf whether a container may hold it. One on the stack is in none.
+void note_place(const Handle& parameter);
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED StateRegistry& StateRegistry::instance() {
+  static auto* const registry = new StateRegistry;
+  return *registry;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void StateRegistry::add(void* object, const Handle* tensor) {
+  const std::scoped_lock lock(instance().mutex);
+  instance().entries[reinterpret_cast<std::uintptr_t>(object)] = {tensor};
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void StateRegistry::remove(void* object) {
+  const std::scoped_lock lock(instance().mutex);
+  instance().entries.erase(reinterpret_cast<std::uintptr_t>(object));
+}
+
 inline Extent stack_of_this_thread() {
   void* base = nullptr;
   std::size_t bytes = 0;
@@ -76,12 +86,12 @@ inline Extent stack_of_this_thread() {
   return extent_of(base, bytes);
 }
 
-/// Tells a new parameter's leaf whether a container may hold it. One on the stack is in none.
-[[gnu::noinline]] inline void note_place(const Handle& parameter) {
+[[gnu::noinline]] TENSORLAB_COMPILED void note_place(const Handle& parameter) {
   if (!parameter || !parameter->node || parameter->node->listing > Listing::never_listed) return;
   static thread_local const Extent stack = stack_of_this_thread();
   const bool is_local = stack.contains(reinterpret_cast<std::uintptr_t>(&parameter));
   parameter->node->listing = is_local ? Listing::unchecked : Listing::never_listed;
 }
+#endif
 
 }  // namespace tensorlab::detail

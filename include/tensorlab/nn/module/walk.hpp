@@ -8,17 +8,13 @@
 #include <string>
 #include <string_view>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/nn/parameter.hpp"
 
 namespace tensorlab::detail {
 
 /// Takes the first name off a list that has commas between them.
-[[gnu::noinline]] inline std::string_view take_name(std::string_view& names) {
-  names.remove_prefix(std::min(names.find_first_not_of(", "), names.size()));
-  const std::string_view name = names.substr(0, names.find_first_of(", "));
-  names.remove_prefix(name.size());
-  return name;
-}
+std::string_view take_name(std::string_view& names);
 
 template <class F, class... Members>
 void visit_members([[maybe_unused]] F& f, [[maybe_unused]] std::string_view names, Members&... members) {
@@ -41,9 +37,7 @@ Types<std::remove_cv_t<Members>...> types_of(Members&... /*members*/) {
   return {};
 }
 
-[[gnu::noinline]] inline std::string join_key(const std::string& prefix, std::string_view name) {
-  return prefix.empty() ? std::string(name) : message(prefix, '.', name);
-}
+std::string join_key(const std::string& prefix, std::string_view name);
 
 /// The key of the member that a walk has reached, such as "layers.0.weight".
 class KeyPath {
@@ -51,18 +45,13 @@ class KeyPath {
   [[nodiscard]] const std::string& text() const { return text_; }
 
   /// Each of these gives what `pop` needs to take the name off again.
-  [[gnu::noinline]] std::size_t push(std::string_view name) {
-    const std::size_t size = text_.size();
-    if (size > 0) text_ += '.';
-    text_ += name;
-    return size;
-  }
+  std::size_t push(std::string_view name);
   template <class Name>
   [[gnu::noinline]] std::size_t push_element(const Name& name) {
     return push(message(name));
   }
 
-  [[gnu::noinline]] void pop(std::size_t size) { text_.resize(size); }
+  void pop(std::size_t size);
 
  private:
   std::string text_;
@@ -107,5 +96,27 @@ template <class M, class Walker>
   }
   if constexpr (requires { walker.leave(member); }) walker.leave(member);
 }
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED std::string_view take_name(std::string_view& names) {
+  names.remove_prefix(std::min(names.find_first_not_of(", "), names.size()));
+  const std::string_view name = names.substr(0, names.find_first_of(", "));
+  names.remove_prefix(name.size());
+  return name;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED std::string join_key(const std::string& prefix, std::string_view name) {
+  return prefix.empty() ? std::string(name) : message(prefix, '.', name);
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED std::size_t KeyPath::push(std::string_view name) {
+  const std::size_t size = text_.size();
+  if (size > 0) text_ += '.';
+  text_ += name;
+  return size;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void KeyPath::pop(std::size_t size) { text_.resize(size); }
+#endif
 
 }  // namespace tensorlab::detail
