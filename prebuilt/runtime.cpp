@@ -1,6 +1,7 @@
 // The code that depends on no dtype and no device.
 #define TENSORLAB_EMIT_FUNCTIONS
 
+#include <tensorlab/io/json.hpp>
 #include <tensorlab/io/safetensors.hpp>
 #include <tensorlab/tensorlab.hpp>
 
@@ -8,6 +9,7 @@
 namespace tensorlab::detail {
 
 template void BackwardPass::run<>(Handle, bool);
+template std::string Json::string<>(bool) const;
 template void add_entry<>(StateEntries&, const MemberInfo&);
 template void check_same_keys<>(const char*, const StateEntries&, const StateEntries&);
 template void check_ties<>(const StateEntries&, const StateEntries&);

@@ -62,9 +62,9 @@ class GraphWatch {
 };
 
 #if !defined(TENSORLAB_PREBUILT)
-[[gnu::noinline]] TENSORLAB_COMPILED GraphWatch::GraphWatch() = default;
+[[gnu::noinline]] TENSORLAB_COMPILED GraphWatch::GraphWatch() {}
 
-[[gnu::noinline]] TENSORLAB_COMPILED GraphWatch::~GraphWatch() = default;
+[[gnu::noinline]] TENSORLAB_COMPILED GraphWatch::~GraphWatch() {}
 #endif
 
 }  // namespace tensorlab::detail

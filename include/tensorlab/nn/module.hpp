@@ -155,9 +155,9 @@ struct ParameterCounter {
 };
 
 #if !defined(TENSORLAB_PREBUILT)
-[[gnu::noinline]] TENSORLAB_COMPILED TensorNumbers::TensorNumbers() = default;
+[[gnu::noinline]] TENSORLAB_COMPILED TensorNumbers::TensorNumbers() {}
 
-[[gnu::noinline]] TENSORLAB_COMPILED TensorNumbers::~TensorNumbers() = default;
+[[gnu::noinline]] TENSORLAB_COMPILED TensorNumbers::~TensorNumbers() {}
 
 [[gnu::noinline]] TENSORLAB_COMPILED bool TensorNumbers::add(const Handle& tensor) {
   return numbers_.insert({tensor.get(), numbers_.size()}).second;

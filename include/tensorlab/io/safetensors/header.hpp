@@ -16,11 +16,11 @@
 #include "tensorlab/base/dtype.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/base/shape.hpp"
+#include "tensorlab/io/crc32c.hpp"
 #include "tensorlab/io/file.hpp"
 #if !defined(TENSORLAB_PREBUILT)
 #include <charconv>
 
-#include "tensorlab/io/crc32c.hpp"
 #include "tensorlab/io/json.hpp"
 #endif
 

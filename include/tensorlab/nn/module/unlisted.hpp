@@ -90,9 +90,9 @@ class ListCheck {
 };
 
 #if !defined(TENSORLAB_PREBUILT)
-[[gnu::noinline]] TENSORLAB_COMPILED ListCheck::ListCheck() = default;
+[[gnu::noinline]] TENSORLAB_COMPILED ListCheck::ListCheck() {}
 
-[[gnu::noinline]] TENSORLAB_COMPILED ListCheck::~ListCheck() = default;
+[[gnu::noinline]] TENSORLAB_COMPILED ListCheck::~ListCheck() {}
 
 [[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void ListCheck::add(const MemberInfo& member) {
   const bool is_module = member.kind == MemberKind::layer;
