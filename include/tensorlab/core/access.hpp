@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/autograd.hpp"
 
 namespace tensorlab {
@@ -23,7 +24,10 @@ void begin_write(const char* op, const Tensor<T, Device>& x) {
   ++x.handle()->storage->version;
 }
 
-[[gnu::noinline]] inline void end_write(const Storage& storage) {
+void end_write(const Storage& storage);
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED void end_write(const Storage& storage) {
   std::unique_lock lock(PaddingKeeper::mutex);
   const std::shared_ptr<const PaddingKeeper> keeper = storage.padding_keeper;
   lock.unlock();
@@ -32,6 +36,7 @@ void begin_write(const char* op, const Tensor<T, Device>& x) {
   const auto lengths = keeper->lengths.lock();
   if (values && lengths) keeper->mask(*values, *lengths);
 }
+#endif
 
 }  // namespace detail
 

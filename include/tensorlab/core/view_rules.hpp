@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/core/allocate.hpp"
 
 namespace tensorlab::detail {
@@ -15,42 +16,10 @@ struct Region {
   std::int64_t offset = 0;
 };
 
-[[gnu::noinline]] inline Shape resolve_sizes(const Shape& from, const Shape& requested) {
-  Shape sizes = requested;
-  int unknown = 0;
-  while (unknown < sizes.rank() && sizes[unknown] != -1) ++unknown;
-  if (unknown < sizes.rank()) sizes[unknown] = 1;
-  bool valid = true;
-  for (const std::int64_t size : sizes) valid = valid && size >= 0;
-  const std::int64_t known = valid ? checked_bytes("reshape", sizes, 1) : 0;
-  if (unknown < sizes.rank() && known > 0) sizes[unknown] = from.numel() / known;
-  if (!valid || sizes.numel() != from.numel() || (unknown < sizes.rank() && known == 0)) {
-    fail<ShapeError>("reshape: ", from, " has ", count_of(from.numel(), "element"), ", which do not fit ", requested);
-  }
-  return sizes;
-}
+Shape resolve_sizes(const Shape& from, const Shape& requested);
 
 /// Strides that give `sizes` without moving an element, if there are any.
-[[gnu::noinline]] inline std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& strides,
-                                                               const Shape& sizes) {
-  Shape result = contiguous_strides(sizes);
-  if (shape.numel() == 0) return result;
-  int old_axis = shape.rank();
-  std::int64_t unused = 1;  // of the evenly spaced run of old axes taken so far
-  std::int64_t step = 1;
-  for (int axis = sizes.rank() - 1; axis >= 0; --axis) {
-    while (unused % sizes[axis] != 0) {
-      if (shape[--old_axis] == 1) continue;
-      if (unused == 1) step = strides[old_axis];
-      if (strides[old_axis] != step * unused) return std::nullopt;
-      unused *= shape[old_axis];
-    }
-    result[axis] = step;
-    step *= sizes[axis];
-    unused /= sizes[axis];
-  }
-  return result;
-}
+std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& strides, const Shape& sizes);
 
 [[gnu::noinline]] inline Shape reordered(const Shape& values, const Shape& sources) {
   Shape result = values;
@@ -59,18 +28,7 @@ struct Region {
 }
 
 /// `axes` counted from the start. Throws unless they name each axis of `shape` once.
-[[gnu::noinline]] inline Shape permutation(const Shape& axes, const Shape& shape) {
-  Shape sources = axes;
-  unsigned seen = 0;
-  for (int axis = 0; axes.rank() == shape.rank() && axis < shape.rank(); ++axis) {
-    sources[axis] = wrap_axis("permute", axes[axis], shape);
-    seen |= 1U << sources[axis];
-  }
-  if (axes.rank() != shape.rank() || seen + 1 != 1U << shape.rank()) {
-    fail<ShapeError>("permute: ", axes, " does not name each axis of ", shape, " once");
-  }
-  return sources;
-}
+Shape permutation(const Shape& axes, const Shape& shape);
 
 /// Outside the graph.
 [[gnu::noinline]] inline Handle permuted_alias(const Handle& x, const Shape& sources) {
@@ -136,5 +94,56 @@ class SliceRule {
   int axis_;
   std::int64_t start_ = 0, step_ = 1;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+[[gnu::noinline]] TENSORLAB_COMPILED Shape resolve_sizes(const Shape& from, const Shape& requested) {
+  Shape sizes = requested;
+  int unknown = 0;
+  while (unknown < sizes.rank() && sizes[unknown] != -1) ++unknown;
+  if (unknown < sizes.rank()) sizes[unknown] = 1;
+  bool valid = true;
+  for (const std::int64_t size : sizes) valid = valid && size >= 0;
+  const std::int64_t known = valid ? checked_bytes("reshape", sizes, 1) : 0;
+  if (unknown < sizes.rank() && known > 0) sizes[unknown] = from.numel() / known;
+  if (!valid || sizes.numel() != from.numel() || (unknown < sizes.rank() && known == 0)) {
+    fail<ShapeError>("reshape: ", from, " has ", count_of(from.numel(), "element"), ", which do not fit ", requested);
+  }
+  return sizes;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& strides,
+                                                                           const Shape& sizes) {
+  Shape result = contiguous_strides(sizes);
+  if (shape.numel() == 0) return result;
+  int old_axis = shape.rank();
+  std::int64_t unused = 1;  // of the evenly spaced run of old axes taken so far
+  std::int64_t step = 1;
+  for (int axis = sizes.rank() - 1; axis >= 0; --axis) {
+    while (unused % sizes[axis] != 0) {
+      if (shape[--old_axis] == 1) continue;
+      if (unused == 1) step = strides[old_axis];
+      if (strides[old_axis] != step * unused) return std::nullopt;
+      unused *= shape[old_axis];
+    }
+    result[axis] = step;
+    step *= sizes[axis];
+    unused /= sizes[axis];
+  }
+  return result;
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED Shape permutation(const Shape& axes, const Shape& shape) {
+  Shape sources = axes;
+  unsigned seen = 0;
+  for (int axis = 0; axes.rank() == shape.rank() && axis < shape.rank(); ++axis) {
+    sources[axis] = wrap_axis("permute", axes[axis], shape);
+    seen |= 1U << sources[axis];
+  }
+  if (axes.rank() != shape.rank() || seen + 1 != 1U << shape.rank()) {
+    fail<ShapeError>("permute: ", axes, " does not name each axis of ", shape, " once");
+  }
+  return sources;
+}
+#endif
 
 }  // namespace tensorlab::detail

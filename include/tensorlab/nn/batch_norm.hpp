@@ -43,7 +43,8 @@ struct BatchNorm {
       graph_watch.read(*this);
       auto result = batch_norm(x, running_mean, running_var, weight, bias,
                                {training, options.momentum, options.eps, options.activation, sum_over_ranks});
-      if (training && !detail::is_recomputing) num_batches_tracked.copy_(num_batches_tracked + 1);
+      const Tensor<std::int64_t, Device>& count = num_batches_tracked;  // as the type that is prebuilt
+      if (training && !detail::is_recomputing) count.copy_(count + 1);
       return result;
     } else {
       return Like<X>();

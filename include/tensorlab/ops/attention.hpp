@@ -7,6 +7,7 @@
 #include <optional>
 #include <tuple>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/attention/layout.hpp"
 #include "tensorlab/ops/attention/op.hpp"
@@ -39,30 +40,9 @@ struct AttentionOptions {
 
 namespace detail {
 
-inline KeyWindow checked_window(const char* op, const AttentionOptions& options) {
-  const auto limit = [&](const char* name, std::optional<std::int64_t> value, std::int64_t least) {
-    if (value && *value < least) fail(op, ": ", name, " must be at least ", least, ", not ", *value);
-    return std::min(value.value_or(KeyWindow::unlimited), KeyWindow::unlimited);
-  };
-  const AttentionWindow& window = options.window;
-  if (window.left_chunks && !window.chunk) fail(op, ": left_chunks needs a chunk size");
-  if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
-    fail(op, ": dropout_p must be from 0 to 1, not ", options.dropout_p);
-  }
-  const std::int64_t right = limit("right", window.right, 0);
-  return {limit("query_offset", options.query_offset, 0), limit("left", window.left, 0), window.causal ? 0 : right,
-          window.chunk ? limit("chunk", window.chunk, 1) : 0, limit("left_chunks", window.left_chunks, 0)};
-}
+KeyWindow checked_window(const char* op, const AttentionOptions& options);
 
-inline void check_attention_shapes(const char* op, const Shape& query, const Shape& key, const Shape& value) {
-  const bool fits = query.rank() == 4 && key.rank() == 4 && value.rank() == 4 && query[3] > 0 &&
-                    key == Shape{query[0], key[1], query[2], query[3]} &&
-                    value == Shape{query[0], key[1], query[2], value[3]};
-  if (!fits) {
-    fail<ShapeError>(op, ": query ", query, ", key ", key, " and value ", value,
-                     " do not fit together as [batch, time, heads, depth]");
-  }
-}
+void check_attention_shapes(const char* op, const Shape& query, const Shape& key, const Shape& value);
 
 template <class T, class Device, Operand Bias, Operand... Others>
 constexpr bool gate_attention() {
@@ -178,6 +158,34 @@ constexpr bool check_layout_is_known() {
                 "[batch, heads, time, depth], or HeadLayout::time_first");
   return is_known;
 }
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED KeyWindow checked_window(const char* op, const AttentionOptions& options) {
+  const auto limit = [&](const char* name, std::optional<std::int64_t> value, std::int64_t least) {
+    if (value && *value < least) fail(op, ": ", name, " must be at least ", least, ", not ", *value);
+    return std::min(value.value_or(KeyWindow::unlimited), KeyWindow::unlimited);
+  };
+  const AttentionWindow& window = options.window;
+  if (window.left_chunks && !window.chunk) fail(op, ": left_chunks needs a chunk size");
+  if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
+    fail(op, ": dropout_p must be from 0 to 1, not ", options.dropout_p);
+  }
+  const std::int64_t right = limit("right", window.right, 0);
+  return {limit("query_offset", options.query_offset, 0), limit("left", window.left, 0), window.causal ? 0 : right,
+          window.chunk ? limit("chunk", window.chunk, 1) : 0, limit("left_chunks", window.left_chunks, 0)};
+}
+
+TENSORLAB_COMPILED void check_attention_shapes(const char* op, const Shape& query, const Shape& key,
+                                               const Shape& value) {
+  const bool fits = query.rank() == 4 && key.rank() == 4 && value.rank() == 4 && query[3] > 0 &&
+                    key == Shape{query[0], key[1], query[2], query[3]} &&
+                    value == Shape{query[0], key[1], query[2], value[3]};
+  if (!fits) {
+    fail<ShapeError>(op, ": query ", query, ", key ", key, " and value ", value,
+                     " do not fit together as [batch, time, heads, depth]");
+  }
+}
+#endif
 
 }  // namespace detail
 

@@ -12,6 +12,7 @@
 #include "tensorlab/ops/cross_entropy.hpp"
 #include "tensorlab/ops/ctc_decode.hpp"
 #include "tensorlab/ops/ctc_loss.hpp"
+#include "tensorlab/ops/gather.hpp"
 #include "tensorlab/ops/group_norm.hpp"
 #include "tensorlab/ops/nonlinear.hpp"
 #include "tensorlab/ops/pool.hpp"
@@ -47,6 +48,8 @@
   Do Padded<T, Device>::Padded(Tensor<T, Device>, const Tensor<std::int64_t, Device>&); \
   Do std::vector<T> Tensor<T, Device>::to_vector() const; \
   Do Tensor<T, Device> Tensor<T, Device>::reshape(Shape) const; \
+  Do Tensor<T, Device> Tensor<T, Device>::flatten(Axis, Axis) const; \
+  Do Tensor<T, Device> Tensor<T, Device>::transpose(Axis, Axis) const; \
   Do Tensor<T, Device> Tensor<T, Device>::unsqueeze(Axis) const; \
   Do Tensor<T, Device> Tensor<T, Device>::squeeze(Axis) const; \
   Do Tensor<T, Device> Tensor<T, Device>::permute(const Shape&) const; \
@@ -84,6 +87,9 @@
   TENSORLAB_FUNCTION(Do, broadcast_to<__VA_ARGS__>) \
   TENSORLAB_FUNCTION(Do, max_pool2d<__VA_ARGS__>) \
   TENSORLAB_FUNCTION(Do, detail::run_layers<__VA_ARGS__>) \
+  TENSORLAB_FUNCTION(Do, detail::reduce_axes<op::Sum, __VA_ARGS__>) \
+  TENSORLAB_FUNCTION(Do, detail::reduce_axes<op::Mean, __VA_ARGS__>) \
+  Do __VA_ARGS__ rotary_embedding(const __VA_ARGS__&, HeadLayout, const RotaryOptions&); \
   Do __VA_ARGS__ conv1d(const __VA_ARGS__&, const Tensor<T, Device>&, const Tensor<T, Device>&, const Conv1dOptions&); \
   Do __VA_ARGS__ conv2d(const __VA_ARGS__&, const Tensor<T, Device>&, const Tensor<T, Device>&, const Conv2dOptions&); \
   Do __VA_ARGS__ cat(const std::vector<__VA_ARGS__>&, Axis); \
@@ -113,9 +119,16 @@
   TENSORLAB_FUNCTION(Do, detail::convolve<T, Device, 2>) \
   TENSORLAB_FUNCTION(Do, detail::attend<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::recurrent<T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::kernels_of<detail::cell::Lstm, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::kernels_of<detail::cell::Gru, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::kernels_of<detail::cell::ResetBeforeGru, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::kernels_of<detail::cell::Elman<false>, T, Device>) \
+  TENSORLAB_FUNCTION(Do, detail::kernels_of<detail::cell::Elman<true>, T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::batch_norm<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::normalise_rows<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::normalise_groups<T, Device>) \
+  TENSORLAB_FUNCTION(Do, sinusoidal_positions<T, Device>) \
+  TENSORLAB_FUNCTION(Do, relative_shift<T, Device>) \
   TENSORLAB_FUNCTION(Do, randn<T, Device>) \
   TENSORLAB_FUNCTION(Do, rand<T, Device>) \
   Do CtcLossResult<Precise<T>, Device> ctc_loss_with_count(const Padded<T, Device>&, \
@@ -135,6 +148,10 @@
   TENSORLAB_FUNCTION(Do, detail::counted_mean<T, Device, std::int64_t>) \
   TENSORLAB_FUNCTION(Do, detail::counted_mean<T, Device, Tensor<std::int64_t, Device>>) \
   TENSORLAB_FUNCTION(Do, detail::default_initialised<T, Device>) \
+  TENSORLAB_FUNCTION(Do, nn::init::uniform_<T, Device>) \
+  TENSORLAB_FUNCTION(Do, nn::init::normal_<T, Device>) \
+  TENSORLAB_FUNCTION(Do, embedding<Tensor<std::int64_t, Device>, nn::Parameter<T, Device>>) \
+  TENSORLAB_FUNCTION(Do, embedding<Padded<std::int64_t, Device>, nn::Parameter<T, Device>>) \
   TENSORLAB_FUNCTION(Do, detail::initialise_conv<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::recurrent_weights<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::check_recurrent<T, Device>) \
@@ -154,6 +171,8 @@
   TENSORLAB_FUNCTION(Do, detail::allocate_bytes<Device>) \
   TENSORLAB_FUNCTION(Do, detail::check_equal_lengths<Device>) \
   TENSORLAB_FUNCTION(Do, detail::windowed_lengths<Device>) \
+  TENSORLAB_FUNCTION(Do, detail::with_scalar<op::Add, false, Tensor<std::int64_t, Device>>) \
+  Do nn::Buffer<std::int64_t, Device>::Buffer(const Tensor<std::int64_t, Device>&); \
   TENSORLAB_FUNCTION(Do, randint<std::int64_t, Device>) \
   Do std::ostream& operator<<(std::ostream&, const Tensor<std::int64_t, Device>&); \
   Do std::ostream& operator<<(std::ostream&, const Padded<std::int64_t, Device>&);

@@ -6,13 +6,13 @@
 #include "tensorlab/backend/cuda/status.cuh"
 #include "tensorlab/base/activity.hpp"
 #include "tensorlab/base/prebuilt.hpp"
-#if __has_include(<nvtx3/nvToolsExt.h>)
+#if !defined(TENSORLAB_PREBUILT_CUDA) && __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #endif
 
 namespace tensorlab::detail::gpu {
 
-#if defined(NVTX_VERSION)
+#if defined(NVTX_VERSION) && !defined(TENSORLAB_PREBUILT_CUDA)
 TENSORLAB_SHARED inline const bool has_range_markers = (range_markers = {nvtxRangePushA, nvtxRangePop}, true);
 #endif
 
