@@ -115,12 +115,21 @@ def report_compile(rounds: int) -> None:
     folders += [Path(sys.prefix) / "include", Path(sys.prefix) / "include/torch/csrc/api/include"]  # as conda has them
     compiler = ["g++", "-std=c++20", "-O2", "-march=native", "-fopenmp", "-c", "-o", os.devnull]
     compiler += [f"-idirafter{folder}" for folder in folders]
-    names = ["libtorch_model.cpp", "tensorlab_model.cpp", "add.cpp"]
-    commands = {f"`{name}`": [*compiler, HERE / "compile" / name] for name in names}
-    if shutil.which("nvcc"):
+    model, add = HERE / "compile/tensorlab_model.cpp", HERE / "compile/add.cpp"
+    prebuilt = [*compiler, "-DTENSORLAB_PREBUILT"]
+    commands = {
+        "`libtorch_model.cpp`": [*compiler, HERE / "compile/libtorch_model.cpp"],
+        "`tensorlab_model.cpp`, headers alone": [*compiler, model],
+        "`tensorlab_model.cpp`, prebuilt": [*prebuilt, model],
+        "`add.cpp`, headers alone": [*compiler, add],
+        "`add.cpp`, prebuilt": [*prebuilt, add],
+    }
+    if found := shutil.which("nvcc"):
         nvcc = ["nvcc", "-x", "cu", "-std=c++20", "-O2", "-arch=sm_80", "--extended-lambda", "--expt-relaxed-constexpr"]
         nvcc += ["-Xcompiler=-march=native,-fopenmp", f"-I{HERE.parent / 'include'}", "-c", "-o", os.devnull]
-        commands["`tensorlab_model.cpp` on `Cuda<0>`, with nvcc"] = [*nvcc, HERE / "compile/tensorlab_model.cpp"]
+        cuda = ["-DTENSORLAB_PREBUILT_CUDA=800", f"-idirafter{Path(found).resolve().parents[1] / 'include'}"]
+        commands["The model on `Cuda<0>`, headers alone, with nvcc"] = [*nvcc, model]
+        commands["The model on `Cuda<0>`, prebuilt, with g++"] = [*prebuilt, *cuda, model]
     turns = [[seconds_of(*command) for command in commands.values()] for _ in range(rounds)]
     times = [statistics.median(each) for each in zip(*turns, strict=True)]
     rows = ([name, f"{each:.1f}", f"{each / times[0]:.2f}"] for name, each in zip(commands, times, strict=True))

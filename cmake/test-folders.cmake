@@ -20,7 +20,8 @@ function(tensorlab_test name)
   set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" ENVIRONMENT "${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77)
 endfunction()
 
-# Runs the test cases of one source file, with the allocators' caches and without.
+# Runs the test cases of one source file, with the allocators' caches and without. The second run takes the prebuilt
+# kernels for AVX2, so that a processor with AVX-512 tests both sets.
 function(tensorlab_test_file name device program source)
   set(command $<TARGET_FILE:${program}> "--source-file=*${source}")
   # A Cpu runs the "large" suite like any other, but for the cases that take gigabytes or measure memory. Those must not
@@ -45,7 +46,8 @@ function(tensorlab_test_file name device program source)
   set_property(GLOBAL APPEND PROPERTY tensorlab_${device}_traces "${trace}")
   tensorlab_test(${name} LABELS ${device} ENVIRONMENT "TENSORLAB_TRACE=${trace}" COMMAND ${command})
   set_tests_properties(${name} PROPERTIES FIXTURES_SETUP ${device}-traces)
-  tensorlab_test(${name}.no-cache LABELS ${device} ENVIRONMENT TENSORLAB_NO_CACHE=1 COMMAND ${command})
+  tensorlab_test(${name}.no-cache LABELS ${device} ENVIRONMENT TENSORLAB_NO_CACHE=1
+    GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F COMMAND ${command})
 endfunction()
 
 # Runs the test cases of one source file in a job of each size. Cuda tests are written for two cards.

@@ -50,7 +50,7 @@ jobs:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: scripts/test -DTENSORLAB_CUDA=ON -DTENSORLAB_QUICK_BUILD=ON --label-regex 'cuda|simulator'
+      - run: scripts/test -DTENSORLAB_CUDA=ON --label-regex 'cuda|simulator'
 
   cuda12:
     runs-on: ubuntu-24.04

@@ -16,6 +16,9 @@ if(TENSORLAB_WITH_CUDA)
   set(nvcc "${CMAKE_CUDA_COMPILER}" ${header_flags} "-I${TENSORLAB_cudnn_INCLUDE_DIR}")
   tensorlab_test(build.headers.nvcc LABELS build COMMAND ${python} "${here}/headers_test.py" nvcc ${nvcc})
   tensorlab_test(build.rejected.nvcc LABELS build COMMAND ${python} "${here}/rejected_test.py" nvcc ${nvcc})
+  list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE cuda_headers)
+  tensorlab_test(build.rejected.prebuilt LABELS build
+    COMMAND ${python} "${here}/rejected_test.py" prebuilt ${host_compiler} ${cuda_headers})
   # ctest starts the costliest first, so that none is left running alone at the end.
   set_tests_properties(build.headers.nvcc build.rejected.nvcc PROPERTIES COST 100)
 endif()
@@ -32,6 +35,9 @@ set(environment "CXX=${CMAKE_CXX_COMPILER}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
 set(ways fetched parent plain pytorch packages cudnn)
 if(TENSORLAB_INSTALL)
   list(APPEND ways found)
+  if(TENSORLAB_PREBUILT)
+    list(APPEND ways found-prebuilt debian-prebuilt)
+  endif()
   if(TENSORLAB_BUILD_PROGRAMS)
     list(APPEND ways programs)
   endif()
@@ -40,3 +46,6 @@ foreach(way IN LISTS ways)
   tensorlab_test(build.package.${way} LABELS build ENVIRONMENT ${environment}
     COMMAND bash "${here}/package_test.sh" "${CMAKE_COMMAND}" ${way} "${PROJECT_BINARY_DIR}")
 endforeach()
+# It builds the libraries once more.
+tensorlab_test(build.package.fetched-prebuilt LABELS build slow ENVIRONMENT ${environment}
+  COMMAND bash "${here}/package_test.sh" "${CMAKE_COMMAND}" fetched-prebuilt "${PROJECT_BINARY_DIR}")

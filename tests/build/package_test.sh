@@ -10,6 +10,7 @@ source "$here/../support/program.sh"
 source "$here/../speech/tones.sh"
 export CMAKE_GENERATOR=${CMAKE_GENERATOR% Multi-Config}
 touch stdout stderr
+ffmpeg=-D$(grep '^TENSORLAB_FFMPEG:' "$build/CMakeCache.txt")
 
 # configure STATUS PROJECT [ARGUMENTS...]: copies that project of package/, and configures it anew in out/.
 configure() {
@@ -21,7 +22,8 @@ configure() {
 }
 
 install_and_move() {
-  expect 0 --install "$build" --component "$1" --prefix "$work/first"
+  local component
+  for component in "$@"; do expect 0 --install "$build" --component "$component" --prefix "$work/first"; done
   mv first moved
 }
 
@@ -37,6 +39,8 @@ found() {
 
   configure 1 found "$prefix" -DMORE_COMPONENTS=video
   says said "tensorlab::video is missing: the components are cuda, mpi"
+  configure 1 found "$prefix" -DMORE_COMPONENTS=prebuilt
+  says said "tensorlab::prebuilt is missing: it needs the prebuilt libraries"
   configure 1 found "$prefix" -DTENSORLAB_soxr_LIBRARY=OFF
   says said "tensorlab::speech is missing: it needs soxr (apt install libsoxr-dev"
   configure 1 found "$prefix" -DTENSORLAB_avcodec_LIBRARY=OFF
@@ -48,13 +52,67 @@ found() {
   says stderr '"99"'
 }
 
-fetched() {
-  mkdir origin && cp -r "$source"/{CMakeLists.txt,cmake,include} origin
+snapshot() {
+  mkdir origin && cp -r "$source"/{CMakeLists.txt,cmake,include,prebuilt} origin
   git -C origin init -q -b main && git -C origin add -A
   git -C origin -c user.name=test -c user.email=test -c commit.gpgsign=false commit -qm Snapshot
+}
+
+fetched() {
+  snapshot
   configure 0 fetched -Durl="file://$work/origin"
   expect 0 --build out
   out/train cpu
+}
+
+# The project has no build type and no -march, and is not told that it is slow.
+trains_prebuilt() {
+  program=out/train expect 0 cpu
+  [[ ! -s stderr ]] || fail "it was warned"
+  nm --demangle out/train >symbols
+  ! grep -E 'xsimd|tensorlab::detail::linear<' symbols | grep -v ' U ' || fail "the project compiled the library's code"
+}
+
+uses_prebuilt() {
+  configure 0 prebuilt -DCMAKE_PREFIX_PATH="$1" -DWITH_CUDA="${CUDACXX:+ON}" "$ffmpeg"
+  ! grep -q '^CMAKE_CUDA_COMPILER:' out/CMakeCache.txt || fail "the project uses nvcc"
+  expect 0 --build out
+  trains_prebuilt
+  ldd out/train | grep -c "libtensorlab.* => $1" | grep -x "$((${CUDACXX:+1} + 2))"
+  program=out/recognize expect 0 "$source/tests/reference/wav2vec2-base"
+  grep -xE '\[[1-9][0-9]+, [1-9][0-9]*\]' stdout
+}
+
+found-prebuilt() {
+  install_and_move library prebuilt
+  uses_prebuilt "$work/moved"
+
+  local facts=moved/share/cmake/tensorlab/tensorlab-prebuilt.cmake
+  sed -i 's/_compiler "/&Another/' $facts
+  configure 0 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$ffmpeg"
+  says out/compile_commands.json -DTENSORLAB_OTHER_COMPILER
+  sed -i 's/VERSION_EQUAL "/&9/' $facts
+  configure 1 prebuilt -DCMAKE_PREFIX_PATH="$work/moved"
+  says said "it needs prebuilt libraries of version"
+}
+
+debian-prebuilt() {
+  command -v dpkg-shlibdeps file >/dev/null || skip "'scripts/install-dependencies packages' installs what this needs"
+  program=${program%/*}/cpack expect 0 --config "$build/CPackConfig.cmake" -G DEB -B debs \
+    -D 'CPACK_COMPONENTS_ALL=library;prebuilt' -D CPACK_DEBIAN_COMPRESSION_TYPE=gzip
+  dpkg -f debs/libtensorlab-prebuilt_*.deb Depends | grep libstdc++
+  local package
+  for package in debs/*.deb; do dpkg -x "$package" root; done
+  uses_prebuilt "$work/root/usr"
+}
+
+fetched-prebuilt() {
+  snapshot
+  configure 0 prebuilt -Durl="file://$work/origin"
+  expect 0 --build out --parallel "$(nproc)" --verbose
+  ! grep -E -e ' -c .*/prebuilt/' stdout | grep -v -e ' -O[23] ' || fail "the libraries are not optimised"
+  ! grep -e ' -c .*/prebuilt/speech' -e 'nvcc ' stdout || fail "a library that is not linked was built"
+  trains_prebuilt
 }
 
 parent() {
@@ -78,10 +136,8 @@ plain() {
 }
 
 pytorch() {
-  local python=${TENSORLAB_PYTHON:-python3}
-  "$python" -c 'import torch, safetensors' || skip "TENSORLAB_PYTHON may name a Python with PyTorch"
   plain
-  "$python" "$here/package/in_pytorch.py"
+  bash "$here/../support/with_pytorch.sh" "$here/package/in_pytorch.py"
 }
 
 packages() {
@@ -103,7 +159,7 @@ packages() {
 }
 
 programs() {
-  install_and_move programs
+  install_and_move programs prebuilt
   program=$work/moved/bin/tensorlab-speech
   tone_corpus
   expect 0 train --train train.tsv --out model --tokens words --bins 16 --batch 4 --epochs 30 --device cpu

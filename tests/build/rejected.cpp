@@ -1,5 +1,6 @@
-// Mistakes that must not build. Each case's comment gives the compiler (the host's, or nvcc for an architecture), a
-// part of the message, and words that the diagnostic must contain. Without a case the file builds.
+// Mistakes that must not build. Each case's comment gives its target, a part of the message, and words that the
+// diagnostic must contain. Without a case the file builds. The target is `host`, or an architecture for both ways to
+// use Cuda, or only one of those ways: `nvcc` or `prebuilt`.
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -89,7 +90,7 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   on_gpu.at({0});
 #elif CASE == 18  // sm_75 | needs sm_80 | bf16
   tl::conv2d(tl::cast<tl::bf16>(on_gpu), tl::cast<tl::bf16>(on_gpu));
-#elif CASE == 19  // sm_80 | no kernel on this device | OnlyOnCpu Cuda<0>
+#elif CASE == 19  // nvcc | no kernel on this device | OnlyOnCpu Cuda<0>
   only_on_cpu(on_gpu);
 #elif CASE == 20  // host | must have dtype bool | float
   tl::where(x, x, x);
@@ -137,6 +138,12 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   tl::matmul(tl::cast<tl::half>(x), tl::ones<tl::half, Cpu>({2, 2}));
 #elif CASE == 42  // sm_80 | different devices | Cpu Cuda<0>
   x + on_gpu;
+#elif CASE == 43  // prebuilt | functors need nvcc | OnlyOnCpu Cuda<0>
+  only_on_cpu(on_gpu);
+#elif CASE == 44  // prebuilt | functors need nvcc | Map Cuda<0>
+  tl::map([](float a) { return a; }, on_gpu);
+#elif CASE == 45  // prebuilt | functors need nvcc | Cuda<0>
+  tl::scan(on_gpu, 0, [](float a, float b) { return a + b; });
 #else
   only_on_cpu(x);
   x.copy_(x + x);

@@ -50,3 +50,7 @@ TEST_CASE("files for different vector instructions share convolutions and matrix
     }
   }
 }
+
+TEST_CASE("they agree on the size of the CTC loss's workspace") {
+  CHECK(mixed::narrow.ctc_workspace_bytes() == mixed::wide.ctc_workspace_bytes());
+}

@@ -1,7 +1,8 @@
-// It is built twice, with MIXED_LAYERS set to `narrow` and to `wide`.
+// It is built with MIXED_LAYERS set to `narrow` and to `wide`.
 #include "link/layers.hpp"
 
 #include <tensorlab/ops/conv.hpp>
+#include <tensorlab/ops/ctc_loss/cpu.hpp>
 #include <tensorlab/ops/linear.hpp>
 
 #if !defined(MIXED_LAYERS)
@@ -33,6 +34,11 @@ mixed::Results on_device() {
   return results;
 }
 
+std::int64_t ctc_workspace_bytes() {
+  const tl::op::CtcLoss::Geometry geometry{.logits = {1, 40, 1, 5}, .labels = {1, 17}, .for_backward = true};
+  return tl::Kernel<tl::op::CtcLoss, tl::backend::Cpu>::bytes<float>(geometry).workspace;
+}
+
 }  // namespace
 
-const mixed::Layers mixed::MIXED_LAYERS{on_device<tl::Cpu>, on_device<OwnCpu>};
+const mixed::Layers mixed::MIXED_LAYERS{on_device<tl::Cpu>, on_device<OwnCpu>, ctc_workspace_bytes};

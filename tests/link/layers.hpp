@@ -30,6 +30,8 @@ struct Layers {
   Results (*on_cpu)();
   /// Always through this file's own kernels.
   Results (*on_own_device)();
+  /// One file may size the workspace of the CTC loss for the other's kernel.
+  std::int64_t (*ctc_workspace_bytes)();
 };
 
 extern const Layers narrow;
