@@ -107,7 +107,8 @@ class Optimizer {
     std::vector<std::string> keys;
     nn::for_each_parameter(model, [&, this]<class P>(const std::string& key, const P& parameter) {
       if constexpr (gate<Rule, DtypeOf<P>, DeviceOf<P>>()) {
-        const ParameterGroup* const own = group_of(key, groups, keys);
+        keys.push_back(key);
+        const ParameterGroup* const own = group_of(key, groups);
         const double decay = own != nullptr ? own->weight_decay.value_or(options.weight_decay) : options.weight_decay;
         detail::add_stepped(groups_, rule, settings_, lr_, parameter, own != nullptr ? own->lr_scale : 1, decay);
       }
@@ -129,9 +130,8 @@ class Optimizer {
   /// Checks the options that all optimizers share.
   void start(double lr, double weight_decay);
 
-  /// Null if there is none. Adds `key` to `keys`.
-  static const ParameterGroup* group_of(const std::string& key, const ParameterGroups& groups,
-                                        std::vector<std::string>& keys);
+  /// Null if there is none.
+  static const ParameterGroup* group_of(const std::string& key, const ParameterGroups& groups);
 
   void check_groups(const ParameterGroups& groups, const std::vector<std::string>& keys) const;
 
@@ -180,9 +180,7 @@ TENSORLAB_COMPILED void Optimizer::start(double lr, double weight_decay) {
 }
 
 [[gnu::cold]] TENSORLAB_COMPILED const ParameterGroup* Optimizer::group_of(const std::string& key,
-                                                                           const ParameterGroups& groups,
-                                                                           std::vector<std::string>& keys) {
-  keys.push_back(key);
+                                                                           const ParameterGroups& groups) {
   for (const ParameterGroup& group : groups) {
     for (const std::string& pattern : group.keys) {
       if (fnmatch(pattern.c_str(), key.c_str(), 0) == 0) return &group;
