@@ -23,7 +23,10 @@
 
 // Marks the definition of a plain function that a prebuilt library holds. It is declared before without this, and the
 // definition stands under `#if !defined(TENSORLAB_PREBUILT)`, or under the macro of the part that it belongs to.
-#if defined(TENSORLAB_EMIT_FUNCTIONS)
+#if defined(TENSORLAB_EMIT_FUNCTIONS) && defined(__clang__)
+// Without `weak`, clang emits only one of the two symbols of a constructor or a destructor.
+#define TENSORLAB_COMPILED __attribute__((used, weak)) inline
+#elif defined(TENSORLAB_EMIT_FUNCTIONS)
 #define TENSORLAB_COMPILED __attribute__((used)) inline
 #else
 #define TENSORLAB_COMPILED inline
