@@ -71,13 +71,15 @@ if(march STREQUAL "portable" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_dependencies(tensorlab-kernels tensorlab-kernels-avx512)
 endif()
 
-tensorlab_library(tensorlab-core tensorlab -O2 runtime.cpp)
+tensorlab_library(tensorlab-core tensorlab -O2 runtime.cpp train.cpp)
 tensorlab_add_fronts(tensorlab-core TENSORLAB_PREBUILT float double)
 target_link_libraries(tensorlab-core PRIVATE tensorlab::io tensorlab-kernels)
 
 if(tensorlab_speech_FOUND)
   file(GLOB sources CONFIGURE_DEPENDS speech/*.cpp)
   tensorlab_library(tensorlab-speech-library tensorlab-speech -O2 ${sources})
+  # It calls the plain functions that speech/runtime.cpp compiles.
+  set_source_files_properties(speech/engine.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLAB_PREBUILT_SPEECH)
   target_link_libraries(tensorlab-speech-library PRIVATE tensorlab::speech tensorlab::prebuilt)
 endif()
 

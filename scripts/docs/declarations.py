@@ -120,6 +120,11 @@ def is_internal(cursor: Cursor) -> bool:
     return takes_detail or holds_detail or doc_of(cursor).startswith("Internal")
 
 
+def is_compiled(cursor: Cursor) -> bool:
+    """Whether it only defines a function that was declared before, with its comment and default arguments."""
+    return source_of(cursor.location.file.name).startswith(b"TENSORLAB_COMPILED", cursor.extent.start.offset)
+
+
 def members_of(cursor: Cursor) -> Iterator[Declaration]:
     for child in cursor.get_children():
         if child.kind == CursorKind.CXX_BASE_SPECIFIER:
@@ -158,7 +163,7 @@ def declarations_in(scope: Cursor, prefix: str) -> Iterator[Declaration]:
             elif child.spelling not in ("detail", "op"):
                 yield from declarations_in(child, f"{prefix}{child.spelling}::")
         elif child.spelling.isidentifier() or child.spelling.startswith("operator"):
-            if child.semantic_parent.kind != CursorKind.NAMESPACE or is_internal(child):
+            if child.semantic_parent.kind != CursorKind.NAMESPACE or is_internal(child) or is_compiled(child):
                 continue
             found = declaration(child, prefix + child.spelling)
             is_specialisation = re.search(rf"(struct|bool) {re.escape(child.spelling)}<", found.text)

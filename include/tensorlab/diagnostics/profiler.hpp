@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/diagnostics/profile.hpp"
 
 namespace tensorlab {
@@ -111,23 +112,14 @@ struct ProfilerOptions {
 /// its stream, so nothing waits before the end. A process has one profiler at a time.
 class Profiler {
  public:
-  explicit Profiler(const ProfilerOptions& options = {})
-      : recorder_(std::make_shared<detail::EventRecorder>(options.max_events)) {
-    if (detail::RecorderSlot::get()) detail::fail("Profiler: another one is running");
-    detail::watch_state.allocated_bytes = 0;
-    detail::RecorderSlot::set(recorder_);
-  }
+  explicit Profiler(const ProfilerOptions& options = {});
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
   ~Profiler() {
     if (recorder_) detail::RecorderSlot::set(nullptr);
   }
 
-  Profile stop() {
-    if (!recorder_) detail::fail("Profiler: it was stopped before");
-    detail::RecorderSlot::set(nullptr);
-    return std::exchange(recorder_, nullptr)->finish();
-  }
+  Profile stop();
 
  private:
   std::shared_ptr<detail::EventRecorder> recorder_;
@@ -144,5 +136,20 @@ class ProfileRange {
  private:
   detail::ActivityScope scope_;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED Profiler::Profiler(const ProfilerOptions& options)
+    : recorder_(std::make_shared<detail::EventRecorder>(options.max_events)) {
+  if (detail::RecorderSlot::get()) detail::fail("Profiler: another one is running");
+  detail::watch_state.allocated_bytes = 0;
+  detail::RecorderSlot::set(recorder_);
+}
+
+TENSORLAB_COMPILED Profile Profiler::stop() {
+  if (!recorder_) detail::fail("Profiler: it was stopped before");
+  detail::RecorderSlot::set(nullptr);
+  return std::exchange(recorder_, nullptr)->finish();
+}
+#endif
 
 }  // namespace tensorlab

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/distributed/buckets.hpp"
 #include "tensorlab/distributed/mean_weights.hpp"
 #include "tensorlab/distributed/norm_sync.hpp"
@@ -136,62 +137,9 @@ class DataParallel {
       set_rng_state<Device>(detail::random_state_for(world().rank(), get_rng_state<Device>()));
   }
 
-  void begin(double weight) {
-    if (!(weight >= 0) || !std::isfinite(weight))
-      detail::fail("DataParallel: the weight is ", weight, ", but must be finite and at least 0");
-    std::vector<std::shared_ptr<detail::Node>> leaves;
-    for (const detail::Replica& parameter : parameters_) {
-      if (!is_accumulating_ && parameter.has_gradient(parameter.tensor)) {
-        detail::fail("DataParallel: ", parameter.key,
-                     " still has a gradient; call zero_grad before each step, and accumulate to add up batches");
-      }
-      leaves.push_back(parameter.tensor->node);
-    }
-    if (leaves == leaves_) return;
-    // Layers were frozen or thawed.
-    buckets_ = detail::fill_buckets(parameters_, options_.bucket_bytes);
-    leaves_ = std::move(leaves);
-    frozen_.clear();
-    for (const detail::Replica& parameter : parameters_)
-      frozen_ += parameter.key + (parameter.tensor->node ? " trained\n" : " frozen\n");
-  }
+  void begin(double weight);
 
-  void reduce(double weight, const std::function<void(double)>& run_backward) {
-    begin(weight);
-    detail::NormSync::end_pass();
-    const auto rendezvous = [&, this] {
-      const detail::RankValues own{accumulated_ + weight, static_cast<double>(means_->size()),
-                                   is_accumulating_ ? 1.0 : 0.0};
-      return detail::rendezvous("DataParallel::backward", own, frozen_);
-    };
-    std::vector<detail::RankValues> all_values = rendezvous();
-    // Gradients that are already summed can only be weighted as a whole.
-    if (std::ranges::any_of(all_values, [](const detail::RankValues& values) { return values[2] != 0; })) {
-      weight = means_->as_one_weight().value_or(weight);
-      all_values = rendezvous();
-    }
-    double total = 0;
-    std::set<double> mean_counts;
-    for (const detail::RankValues& values : all_values) {
-      total += values[0];
-      if (values[0] > 0) mean_counts.insert(values[1]);
-    }
-    if (total == 0) total = 1;
-    share_ = (std::exchange(accumulated_, 0) + weight) / total;
-    // Ranks that took different numbers of means, such as one for each row, cannot pair them up.
-    if (mean_counts.size() == 1 && all_values.size() > 1) means_->weigh(std::llround(*mean_counts.begin()), share_);
-    if (std::exchange(is_accumulating_, false)) {
-      for (const auto& bucket : buckets_) bucket->scale(provisional_total_ / total);
-    }
-    provisional_total_ = std::exp2(std::ceil(std::log2(total)));
-    try {
-      exchange_during([&] { run_backward(weight / total); });
-    } catch (...) {
-      for (const auto& bucket : buckets_) bucket->close();
-      detail::transport().give_up();
-      throw;
-    }
-  }
+  void reduce(double weight, const std::function<void(double)>& run_backward);
 
   /// All ranks send the buckets in one order, however their gradients arrive. Batch norm's sums could fall anywhere in
   /// that order, so with them the buckets wait.
@@ -230,6 +178,65 @@ class DataParallel {
   double accumulated_ = 0, share_ = 0;
   bool is_accumulating_ = false, syncs_norms_ = false;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void DataParallel::begin(double weight) {
+  if (!(weight >= 0) || !std::isfinite(weight))
+    detail::fail("DataParallel: the weight is ", weight, ", but must be finite and at least 0");
+  std::vector<std::shared_ptr<detail::Node>> leaves;
+  for (const detail::Replica& parameter : parameters_) {
+    if (!is_accumulating_ && parameter.has_gradient(parameter.tensor)) {
+      detail::fail("DataParallel: ", parameter.key,
+                   " still has a gradient; call zero_grad before each step, and accumulate to add up batches");
+    }
+    leaves.push_back(parameter.tensor->node);
+  }
+  if (leaves == leaves_) return;
+  // Layers were frozen or thawed.
+  buckets_ = detail::fill_buckets(parameters_, options_.bucket_bytes);
+  leaves_ = std::move(leaves);
+  frozen_.clear();
+  for (const detail::Replica& parameter : parameters_)
+    frozen_ += parameter.key + (parameter.tensor->node ? " trained\n" : " frozen\n");
+}
+
+TENSORLAB_COMPILED void DataParallel::reduce(double weight, const std::function<void(double)>& run_backward) {
+  begin(weight);
+  detail::NormSync::end_pass();
+  const auto rendezvous = [&, this] {
+    const detail::RankValues own{accumulated_ + weight, static_cast<double>(means_->size()),
+                                 is_accumulating_ ? 1.0 : 0.0};
+    return detail::rendezvous("DataParallel::backward", own, frozen_);
+  };
+  std::vector<detail::RankValues> all_values = rendezvous();
+  // Gradients that are already summed can only be weighted as a whole.
+  if (std::ranges::any_of(all_values, [](const detail::RankValues& values) { return values[2] != 0; })) {
+    weight = means_->as_one_weight().value_or(weight);
+    all_values = rendezvous();
+  }
+  double total = 0;
+  std::set<double> mean_counts;
+  for (const detail::RankValues& values : all_values) {
+    total += values[0];
+    if (values[0] > 0) mean_counts.insert(values[1]);
+  }
+  if (total == 0) total = 1;
+  share_ = (std::exchange(accumulated_, 0) + weight) / total;
+  // Ranks that took different numbers of means, such as one for each row, cannot pair them up.
+  if (mean_counts.size() == 1 && all_values.size() > 1) means_->weigh(std::llround(*mean_counts.begin()), share_);
+  if (std::exchange(is_accumulating_, false)) {
+    for (const auto& bucket : buckets_) bucket->scale(provisional_total_ / total);
+  }
+  provisional_total_ = std::exp2(std::ceil(std::log2(total)));
+  try {
+    exchange_during([&] { run_backward(weight / total); });
+  } catch (...) {
+    for (const auto& bucket : buckets_) bucket->close();
+    detail::transport().give_up();
+    throw;
+  }
+}
+#endif
 
 }  // namespace distributed
 }  // namespace tensorlab

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/distributed/transport.hpp"
 #if defined(TENSORLAB_WITH_MPI)
 #include "tensorlab/distributed/mpi.hpp"
@@ -25,15 +26,7 @@ std::vector<Plain> gather_values(const Plain& own) {
 }
 
 /// Each rank in turn sends its own, so that a long one costs the others no padding.
-inline std::vector<std::string> gather_texts(std::string_view own) {
-  std::vector<std::string> texts;
-  for (const std::size_t size : gather_values(own.size())) texts.emplace_back(size, '\0');
-  texts[transport().place.rank] = own;
-  for (int rank = 0; rank < std::ssize(texts); ++rank)
-    transport().start_broadcast(texts[rank].data(), std::ssize(texts[rank]), rank);
-  transport().finish();
-  return texts;
-}
+std::vector<std::string> gather_texts(std::string_view own);
 
 /// Each text is an occasion, and its terms on further lines.
 [[noreturn]] inline void fail_rendezvous(const std::vector<std::string>& texts) {
@@ -53,8 +46,21 @@ inline std::vector<std::string> gather_texts(std::string_view own) {
 using RankValues = std::array<double, 3>;
 
 /// Waits for all ranks, and gives each one's values. All throw unless all come for one occasion, on the same terms.
-inline std::vector<RankValues> rendezvous(std::string_view occasion, const RankValues& own = {},
-                                          std::string_view terms = {}) {
+std::vector<RankValues> rendezvous(std::string_view occasion, const RankValues& own = {}, std::string_view terms = {});
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED std::vector<std::string> gather_texts(std::string_view own) {
+  std::vector<std::string> texts;
+  for (const std::size_t size : gather_values(own.size())) texts.emplace_back(size, '\0');
+  texts[transport().place.rank] = own;
+  for (int rank = 0; rank < std::ssize(texts); ++rank)
+    transport().start_broadcast(texts[rank].data(), std::ssize(texts[rank]), rank);
+  transport().finish();
+  return texts;
+}
+
+TENSORLAB_COMPILED std::vector<RankValues> rendezvous(std::string_view occasion, const RankValues& own,
+                                                      std::string_view terms) {
   if (transport().place.size == 1) return {own};
   struct Entry {
     std::uint64_t hash;
@@ -70,5 +76,6 @@ inline std::vector<RankValues> rendezvous(std::string_view occasion, const RankV
   }
   return all_values;
 }
+#endif
 
 }  // namespace tensorlab::detail

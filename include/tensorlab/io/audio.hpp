@@ -8,7 +8,9 @@
 #include <span>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/audio/reader.hpp"
+#include "tensorlab/io/audio/sound_file.hpp"
 
 namespace tensorlab::io {
 
@@ -24,7 +26,15 @@ struct Audio {
 inline namespace TENSORLAB_AUDIO_BUILD {
 
 /// Reads only the headers, unless they do not give the length.
-inline AudioInfo audio_info(const std::filesystem::path& path) {
+AudioInfo audio_info(const std::filesystem::path& path);
+
+/// All that `reader` has left. A recording of over `max_seconds` is refused, by its header where that tells.
+Audio read_audio(AudioReader reader, double max_seconds = 6 * 3600);
+
+Audio read_audio(const std::filesystem::path& path, const ReadAudioOptions& options = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED AudioInfo audio_info(const std::filesystem::path& path) {
   AudioReader reader(path, {.sample_rate = {}, .channel = 0, .begin = 0, .end = {}});
   AudioInfo info = reader.info();
   if (info.frames > 0) return info;
@@ -32,8 +42,7 @@ inline AudioInfo audio_info(const std::filesystem::path& path) {
   return info;
 }
 
-/// All that `reader` has left. A recording of over `max_seconds` is refused, by its header where that tells.
-inline Audio read_audio(AudioReader reader, double max_seconds = 6 * 3600) {
+TENSORLAB_COMPILED Audio read_audio(AudioReader reader, double max_seconds) {
   Audio audio{.samples = {}, .sample_rate = reader.sample_rate()};
   const double expected = reader.expected_seconds();
   // Headers may lie about the length, so little is allocated from them.
@@ -45,14 +54,18 @@ inline Audio read_audio(AudioReader reader, double max_seconds = 6 * 3600) {
   return audio;
 }
 
-inline Audio read_audio(const std::filesystem::path& path, const ReadAudioOptions& options = {}) {
+TENSORLAB_COMPILED Audio read_audio(const std::filesystem::path& path, const ReadAudioOptions& options) {
   return read_audio(AudioReader(path, options));
 }
+#endif
 
 }  // namespace TENSORLAB_AUDIO_BUILD
 
 /// Writes one channel of 16-bit samples, clipped to [-1, 1).
-inline void write_wav(const std::filesystem::path& path, std::span<const float> samples, int sample_rate) {
+void write_wav(const std::filesystem::path& path, std::span<const float> samples, int sample_rate);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED void write_wav(const std::filesystem::path& path, std::span<const float> samples, int sample_rate) {
   detail::check_sample_rate(path, sample_rate);
   std::vector<short> integers;
   integers.reserve(samples.size());
@@ -72,5 +85,6 @@ inline void write_wav(const std::filesystem::path& path, std::span<const float> 
   file.reset();  // completes the header
   target.commit();
 }
+#endif
 
 }  // namespace tensorlab::io

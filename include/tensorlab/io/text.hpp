@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/file.hpp"
 #include "tensorlab/io/inflater.hpp"
 #include "tensorlab/io/unicode.hpp"
@@ -184,7 +185,10 @@ namespace io {
 /// A text file as valid UTF-8 without a byte-order mark, with LF after each line. Bytes that are not text are refused
 /// with their line, as is a line of over 4 MiB, a file of over 256 MiB, or gzip that unpacks to over 32 MiB
 /// and 100 times its size.
-inline std::string read_text(const std::filesystem::path& path, const TextOptions& options = {}) {
+std::string read_text(const std::filesystem::path& path, const TextOptions& options = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string read_text(const std::filesystem::path& path, const TextOptions& options) {
   constexpr std::size_t most = std::size_t{256} << 20;
   detail::LineReader lines(path, options);
   std::string text;
@@ -193,6 +197,7 @@ inline std::string read_text(const std::filesystem::path& path, const TextOption
   }
   return text;
 }
+#endif
 
 }  // namespace io
 }  // namespace tensorlab

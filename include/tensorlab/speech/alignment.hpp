@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
 #include "tensorlab/speech/decoding/ctc/viterbi.hpp"
 
@@ -87,15 +88,21 @@ inline speech::Alignment forced_path(const LogProbs& scores, std::span<const std
 namespace speech {
 
 /// Each frame's best class of logits [frames, classes], with repeats merged and then blanks removed.
-inline Alignment greedy_decode(const Tensor<float>& logits, const Vocabulary& vocabulary) {
+Alignment greedy_decode(const Tensor<float>& logits, const Vocabulary& vocabulary);
+
+/// The likeliest path through logits [frames, classes] that spells `labels`. Throws if they need more frames.
+Alignment forced_align(const Tensor<float>& logits, std::span<const std::int64_t> labels, const Vocabulary& vocabulary);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED Alignment greedy_decode(const Tensor<float>& logits, const Vocabulary& vocabulary) {
   return detail::best_path(detail::log_probs("greedy_decode", logits, vocabulary), vocabulary.blank());
 }
 
-/// The likeliest path through logits [frames, classes] that spells `labels`. Throws if they need more frames.
-inline Alignment forced_align(const Tensor<float>& logits, std::span<const std::int64_t> labels,
-                              const Vocabulary& vocabulary) {
+TENSORLAB_COMPILED Alignment forced_align(const Tensor<float>& logits, std::span<const std::int64_t> labels,
+                                          const Vocabulary& vocabulary) {
   return detail::forced_path(detail::log_probs("forced_align", logits, vocabulary), labels, vocabulary.blank());
 }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

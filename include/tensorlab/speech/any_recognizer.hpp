@@ -10,15 +10,26 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/io/audio.hpp"
 #include "tensorlab/ops/cat.hpp"
+#include "tensorlab/speech/acoustic_model.hpp"
 #include "tensorlab/speech/evaluation.hpp"
 #include "tensorlab/speech/manifest/missing_files.hpp"
+#include "tensorlab/speech/options.hpp"
+#include "tensorlab/speech/recognition/callbacks.hpp"
+#include "tensorlab/speech/text_alignment.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/recognition/batch_runner.hpp"
 #include "tensorlab/speech/recognition/passages.hpp"
-#include "tensorlab/speech/text_alignment.hpp"
+#endif
 
 namespace tensorlab {
 namespace detail {
+
+class BatchRunner;
+class Chunking;
+struct SearchRules;
 
 inline void warn_skipped(const speech::MessageHandler& warn, const speech::Utterance& utterance,
                          const std::string& cause) {
@@ -61,178 +72,224 @@ class AnyRecognizer {
   static constexpr double max_whole_seconds = 2 * 3600;
   using UseLogits = std::function<void(std::size_t index, const Tensor<float>& logits)>;
 
-  explicit AnyRecognizer(std::shared_ptr<const AcousticModel> model, const RecognizerOptions& options = {})
-      : model_(std::move(model)), batch_(options.batch), chunking_(*model_, options) {
-    detail::check_options(batch_);
-    if (options.beam) rules_ = std::make_shared<const detail::SearchRules>(model_->vocabulary(), *options.beam);
-  }
+  explicit AnyRecognizer(std::shared_ptr<const AcousticModel> model, const RecognizerOptions& options = {});
 
   [[nodiscard]] const AcousticModel& model() const { return *model_; }
   /// A sentence for each hot word that the vocabulary cannot spell. The others are used.
-  [[nodiscard]] std::vector<std::string> skipped_hot_words() const {
-    return rules_ ? rules_->skipped_hot_words : std::vector<std::string>();
-  }
+  [[nodiscard]] std::vector<std::string> skipped_hot_words() const;
 
-  [[nodiscard]] Transcript transcribe(Samples samples, int sample_rate) const {
-    return run_one(from_samples(samples, sample_rate), decoding({}));
-  }
+  [[nodiscard]] Transcript transcribe(Samples samples, int sample_rate) const;
 
   /// `bytes` are those of an audio file.
-  [[nodiscard]] Transcript transcribe_bytes(std::string_view bytes) const {
-    const auto open = [&, this](std::size_t) {
-      return detail::Recording(io::AudioReader::from_bytes(bytes, {.sample_rate = model_->sample_rate()}));
-    };
-    return run_one(open, decoding({}));
-  }
+  [[nodiscard]] Transcript transcribe_bytes(std::string_view bytes) const;
 
-  [[nodiscard]] Transcript transcribe_file(const std::filesystem::path& path) const {
-    const Utterance whole{.audio = path};
-    return run_one(from_files({&whole, 1}), decoding({}));
-  }
+  [[nodiscard]] Transcript transcribe_file(const std::filesystem::path& path) const;
 
   /// One result for each, in order. Their texts are not looked at, so `{.audio = path}` will do.
-  [[nodiscard]] std::vector<Transcript> transcribe(std::span<const Utterance> utterances) const {
-    return run_each(utterances.size(), from_files(utterances), decoding(utterances));
-  }
+  [[nodiscard]] std::vector<Transcript> transcribe(std::span<const Utterance> utterances) const;
 
   /// The words of `text` as they are written, with their times. See `align_text`.
-  [[nodiscard]] Transcript align(Samples samples, int sample_rate, std::string_view text) const {
-    const Utterance spoken{.text = std::string(text)};
-    return run_one(limited(from_samples(samples, sample_rate)), aligning({&spoken, 1}));
-  }
+  [[nodiscard]] Transcript align(Samples samples, int sample_rate, std::string_view text) const;
 
-  [[nodiscard]] std::vector<Transcript> align(std::span<const Utterance> utterances) const {
-    return run_each(utterances.size(), limited(from_files(utterances)), aligning(utterances));
-  }
+  [[nodiscard]] std::vector<Transcript> align(std::span<const Utterance> utterances) const;
 
   /// [frames, classes] for each. Throws if one cannot be used. In long digital silence, the blank is certain.
-  [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const Utterance> utterances) const {
-    std::vector<Tensor<float>> results(utterances.size());
-    const auto keep = [&](std::size_t i, const Tensor<float>& values) { results[i] = values; };
-    for (const detail::RecordingResult& result :
-         runner().run(utterances.size(), limited(from_files(utterances)), giving(keep))) {
-      if (result.failure) std::rethrow_exception(result.failure);
-    }
-    return results;
-  }
+  [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const Utterance> utterances) const;
 
   /// The same without holding them all: `use` gets each as soon as it is ready, in any order and on any thread. The
   /// results have no text, but tell the length of each recording, or why it failed.
   [[nodiscard]] std::vector<Transcript> for_each_logits(std::span<const Utterance> utterances,
-                                                        const UseLogits& use) const {
-    return run_each(utterances.size(), limited(from_files(utterances)), giving(use));
-  }
+                                                        const UseLogits& use) const;
 
   /// Utterances whose audio cannot be used go to `warn` and are counted apart. Throws if that is all of them.
   [[nodiscard]] Evaluation evaluate(std::span<const Utterance> utterances, const MessageHandler& warn = {},
-                                    std::size_t worst = 5) const {
-    detail::warn_unknown_tokens(warn, model_->vocabulary(), utterances);
-    return score(utterances, transcribe(utterances), warn, worst);
-  }
+                                    std::size_t worst = 5) const;
 
   /// The same from transcripts that are at hand, one for each utterance.
   [[nodiscard]] Evaluation score(std::span<const Utterance> utterances, std::span<const Transcript> transcripts,
-                                 const MessageHandler& warn = {}, std::size_t worst = 5) const {
-    if (transcripts.size() != utterances.size())
-      detail::fail("score: there are ", utterances.size(), " utterances, but ", transcripts.size(), " transcripts");
-    const TextNormalizer& normalizer = model_->vocabulary().normalizer();
-    const bool has_failures = std::ranges::any_of(transcripts, [](const Transcript& t) { return !t.error.empty(); });
-    const detail::MissingFiles missing(has_failures ? utterances : utterances.first(0));
-    if (warn && !missing.summary().empty()) warn(missing.summary());
-    Evaluation evaluation;
-    for (std::size_t i = 0; i < utterances.size(); ++i) {
-      if (const std::string fault = detail::why_unusable(utterances[i], transcripts[i]); fault.empty()) {
-        evaluation.add(utterances[i], transcripts[i].text, normalizer, worst);
-      } else {
-        if (!missing.covers(utterances[i])) detail::warn_skipped(warn, utterances[i], fault);
-        evaluation.skipped.add(utterances[i].text, "", normalizer);
-      }
-    }
-    if (evaluation.scored.utterances == 0) {
-      detail::fail("evaluate: none of ", detail::count_of(std::ssize(utterances), "utterance"), " could be scored");
-    }
-    return evaluation;
-  }
+                                 const MessageHandler& warn = {}, std::size_t worst = 5) const;
 
  private:
-  [[nodiscard]] detail::BatchRunner runner() const { return {*model_, chunking_, batch_}; }
-
+  [[nodiscard]] detail::BatchRunner runner() const;
   [[nodiscard]] std::vector<Transcript> run_each(std::size_t count, const detail::OpenRecording& open,
-                                                 const detail::DecodeRecording& decode) const {
-    std::vector<Transcript> transcripts;
-    for (detail::RecordingResult& result : runner().run(count, open, decode))
-      transcripts.push_back(std::move(result.transcript));
-    return transcripts;
-  }
-
-  [[nodiscard]] Transcript run_one(const detail::OpenRecording& open, const detail::DecodeRecording& decode) const {
-    detail::RecordingResult result = std::move(runner().run(1, open, decode)[0]);
-    if (result.failure) std::rethrow_exception(result.failure);
-    return std::move(result.transcript);
-  }
-
-  [[nodiscard]] detail::OpenRecording from_samples(Samples samples, int sample_rate) const {
-    return [=, this](std::size_t) { return detail::Recording(samples, sample_rate, model_->sample_rate()); };
-  }
-
-  [[nodiscard]] detail::OpenRecording from_files(std::span<const Utterance> utterances) const {
-    return [=, this](std::size_t i) {
-      return detail::Recording(detail::open_utterance(utterances[i], model_->sample_rate()));
-    };
-  }
-
-  static detail::OpenRecording limited(detail::OpenRecording open) {
-    return [open = std::move(open)](std::size_t i) {
-      detail::Recording recording = open(i);
-      recording.limit_to(max_whole_seconds);
-      return recording;
-    };
-  }
-
+                                                 const detail::DecodeRecording& decode) const;
+  [[nodiscard]] Transcript run_one(const detail::OpenRecording& open, const detail::DecodeRecording& decode) const;
+  [[nodiscard]] detail::OpenRecording from_samples(Samples samples, int sample_rate) const;
+  [[nodiscard]] detail::OpenRecording from_files(std::span<const Utterance> utterances) const;
+  static detail::OpenRecording limited(detail::OpenRecording open);
   /// With `parts_words`, a pause starts with a space, so that no decoder joins the words around it.
-  [[nodiscard]] Tensor<float> gathered(const detail::LogitsFeed& feed, bool parts_words) const {
-    constexpr float unlikely = -30;
-    const Vocabulary& vocabulary = model_->vocabulary();
-    std::vector<Tensor<float>> pieces{empty({0, vocabulary.classes()})};
-    const auto pause = [&](std::int64_t frames) {
-      const std::int64_t first =
-          parts_words && pieces.size() > 1 && vocabulary.space() >= 0 ? vocabulary.space() : vocabulary.blank();
-      const Tensor<float>& piece = pieces.emplace_back(full<float>({frames, vocabulary.classes()}, unlikely));
-      piece.data()[first] = 0;
-      for (std::int64_t t = 1; t < frames; ++t) piece.data()[t * vocabulary.classes() + vocabulary.blank()] = 0;
-    };
-    feed({[&](const Tensor<float>& piece) { pieces.push_back(piece); }, pause});
-    return cat(pieces);
-  }
-
-  [[nodiscard]] detail::DecodeRecording giving(UseLogits use) const {
-    return [use = std::move(use), this](std::size_t i, const detail::LogitsFeed& feed) {
-      use(i, gathered(feed, true));
-      return Transcript();
-    };
-  }
-
-  [[nodiscard]] detail::DecodeRecording decoding(std::span<const Utterance> utterances) const {
-    return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
-      detail::PassageDecoder decoder(model_->vocabulary(), rules_.get(), chunking_.frames() + 1);
-      feed({[&](const Tensor<float>& piece) { decoder.push(piece); },
-            [&](std::int64_t frames) { decoder.pause(frames); }});
-      return decoder.finish(model_->frame_seconds(), utterances.empty() ? 0 : utterances[i].begin);
-    };
-  }
-
-  [[nodiscard]] detail::DecodeRecording aligning(std::span<const Utterance> utterances) const {
-    return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
-      return align_text(gathered(feed, false), utterances[i].text, model_->vocabulary(), model_->frame_seconds(),
-                        utterances[i].begin);
-    };
-  }
+  [[nodiscard]] Tensor<float> gathered(const detail::LogitsFeed& feed, bool parts_words) const;
+  [[nodiscard]] detail::DecodeRecording giving(UseLogits use) const;
+  [[nodiscard]] detail::DecodeRecording decoding(std::span<const Utterance> utterances) const;
+  [[nodiscard]] detail::DecodeRecording aligning(std::span<const Utterance> utterances) const;
 
   std::shared_ptr<const AcousticModel> model_;
   BatchOptions batch_;
-  detail::Chunking chunking_;
+  std::shared_ptr<const detail::Chunking> chunking_;
   std::shared_ptr<const detail::SearchRules> rules_;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+inline detail::BatchRunner AnyRecognizer::runner() const { return {*model_, *chunking_, batch_}; }
+
+inline std::vector<Transcript> AnyRecognizer::run_each(std::size_t count, const detail::OpenRecording& open,
+                                                       const detail::DecodeRecording& decode) const {
+  std::vector<Transcript> transcripts;
+  for (detail::RecordingResult& result : runner().run(count, open, decode))
+    transcripts.push_back(std::move(result.transcript));
+  return transcripts;
+}
+
+inline Transcript AnyRecognizer::run_one(const detail::OpenRecording& open,
+                                         const detail::DecodeRecording& decode) const {
+  detail::RecordingResult result = std::move(runner().run(1, open, decode)[0]);
+  if (result.failure) std::rethrow_exception(result.failure);
+  return std::move(result.transcript);
+}
+
+inline detail::OpenRecording AnyRecognizer::from_samples(Samples samples, int sample_rate) const {
+  return [=, this](std::size_t) { return detail::Recording(samples, sample_rate, model_->sample_rate()); };
+}
+
+inline detail::OpenRecording AnyRecognizer::from_files(std::span<const Utterance> utterances) const {
+  return [=, this](std::size_t i) {
+    return detail::Recording(detail::open_utterance(utterances[i], model_->sample_rate()));
+  };
+}
+
+inline detail::OpenRecording AnyRecognizer::limited(detail::OpenRecording open) {
+  return [open = std::move(open)](std::size_t i) {
+    detail::Recording recording = open(i);
+    recording.limit_to(max_whole_seconds);
+    return recording;
+  };
+}
+
+inline Tensor<float> AnyRecognizer::gathered(const detail::LogitsFeed& feed, bool parts_words) const {
+  constexpr float unlikely = -30;
+  const Vocabulary& vocabulary = model_->vocabulary();
+  std::vector<Tensor<float>> pieces{empty({0, vocabulary.classes()})};
+  const auto pause = [&](std::int64_t frames) {
+    const std::int64_t first =
+        parts_words && pieces.size() > 1 && vocabulary.space() >= 0 ? vocabulary.space() : vocabulary.blank();
+    const Tensor<float>& piece = pieces.emplace_back(full<float>({frames, vocabulary.classes()}, unlikely));
+    piece.data()[first] = 0;
+    for (std::int64_t t = 1; t < frames; ++t) piece.data()[t * vocabulary.classes() + vocabulary.blank()] = 0;
+  };
+  feed({[&](const Tensor<float>& piece) { pieces.push_back(piece); }, pause});
+  return cat(pieces);
+}
+
+inline detail::DecodeRecording AnyRecognizer::giving(UseLogits use) const {
+  return [use = std::move(use), this](std::size_t i, const detail::LogitsFeed& feed) {
+    use(i, gathered(feed, true));
+    return Transcript();
+  };
+}
+
+inline detail::DecodeRecording AnyRecognizer::decoding(std::span<const Utterance> utterances) const {
+  return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
+    detail::PassageDecoder decoder(model_->vocabulary(), rules_.get(), chunking_->frames() + 1);
+    feed({[&](const Tensor<float>& piece) { decoder.push(piece); },
+          [&](std::int64_t frames) { decoder.pause(frames); }});
+    return decoder.finish(model_->frame_seconds(), utterances.empty() ? 0 : utterances[i].begin);
+  };
+}
+
+inline detail::DecodeRecording AnyRecognizer::aligning(std::span<const Utterance> utterances) const {
+  return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
+    return align_text(gathered(feed, false), utterances[i].text, model_->vocabulary(), model_->frame_seconds(),
+                      utterances[i].begin);
+  };
+}
+
+TENSORLAB_COMPILED AnyRecognizer::AnyRecognizer(std::shared_ptr<const AcousticModel> model,
+                                                const RecognizerOptions& options)
+    : model_(std::move(model)),
+      batch_(options.batch),
+      chunking_(std::make_shared<const detail::Chunking>(*model_, options)) {
+  detail::check_options(batch_);
+  if (options.beam) rules_ = std::make_shared<const detail::SearchRules>(model_->vocabulary(), *options.beam);
+}
+
+TENSORLAB_COMPILED std::vector<std::string> AnyRecognizer::skipped_hot_words() const {
+  return rules_ ? rules_->skipped_hot_words : std::vector<std::string>();
+}
+
+TENSORLAB_COMPILED Transcript AnyRecognizer::transcribe(Samples samples, int sample_rate) const {
+  return run_one(from_samples(samples, sample_rate), decoding({}));
+}
+
+TENSORLAB_COMPILED std::vector<Transcript> AnyRecognizer::transcribe(std::span<const Utterance> utterances) const {
+  return run_each(utterances.size(), from_files(utterances), decoding(utterances));
+}
+
+TENSORLAB_COMPILED Transcript AnyRecognizer::transcribe_bytes(std::string_view bytes) const {
+  const auto open = [&, this](std::size_t) {
+    return detail::Recording(io::AudioReader::from_bytes(bytes, {.sample_rate = model_->sample_rate()}));
+  };
+  return run_one(open, decoding({}));
+}
+
+TENSORLAB_COMPILED Transcript AnyRecognizer::transcribe_file(const std::filesystem::path& path) const {
+  const Utterance whole{.audio = path};
+  return run_one(from_files({&whole, 1}), decoding({}));
+}
+
+TENSORLAB_COMPILED Transcript AnyRecognizer::align(Samples samples, int sample_rate, std::string_view text) const {
+  const Utterance spoken{.text = std::string(text)};
+  return run_one(limited(from_samples(samples, sample_rate)), aligning({&spoken, 1}));
+}
+
+TENSORLAB_COMPILED std::vector<Transcript> AnyRecognizer::align(std::span<const Utterance> utterances) const {
+  return run_each(utterances.size(), limited(from_files(utterances)), aligning(utterances));
+}
+
+TENSORLAB_COMPILED std::vector<Tensor<float>> AnyRecognizer::logits(std::span<const Utterance> utterances) const {
+  std::vector<Tensor<float>> results(utterances.size());
+  const auto keep = [&](std::size_t i, const Tensor<float>& values) { results[i] = values; };
+  for (const detail::RecordingResult& result :
+       runner().run(utterances.size(), limited(from_files(utterances)), giving(keep))) {
+    if (result.failure) std::rethrow_exception(result.failure);
+  }
+  return results;
+}
+
+TENSORLAB_COMPILED std::vector<Transcript> AnyRecognizer::for_each_logits(std::span<const Utterance> utterances,
+                                                                          const UseLogits& use) const {
+  return run_each(utterances.size(), limited(from_files(utterances)), giving(use));
+}
+
+TENSORLAB_COMPILED Evaluation AnyRecognizer::evaluate(std::span<const Utterance> utterances, const MessageHandler& warn,
+                                                      std::size_t worst) const {
+  detail::warn_unknown_tokens(warn, model_->vocabulary(), utterances);
+  return score(utterances, transcribe(utterances), warn, worst);
+}
+
+TENSORLAB_COMPILED Evaluation AnyRecognizer::score(std::span<const Utterance> utterances,
+                                                   std::span<const Transcript> transcripts, const MessageHandler& warn,
+                                                   std::size_t worst) const {
+  if (transcripts.size() != utterances.size())
+    detail::fail("score: there are ", utterances.size(), " utterances, but ", transcripts.size(), " transcripts");
+  const TextNormalizer& normalizer = model_->vocabulary().normalizer();
+  const bool has_failures = std::ranges::any_of(transcripts, [](const Transcript& t) { return !t.error.empty(); });
+  const detail::MissingFiles missing(has_failures ? utterances : utterances.first(0));
+  if (warn && !missing.summary().empty()) warn(missing.summary());
+  Evaluation evaluation;
+  for (std::size_t i = 0; i < utterances.size(); ++i) {
+    if (const std::string fault = detail::why_unusable(utterances[i], transcripts[i]); fault.empty()) {
+      evaluation.add(utterances[i], transcripts[i].text, normalizer, worst);
+    } else {
+      if (!missing.covers(utterances[i])) detail::warn_skipped(warn, utterances[i], fault);
+      evaluation.skipped.add(utterances[i].text, "", normalizer);
+    }
+  }
+  if (evaluation.scored.utterances == 0) {
+    detail::fail("evaluate: none of ", detail::count_of(std::ssize(utterances), "utterance"), " could be scored");
+  }
+  return evaluation;
+}
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/decoding/ctc/prefix_search.hpp"
 #include "tensorlab/speech/decoding/host_rows.hpp"
 
@@ -14,14 +15,10 @@ namespace tensorlab::speech {
 /// threads may share it.
 class BeamSearch {
  public:
-  explicit BeamSearch(Vocabulary vocabulary, BeamSearchOptions options = {})
-      : rules_(std::make_shared<const detail::SearchRules>(std::move(vocabulary), std::move(options))) {}
+  explicit BeamSearch(Vocabulary vocabulary, BeamSearchOptions options = {});
 
   /// The hypotheses for logits [frames, classes], from the best on. There is at least one, and no text comes twice.
-  std::vector<Hypothesis> operator()(const Tensor<float>& logits) const {
-    auto context = rules_->first_context();
-    return detail::search_passage(*rules_, detail::log_probs("BeamSearch", logits, rules_->vocabulary), context, true);
-  }
+  std::vector<Hypothesis> operator()(const Tensor<float>& logits) const;
 
   /// The same for each row of a batch, on all threads.
   template <class T, class Device>
@@ -38,5 +35,15 @@ class BeamSearch {
  private:
   std::shared_ptr<const detail::SearchRules> rules_;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED BeamSearch::BeamSearch(Vocabulary vocabulary, BeamSearchOptions options)
+    : rules_(std::make_shared<const detail::SearchRules>(std::move(vocabulary), std::move(options))) {}
+
+TENSORLAB_COMPILED std::vector<Hypothesis> BeamSearch::operator()(const Tensor<float>& logits) const {
+  auto context = rules_->first_context();
+  return detail::search_passage(*rules_, detail::log_probs("BeamSearch", logits, rules_->vocabulary), context, true);
+}
+#endif
 
 }  // namespace tensorlab::speech

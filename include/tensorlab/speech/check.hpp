@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/manifest.hpp"
 #include "tensorlab/speech/training/corpus_scan.hpp"
 
@@ -42,55 +43,10 @@ struct CorpusReport {
   std::string missing_files;  ///< If many are missing, one line about all of them.
 
   /// For people: every problem on a line of its own, but `missing_files` for many missing ones; and then the summary.
-  [[nodiscard]] std::string string() const {
-    using detail::count_of, detail::fixed, detail::message, detail::printable;
-    std::string text;
-    std::map<std::string, std::int64_t> kinds;
-    for (const CorpusProblem& problem : problems) {
-      if (missing_files.empty() || problem.kind != "missing") text += printable(problem.message) + '\n';
-      ++kinds[problem.kind];
-    }
-    if (!missing_files.empty()) text += printable(missing_files) + '\n';
-    text += message(problems.empty() ? "" : "\n", printable(path.native()), " (", format,
-                    "): ", count_of(utterances, "utterance"), ", ", fixed(seconds / 3600, 2), " hours (",
-                    detail::clock_time(seconds), ")\n");
-    text += message("usable: ", usable, " (", detail::clock_time(usable_seconds), ") by ", model.name, ", which gives ",
-                    static_cast<double>(model.features.sample_rate) / static_cast<double>(model.frame_samples()),
-                    " frames a second\n");
-    text += message("problems: ", counted(kinds, "", "", false),
-                    kinds.contains("too short") ? detail::hint_for_short_clips(model) : "", '\n');
-    text += message("sample rates: ", counted(sample_rates, "", " Hz", false), '\n');
-    text += message("channels: ", counted(channels, "", "", false), '\n');
-    if (empty_transcripts > 0) text += message("empty transcripts: ", empty_transcripts, '\n');
-    const std::string noun = detail::token_noun(model.vocabulary.kind());
-    text += message(count_of(std::ssize(tokens), "different " + noun),
-                    "; the rarest: ", counted(tokens, "'", "'", true), '\n');
-    text += message("unknown ", noun, "s: ", counted(unknown_tokens, "'", "'", false), "\nlengths:");
-    return text + bars();
-  }
+  [[nodiscard]] std::string string() const;
 
   /// One line of JSON.
-  [[nodiscard]] std::string json() const {
-    using detail::Json;
-    const auto object = [](const auto& counts) {
-      Json json = Json::object();
-      for (const auto& [key, count] : counts) json.add(detail::message(key), count);
-      return json;
-    };
-    std::vector<Json> listed;
-    for (const CorpusProblem& problem : problems) {
-      listed.emplace_back(Json::object()).add("kind", problem.kind).add("message", problem.message);
-    }
-    Json root = Json::object();
-    root.add("format", format).add("model", model.name).add("utterances", utterances).add("usable", usable);
-    root.add("hours", seconds / 3600)
-        .add("usable_hours", usable_seconds / 3600)
-        .add("empty_transcripts", empty_transcripts);
-    root.add("histogram_edges", Json::array(edges)).add("histogram", Json::array(histogram));
-    root.add("sample_rates", object(sample_rates)).add("channels", object(channels)).add("tokens", object(tokens));
-    root.add("unknown_tokens", object(unknown_tokens)).add("problems", Json::array(listed));
-    return detail::printable_json(root);
-  }
+  [[nodiscard]] std::string json() const;
 
  private:
   /// "'a' (3), 'b' (1)".
@@ -109,25 +65,80 @@ struct CorpusReport {
                                                   : text);
   }
 
-  [[nodiscard]] std::string bars() const {
-    const std::int64_t tallest = std::ranges::max(histogram);
-    std::size_t first = 0, last = histogram.size();
-    while (first < last && histogram[first] == 0) ++first;
-    while (first < last && histogram[last - 1] == 0) --last;
-    std::string text = tallest == 0 ? " none" : "";
-    for (std::size_t i = first; i < last; ++i) {
-      std::array<char, 64> label{};
-      std::snprintf(label.data(), label.size(), "\n%5g to %3g s %8lld ", edges[i], edges[i + 1],
-                    static_cast<long long>(histogram[i]));
-      text.append(label.data()).append(detail::ceil_div(40 * histogram[i], tallest), '#');
-    }
-    return text;
-  }
+  [[nodiscard]] std::string bars() const;
 };
 
 /// Decodes all of a corpus's audio, on all threads, and judges each utterance as training with `model` would.
-inline CorpusReport check_corpus(const std::filesystem::path& path, const ModelOptions& model = {},
-                                 const ManifestOptions& options = {}) {
+CorpusReport check_corpus(const std::filesystem::path& path, const ModelOptions& model = {},
+                          const ManifestOptions& options = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string CorpusReport::string() const {
+  using detail::count_of, detail::fixed, detail::message, detail::printable;
+  std::string text;
+  std::map<std::string, std::int64_t> kinds;
+  for (const CorpusProblem& problem : problems) {
+    if (missing_files.empty() || problem.kind != "missing") text += printable(problem.message) + '\n';
+    ++kinds[problem.kind];
+  }
+  if (!missing_files.empty()) text += printable(missing_files) + '\n';
+  text += message(problems.empty() ? "" : "\n", printable(path.native()), " (", format,
+                  "): ", count_of(utterances, "utterance"), ", ", fixed(seconds / 3600, 2), " hours (",
+                  detail::clock_time(seconds), ")\n");
+  text += message("usable: ", usable, " (", detail::clock_time(usable_seconds), ") by ", model.name, ", which gives ",
+                  static_cast<double>(model.features.sample_rate) / static_cast<double>(model.frame_samples()),
+                  " frames a second\n");
+  text += message("problems: ", counted(kinds, "", "", false),
+                  kinds.contains("too short") ? detail::hint_for_short_clips(model) : "", '\n');
+  text += message("sample rates: ", counted(sample_rates, "", " Hz", false), '\n');
+  text += message("channels: ", counted(channels, "", "", false), '\n');
+  if (empty_transcripts > 0) text += message("empty transcripts: ", empty_transcripts, '\n');
+  const std::string noun = detail::token_noun(model.vocabulary.kind());
+  text += message(count_of(std::ssize(tokens), "different " + noun), "; the rarest: ", counted(tokens, "'", "'", true),
+                  '\n');
+  text += message("unknown ", noun, "s: ", counted(unknown_tokens, "'", "'", false), "\nlengths:");
+  return text + bars();
+}
+
+TENSORLAB_COMPILED std::string CorpusReport::json() const {
+  using detail::Json;
+  const auto object = [](const auto& counts) {
+    Json json = Json::object();
+    for (const auto& [key, count] : counts) json.add(detail::message(key), count);
+    return json;
+  };
+  std::vector<Json> listed;
+  for (const CorpusProblem& problem : problems) {
+    listed.emplace_back(Json::object()).add("kind", problem.kind).add("message", problem.message);
+  }
+  Json root = Json::object();
+  root.add("format", format).add("model", model.name).add("utterances", utterances).add("usable", usable);
+  root.add("hours", seconds / 3600)
+      .add("usable_hours", usable_seconds / 3600)
+      .add("empty_transcripts", empty_transcripts);
+  root.add("histogram_edges", Json::array(edges)).add("histogram", Json::array(histogram));
+  root.add("sample_rates", object(sample_rates)).add("channels", object(channels)).add("tokens", object(tokens));
+  root.add("unknown_tokens", object(unknown_tokens)).add("problems", Json::array(listed));
+  return detail::printable_json(root);
+}
+
+TENSORLAB_COMPILED std::string CorpusReport::bars() const {
+  const std::int64_t tallest = std::ranges::max(histogram);
+  std::size_t first = 0, last = histogram.size();
+  while (first < last && histogram[first] == 0) ++first;
+  while (first < last && histogram[last - 1] == 0) --last;
+  std::string text = tallest == 0 ? " none" : "";
+  for (std::size_t i = first; i < last; ++i) {
+    std::array<char, 64> label{};
+    std::snprintf(label.data(), label.size(), "\n%5g to %3g s %8lld ", edges[i], edges[i + 1],
+                  static_cast<long long>(histogram[i]));
+    text.append(label.data()).append(detail::ceil_div(40 * histogram[i], tallest), '#');
+  }
+  return text;
+}
+
+TENSORLAB_COMPILED CorpusReport check_corpus(const std::filesystem::path& path, const ModelOptions& model,
+                                             const ManifestOptions& options) {
   const Manifest manifest = read_manifest(path, options);
   const detail::ModelSetup setup(model, {&manifest, 1}, options.encoding);
   const Vocabulary& vocabulary = setup.config.vocabulary;
@@ -162,5 +173,6 @@ inline CorpusReport check_corpus(const std::filesystem::path& path, const ModelO
   report.missing_files = detail::missing_files(manifest.utterances, clips).summary();
   return report;
 }
+#endif
 
 }  // namespace tensorlab::speech

@@ -6,14 +6,19 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/distributed/group.hpp"
 #include "tensorlab/speech/any_recognizer.hpp"
 
 namespace tensorlab::speech {
 
 /// What `recognizer.evaluate` gives, on every rank. Each has the same utterances, and transcribes its turn of them.
-inline Evaluation evaluate_together(const AnyRecognizer& recognizer, std::span<const Utterance> utterances,
-                                    const MessageHandler& warn = {}, std::size_t worst = 5) {
+Evaluation evaluate_together(const AnyRecognizer& recognizer, std::span<const Utterance> utterances,
+                             const MessageHandler& warn = {}, std::size_t worst = 5);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED Evaluation evaluate_together(const AnyRecognizer& recognizer, std::span<const Utterance> utterances,
+                                                const MessageHandler& warn, std::size_t worst) {
   const distributed::Group& group = distributed::world();
   group.check_same("evaluate", detail::count_of(std::ssize(utterances), "utterance"));
   detail::warn_unknown_tokens(warn, recognizer.model().vocabulary(), utterances);
@@ -36,5 +41,6 @@ inline Evaluation evaluate_together(const AnyRecognizer& recognizer, std::span<c
   }
   return recognizer.score(utterances, all, warn, worst);
 }
+#endif
 
 }  // namespace tensorlab::speech

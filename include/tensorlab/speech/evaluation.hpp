@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/printable_json.hpp"
 #include "tensorlab/speech/metrics.hpp"
 #include "tensorlab/speech/utterance.hpp"
@@ -56,18 +57,7 @@ struct Evaluation {
 
   /// Scores one utterance, and keeps it if it is among the `kept` worst.
   void add(const Utterance& utterance, const std::string& hypothesis, const TextNormalizer& normalizer,
-           std::size_t kept) {
-    ErrorRates rates;
-    rates.add(utterance.text, hypothesis, normalizer);
-    scored += rates;
-    if (kept == 0 || rates.words.errors() == 0) return;
-    Mistake mistake{utterance, normalizer(utterance.text), normalizer(hypothesis), TokenKind::words, rates.words};
-    if (rates.unspaced > 0) mistake.unit = TokenKind::chars, mistake.edits = rates.chars;
-    const auto badness = [](const Mistake& other) { return std::pair(other.edits.errors(), other.edits.rate()); };
-    const auto place = std::ranges::upper_bound(worst, badness(mistake), std::greater(), badness);
-    worst.insert(place, std::move(mistake));
-    if (worst.size() > kept) worst.pop_back();
-  }
+           std::size_t kept);
 
   /// The word error rate if every skipped word counts as an error.
   [[nodiscard]] double wer_with_skipped() const { return (EditCounts(scored.words) += skipped.words).rate(); }
@@ -75,48 +65,68 @@ struct Evaluation {
   [[nodiscard]] double cer_with_skipped() const { return (EditCounts(scored.chars) += skipped.chars).rate(); }
 
   /// For people: the rates on the first line, then the edits and the worst utterances.
-  [[nodiscard]] std::string string() const {
-    using detail::count_of, detail::message, detail::percent;
-    const bool by_character = scored.leads_with_cer();
-    const char* const unit = by_character ? "character" : "word";
-    std::string text = message(detail::rates_line(scored), " on ", count_of(scored.utterances, "utterance"), " with ",
-                               count_of((by_character ? scored.chars : scored.words).reference, unit));
-    if (skipped.utterances > 0) {
-      text += message("; ", skipped.utterances, " skipped, and if their ", unit, "s count as errors, ",
-                      by_character ? "CER " + percent(cer_with_skipped()) : "WER " + percent(wer_with_skipped()));
-    }
-    const std::string words = "\nwords: " + detail::edits_line(scored.words);
-    const std::string chars = "\ncharacters: " + detail::edits_line(scored.chars);
-    text += message(by_character ? chars + words : words + chars, '\n');
-    for (const Mistake& mistake : worst) {
-      text += message('\n', detail::printable(message(mistake.utterance.source, " (", mistake.utterance.audio, ')')),
-                      ": ", count_of(mistake.edits.errors(), "error"), " in ",
-                      count_of(mistake.edits.reference, detail::token_noun(mistake.unit)), '\n',
-                      side_by_side(detail::scored_tokens(mistake.reference, mistake.unit),
-                                   detail::scored_tokens(mistake.hypothesis, mistake.unit)));
-    }
-    text.pop_back();
-    return text;
-  }
+  [[nodiscard]] std::string string() const;
 
   /// One line of JSON, with the rates as fractions.
-  [[nodiscard]] std::string json() const {
-    using detail::Json;
-    Json root = Json::object();
-    root.add("wer", scored.wer()).add("cer", scored.cer());
-    root.add("utterances", scored.utterances).add("words", scored.words.reference);
-    root.add("skipped", skipped.utterances).add("wer_with_skipped", wer_with_skipped());
-    root.add("cer_with_skipped", cer_with_skipped()).add("leads_with_cer", scored.leads_with_cer());
-    root.add("word_edits", detail::edits_json(scored.words)).add("char_edits", detail::edits_json(scored.chars));
-    std::vector<Json> mistakes;
-    for (const Mistake& mistake : worst) {
-      Json& json = mistakes.emplace_back(Json::object()).add("source", mistake.utterance.source.string());
-      json.add("path", mistake.utterance.audio).add("reference", mistake.reference);
-      json.add("hypothesis", mistake.hypothesis).add("errors", mistake.edits.errors());
-    }
-    return detail::printable_json(root.add("worst", Json::array(mistakes)));
-  }
+  [[nodiscard]] std::string json() const;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED void Evaluation::add(const Utterance& utterance, const std::string& hypothesis,
+                                        const TextNormalizer& normalizer, std::size_t kept) {
+  ErrorRates rates;
+  rates.add(utterance.text, hypothesis, normalizer);
+  scored += rates;
+  if (kept == 0 || rates.words.errors() == 0) return;
+  Mistake mistake{utterance, normalizer(utterance.text), normalizer(hypothesis), TokenKind::words, rates.words};
+  if (rates.unspaced > 0) mistake.unit = TokenKind::chars, mistake.edits = rates.chars;
+  const auto badness = [](const Mistake& other) { return std::pair(other.edits.errors(), other.edits.rate()); };
+  const auto place = std::ranges::upper_bound(worst, badness(mistake), std::greater(), badness);
+  worst.insert(place, std::move(mistake));
+  if (worst.size() > kept) worst.pop_back();
+}
+
+TENSORLAB_COMPILED std::string Evaluation::string() const {
+  using detail::count_of, detail::message, detail::percent;
+  const bool by_character = scored.leads_with_cer();
+  const char* const unit = by_character ? "character" : "word";
+  std::string text = message(detail::rates_line(scored), " on ", count_of(scored.utterances, "utterance"), " with ",
+                             count_of((by_character ? scored.chars : scored.words).reference, unit));
+  if (skipped.utterances > 0) {
+    text += message("; ", skipped.utterances, " skipped, and if their ", unit, "s count as errors, ",
+                    by_character ? "CER " + percent(cer_with_skipped()) : "WER " + percent(wer_with_skipped()));
+  }
+  const std::string words = "\nwords: " + detail::edits_line(scored.words);
+  const std::string chars = "\ncharacters: " + detail::edits_line(scored.chars);
+  text += message(by_character ? chars + words : words + chars, '\n');
+  for (const Mistake& mistake : worst) {
+    text += message('\n', detail::printable(message(mistake.utterance.source, " (", mistake.utterance.audio, ')')),
+                    ": ", count_of(mistake.edits.errors(), "error"), " in ",
+                    count_of(mistake.edits.reference, detail::token_noun(mistake.unit)), '\n',
+                    side_by_side(detail::scored_tokens(mistake.reference, mistake.unit),
+                                 detail::scored_tokens(mistake.hypothesis, mistake.unit)));
+  }
+  text.pop_back();
+  return text;
+}
+
+TENSORLAB_COMPILED std::string Evaluation::json() const {
+  using detail::Json;
+  Json root = Json::object();
+  root.add("wer", scored.wer()).add("cer", scored.cer());
+  root.add("utterances", scored.utterances).add("words", scored.words.reference);
+  root.add("skipped", skipped.utterances).add("wer_with_skipped", wer_with_skipped());
+  root.add("cer_with_skipped", cer_with_skipped()).add("leads_with_cer", scored.leads_with_cer());
+  root.add("word_edits", detail::edits_json(scored.words)).add("char_edits", detail::edits_json(scored.chars));
+  std::vector<Json> mistakes;
+  for (const Mistake& mistake : worst) {
+    Json& json = mistakes.emplace_back(Json::object()).add("source", mistake.utterance.source.string());
+    json.add("path", mistake.utterance.audio).add("reference", mistake.reference);
+    json.add("hypothesis", mistake.hypothesis).add("errors", mistake.edits.errors());
+  }
+  return detail::printable_json(root.add("worst", Json::array(mistakes)));
+}
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

@@ -8,6 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/io/audio.hpp"
+#include "tensorlab/io/folder.hpp"
+#include "tensorlab/io/text.hpp"
+#include "tensorlab/speech/utterance.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/manifest/asrt.hpp"
 #include "tensorlab/speech/manifest/folders.hpp"
 #include "tensorlab/speech/manifest/json_lines.hpp"
@@ -15,8 +21,11 @@
 #include "tensorlab/speech/manifest/locate.hpp"
 #include "tensorlab/speech/manifest/table.hpp"
 #include "tensorlab/speech/manifest/transcript_files.hpp"
+#endif
 
 namespace tensorlab {
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 namespace detail::manifest {
 
 [[noreturn]] inline void refuse_unknown_format(const Lines& lines, std::int64_t number, std::string_view line) {
@@ -142,13 +151,17 @@ inline void read_any(const std::filesystem::path& path, const speech::ManifestOp
 }
 
 }  // namespace detail::manifest
+#endif
 
 namespace speech {
 
 /// Reads a CSV, TSV or JSON Lines file, a Kaldi or LibriSpeech folder, ASRT's lists, or a folder with a text file
 /// beside each recording. A malformed line throws a FileError that names it. Nothing is run. The headers of
 /// a few recordings are read if the texts may be their lengths, or if the channel column is in doubt.
-inline Manifest read_manifest(const std::filesystem::path& path, const ManifestOptions& options = {}) {
+Manifest read_manifest(const std::filesystem::path& path, const ManifestOptions& options = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED Manifest read_manifest(const std::filesystem::path& path, const ManifestOptions& options) {
   if (std::error_code ignored; !options.audio_root.empty() && !is_directory(options.audio_root, ignored)) {
     detail::fail<FileError>(options.audio_root, ": the audio root is not a folder");
   }
@@ -165,6 +178,7 @@ inline Manifest read_manifest(const std::filesystem::path& path, const ManifestO
   }
   return manifest;
 }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

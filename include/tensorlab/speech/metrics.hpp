@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/tokens.hpp"
 
 namespace tensorlab {
@@ -126,7 +127,35 @@ std::vector<Edit> list_edits(const Sequence& reference, const Sequence& hypothes
 }
 
 /// Lines for a terminal, with each token of the reference above the one that was heard, and S, I or D under errors.
-inline std::string side_by_side(const std::vector<std::string>& reference, const std::vector<std::string>& hypothesis) {
+std::string side_by_side(const std::vector<std::string>& reference, const std::vector<std::string>& hypothesis);
+
+/// Totals over a corpus, so that each word weighs the same, not each utterance. In scripts that are written without
+/// spaces, such as Chinese and Japanese, each character counts as a word, and spaces do not count.
+struct ErrorRates {
+  std::int64_t utterances = 0;
+  EditCounts words;
+  EditCounts chars;           ///< The spaces between words included.
+  std::int64_t unspaced = 0;  ///< The characters of such scripts in the references.
+
+  void add(std::string_view reference, std::string_view hypothesis, const TextNormalizer& normalizer = {});
+
+  ErrorRates& operator+=(const ErrorRates& other) {
+    utterances += other.utterances;
+    words += other.words;
+    chars += other.chars;
+    unspaced += other.unspaced;
+    return *this;
+  }
+
+  [[nodiscard]] double wer() const { return words.rate(); }
+  [[nodiscard]] double cer() const { return chars.rate(); }
+  /// Whether most of the references are written without spaces, so that CER is the figure to show first.
+  [[nodiscard]] bool leads_with_cer() const { return 2 * unspaced > words.reference; }
+};
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string side_by_side(const std::vector<std::string>& reference,
+                                            const std::vector<std::string>& hypothesis) {
   constexpr int line_width = 100;
   std::string text, said, heard, marks;
   const auto end_line = [&] {
@@ -151,47 +180,27 @@ inline std::string side_by_side(const std::vector<std::string>& reference, const
   return text;
 }
 
-/// Totals over a corpus, so that each word weighs the same, not each utterance. In scripts that are written without
-/// spaces, such as Chinese and Japanese, each character counts as a word, and spaces do not count.
-struct ErrorRates {
-  std::int64_t utterances = 0;
-  EditCounts words;
-  EditCounts chars;           ///< The spaces between words included.
-  std::int64_t unspaced = 0;  ///< The characters of such scripts in the references.
-
-  void add(std::string_view reference, std::string_view hypothesis, const TextNormalizer& normalizer = {}) {
-    const std::string said = normalizer(reference), heard = normalizer(hypothesis);
-    const auto count = [&](TokenKind kind) {
-      // An hour has billions of pairs of characters, and numbers compare much faster than strings.
-      std::unordered_map<std::string, int> ids;
-      const auto numbered = [&](std::string_view text) {
-        std::vector<int> numbers;
-        for (std::string& token : detail::scored_tokens(text, kind)) {
-          numbers.push_back(ids.try_emplace(std::move(token), static_cast<int>(ids.size())).first->second);
-        }
-        return numbers;
-      };
-      return count_edits(numbered(said), numbered(heard));
+TENSORLAB_COMPILED void ErrorRates::add(std::string_view reference, std::string_view hypothesis,
+                                        const TextNormalizer& normalizer) {
+  const std::string said = normalizer(reference), heard = normalizer(hypothesis);
+  const auto count = [&](TokenKind kind) {
+    // An hour has billions of pairs of characters, and numbers compare much faster than strings.
+    std::unordered_map<std::string, int> ids;
+    const auto numbered = [&](std::string_view text) {
+      std::vector<int> numbers;
+      for (std::string& token : detail::scored_tokens(text, kind)) {
+        numbers.push_back(ids.try_emplace(std::move(token), static_cast<int>(ids.size())).first->second);
+      }
+      return numbers;
     };
-    *this += {1, count(TokenKind::words), count(TokenKind::chars)};
-    detail::for_each_code_point(said, [this](const detail::CodePoint& point) {
-      if (detail::is_scored_by_character(point.value)) ++unspaced;
-    });
-  }
-
-  ErrorRates& operator+=(const ErrorRates& other) {
-    utterances += other.utterances;
-    words += other.words;
-    chars += other.chars;
-    unspaced += other.unspaced;
-    return *this;
-  }
-
-  [[nodiscard]] double wer() const { return words.rate(); }
-  [[nodiscard]] double cer() const { return chars.rate(); }
-  /// Whether most of the references are written without spaces, so that CER is the figure to show first.
-  [[nodiscard]] bool leads_with_cer() const { return 2 * unspaced > words.reference; }
-};
+    return count_edits(numbered(said), numbered(heard));
+  };
+  *this += {1, count(TokenKind::words), count(TokenKind::chars)};
+  detail::for_each_code_point(said, [this](const detail::CodePoint& point) {
+    if (detail::is_scored_by_character(point.value)) ++unspaced;
+  });
+}
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

@@ -9,10 +9,14 @@
 #include <vector>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/folder/inheritance.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
 #include "tensorlab/speech/models/weight_shapes.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+#include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
+#endif
 
 namespace tensorlab {
 namespace detail::model_folder {
@@ -56,30 +60,7 @@ inline io::LoadOptions wav2vec2_key_rules(const io::SafetensorsReader& weights,
 namespace speech {
 
 /// Throws unless `save_model` may write such a model to `folder`. It changes nothing, so call it before a long run.
-inline void check_output_folder(const std::filesystem::path& folder, const ModelConfig& config) {
-  namespace format = detail::model_folder;
-  if (folder.empty()) detail::fail<FileError>("the name of the model folder is empty");
-  std::filesystem::path nearest = folder;
-  while (!format::is_present(nearest) && nearest != ".")
-    nearest = nearest.has_parent_path() ? nearest.parent_path() : ".";
-  if (std::error_code ignored; !is_directory(nearest, ignored)) detail::fail<FileError>(nearest, ": is not a folder");
-  const format::Layout layout = format::layout_for(config.is_wav2vec2());
-  if (format::is_present(folder / format::layout_for(!config.is_wav2vec2()).weights_file)) {
-    detail::fail<FileError>(folder, ": holds a model of another kind; choose another folder");
-  }
-  const bool is_ours = format::holds_our_model(folder, layout);
-  std::vector<std::string> names = layout.files;
-  names.push_back(layout.weights_file);
-  for (const std::string& name : names) {
-    if (format::is_present(folder / name) && !is_ours) {
-      detail::fail<FileError>(folder / name,
-                              ": exists and is not part of a model that tensorlab saved; move it, or "
-                              "choose another folder");
-    }
-    const detail::AtomicFile probe(nearest == folder ? folder / name : nearest / ".tensorlab-probe",
-                                   detail::Link::replace);
-  }
-}
+void check_output_folder(const std::filesystem::path& folder, const ModelConfig& config);
 
 /// Writes a model folder, creating it if need be. A model that is there is replaced, and other files are left alone.
 /// Wherever this fails or the process dies, the folder holds either the previous model or the new one.
@@ -101,35 +82,22 @@ void save_model(const Module& model, const ModelConfig& config, const std::files
 /// A model folder, opened and checked.
 class ModelFolder {
  public:
-  explicit ModelFolder(const std::filesystem::path& folder) : ModelFolder(folder, find_layout(folder)) {}
+  explicit ModelFolder(const std::filesystem::path& folder);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const ModelConfig& config() const { return config_; }
 
   /// What its language_model/ holds, if anything. The model itself is not read.
-  [[nodiscard]] std::optional<FolderLanguageModel> language_model() const {
-    return detail::model_folder::find_language_model(path_);
-  }
+  [[nodiscard]] std::optional<FolderLanguageModel> language_model() const;
 
   /// Internal: whether it has a last layer, and a text for that layer's classes.
   [[nodiscard]] bool can_spell() const { return has_head() && config_.vocabulary.classes() > 1; }
 
   /// Throws for a wav2vec2 model that lacks its vocab.json, or was pretrained but never taught to spell.
-  void require_vocabulary() const {
-    if (can_spell()) return;
-    if (config_.is_wav2vec2() && has_head() && !config_.hugging_face_files.contains("vocab.json")) {
-      detail::fail<FileError>(path_ / "vocab.json",
-                              ": is missing; copy it and tokenizer_config.json from the folder in which the model's "
-                              "tokenizer was saved, which for a Trainer's checkpoint is often the one above");
-    }
-    detail::fail<FileError>(path_, has_head() ? ": has no vocabulary" : ": has no last layer",
-                            "; a model that was only pretrained must first be fine-tuned: train with ",
-                            detail::option_name("ModelOptions::init", "DIR"), " and ",
-                            detail::option_name("ModelOptions::new_vocabulary"));
-  }
+  void require_vocabulary() const;
 
   /// Internal: throws if the model that `config` names would be much larger than the weights. Call it before building.
-  void check_sizes() const { detail::model_folder::check_sizes(config_, weights_); }
+  void check_sizes() const;
 
   /// Internal: another reading of the same classes.
   void set_vocabulary(Vocabulary vocabulary) { config_.vocabulary = std::move(vocabulary); }
@@ -178,34 +146,10 @@ class ModelFolder {
     });
   }
 
-  ModelFolder(const std::filesystem::path& folder, const Layout& layout)
-      : ModelFolder(folder, layout, detail::model_folder::read_description(folder, layout)) {}
+  ModelFolder(const std::filesystem::path& folder, const Layout& layout);
 
   // The description is parsed first, so that a model of another type is refused as that, whatever files it has.
-  ModelFolder(const std::filesystem::path& folder, const Layout& layout, detail::model_folder::Description description)
-      : path_(folder), config_(layout.parse(description)), weights_(weights_path(folder, layout)) {
-    namespace format = detail::model_folder;
-    const auto copy = format::copy_in(weights_);
-    if (config_.is_wav2vec2()) {
-      if (format::is_present(folder / "adapter_config.json")) {
-        detail::fail<FileError>(folder / "adapter_config.json",
-                                ": adapters are not supported; merge them into the weights with merge_and_unload()");
-      }
-      if (!copy && format::hugging_face::forget_unproven_key(description)) config_ = layout.parse(description);
-      // The other folders may hold a module of the user's own.
-      check_sizes();
-    }
-    // For weights without a copy of their description, their keys and shapes are the only check.
-    if (!copy) return;
-    const ModelConfig saved = layout.parse(*copy);
-    const char* other = saved.vocabulary != config_.vocabulary ? "another vocabulary"
-                        : saved.features != config_.features   ? "other feature settings"
-                        : saved.name != config_.name           ? "another model"
-                                                               : nullptr;
-    if (other == nullptr) return;
-    detail::fail<FileError>(weights_.path(), ": was saved with ", other,
-                            " than its folder describes; the files do not belong together");
-  }
+  ModelFolder(const std::filesystem::path& folder, const Layout& layout, detail::model_folder::Description description);
 
   static Layout find_layout(const std::filesystem::path& folder) {
     namespace format = detail::model_folder;
@@ -236,6 +180,84 @@ class ModelFolder {
   ModelConfig config_;
   io::SafetensorsReader weights_;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED void check_output_folder(const std::filesystem::path& folder, const ModelConfig& config) {
+  namespace format = detail::model_folder;
+  if (folder.empty()) detail::fail<FileError>("the name of the model folder is empty");
+  std::filesystem::path nearest = folder;
+  while (!format::is_present(nearest) && nearest != ".")
+    nearest = nearest.has_parent_path() ? nearest.parent_path() : ".";
+  if (std::error_code ignored; !is_directory(nearest, ignored)) detail::fail<FileError>(nearest, ": is not a folder");
+  const format::Layout layout = format::layout_for(config.is_wav2vec2());
+  if (format::is_present(folder / format::layout_for(!config.is_wav2vec2()).weights_file)) {
+    detail::fail<FileError>(folder, ": holds a model of another kind; choose another folder");
+  }
+  const bool is_ours = format::holds_our_model(folder, layout);
+  std::vector<std::string> names = layout.files;
+  names.push_back(layout.weights_file);
+  for (const std::string& name : names) {
+    if (format::is_present(folder / name) && !is_ours) {
+      detail::fail<FileError>(folder / name,
+                              ": exists and is not part of a model that tensorlab saved; move it, or "
+                              "choose another folder");
+    }
+    const detail::AtomicFile probe(nearest == folder ? folder / name : nearest / ".tensorlab-probe",
+                                   detail::Link::replace);
+  }
+}
+
+TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder)
+    : ModelFolder(folder, find_layout(folder)) {}
+
+TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Layout& layout)
+    : ModelFolder(folder, layout, detail::model_folder::read_description(folder, layout)) {}
+
+TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Layout& layout,
+                                            detail::model_folder::Description description)
+    : path_(folder), config_(layout.parse(description)), weights_(weights_path(folder, layout)) {
+  namespace format = detail::model_folder;
+  const auto copy = format::copy_in(weights_);
+  if (config_.is_wav2vec2()) {
+    if (format::is_present(folder / "adapter_config.json")) {
+      detail::fail<FileError>(folder / "adapter_config.json",
+                              ": adapters are not supported; merge them into the weights with merge_and_unload()");
+    }
+    if (!copy && format::hugging_face::forget_unproven_key(description)) config_ = layout.parse(description);
+    // The other folders may hold a module of the user's own.
+    check_sizes();
+  }
+  // For weights without a copy of their description, their keys and shapes are the only check.
+  if (!copy) return;
+  const ModelConfig saved = layout.parse(*copy);
+  const char* other = saved.vocabulary != config_.vocabulary ? "another vocabulary"
+                      : saved.features != config_.features   ? "other feature settings"
+                      : saved.name != config_.name           ? "another model"
+                                                             : nullptr;
+  if (other == nullptr) return;
+  detail::fail<FileError>(weights_.path(), ": was saved with ", other,
+                          " than its folder describes; the files do not belong together");
+}
+
+TENSORLAB_COMPILED std::optional<FolderLanguageModel> ModelFolder::language_model() const {
+  return detail::model_folder::find_language_model(path_);
+}
+
+TENSORLAB_COMPILED void ModelFolder::require_vocabulary() const {
+  if (can_spell()) return;
+  if (config_.is_wav2vec2() && has_head() && !config_.hugging_face_files.contains("vocab.json")) {
+    detail::fail<FileError>(path_ / "vocab.json",
+                            ": is missing; copy it and tokenizer_config.json from the folder in which the model's "
+                            "tokenizer was saved, which for a Trainer's checkpoint is often the one above");
+  }
+  detail::fail<FileError>(path_, has_head() ? ": has no vocabulary" : ": has no last layer",
+                          "; a model that was only pretrained must first be fine-tuned: train with ",
+                          detail::option_name("ModelOptions::init", "DIR"), " and ",
+                          detail::option_name("ModelOptions::new_vocabulary"));
+}
+
+TENSORLAB_COMPILED void ModelFolder::check_sizes() const { detail::model_folder::check_sizes(config_, weights_); }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

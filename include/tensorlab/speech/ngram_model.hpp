@@ -10,7 +10,12 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/io/text.hpp"
+#include "tensorlab/speech/decoding/lm/ngram_tables.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/decoding/lm/arpa.hpp"
+#endif
 
 namespace tensorlab::speech {
 
@@ -26,14 +31,7 @@ class NgramModel {
   using Word = std::uint32_t;
 
   /// Reads an ARPA file, plain or gzipped. If it has no <unk>, unknown words get a log10 probability of -100.
-  explicit NgramModel(const std::filesystem::path& path, const io::TextOptions& options = {})
-      : path_(path), ngrams_(detail::ArpaReader(path, options).read()) {
-    if (!find_mark("<unk>", "<UNK>")) {
-      ngrams_.words.insert("<unk>");
-      ngrams_.unigrams.push_back({-100, 0});
-    }
-    unknown_ = *find_mark("<unk>", "<UNK>");
-  }
+  explicit NgramModel(const std::filesystem::path& path, const io::TextOptions& options = {});
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] int order() const { return static_cast<int>(ngrams_.counts.size()); }
@@ -92,5 +90,16 @@ class NgramModel {
   detail::Ngrams ngrams_;
   Word unknown_ = 0;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED NgramModel::NgramModel(const std::filesystem::path& path, const io::TextOptions& options)
+    : path_(path), ngrams_(detail::ArpaReader(path, options).read()) {
+  if (!find_mark("<unk>", "<UNK>")) {
+    ngrams_.words.insert("<unk>");
+    ngrams_.unigrams.push_back({-100, 0});
+  }
+  unknown_ = *find_mark("<unk>", "<UNK>");
+}
+#endif
 
 }  // namespace tensorlab::speech

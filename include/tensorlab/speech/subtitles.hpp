@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/text.hpp"
 #include "tensorlab/speech/text/markup.hpp"
 
@@ -96,9 +97,13 @@ namespace speech {
 
 /// The text of a file, to align it. SubRip (SRT) and WebVTT subtitles, which are known by their content, give the lines
 /// of their cues without numbers, times and markup. Any other text stays as it is.
-inline std::string read_spoken_text(const std::filesystem::path& path, const io::TextOptions& options = {}) {
+std::string read_spoken_text(const std::filesystem::path& path, const io::TextOptions& options = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string read_spoken_text(const std::filesystem::path& path, const io::TextOptions& options) {
   return detail::spoken_text(io::read_text(path, options));
 }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

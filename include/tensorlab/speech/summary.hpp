@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/training/trainable_model.hpp"
 
 namespace tensorlab::speech {
@@ -17,38 +18,45 @@ struct ModelSummary {
   std::optional<optim::MemoryPlan> measured;
   std::int64_t budget = 0, largest_batch = 0;
 
-  [[nodiscard]] std::string string() const {
-    using detail::message;
-    return message(layers.string(), "\nplanned memory of a training step: ", plan.string(),
-                   measured ? "\nmeasured: " + measured->string() : "", "\nthe largest batch that fits ",
-                   detail::bytes_text(budget), ": ", largest_batch > 0 ? message(largest_batch) : "none");
-  }
+  [[nodiscard]] std::string string() const;
 
-  [[nodiscard]] std::string json() const {
-    using detail::Json;
-    const auto memory = [](const optim::MemoryPlan& bytes) {
-      Json json =
-          Json::object().add("total", bytes.total()).add("weights", bytes.weights).add("gradients", bytes.gradients);
-      return json.add("optimizer_state", bytes.optimizer_state).add("activations", bytes.activations);
-    };
-    std::vector<Json> rows;
-    for (const nn::Summary::Layer& layer : layers.layers) {
-      Json& json = rows.emplace_back(Json::object()).add("name", layer.name).add("type", layer.type);
-      json.add("output", Json::array(layer.output)).add("parameters", layer.parameters).add("flops", layer.flops);
-    }
-    Json root = Json::object();
-    root.add("layers", Json::array(rows))
-        .add("parameters", layers.parameters)
-        .add("flops", layers.flops)
-        .add("plan", memory(plan));
-    if (measured) root.add("measured", memory(*measured));
-    return root.add("budget", budget).add("largest_batch", largest_batch).string();
-  }
+  [[nodiscard]] std::string json() const;
 };
 
 /// It uses the engine's device only to `measure`, and without a `budget` to ask how much memory it has.
-inline ModelSummary summarize(const Engine& engine, const SummaryOptions& options,
-                              std::optional<std::int64_t> budget = {}) {
+ModelSummary summarize(const Engine& engine, const SummaryOptions& options, std::optional<std::int64_t> budget = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string ModelSummary::string() const {
+  using detail::message;
+  return message(layers.string(), "\nplanned memory of a training step: ", plan.string(),
+                 measured ? "\nmeasured: " + measured->string() : "", "\nthe largest batch that fits ",
+                 detail::bytes_text(budget), ": ", largest_batch > 0 ? message(largest_batch) : "none");
+}
+
+TENSORLAB_COMPILED std::string ModelSummary::json() const {
+  using detail::Json;
+  const auto memory = [](const optim::MemoryPlan& bytes) {
+    Json json =
+        Json::object().add("total", bytes.total()).add("weights", bytes.weights).add("gradients", bytes.gradients);
+    return json.add("optimizer_state", bytes.optimizer_state).add("activations", bytes.activations);
+  };
+  std::vector<Json> rows;
+  for (const nn::Summary::Layer& layer : layers.layers) {
+    Json& json = rows.emplace_back(Json::object()).add("name", layer.name).add("type", layer.type);
+    json.add("output", Json::array(layer.output)).add("parameters", layer.parameters).add("flops", layer.flops);
+  }
+  Json root = Json::object();
+  root.add("layers", Json::array(rows))
+      .add("parameters", layers.parameters)
+      .add("flops", layers.flops)
+      .add("plan", memory(plan));
+  if (measured) root.add("measured", memory(*measured));
+  return root.add("budget", budget).add("largest_batch", largest_batch).string();
+}
+
+TENSORLAB_COMPILED ModelSummary summarize(const Engine& engine, const SummaryOptions& options,
+                                          std::optional<std::int64_t> budget) {
   ModelConfig config;
   std::int64_t classes = 0;
   if (std::ranges::count(model_names, options.model) > 0 || !std::filesystem::is_directory(options.model)) {
@@ -86,5 +94,6 @@ inline ModelSummary summarize(const Engine& engine, const SummaryOptions& option
   if (options.measure) summary.measured = engine.measure(step(options.batch));
   return summary;
 }
+#endif
 
 }  // namespace tensorlab::speech

@@ -9,9 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/speech/subtitles.hpp"
+#include "tensorlab/speech/transcript.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/recognition/alignment/agreement.hpp"
 #include "tensorlab/speech/recognition/alignment/word_times.hpp"
-#include "tensorlab/speech/subtitles.hpp"
+#endif
 
 namespace tensorlab::speech {
 
@@ -20,8 +24,12 @@ namespace tensorlab::speech {
 /// number, gets the speech between its neighbours and a confidence of 0. Speech that the text lacks is passed over.
 ///
 /// Throws if the text is empty, or is not what is spoken.
-inline Transcript align_text(const Tensor<float>& logits, std::string_view text, const Vocabulary& vocabulary,
-                             double frame_seconds, double offset = 0) {
+Transcript align_text(const Tensor<float>& logits, std::string_view text, const Vocabulary& vocabulary,
+                      double frame_seconds, double offset = 0);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED Transcript align_text(const Tensor<float>& logits, std::string_view text,
+                                         const Vocabulary& vocabulary, double frame_seconds, double offset) {
   if (!(frame_seconds > 0)) detail::fail("align_text: frame_seconds (", frame_seconds, ") must be positive");
   if (!detail::is_text(text)) detail::fail("the text to align is not UTF-8 text");
   const std::vector<detail::WrittenWord> words = detail::written_words(text);
@@ -52,5 +60,6 @@ inline Transcript align_text(const Tensor<float>& logits, std::string_view text,
   transcript.seconds = static_cast<double>(frames) * frame_seconds;
   return transcript;
 }
+#endif
 
 }  // namespace tensorlab::speech

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/unicode.hpp"
 #include "tensorlab/speech/names.hpp"
 #include "tensorlab/speech/text/normalizer.hpp"
@@ -32,7 +33,11 @@ inline constexpr auto names_of<speech::TokenKind> = std::to_array<std::string_vi
 namespace speech {
 
 /// The tokens of the normalised text.
-inline std::vector<std::string> tokenize(std::string_view text, TokenKind kind, const TextNormalizer& normalizer = {}) {
+std::vector<std::string> tokenize(std::string_view text, TokenKind kind, const TextNormalizer& normalizer = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::vector<std::string> tokenize(std::string_view text, TokenKind kind,
+                                                     const TextNormalizer& normalizer) {
   const auto is_digit = [](std::int32_t value) { return value >= '0' && value <= '9'; };
   std::vector<std::string> tokens;
   std::int32_t last = ' ';
@@ -47,6 +52,7 @@ inline std::vector<std::string> tokenize(std::string_view text, TokenKind kind, 
   });
   return tokens;
 }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/printable_json.hpp"
 #include "tensorlab/speech/alignment.hpp"
 #include "tensorlab/speech/metrics.hpp"
@@ -57,38 +58,8 @@ struct Transcript {
 };
 
 /// Frame 0 is at `offset` seconds. A word ends at a space, at a pause of 2 seconds, and at a span of the blank.
-inline std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocabulary& vocabulary, double frame_seconds,
-                                  double offset = 0) {
-  const bool is_spelled = vocabulary.kind() == TokenKind::chars;
-  const bool has_spaces = detail::has_spaces(vocabulary);
-  std::vector<Word> words;
-  bool after_space = false, is_open = false;
-  double count = 0;
-  for (const TokenSpan& token : tokens) {
-    std::string_view text = vocabulary.tokens().at(token.label);
-    after_space = after_space || text.starts_with(' ');
-    if (text.starts_with(' ')) text.remove_prefix(1);
-    const bool ends_word = text.ends_with(' ');
-    if (ends_word) text.remove_suffix(1);
-    if (token.label == vocabulary.blank()) is_open = false;
-    if (text.empty()) continue;
-    const double begin = offset + static_cast<double>(token.begin) * frame_seconds;
-    const bool stands_alone = !has_spaces || detail::is_unspaced_script(detail::first_code_point(text).value);
-    if (stands_alone || after_space || !is_open || begin - words.back().end >= detail::long_pause) {
-      const bool is_parted = has_spaces && !words.empty() && detail::needs_space(words.back().text, text);
-      words.push_back({{}, begin, 0, 0, after_space || is_parted || !is_spelled});
-      count = 0;
-    }
-    Word& word = words.back();
-    word.text += text;
-    word.end = offset + static_cast<double>(token.end) * frame_seconds;
-    word.confidence += (token.probability - word.confidence) / ++count;
-    after_space = ends_word;
-    is_open = !stands_alone;
-  }
-  if (vocabulary.normalizer().clean_up_spaces) detail::remove_spaces_before_marks(words);
-  return words;
-}
+std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocabulary& vocabulary, double frame_seconds,
+                           double offset = 0);
 
 /// The words joined, with spaces where they had them.
 inline std::string text_of(std::span<const Word> words) {
@@ -98,27 +69,8 @@ inline std::string text_of(std::span<const Word> words) {
 }
 
 /// One line, with every control character escaped. Times and confidences are rounded to thousandths.
-inline std::string to_json(const Transcript& transcript, const std::string& path, const std::string& id = {},
-                           std::optional<int> channel = {}) {
-  using detail::Json;
-  const auto rounded = [](double value) { return std::round(value * 1000) / 1000; };
-  std::vector<Json> words, alternatives;
-  for (const Word& word : transcript.words) {
-    Json& json = words.emplace_back(Json::object()).add("word", word.text).add("start", rounded(word.begin));
-    json.add("end", rounded(word.end)).add("confidence", rounded(word.confidence));
-  }
-  for (const Alternative& other : transcript.alternatives) {
-    alternatives.emplace_back(Json::object()).add("text", other.text).add("score", rounded(other.score));
-  }
-  Json root = Json::object();
-  if (!id.empty()) root.add("id", id);
-  root.add("path", detail::as_text(path));
-  if (channel) root.add("channel", *channel);
-  root.add("text", transcript.text).add("seconds", rounded(transcript.seconds));
-  root.add("words", Json::array(words));
-  if (!alternatives.empty()) root.add("alternatives", Json::array(alternatives));
-  return detail::printable_json(root);
-}
+std::string to_json(const Transcript& transcript, const std::string& path, const std::string& id = {},
+                    std::optional<int> channel = {});
 
 /// The words of one voice or channel, in order. A `name` that is not empty starts each of their cues.
 struct Speaker {
@@ -174,7 +126,72 @@ inline std::string srt_time(double seconds) {
 namespace speech {
 
 /// Like `to_srt`, for voices that may overlap. No cue mixes the words of two.
-inline std::string dialogue_to_srt(std::span<const Speaker> speakers) {
+std::string dialogue_to_srt(std::span<const Speaker> speakers);
+
+/// SubRip subtitles. A cue ends at a pause, or before it would pass 42 columns or 6 seconds. Control characters are
+/// left out, and a character that a player would read as markup becomes its full-width form.
+inline std::string to_srt(std::span<const Word> words) {
+  const Speaker only{"", words};
+  return dialogue_to_srt({&only, 1});
+}
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocabulary& vocabulary,
+                                              double frame_seconds, double offset) {
+  const bool is_spelled = vocabulary.kind() == TokenKind::chars;
+  const bool has_spaces = detail::has_spaces(vocabulary);
+  std::vector<Word> words;
+  bool after_space = false, is_open = false;
+  double count = 0;
+  for (const TokenSpan& token : tokens) {
+    std::string_view text = vocabulary.tokens().at(token.label);
+    after_space = after_space || text.starts_with(' ');
+    if (text.starts_with(' ')) text.remove_prefix(1);
+    const bool ends_word = text.ends_with(' ');
+    if (ends_word) text.remove_suffix(1);
+    if (token.label == vocabulary.blank()) is_open = false;
+    if (text.empty()) continue;
+    const double begin = offset + static_cast<double>(token.begin) * frame_seconds;
+    const bool stands_alone = !has_spaces || detail::is_unspaced_script(detail::first_code_point(text).value);
+    if (stands_alone || after_space || !is_open || begin - words.back().end >= detail::long_pause) {
+      const bool is_parted = has_spaces && !words.empty() && detail::needs_space(words.back().text, text);
+      words.push_back({{}, begin, 0, 0, after_space || is_parted || !is_spelled});
+      count = 0;
+    }
+    Word& word = words.back();
+    word.text += text;
+    word.end = offset + static_cast<double>(token.end) * frame_seconds;
+    word.confidence += (token.probability - word.confidence) / ++count;
+    after_space = ends_word;
+    is_open = !stands_alone;
+  }
+  if (vocabulary.normalizer().clean_up_spaces) detail::remove_spaces_before_marks(words);
+  return words;
+}
+
+TENSORLAB_COMPILED std::string to_json(const Transcript& transcript, const std::string& path, const std::string& id,
+                                       std::optional<int> channel) {
+  using detail::Json;
+  const auto rounded = [](double value) { return std::round(value * 1000) / 1000; };
+  std::vector<Json> words, alternatives;
+  for (const Word& word : transcript.words) {
+    Json& json = words.emplace_back(Json::object()).add("word", word.text).add("start", rounded(word.begin));
+    json.add("end", rounded(word.end)).add("confidence", rounded(word.confidence));
+  }
+  for (const Alternative& other : transcript.alternatives) {
+    alternatives.emplace_back(Json::object()).add("text", other.text).add("score", rounded(other.score));
+  }
+  Json root = Json::object();
+  if (!id.empty()) root.add("id", id);
+  root.add("path", detail::as_text(path));
+  if (channel) root.add("channel", *channel);
+  root.add("text", transcript.text).add("seconds", rounded(transcript.seconds));
+  root.add("words", Json::array(words));
+  if (!alternatives.empty()) root.add("alternatives", Json::array(alternatives));
+  return detail::printable_json(root);
+}
+
+TENSORLAB_COMPILED std::string dialogue_to_srt(std::span<const Speaker> speakers) {
   std::vector<detail::Cue> cues;
   for (const Speaker& speaker : speakers) detail::append_cues(speaker, cues);
   std::ranges::stable_sort(cues, {}, &detail::Cue::begin);
@@ -185,13 +202,7 @@ inline std::string dialogue_to_srt(std::span<const Speaker> speakers) {
   }
   return subtitles;
 }
-
-/// SubRip subtitles. A cue ends at a pause, or before it would pass 42 columns or 6 seconds. Control characters are
-/// left out, and a character that a player would read as markup becomes its full-width form.
-inline std::string to_srt(std::span<const Word> words) {
-  const Speaker only{"", words};
-  return dialogue_to_srt({&only, 1});
-}
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

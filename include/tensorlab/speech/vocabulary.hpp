@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/text.hpp"
 #include "tensorlab/speech/tokens.hpp"
 
@@ -69,53 +70,16 @@ class Vocabulary {
 
   /// The classes are `tokens` in their order, and the blank. A token that is listed twice keeps both its classes, and
   /// is encoded as the later one.
-  Vocabulary(TokenKind kind, std::vector<std::string> tokens, const VocabularyOptions& options = {}) {
-    for (const std::string& token : tokens) {
-      if (detail::is_one_token(token, kind)) continue;
-      detail::fail("Vocabulary: '", token, "' is not one normalised ", detail::token_noun(kind));
-    }
-    const std::int64_t blank = options.blank == BlankPlace::first ? 0 : std::ssize(tokens);
-    tokens.emplace(tokens.begin() + blank);
-    *this = from_classes(kind, std::move(tokens), blank, detail::normalizer_of(options));
-  }
+  Vocabulary(TokenKind kind, std::vector<std::string> tokens, const VocabularyOptions& options = {});
 
   /// A text for each class. It is empty for the blank, and for control tokens such as <s> and <unk>, which every
   /// decoder takes for a blank. Among characters, a text may have several, and may start with a space: " the".
   static Vocabulary from_classes(TokenKind kind, std::vector<std::string> classes, std::int64_t blank,
-                                 const TextNormalizer& normalizer = {}) {
-    if (blank < 0 || blank >= std::ssize(classes) || !classes[blank].empty()) {
-      detail::fail("Vocabulary: the blank (", blank, ") must be one of the ", classes.size(), " classes, with no text");
-    }
-    Vocabulary result;
-    result.kind_ = kind;
-    result.blank_ = blank;
-    result.normalizer_ = normalizer;
-    result.normalizer_.kept_tags.clear();
-    result.classes_ = std::move(classes);
-    for (std::int64_t label = 0; label < result.classes(); ++label) {
-      if (!detail::is_text(result.classes_[label])) detail::fail("Vocabulary: class ", label, " is not UTF-8 text");
-      const std::string& token = result.classes_[label] = detail::composed(result.classes_[label]);
-      if (token.empty()) continue;
-      result.labels_[token] = label;
-      if (const std::string_view bare = detail::trimmed(token); normalizer.drop_tags && detail::is_tag(bare))
-        result.normalizer_.kept_tags.emplace_back(bare);
-      if (kind != TokenKind::chars || detail::first_code_point(token).bytes.size() == token.size()) continue;
-      result.has_pieces_ = true;
-      result.marks_word_starts_ = result.marks_word_starts_ || token[0] == ' ';
-    }
-    return result;
-  }
+                                 const TextNormalizer& normalizer = {});
 
   /// Every token in `texts`, sorted by code point, so that their order does not matter.
   static Vocabulary from_texts(TokenKind kind, std::span<const std::string> texts,
-                               const VocabularyOptions& options = {}) {
-    const TextNormalizer normalizer = detail::normalizer_of(options);
-    std::set<std::string> seen;
-    for (const std::string& text : texts) {
-      for (std::string& token : tokenize(text, kind, normalizer)) seen.insert(std::move(token));
-    }
-    return {kind, {seen.begin(), seen.end()}, options};
-  }
+                               const VocabularyOptions& options = {});
 
   [[nodiscard]] TokenKind kind() const { return kind_; }
   [[nodiscard]] const TextNormalizer& normalizer() const { return normalizer_; }
@@ -133,51 +97,19 @@ class Vocabulary {
 
   /// The normalised text, cut into this vocabulary's tokens. Among characters the longest that fits comes first, and a
   /// character that no token covers is a token of its own.
-  [[nodiscard]] std::vector<std::string> split(std::string_view text) const {
-    if (!has_pieces_) return tokenize(text, kind_, normalizer_);
-    const std::string plain = normalizer_(text);
-    if (!marks_word_starts_ || plain.empty()) return pieces_of(plain);
-    // The first word has its mark too, as in SentencePiece.
-    std::vector<std::string> pieces = pieces_of(' ' + plain);
-    if (pieces[0] == " " && space() < 0) pieces.erase(pieces.begin());
-    return pieces;
-  }
+  [[nodiscard]] std::vector<std::string> split(std::string_view text) const;
 
   /// The tokens of `text` that have no class.
-  [[nodiscard]] std::set<std::string> unknown_tokens(std::string_view text) const {
-    std::set<std::string> unknown;
-    for (std::string& token : split(text)) {
-      if (!labels_.contains(token)) unknown.insert(std::move(token));
-    }
-    return unknown;
-  }
+  [[nodiscard]] std::set<std::string> unknown_tokens(std::string_view text) const;
 
   /// Nothing if there are unknown tokens.
-  [[nodiscard]] std::optional<std::vector<std::int64_t>> try_encode(std::string_view text) const {
-    std::vector<std::int64_t> labels;
-    for (const std::string& token : split(text)) {
-      const auto label = find(token);
-      if (!label) return std::nullopt;
-      labels.push_back(*label);
-    }
-    return labels;
-  }
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> try_encode(std::string_view text) const;
 
   /// Throws, naming them, if there are unknown tokens.
-  [[nodiscard]] std::vector<std::int64_t> encode(std::string_view text) const {
-    if (auto labels = try_encode(text)) return std::move(*labels);
-    detail::fail("Vocabulary: unknown tokens ", detail::quoted_list(unknown_tokens(text)));
-  }
+  [[nodiscard]] std::vector<std::int64_t> encode(std::string_view text) const;
 
   /// Blanks and control tokens give nothing; repeats are the decoder's to merge.
-  [[nodiscard]] std::string decode(std::span<const std::int64_t> labels) const {
-    std::string text;
-    for (const std::int64_t label : labels) {
-      if (label < 0 || label >= classes()) detail::fail("Vocabulary: class ", label, " is not below ", classes());
-      text.append(classes_[label]).append(kind_ == TokenKind::chars ? "" : " ");
-    }
-    return TextNormalizer{.clean_up_spaces = normalizer_.clean_up_spaces}(text);
-  }
+  [[nodiscard]] std::string decode(std::span<const std::int64_t> labels) const;
 
   friend bool operator==(const Vocabulary&, const Vocabulary&) = default;
 
@@ -217,8 +149,100 @@ class Vocabulary {
 /// A file with a token at the start of each line, such as ASRT's dict.txt. Blank lines and those that start with "# "
 /// do not count. Among characters, the space is a line of one space, or <space>, and a tag such as [noise] is one
 /// token.
-inline Vocabulary read_vocabulary(const std::filesystem::path& path, TokenKind kind,
-                                  const VocabularyOptions& options = {}, const io::TextOptions& text = {}) {
+Vocabulary read_vocabulary(const std::filesystem::path& path, TokenKind kind, const VocabularyOptions& options = {},
+                           const io::TextOptions& text = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED Vocabulary::Vocabulary(TokenKind kind, std::vector<std::string> tokens,
+                                          const VocabularyOptions& options) {
+  for (const std::string& token : tokens) {
+    if (detail::is_one_token(token, kind)) continue;
+    detail::fail("Vocabulary: '", token, "' is not one normalised ", detail::token_noun(kind));
+  }
+  const std::int64_t blank = options.blank == BlankPlace::first ? 0 : std::ssize(tokens);
+  tokens.emplace(tokens.begin() + blank);
+  *this = from_classes(kind, std::move(tokens), blank, detail::normalizer_of(options));
+}
+
+TENSORLAB_COMPILED Vocabulary Vocabulary::from_classes(TokenKind kind, std::vector<std::string> classes,
+                                                       std::int64_t blank, const TextNormalizer& normalizer) {
+  if (blank < 0 || blank >= std::ssize(classes) || !classes[blank].empty()) {
+    detail::fail("Vocabulary: the blank (", blank, ") must be one of the ", classes.size(), " classes, with no text");
+  }
+  Vocabulary result;
+  result.kind_ = kind;
+  result.blank_ = blank;
+  result.normalizer_ = normalizer;
+  result.normalizer_.kept_tags.clear();
+  result.classes_ = std::move(classes);
+  for (std::int64_t label = 0; label < result.classes(); ++label) {
+    if (!detail::is_text(result.classes_[label])) detail::fail("Vocabulary: class ", label, " is not UTF-8 text");
+    const std::string& token = result.classes_[label] = detail::composed(result.classes_[label]);
+    if (token.empty()) continue;
+    result.labels_[token] = label;
+    if (const std::string_view bare = detail::trimmed(token); normalizer.drop_tags && detail::is_tag(bare))
+      result.normalizer_.kept_tags.emplace_back(bare);
+    if (kind != TokenKind::chars || detail::first_code_point(token).bytes.size() == token.size()) continue;
+    result.has_pieces_ = true;
+    result.marks_word_starts_ = result.marks_word_starts_ || token[0] == ' ';
+  }
+  return result;
+}
+
+TENSORLAB_COMPILED Vocabulary Vocabulary::from_texts(TokenKind kind, std::span<const std::string> texts,
+                                                     const VocabularyOptions& options) {
+  const TextNormalizer normalizer = detail::normalizer_of(options);
+  std::set<std::string> seen;
+  for (const std::string& text : texts) {
+    for (std::string& token : tokenize(text, kind, normalizer)) seen.insert(std::move(token));
+  }
+  return {kind, {seen.begin(), seen.end()}, options};
+}
+
+TENSORLAB_COMPILED std::vector<std::string> Vocabulary::split(std::string_view text) const {
+  if (!has_pieces_) return tokenize(text, kind_, normalizer_);
+  const std::string plain = normalizer_(text);
+  if (!marks_word_starts_ || plain.empty()) return pieces_of(plain);
+  // The first word has its mark too, as in SentencePiece.
+  std::vector<std::string> pieces = pieces_of(' ' + plain);
+  if (pieces[0] == " " && space() < 0) pieces.erase(pieces.begin());
+  return pieces;
+}
+
+TENSORLAB_COMPILED std::set<std::string> Vocabulary::unknown_tokens(std::string_view text) const {
+  std::set<std::string> unknown;
+  for (std::string& token : split(text)) {
+    if (!labels_.contains(token)) unknown.insert(std::move(token));
+  }
+  return unknown;
+}
+
+TENSORLAB_COMPILED std::optional<std::vector<std::int64_t>> Vocabulary::try_encode(std::string_view text) const {
+  std::vector<std::int64_t> labels;
+  for (const std::string& token : split(text)) {
+    const auto label = find(token);
+    if (!label) return std::nullopt;
+    labels.push_back(*label);
+  }
+  return labels;
+}
+
+TENSORLAB_COMPILED std::vector<std::int64_t> Vocabulary::encode(std::string_view text) const {
+  if (auto labels = try_encode(text)) return std::move(*labels);
+  detail::fail("Vocabulary: unknown tokens ", detail::quoted_list(unknown_tokens(text)));
+}
+
+TENSORLAB_COMPILED std::string Vocabulary::decode(std::span<const std::int64_t> labels) const {
+  std::string text;
+  for (const std::int64_t label : labels) {
+    if (label < 0 || label >= classes()) detail::fail("Vocabulary: class ", label, " is not below ", classes());
+    text.append(classes_[label]).append(kind_ == TokenKind::chars ? "" : " ");
+  }
+  return TextNormalizer{.clean_up_spaces = normalizer_.clean_up_spaces}(text);
+}
+
+TENSORLAB_COMPILED Vocabulary read_vocabulary(const std::filesystem::path& path, TokenKind kind,
+                                              const VocabularyOptions& options, const io::TextOptions& text) {
   std::vector<std::string> tokens;
   for (detail::LineReader lines(path, text); const auto line = lines.next();) {
     std::string_view rest = detail::trimmed(*line);
@@ -233,6 +257,7 @@ inline Vocabulary read_vocabulary(const std::filesystem::path& path, TokenKind k
   if (tokens.empty()) detail::fail<FileError>(path, ": lists no token");
   return {kind, std::move(tokens), options};
 }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

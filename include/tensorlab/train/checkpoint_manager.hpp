@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/data/position.hpp"
 #include "tensorlab/distributed/data_parallel.hpp"
 #include "tensorlab/optim/optimizer.hpp"
@@ -60,24 +61,7 @@ class CheckpointManager {
  public:
   /// Restores all that it is given, if the options say so.
   CheckpointManager(const train::TrainerOptions& options, optim::Optimizer& optimizer, TrainingState& state,
-                    RunState& run, std::function<void(const std::string&)> say)
-      : options_(options), optimizer_(optimizer), state_(state), run_(run), say_(std::move(say)) {
-    const train::CheckpointOptions& wanted = options.checkpoints;
-    if (wanted.resume && wanted.overwrite) fail("Trainer: it cannot both resume and overwrite");
-    if (wanted.resume && options.folder.empty()) fail("Trainer: it needs a folder to resume from");
-    if (options.folder.empty()) return;
-    state.add_tensor("losses", losses_);
-    group_.together([this] {
-      if (group_.rank() == 0) open_folder();
-    });
-    const std::string resumed = group_.broadcast(saved_.filename().native());
-    group_.together([&, this] {
-      if (group_.rank() > 0 && !resumed.empty()) follow(options.folder / resumed);
-    });
-    replaces_others_ = wanted.overwrite;
-    saved_at_ = run.seconds;
-    useful_steps_ = run.step > 0 ? run.step - optimizer.skipped_steps() : 0;
-  }
+                    RunState& run, std::function<void(const std::string&)> say);
 
   std::filesystem::path save(double seconds) {
     const std::string name = checkpoint_name(run_.step, run_.position.epoch);
@@ -268,5 +252,28 @@ class CheckpointManager {
   std::int64_t useful_steps_ = 0;  // that were not skipped, when a checkpoint was last due
   bool replaces_others_ = false;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED CheckpointManager::CheckpointManager(const train::TrainerOptions& options,
+                                                        optim::Optimizer& optimizer, TrainingState& state,
+                                                        RunState& run, std::function<void(const std::string&)> say)
+    : options_(options), optimizer_(optimizer), state_(state), run_(run), say_(std::move(say)) {
+  const train::CheckpointOptions& wanted = options.checkpoints;
+  if (wanted.resume && wanted.overwrite) fail("Trainer: it cannot both resume and overwrite");
+  if (wanted.resume && options.folder.empty()) fail("Trainer: it needs a folder to resume from");
+  if (options.folder.empty()) return;
+  state.add_tensor("losses", losses_);
+  group_.together([this] {
+    if (group_.rank() == 0) open_folder();
+  });
+  const std::string resumed = group_.broadcast(saved_.filename().native());
+  group_.together([&, this] {
+    if (group_.rank() > 0 && !resumed.empty()) follow(options.folder / resumed);
+  });
+  replaces_others_ = wanted.overwrite;
+  saved_at_ = run.seconds;
+  useful_steps_ = run.step > 0 ? run.step - optimizer.skipped_steps() : 0;
+}
+#endif
 
 }  // namespace tensorlab::detail

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/train/folder_lock.hpp"
 
 namespace tensorlab {
@@ -50,9 +51,13 @@ inline std::vector<std::filesystem::path> checkpoints_named(const std::filesyste
 namespace train {
 
 /// The checkpoints in `folder`, the newest first. For inference, load the "weights.safetensors" of one.
-inline std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder) {
+std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder) {
   return detail::checkpoints_named(folder, "");
 }
+#endif
 
 }  // namespace train
 

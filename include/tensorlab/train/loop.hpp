@@ -10,6 +10,7 @@
 #include <string>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/data/loader.hpp"
 #include "tensorlab/optim/optimizer.hpp"
 #include "tensorlab/train/checkpoint_manager.hpp"
@@ -76,13 +77,7 @@ class TrainingLoop : public TrainingHooks {
     std::function<void()> share_buffers;
   };
 
-  TrainingLoop(optim::Optimizer& optimizer, train::TrainerOptions options, ModelCalls model)
-      : optimizer_(optimizer), options_(std::move(options)), model_(std::move(model)) {
-    if (group_.rank() > 0) options_.progress.stream = nullptr, options_.profile.clear();
-    check_at_least("Trainer", "epochs", options_.epochs, 1);
-    check_at_least("Trainer", "max_steps", options_.max_steps, 0);
-    check_at_least("Trainer", "the checkpoints to keep", options_.checkpoints.keep, 1);
-  }
+  TrainingLoop(optim::Optimizer& optimizer, train::TrainerOptions options, ModelCalls model);
   ~TrainingLoop() = default;
 
   /// If `read` throws on one rank, it does on all. They are then between two steps, and can save the run.
@@ -137,59 +132,7 @@ class TrainingLoop : public TrainingHooks {
     return loss;
   }
 
-  void run(const BatchSource& source) {
-    if (std::exchange(has_run_, true)) fail("Trainer: fit runs once; make another trainer");
-    run_.position = {source.position().seed};  // a loader that was used before starts again
-    run_.position_is_shared = source.kind != BatchSource::Kind::own;
-    if (group_.size() > 1) join_ranks(source);
-    const auto say = [this](const std::string& line) { print(without_controls(line)); };
-    CheckpointManager checkpoints(options_, optimizer_, state_, run_, say);
-    const data::Position start =
-        run_.awaits_validation ? data::Position{run_.position.seed, epoch() + 1} : run_.position;
-    if (start != source.position()) source.seek(start);
-    std::optional<StopSignals> signals;
-    if (!options_.folder.empty()) signals.emplace();
-    progress_.emplace(steps_for_the_bar(source), options_.progress, step());
-    if (step() > 0 && is_finished()) print(message("the run has already ended, at step ", step()));
-    if (!options_.profile.empty()) profiler_.emplace(options_.profile, say);
-    SharedStatus agreed;
-    const auto obey_signal = [&, this] {
-      if (agreed.signal == 0) return;
-      throw train::Interrupted(message("stopped by ", StopSignals::name_of(agreed.signal), " after step ", step(),
-                                       "; saved ", checkpoints.save(agreed.seconds)),
-                               agreed.signal);
-    };
-    try {
-      for (bool starts_epoch = true; !is_finished();) {
-        obey_signal();
-        if (starts_epoch) begin_epoch(source);
-        const StepBatches taken = run_.awaits_validation ? StepBatches{0, false} : source.next_step();
-        starts_epoch = taken.batches == 0;
-        starts_epoch ? end_epoch(source, checkpoints, agreed.seconds) : end_step(source, taken);
-        agreed = agree(signals);
-        if (!is_finished()) checkpoints.save_if_due(agreed.seconds, starts_epoch);
-      }
-    } catch (const OutOfMemory&) {
-      wind_down();
-      // In a job, the others would not come to the checkpoint.
-      if (steps_here_ > 0 && !parallel_ && !input_failed_) checkpoints.try_to_save(seconds());
-      if (input_failed_) checkpoints.save_if_learned(seconds());
-      throw;
-    } catch (...) {
-      wind_down();
-      if (input_failed_) checkpoints.save_if_learned(seconds());
-      throw;
-    }
-    if (parallel_) model_.share_buffers();
-    if (profiler_) profiler_->report();
-    wind_down();
-    if (const std::int64_t skipped = losses().empty() ? 0 : checked_skips().first; skipped > 0)
-      print(count_of(skipped, "step") + " had no finite gradient, and changed nothing");
-    if (!losses().empty()) unfinished_epoch_ = current_epoch(source);
-    if (!options_.folder.empty()) checkpoints.save(seconds());
-    agreed = agree(signals);
-    obey_signal();
-  }
+  void run(const BatchSource& source);
 
   TrainingState& state() { return state_; }
   RunState& run_state() { return run_; }
@@ -333,5 +276,69 @@ class TrainingLoop : public TrainingHooks {
   std::optional<double> weight_;
   bool has_run_ = false, has_warned_of_input_ = false, input_failed_ = false;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED TrainingLoop::TrainingLoop(optim::Optimizer& optimizer, train::TrainerOptions options,
+                                              ModelCalls model)
+    : optimizer_(optimizer), options_(std::move(options)), model_(std::move(model)) {
+  if (group_.rank() > 0) options_.progress.stream = nullptr, options_.profile.clear();
+  check_at_least("Trainer", "epochs", options_.epochs, 1);
+  check_at_least("Trainer", "max_steps", options_.max_steps, 0);
+  check_at_least("Trainer", "the checkpoints to keep", options_.checkpoints.keep, 1);
+}
+
+TENSORLAB_COMPILED void TrainingLoop::run(const BatchSource& source) {
+  if (std::exchange(has_run_, true)) fail("Trainer: fit runs once; make another trainer");
+  run_.position = {source.position().seed};  // a loader that was used before starts again
+  run_.position_is_shared = source.kind != BatchSource::Kind::own;
+  if (group_.size() > 1) join_ranks(source);
+  const auto say = [this](const std::string& line) { print(without_controls(line)); };
+  CheckpointManager checkpoints(options_, optimizer_, state_, run_, say);
+  const data::Position start = run_.awaits_validation ? data::Position{run_.position.seed, epoch() + 1} : run_.position;
+  if (start != source.position()) source.seek(start);
+  std::optional<StopSignals> signals;
+  if (!options_.folder.empty()) signals.emplace();
+  progress_.emplace(steps_for_the_bar(source), options_.progress, step());
+  if (step() > 0 && is_finished()) print(message("the run has already ended, at step ", step()));
+  if (!options_.profile.empty()) profiler_.emplace(options_.profile, say);
+  SharedStatus agreed;
+  const auto obey_signal = [&, this] {
+    if (agreed.signal == 0) return;
+    throw train::Interrupted(message("stopped by ", StopSignals::name_of(agreed.signal), " after step ", step(),
+                                     "; saved ", checkpoints.save(agreed.seconds)),
+                             agreed.signal);
+  };
+  try {
+    for (bool starts_epoch = true; !is_finished();) {
+      obey_signal();
+      if (starts_epoch) begin_epoch(source);
+      const StepBatches taken = run_.awaits_validation ? StepBatches{0, false} : source.next_step();
+      starts_epoch = taken.batches == 0;
+      starts_epoch ? end_epoch(source, checkpoints, agreed.seconds) : end_step(source, taken);
+      agreed = agree(signals);
+      if (!is_finished()) checkpoints.save_if_due(agreed.seconds, starts_epoch);
+    }
+  } catch (const OutOfMemory&) {
+    wind_down();
+    // In a job, the others would not come to the checkpoint.
+    if (steps_here_ > 0 && !parallel_ && !input_failed_) checkpoints.try_to_save(seconds());
+    if (input_failed_) checkpoints.save_if_learned(seconds());
+    throw;
+  } catch (...) {
+    wind_down();
+    if (input_failed_) checkpoints.save_if_learned(seconds());
+    throw;
+  }
+  if (parallel_) model_.share_buffers();
+  if (profiler_) profiler_->report();
+  wind_down();
+  if (const std::int64_t skipped = losses().empty() ? 0 : checked_skips().first; skipped > 0)
+    print(count_of(skipped, "step") + " had no finite gradient, and changed nothing");
+  if (!losses().empty()) unfinished_epoch_ = current_epoch(source);
+  if (!options_.folder.empty()) checkpoints.save(seconds());
+  agreed = agree(signals);
+  obey_signal();
+}
+#endif
 
 }  // namespace tensorlab::detail

@@ -16,6 +16,7 @@
 
 #include "tensorlab/base/error.hpp"
 #include "tensorlab/base/numbers.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -80,20 +81,7 @@ class Progress {
            elapsed_seconds() - shown_at_ >= options_.every_seconds.value_or(on_terminal_ ? 0.5 : 30);
   }
 
-  void show(std::string_view label, double loss) {
-    if (options_.stream == nullptr) return;
-    shown_at_ = elapsed_seconds();
-    const std::int64_t rest = std::max<std::int64_t>(total_steps_ - steps_, 0);
-    const double left = shown_at_ * rest / std::max<std::int64_t>(steps_ - first_step_, 1);
-    std::string figures = detail::message("  loss ", detail::fixed(loss, 4), "  ",
-                                          detail::fixed(amount_ / shown_at_, 1), ' ', options_.unit, "/s");
-    figures = total_steps_ > 0 ? detail::message(share_of(100), '%', figures, "  ", detail::clock_time(left), " left")
-                               : detail::message("step ", steps_, figures);
-    const std::string name = detail::without_controls(label);
-    write(on_terminal_ ? detail::message('\r', with_bar(name, figures), erase_rest)
-                       : detail::message(name, "  ", figures, '\n'));
-    drawn_ = on_terminal_;
-  }
+  void show(std::string_view label, double loss);
 
   /// Takes the bar off the terminal, so that a line can be printed.
   void clear() {
@@ -134,6 +122,23 @@ class Progress {
   Clock::time_point start_ = Clock::now();
   double shown_at_ = 0;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void Progress::show(std::string_view label, double loss) {
+  if (options_.stream == nullptr) return;
+  shown_at_ = elapsed_seconds();
+  const std::int64_t rest = std::max<std::int64_t>(total_steps_ - steps_, 0);
+  const double left = shown_at_ * rest / std::max<std::int64_t>(steps_ - first_step_, 1);
+  std::string figures = detail::message("  loss ", detail::fixed(loss, 4), "  ", detail::fixed(amount_ / shown_at_, 1),
+                                        ' ', options_.unit, "/s");
+  figures = total_steps_ > 0 ? detail::message(share_of(100), '%', figures, "  ", detail::clock_time(left), " left")
+                             : detail::message("step ", steps_, figures);
+  const std::string name = detail::without_controls(label);
+  write(on_terminal_ ? detail::message('\r', with_bar(name, figures), erase_rest)
+                     : detail::message(name, "  ", figures, '\n'));
+  drawn_ = on_terminal_;
+}
+#endif
 
 }  // namespace train
 }  // namespace tensorlab

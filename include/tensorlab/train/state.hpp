@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/json.hpp"
 #include "tensorlab/io/safetensors.hpp"
 
@@ -121,20 +122,7 @@ class TrainingState {
   }
 
   /// `loop` is an object with the trainer's own values.
-  void save(const std::filesystem::path& folder, Json loop, const Gathered& gathered) const {
-    Json texts = Json::object();
-    std::vector<Json> parts;
-    for (const auto& [name, text] : texts_) texts.add(name, percent_encoded(text.get()));
-    for (const auto& [name, part] : parts_) {
-      const std::filesystem::path path = folder / (name + ".safetensors");
-      gathered.contains(name) ? gathered.at(name).write(path) : part.save(path);
-      parts.emplace_back(name);
-    }
-    loop.add("parts", Json::array(parts)).add("texts", std::move(texts));
-    Json root = Json::object();
-    root.add("format", format_name).add("version", format_version).add("checksum", crc32c(loop.string()));
-    io::write_file(folder / "state.json", root.add("state", std::move(loop)).string(true) + '\n');
-  }
+  void save(const std::filesystem::path& folder, Json loop, const Gathered& gathered) const;
 
   /// A checkpoint whose checksums all hold.
   struct Opened {
@@ -144,66 +132,10 @@ class TrainingState {
   };
 
   /// With `only_loop`, it reads no tensors.
-  static Opened open(const std::filesystem::path& folder, bool only_loop = false) {
-    Opened opened{folder};
-    const std::filesystem::path path = folder / "state.json";
-    try {
-      const Json root = Json::parse(io::read_file(path));
-      if (root["format"].text() != format_name) fail<FileError>(path, ": is not a checkpoint's state");
-      if (const std::int64_t version = root["version"].integer(); version > format_version) {
-        fail(path, ": has format version ", version, ", but this tensorlab reads up to ", format_version,
-             "; update it");
-      }
-      opened.loop = root["state"];
-      if (root["checksum"].integer() != crc32c(opened.loop.string())) fail<FileError>(path, ": fails its checksum");
-      if (only_loop) return opened;
-      for (const Json& name : opened.loop["parts"].items()) {
-        const auto& file = opened.files.try_emplace(name.text(), folder / (name.text() + ".safetensors")).first->second;
-        for (const std::string& key : file.keys()) file.verify(key);
-      }
-    } catch (const JsonError& error) {
-      fail<DamagedCheckpoint>(path, ": ", error.what());
-    } catch (const SystemFileError& error) {
-      if (error.code != ENOENT) throw;  // a file that cannot be read now may well be whole
-      throw DamagedCheckpoint(error.what());
-    } catch (const FileError& error) {
-      throw DamagedCheckpoint(error.what());
-    }
-    return opened;
-  }
+  static Opened open(const std::filesystem::path& folder, bool only_loop = false);
 
   /// All that does not fit is listed, before anything changes.
-  void load(const Opened& checkpoint) const {
-    std::vector<std::string> missing, unexpected;
-    std::vector<Change> changes;
-    std::string misfits;
-    for (const auto& [name, part] : parts_) {
-      try {
-        const auto file = checkpoint.files.find(name);
-        file == checkpoint.files.end() ? missing.push_back(name) : changes.push_back(part.prepare(file->second));
-      } catch (const SystemFileError&) {
-        throw;
-      } catch (const FileError& error) {
-        misfits += message("\n  ", error.what());
-      }
-    }
-    const Json& texts = checkpoint.loop["texts"];
-    for (const auto& [name, text] : texts_) {
-      if (texts.find(name) == nullptr) missing.push_back(name);
-    }
-    for (const auto& [name, file] : checkpoint.files) {
-      if (!parts_.contains(name)) unexpected.push_back(name);
-    }
-    for (const Json& text : texts.members()) {
-      if (!texts_.contains(text.key())) unexpected.push_back(text.key());
-    }
-    if (!missing.empty() || !unexpected.empty() || !misfits.empty()) {
-      fail<FileError>(checkpoint.folder, ": does not fit this run", safetensors::listing("missing", missing),
-                      safetensors::listing("unexpected", unexpected), misfits);
-    }
-    for (const auto& [name, text] : texts_) text.set(percent_decoded(texts[name].text()));
-    for (const Change& change : changes) change();
-  }
+  void load(const Opened& checkpoint) const;
 
  private:
   using Change = std::function<void()>;
@@ -232,5 +164,82 @@ class TrainingState {
   std::map<std::string, Text> texts_;
   std::map<std::string, std::function<io::SafetensorsWriter()>> gatherers_;
 };
+
+#if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void TrainingState::save(const std::filesystem::path& folder, Json loop,
+                                            const Gathered& gathered) const {
+  Json texts = Json::object();
+  std::vector<Json> parts;
+  for (const auto& [name, text] : texts_) texts.add(name, percent_encoded(text.get()));
+  for (const auto& [name, part] : parts_) {
+    const std::filesystem::path path = folder / (name + ".safetensors");
+    gathered.contains(name) ? gathered.at(name).write(path) : part.save(path);
+    parts.emplace_back(name);
+  }
+  loop.add("parts", Json::array(parts)).add("texts", std::move(texts));
+  Json root = Json::object();
+  root.add("format", format_name).add("version", format_version).add("checksum", crc32c(loop.string()));
+  io::write_file(folder / "state.json", root.add("state", std::move(loop)).string(true) + '\n');
+}
+
+TENSORLAB_COMPILED TrainingState::Opened TrainingState::open(const std::filesystem::path& folder, bool only_loop) {
+  Opened opened{folder};
+  const std::filesystem::path path = folder / "state.json";
+  try {
+    const Json root = Json::parse(io::read_file(path));
+    if (root["format"].text() != format_name) fail<FileError>(path, ": is not a checkpoint's state");
+    if (const std::int64_t version = root["version"].integer(); version > format_version) {
+      fail(path, ": has format version ", version, ", but this tensorlab reads up to ", format_version, "; update it");
+    }
+    opened.loop = root["state"];
+    if (root["checksum"].integer() != crc32c(opened.loop.string())) fail<FileError>(path, ": fails its checksum");
+    if (only_loop) return opened;
+    for (const Json& name : opened.loop["parts"].items()) {
+      const auto& file = opened.files.try_emplace(name.text(), folder / (name.text() + ".safetensors")).first->second;
+      for (const std::string& key : file.keys()) file.verify(key);
+    }
+  } catch (const JsonError& error) {
+    fail<DamagedCheckpoint>(path, ": ", error.what());
+  } catch (const SystemFileError& error) {
+    if (error.code != ENOENT) throw;  // a file that cannot be read now may well be whole
+    throw DamagedCheckpoint(error.what());
+  } catch (const FileError& error) {
+    throw DamagedCheckpoint(error.what());
+  }
+  return opened;
+}
+
+TENSORLAB_COMPILED void TrainingState::load(const Opened& checkpoint) const {
+  std::vector<std::string> missing, unexpected;
+  std::vector<Change> changes;
+  std::string misfits;
+  for (const auto& [name, part] : parts_) {
+    try {
+      const auto file = checkpoint.files.find(name);
+      file == checkpoint.files.end() ? missing.push_back(name) : changes.push_back(part.prepare(file->second));
+    } catch (const SystemFileError&) {
+      throw;
+    } catch (const FileError& error) {
+      misfits += message("\n  ", error.what());
+    }
+  }
+  const Json& texts = checkpoint.loop["texts"];
+  for (const auto& [name, text] : texts_) {
+    if (texts.find(name) == nullptr) missing.push_back(name);
+  }
+  for (const auto& [name, file] : checkpoint.files) {
+    if (!parts_.contains(name)) unexpected.push_back(name);
+  }
+  for (const Json& text : texts.members()) {
+    if (!texts_.contains(text.key())) unexpected.push_back(text.key());
+  }
+  if (!missing.empty() || !unexpected.empty() || !misfits.empty()) {
+    fail<FileError>(checkpoint.folder, ": does not fit this run", safetensors::listing("missing", missing),
+                    safetensors::listing("unexpected", unexpected), misfits);
+  }
+  for (const auto& [name, text] : texts_) text.set(percent_decoded(texts[name].text()));
+  for (const Change& change : changes) change();
+}
+#endif
 
 }  // namespace tensorlab::detail

@@ -12,19 +12,26 @@
 #include <utility>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/audio/mono.hpp"
-#include "tensorlab/io/audio/pipe.hpp"
 #include "tensorlab/io/audio/resampler.hpp"
+#include "tensorlab/io/audio/source.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+#include "tensorlab/io/audio/pipe.hpp"
 #include "tensorlab/io/audio/sound_file.hpp"
+#ifdef TENSORLAB_WITH_FFMPEG
+#include "tensorlab/io/audio/ffmpeg/decoder.hpp"
+#endif
+#endif
 
 // What differs between the two builds has different symbols, so the linker cannot mix two readers into one.
 #ifdef TENSORLAB_WITH_FFMPEG
-#include "tensorlab/io/audio/ffmpeg/decoder.hpp"
 #define TENSORLAB_AUDIO_BUILD with_ffmpeg
 #else
 #define TENSORLAB_AUDIO_BUILD without_ffmpeg
 #endif
 
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 namespace tensorlab::detail {
 inline namespace TENSORLAB_AUDIO_BUILD {
 
@@ -58,6 +65,7 @@ inline void check_audio_start(const AudioSource& source) {
 
 }  // namespace TENSORLAB_AUDIO_BUILD
 }  // namespace tensorlab::detail
+#endif
 
 namespace tensorlab::io {
 
@@ -84,19 +92,13 @@ inline namespace TENSORLAB_AUDIO_BUILD {
 class AudioReader {
  public:
   /// `path` is a file or a pipe. A pipe is read to its end here, into a temporary file if it is long.
-  explicit AudioReader(const std::filesystem::path& path, const ReadAudioOptions& options = {})
-      : AudioReader(detail::audio_source(path, detail::check_audio_start), options) {}
+  explicit AudioReader(const std::filesystem::path& path, const ReadAudioOptions& options = {});
 
   /// `bytes` are those of a whole file, and must outlive the reader.
-  static AudioReader from_bytes(std::string_view bytes, const ReadAudioOptions& options = {}) {
-    return {std::make_shared<detail::AudioSource>("the bytes given", bytes), options};
-  }
+  static AudioReader from_bytes(std::string_view bytes, const ReadAudioOptions& options = {});
 
   /// Reads the file or the pipe that is the program's standard input.
-  static AudioReader from_standard_input(const ReadAudioOptions& options = {}) {
-    return {detail::audio_source("standard input", detail::duplicate_standard_input(), detail::check_audio_start),
-            options};
-  }
+  static AudioReader from_standard_input(const ReadAudioOptions& options = {});
 
   /// A new reader of the same recording, such as for another channel. A pipe can be read again only in this way.
   [[nodiscard]] AudioReader reopen(const ReadAudioOptions& options) const { return {source_, options}; }
@@ -117,30 +119,10 @@ class AudioReader {
   [[nodiscard]] bool truncated() const { return truncated_; }
 
   /// Appends some more samples, and says whether there may be others after them.
-  bool read(std::vector<float>& samples) {
-    if (finished_) return false;
-    bool has_more = stream_.read(block_);
-    while (has_more && block_.empty()) has_more = stream_.read(block_);
-    block_.resize(std::min(std::ssize(block_), stop_ - position_));
-    check_finite();
-    position_ += std::ssize(block_);
-    finished_ = !has_more || position_ == stop_;
-    if (!has_more) check_end();
-    if (resampler_) {
-      resampler_->push(block_, finished_, samples);
-    } else {
-      samples.insert(samples.end(), block_.begin(), block_.end());
-    }
-    return !finished_ || !block_.empty();
-  }
+  bool read(std::vector<float>& samples);
 
   /// Internal.
-  AudioReader(std::shared_ptr<const detail::AudioSource> source, const ReadAudioOptions& options)
-      : options_(options), source_(std::move(source)), stream_(open()) {
-    if (!options_.sample_rate) return;
-    detail::check_sample_rate<FileError>(name(), stream_.sample_rate());
-    resampler_.emplace(stream_.sample_rate(), *options_.sample_rate);
-  }
+  AudioReader(std::shared_ptr<const detail::AudioSource> source, const ReadAudioOptions& options);
   /// Internal.
   [[nodiscard]] const std::shared_ptr<const detail::AudioSource>& source() const { return source_; }
 
@@ -152,19 +134,7 @@ class AudioReader {
 
   [[nodiscard]] double seconds(std::int64_t count) const { return static_cast<double>(count) / stream_.sample_rate(); }
 
-  detail::MonoStream open() {
-    std::unique_ptr<detail::AudioDecoder> decoder = detail::open_audio_decoder(*source_);
-    const int channels = decoder->format().channels;
-    if (const int channel = options_.channel.value_or(0); channel < 0 || channel >= channels) {
-      refuse("has ", detail::count_of(channels, "channel"), ", so no channel ", channel);
-    }
-    constexpr double latest = 1e9;
-    const double begin = options_.begin, end = options_.end.value_or(latest);
-    if (!(begin >= 0 && begin <= end && end <= latest)) refuse("there is no part from ", begin, " s to ", end, " s");
-    if (options_.end) stop_ = std::llround(end * decoder->recorded_rate());
-    position_ = std::llround(begin * decoder->recorded_rate());
-    return {std::move(decoder), options_.channel, position_};
-  }
+  detail::MonoStream open();
 
   void check_finite() const {
     int bad_count = 0;
@@ -194,6 +164,59 @@ class AudioReader {
   bool finished_ = false;
   bool truncated_ = false;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED AudioReader::AudioReader(const std::filesystem::path& path, const ReadAudioOptions& options)
+    : AudioReader(detail::audio_source(path, detail::check_audio_start), options) {}
+
+TENSORLAB_COMPILED AudioReader AudioReader::from_bytes(std::string_view bytes, const ReadAudioOptions& options) {
+  return {std::make_shared<detail::AudioSource>("the bytes given", bytes), options};
+}
+
+TENSORLAB_COMPILED AudioReader AudioReader::from_standard_input(const ReadAudioOptions& options) {
+  return {detail::audio_source("standard input", detail::duplicate_standard_input(), detail::check_audio_start),
+          options};
+}
+
+TENSORLAB_COMPILED bool AudioReader::read(std::vector<float>& samples) {
+  if (finished_) return false;
+  bool has_more = stream_.read(block_);
+  while (has_more && block_.empty()) has_more = stream_.read(block_);
+  block_.resize(std::min(std::ssize(block_), stop_ - position_));
+  check_finite();
+  position_ += std::ssize(block_);
+  finished_ = !has_more || position_ == stop_;
+  if (!has_more) check_end();
+  if (resampler_) {
+    resampler_->push(block_, finished_, samples);
+  } else {
+    samples.insert(samples.end(), block_.begin(), block_.end());
+  }
+  return !finished_ || !block_.empty();
+}
+
+TENSORLAB_COMPILED AudioReader::AudioReader(std::shared_ptr<const detail::AudioSource> source,
+                                            const ReadAudioOptions& options)
+    : options_(options), source_(std::move(source)), stream_(open()) {
+  if (!options_.sample_rate) return;
+  detail::check_sample_rate<FileError>(name(), stream_.sample_rate());
+  resampler_.emplace(stream_.sample_rate(), *options_.sample_rate);
+}
+
+inline detail::MonoStream AudioReader::open() {
+  std::unique_ptr<detail::AudioDecoder> decoder = detail::open_audio_decoder(*source_);
+  const int channels = decoder->format().channels;
+  if (const int channel = options_.channel.value_or(0); channel < 0 || channel >= channels) {
+    refuse("has ", detail::count_of(channels, "channel"), ", so no channel ", channel);
+  }
+  constexpr double latest = 1e9;
+  const double begin = options_.begin, end = options_.end.value_or(latest);
+  if (!(begin >= 0 && begin <= end && end <= latest)) refuse("there is no part from ", begin, " s to ", end, " s");
+  if (options_.end) stop_ = std::llround(end * decoder->recorded_rate());
+  position_ = std::llround(begin * decoder->recorded_rate());
+  return {std::move(decoder), options_.channel, position_};
+}
+#endif
 
 }  // namespace TENSORLAB_AUDIO_BUILD
 }  // namespace tensorlab::io

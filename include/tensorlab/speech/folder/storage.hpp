@@ -7,13 +7,20 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors.hpp"
+#include "tensorlab/speech/folder/description.hpp"
+#include "tensorlab/speech/model_config.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/folder/model_json.hpp"
 #include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
+#endif
 
 namespace tensorlab::detail::model_folder {
 
@@ -28,17 +35,7 @@ struct Layout {
   bool (*is_ours)(const Description&);
 };
 
-inline Layout layout_for(bool is_hugging_face) {
-  namespace hub = hugging_face;
-  if (!is_hugging_face) return {own::weights_file, {own::config_file}, own::parse, own::describe, own::describes_ours};
-  Layout layout{hub::weights_file,
-                {hub::config_file, hub::extractor_file, hub::processor_file},
-                hub::parse,
-                hub::describe,
-                hub::describes_ours};
-  layout.files.insert(layout.files.end(), hub::tokenizer_files.begin(), hub::tokenizer_files.end());
-  return layout;
-}
+Layout layout_for(bool is_hugging_face);
 
 inline std::filesystem::path waiting_path(const std::filesystem::path& folder, const std::string& name) {
   return folder / message('.', name, ".next");
@@ -90,11 +87,28 @@ inline ino_t inode_of(const std::filesystem::path& path) {
   return ::lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
+using SaveWeights = std::function<void(const std::filesystem::path&, const io::SaveOptions&)>;
+
 /// `save_weights(path, options)` must replace its file at once. Links are replaced, and what they lead to is left
 /// alone.
-template <class SaveWeights>
 void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
-                   const SaveWeights& save_weights) {
+                   const SaveWeights& save_weights);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED Layout layout_for(bool is_hugging_face) {
+  namespace hub = hugging_face;
+  if (!is_hugging_face) return {own::weights_file, {own::config_file}, own::parse, own::describe, own::describes_ours};
+  Layout layout{hub::weights_file,
+                {hub::config_file, hub::extractor_file, hub::processor_file},
+                hub::parse,
+                hub::describe,
+                hub::describes_ours};
+  layout.files.insert(layout.files.end(), hub::tokenizer_files.begin(), hub::tokenizer_files.end());
+  return layout;
+}
+
+TENSORLAB_COMPILED void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
+                                      const SaveWeights& save_weights) {
   const Layout layout = layout_for(config.is_wav2vec2());
   const auto finish = [&](const std::string& name) { rename_durably(waiting_path(folder, name), folder / name); };
   for (const std::string& name : layout.files) {
@@ -126,5 +140,6 @@ void replace_files(const std::filesystem::path& folder, const speech::ModelConfi
   }
   for (const auto& [name, root] : files) finish(name);
 }
+#endif
 
 }  // namespace tensorlab::detail::model_folder

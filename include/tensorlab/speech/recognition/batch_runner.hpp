@@ -11,16 +11,11 @@
 
 #include "tensorlab/speech/decoding/host_rows.hpp"
 #include "tensorlab/speech/recognition/batches.hpp"
+#include "tensorlab/speech/recognition/callbacks.hpp"
 #include "tensorlab/speech/recognition/chunks.hpp"
 #include "tensorlab/speech/transcript.hpp"
 
 namespace tensorlab::detail {
-
-/// Hands all of a recording's logits to a sink.
-using LogitsFeed = std::function<void(const LogitsSink&)>;
-using OpenRecording = std::function<Recording(std::size_t index)>;
-/// Is called on many threads at once.
-using DecodeRecording = std::function<speech::Transcript(std::size_t index, const LogitsFeed& feed)>;
 
 struct RecordingResult {
   speech::Transcript transcript;

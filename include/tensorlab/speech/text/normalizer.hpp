@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/unicode.hpp"
 #include "tensorlab/speech/names.hpp"
 
@@ -89,46 +90,7 @@ struct TextNormalizer {
 
   friend bool operator==(const TextNormalizer&, const TextNormalizer&) = default;
 
-  std::string operator()(std::string_view text) const {
-    constexpr std::int32_t zero_width_space = 0x200B, soft_hyphen = 0xAD, byte_order_mark = 0xFEFF,
-                           curly_quote = 0x2019;
-    const std::string folded = detail::in_normal_form(text, UTF8PROC_COMPOSE | (nfkc ? UTF8PROC_COMPAT : 0));
-    std::string result;
-    std::int32_t last = 0;
-    int spaces = 0, apostrophes = 0, marks = 0;  // since the last character that was kept
-    const auto part_from_last = [&, this](std::int32_t value) {
-      if (apostrophes == 1 && spaces + marks == 0 && detail::is_letter(last) && detail::is_letter(value)) {
-        result += '\'';
-      } else if (spaces + apostrophes + marks > 0 && !result.empty() && !drop_spaces) {
-        if (spaces > 0 || !(detail::is_unspaced_script(last) || detail::is_unspaced_script(value))) result += ' ';
-      }
-      spaces = apostrophes = marks = 0;
-      last = value;
-    };
-    std::size_t tag_end = 0;
-    detail::for_each_code_point(folded, [&, this](const detail::CodePoint& point) {
-      const auto at = static_cast<std::size_t>(point.bytes.data() - folded.data());
-      if (at < tag_end) return;
-      const std::int32_t value = point.value;
-      if (const std::string_view tag = drop_tags ? detail::tag_at(folded, at) : ""; !tag.empty()) {
-        tag_end = at + tag.size();
-        const std::string* kept = find_kept(tag);
-        if (kept == nullptr) return void(++marks);
-        part_from_last(value);
-        return void(result += *kept);
-      }
-      if (value == zero_width_space || value == soft_hyphen || value == byte_order_mark) return;
-      if (detail::is_white_space(value)) return void(++spaces);
-      if (strip_punctuation && detail::is_punctuation(value) && kept_marks.find(point.bytes) == std::string::npos) {
-        return void(++(value == '\'' || value == curly_quote ? apostrophes : marks));
-      }
-      part_from_last(value);
-      detail::append_code_point(result, letter_case == LetterCase::lower   ? utf8proc_tolower(value)
-                                        : letter_case == LetterCase::upper ? utf8proc_toupper(value)
-                                                                           : value);
-    });
-    return detail::composed(clean_up_spaces ? detail::without_spaces_before_marks(result) : result);
-  }
+  std::string operator()(std::string_view text) const;
 
  private:
   [[nodiscard]] const std::string* find_kept(std::string_view tag) const {
@@ -137,6 +99,48 @@ struct TextNormalizer {
     return found == kept_tags.end() ? nullptr : &*found;
   }
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string TextNormalizer::operator()(std::string_view text) const {
+  constexpr std::int32_t zero_width_space = 0x200B, soft_hyphen = 0xAD, byte_order_mark = 0xFEFF, curly_quote = 0x2019;
+  const std::string folded = detail::in_normal_form(text, UTF8PROC_COMPOSE | (nfkc ? UTF8PROC_COMPAT : 0));
+  std::string result;
+  std::int32_t last = 0;
+  int spaces = 0, apostrophes = 0, marks = 0;  // since the last character that was kept
+  const auto part_from_last = [&, this](std::int32_t value) {
+    if (apostrophes == 1 && spaces + marks == 0 && detail::is_letter(last) && detail::is_letter(value)) {
+      result += '\'';
+    } else if (spaces + apostrophes + marks > 0 && !result.empty() && !drop_spaces) {
+      if (spaces > 0 || !(detail::is_unspaced_script(last) || detail::is_unspaced_script(value))) result += ' ';
+    }
+    spaces = apostrophes = marks = 0;
+    last = value;
+  };
+  std::size_t tag_end = 0;
+  detail::for_each_code_point(folded, [&, this](const detail::CodePoint& point) {
+    const auto at = static_cast<std::size_t>(point.bytes.data() - folded.data());
+    if (at < tag_end) return;
+    const std::int32_t value = point.value;
+    if (const std::string_view tag = drop_tags ? detail::tag_at(folded, at) : ""; !tag.empty()) {
+      tag_end = at + tag.size();
+      const std::string* kept = find_kept(tag);
+      if (kept == nullptr) return void(++marks);
+      part_from_last(value);
+      return void(result += *kept);
+    }
+    if (value == zero_width_space || value == soft_hyphen || value == byte_order_mark) return;
+    if (detail::is_white_space(value)) return void(++spaces);
+    if (strip_punctuation && detail::is_punctuation(value) && kept_marks.find(point.bytes) == std::string::npos) {
+      return void(++(value == '\'' || value == curly_quote ? apostrophes : marks));
+    }
+    part_from_last(value);
+    detail::append_code_point(result, letter_case == LetterCase::lower   ? utf8proc_tolower(value)
+                                      : letter_case == LetterCase::upper ? utf8proc_toupper(value)
+                                                                         : value);
+  });
+  return detail::composed(clean_up_spaces ? detail::without_spaces_before_marks(result) : result);
+}
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab

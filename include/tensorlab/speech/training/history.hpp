@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/evaluation.hpp"
 #include "tensorlab/speech/training/checksums.hpp"
 #include "tensorlab/speech/transcript.hpp"
@@ -27,17 +28,21 @@ struct EpochReport {
   std::optional<std::int64_t> stopped_at_step;  ///< If `max_steps` ended the run within this epoch.
 
   /// "epoch 3: loss 0.2311, WER 4.33%, CER 3.90%, 0:21".
-  [[nodiscard]] std::string string() const {
-    using detail::message, detail::percent;
-    std::string text = message("epoch ", epoch, ": loss ", detail::fixed(loss, 4));
-    if (valid) text += ", " + detail::rates_line(valid->scored);
-    if (valid && valid->skipped.utterances > 0) text += message(" (", valid->skipped.utterances, " skipped)");
-    if (skipped_steps > 0) text += message(", ", detail::count_of(skipped_steps, "step"), " skipped so far");
-    if (not_sped_up > 0) text += message(", ", not_sped_up, " too short to speed up");
-    if (stopped_at_step) text += message(", stopped at step ", *stopped_at_step);
-    return message(text, ", ", detail::clock_time(seconds));
-  }
+  [[nodiscard]] std::string string() const;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::string EpochReport::string() const {
+  using detail::message, detail::percent;
+  std::string text = message("epoch ", epoch, ": loss ", detail::fixed(loss, 4));
+  if (valid) text += ", " + detail::rates_line(valid->scored);
+  if (valid && valid->skipped.utterances > 0) text += message(" (", valid->skipped.utterances, " skipped)");
+  if (skipped_steps > 0) text += message(", ", detail::count_of(skipped_steps, "step"), " skipped so far");
+  if (not_sped_up > 0) text += message(", ", not_sped_up, " too short to speed up");
+  if (stopped_at_step) text += message(", stopped at step ", *stopped_at_step);
+  return message(text, ", ", detail::clock_time(seconds));
+}
+#endif
 
 }  // namespace speech
 

@@ -10,10 +10,14 @@
 #include <vector>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/ctc_loss/frames_needed.hpp"
 #include "tensorlab/speech/model_folder.hpp"
 #include "tensorlab/speech/options.hpp"
 #include "tensorlab/speech/recognition/recording.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+#include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
+#endif
 
 namespace tensorlab::detail {
 
@@ -67,29 +71,7 @@ class ModelSetup {
   ResumedChoices resumed;
 
   ModelSetup(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
-             const std::string& encoding, const ResumedChoices& choices = {})
-      : resumed(choices) {
-    const std::vector<AudioHeader> headers =
-        options.init ? std::vector<AudioHeader>() : sample_audio_headers(manifests);
-    options.init ? start_from_folder(options) : start_from_scratch(options, headers);
-    if (has_fresh_head) choose_vocabulary(options, manifests, encoding);
-    if (options.dropout) {
-      speech::Wav2Vec2Options& other = config.wav2vec2;
-      config.dropout = other.feat_proj_dropout = other.hidden_dropout = other.activation_dropout = *options.dropout;
-      other.attention_dropout = other.final_dropout = *options.dropout;
-      other.layerdrop = std::min(other.layerdrop, *options.dropout);
-    }
-    if (options.mask_time_prob) {
-      if (!config.is_wav2vec2()) {
-        fail(option_name("ModelOptions::mask_time_prob"), " is for wav2vec2; use ",
-             option_name("AugmentOptions::spec_augment"), " for ", config.name);
-      }
-      config.wav2vec2.mask_time_prob = *options.mask_time_prob;
-      config.wav2vec2.apply_spec_augment = true;
-    }
-    check_options(config);
-    if (!options.init && !options.name && has_too_few_frames(headers)) config.name = "deepspeech2";
-  }
+             const std::string& encoding, const ResumedChoices& choices = {});
 
   void take_tokens(const std::set<std::string>& tokens) {
     set_vocabulary({config.vocabulary.kind(), {tokens.begin(), tokens.end()}, vocabulary_options_});
@@ -104,23 +86,7 @@ class ModelSetup {
   }
 
  private:
-  void start_from_folder(const speech::ModelOptions& options) {
-    if (options.name || options.features || options.bins || options.sample_rate) {
-      fail("with ", option_name("ModelOptions::init"),
-           ", the model, its features and its sample rate are that folder's, and cannot be chosen");
-    }
-    has_fresh_head = options.new_vocabulary;
-    if (!has_fresh_head && (options.tokens || options.vocabulary || options.blank || options.normalizer)) {
-      fail("with ", option_name("ModelOptions::init"), ", the tokens and their normalisation are that folder's; add ",
-           option_name("ModelOptions::new_vocabulary"), " to choose others");
-    }
-    speech::ModelFolder& folder = init.emplace(*options.init);
-    if (!has_fresh_head) folder.require_vocabulary();
-    folder.check_sizes();
-    if (resumed.reads_literally && folder.config().is_wav2vec2())
-      folder.set_vocabulary(model_folder::hugging_face::literal_vocabulary(folder.config()));
-    config = folder.config();
-  }
+  void start_from_folder(const speech::ModelOptions& options);
 
   /// English has more letters in a second than ASRT's models have frames.
   [[nodiscard]] bool has_too_few_frames(std::span<const AudioHeader> headers) const {
@@ -184,5 +150,50 @@ class ModelSetup {
 
   speech::VocabularyOptions vocabulary_options_;
 };
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED ModelSetup::ModelSetup(const speech::ModelOptions& options,
+                                          std::span<const speech::Manifest> manifests, const std::string& encoding,
+                                          const ResumedChoices& choices)
+    : resumed(choices) {
+  const std::vector<AudioHeader> headers = options.init ? std::vector<AudioHeader>() : sample_audio_headers(manifests);
+  options.init ? start_from_folder(options) : start_from_scratch(options, headers);
+  if (has_fresh_head) choose_vocabulary(options, manifests, encoding);
+  if (options.dropout) {
+    speech::Wav2Vec2Options& other = config.wav2vec2;
+    config.dropout = other.feat_proj_dropout = other.hidden_dropout = other.activation_dropout = *options.dropout;
+    other.attention_dropout = other.final_dropout = *options.dropout;
+    other.layerdrop = std::min(other.layerdrop, *options.dropout);
+  }
+  if (options.mask_time_prob) {
+    if (!config.is_wav2vec2()) {
+      fail(option_name("ModelOptions::mask_time_prob"), " is for wav2vec2; use ",
+           option_name("AugmentOptions::spec_augment"), " for ", config.name);
+    }
+    config.wav2vec2.mask_time_prob = *options.mask_time_prob;
+    config.wav2vec2.apply_spec_augment = true;
+  }
+  check_options(config);
+  if (!options.init && !options.name && has_too_few_frames(headers)) config.name = "deepspeech2";
+}
+
+TENSORLAB_COMPILED void ModelSetup::start_from_folder(const speech::ModelOptions& options) {
+  if (options.name || options.features || options.bins || options.sample_rate) {
+    fail("with ", option_name("ModelOptions::init"),
+         ", the model, its features and its sample rate are that folder's, and cannot be chosen");
+  }
+  has_fresh_head = options.new_vocabulary;
+  if (!has_fresh_head && (options.tokens || options.vocabulary || options.blank || options.normalizer)) {
+    fail("with ", option_name("ModelOptions::init"), ", the tokens and their normalisation are that folder's; add ",
+         option_name("ModelOptions::new_vocabulary"), " to choose others");
+  }
+  speech::ModelFolder& folder = init.emplace(*options.init);
+  if (!has_fresh_head) folder.require_vocabulary();
+  folder.check_sizes();
+  if (resumed.reads_literally && folder.config().is_wav2vec2())
+    folder.set_vocabulary(model_folder::hugging_face::literal_vocabulary(folder.config()));
+  config = folder.config();
+}
+#endif
 
 }  // namespace tensorlab::detail

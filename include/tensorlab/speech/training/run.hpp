@@ -10,14 +10,23 @@
 #include <vector>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/optim/schedule.hpp"
+#include "tensorlab/speech/distributed.hpp"
+#include "tensorlab/speech/features.hpp"
 #include "tensorlab/speech/manifest.hpp"
+#include "tensorlab/speech/speed.hpp"
+#include "tensorlab/speech/training/corpus_scan.hpp"
+#include "tensorlab/speech/training/history.hpp"
+#include "tensorlab/speech/training/trainable_model.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/training/blank.hpp"
 #include "tensorlab/speech/training/log.hpp"
 #include "tensorlab/speech/training/memory_check.hpp"
 #include "tensorlab/speech/training/option_checks.hpp"
 #include "tensorlab/speech/training/resuming.hpp"
 #include "tensorlab/speech/training/validation.hpp"
+#endif
 
 namespace tensorlab {
 namespace speech {
@@ -30,6 +39,7 @@ struct TrainHandlers {
 
 }  // namespace speech
 
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 namespace detail {
 
 class TrainingRun {
@@ -290,6 +300,7 @@ class TrainingRun {
 };
 
 }  // namespace detail
+#endif
 
 namespace speech {
 
@@ -297,9 +308,14 @@ namespace speech {
 /// The options, the manifests and that folder are checked before any audio is decoded. It calls `manual_seed`.
 /// The signals that train::Trainer handles save a checkpoint and throw train::Interrupted. Audio that goes or changes
 /// during the run throws a FileError, and no model is saved. In a job, all ranks call it.
-inline void train_recognizer(const Engine& engine, const TrainOptions& options, const TrainHandlers& handlers = {}) {
+void train_recognizer(const Engine& engine, const TrainOptions& options, const TrainHandlers& handlers = {});
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED void train_recognizer(const Engine& engine, const TrainOptions& options,
+                                         const TrainHandlers& handlers) {
   detail::TrainingRun(options, handlers).run(engine);
 }
+#endif
 
 }  // namespace speech
 }  // namespace tensorlab
