@@ -2,6 +2,7 @@
 #include <random>
 #include <tensorlab/speech/any_recognizer.hpp>
 #include <tensorlab/speech/features.hpp>
+#include <tensorlab/speech/frontend/silence.hpp>
 #include <tensorlab/speech/models/variant.hpp>
 #include <tensorlab/speech/recognition/memory.hpp>
 #include <tensorlab/speech/speed.hpp>

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/core/placement.hpp"
 #include "tensorlab/io/audio.hpp"
 #include "tensorlab/ops/cat.hpp"
 #include "tensorlab/speech/acoustic_model.hpp"

@@ -11,11 +11,7 @@
 #include <vector>
 
 #include "tensorlab/base/prebuilt.hpp"
-#include "tensorlab/io/text.hpp"
-#include "tensorlab/speech/decoding/lm/ngram_tables.hpp"
-#if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/decoding/lm/arpa.hpp"
-#endif
 
 namespace tensorlab::speech {
 
