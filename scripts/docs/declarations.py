@@ -176,7 +176,7 @@ def public_declarations() -> list[Declaration]:
     headers = [*sorted(HEADERS.rglob("*.hpp")), HEADERS / "backend/cuda/stream.cuh"]
     source = CUDA_TYPES + "".join(f'#include "{path}"\n' for path in headers if path.name != "mpi.hpp")
     allocate = HEADERS / "core/allocate.hpp"
-    guard = "#if defined(__CUDACC__)"
+    guard = "#if defined(TENSORLAB_HAS_CUDA)"
     replaced = [
         ("all.cpp", source),
         (str(HEADERS / "backend/cuda/runtime.cuh"), CUDA_RUNTIME),
