@@ -142,7 +142,7 @@ class ListCheck {
 TENSORLAB_COMPILED void ListCheck::find_members(std::size_t index) {
   members_.clear();
   for (std::size_t i = index + 1; i < places_.size() && places_[i].depth > places_[index].depth; ++i) {
-    if (places_[i].depth == places_[index].depth + 1) members_.push_back(Place(places_[i]));
+    if (places_[i].depth == places_[index].depth + 1) members_.push_back(places_[i]);
   }
 }
 
