@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <tensorlab/backend/cpu/simd.hpp>
 #include <tensorlab/tensorlab.hpp>
 
 namespace tl = tensorlab;

@@ -142,7 +142,7 @@ int save_logits(const Inference& inference, const std::vector<std::filesystem::p
   const speech::AnyRecognizer recognizer = open_recognizer(inference, false);
   const auto target = [&](const speech::Utterance& utterance) {
     std::filesystem::path name = utterance.audio == "-" ? "stdin" : std::filesystem::path(utterance.audio).stem();
-    if (inference.each_channel) name += "-" + std::to_string(utterance.channel.value_or(0));
+    if (inference.each_channel) name += tl::detail::message('-', utterance.channel.value_or(0));
     return out / (name += ".npy");
   };
   Results results(inference);

@@ -2,6 +2,7 @@
 #include <tensorlab/nn/init.hpp>
 #include <tensorlab/nn/module.hpp>
 #include <tensorlab/ops/matmul.hpp>
+#include <tensorlab/ops/statistics.hpp>
 
 #include "support/tensors.hpp"
 

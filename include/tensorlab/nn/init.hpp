@@ -50,34 +50,6 @@ inline double xavier_deviation(const char* op, const Shape& shape, double gain) 
   return std::abs(gain) * std::sqrt(2 / (fan_of(op, shape, FanMode::fan_in) + fan_of(op, shape, FanMode::fan_out)));
 }
 
-/// Inverts the distribution function by bisection. An interval above the mean is mirrored below it, where erfc keeps
-/// its precision far into the tail.
-template <class T>
-struct TruncatedNormal {
-  static constexpr int words = 2;
-  double mean, deviation, from, to;
-
-  TruncatedNormal(double centre, double spread, double low, double high)
-      : mean(centre), deviation(low > centre ? -spread : spread) {
-    constexpr double farthest = 37;  // deviations, beyond which a double holds no probability
-    from = std::min((low - mean) / deviation, (high - mean) / deviation);
-    to = std::min(std::max((low - mean) / deviation, (high - mean) / deviation), farthest);
-    from = std::max(from, std::min(to, -farthest));
-  }
-
-  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits) const {
-    const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2); };
-    const double wanted = below(from) + unit_interval<double>(bits) * (below(to) - below(from));
-    double low = from;
-    double high = to;
-    for (int round = 0; round < 8 * static_cast<int>(sizeof(Precise<T>)); ++round) {
-      const double middle = (low + high) / 2;
-      (below(middle) < wanted ? low : high) = middle;
-    }
-    return convert<T>(mean + deviation * (low + high) / 2);
-  }
-};
-
 /// Gram-Schmidt on the rows, twice over, which leaves them orthogonal to rounding.
 TENSORLAB_ON_DEMAND
 void orthonormalise(const Tensor<double, Cpu>& rows, double length) {

@@ -81,7 +81,8 @@ concept Functor = std::is_class_v<F> && !Operand<F>;
 template <detail::Functor F, Operand First, Operand... Rest>
 detail::BroadcastResult<DtypeOf<First>, First, Rest...> map(const F& f, const First& first, const Rest&... rest) {
   using T = DtypeOf<First>;
-  if constexpr (gate<op::Map, T, DeviceOf<First>, Rest...>() &&
+  using Op = std::conditional_t<detail::BuiltInOp<F>, F, op::Map>;
+  if constexpr (gate<Op, T, DeviceOf<First>, Rest...>() &&
                 detail::check_functor<F, detail::Compute<T>, detail::ElementOf<T, Rest>...>()) {
     if (needs_gradient(first, rest...)) {
       detail::fail("map: an operand needs a gradient; pass a second functor for it, or detach() the operand");
@@ -92,7 +93,7 @@ detail::BroadcastResult<DtypeOf<First>, First, Rest...> map(const F& f, const Fi
       const auto real = detail::with_padding(ones<bool, DeviceOf<First>>(shape), lengths);
       return detail::map_operands<op::Map, T, T>("map", detail::OnRealFrames<F>{f}, real, first, rest...);
     } else {
-      return detail::map_operands<op::Map, T, T>("map", f, first, rest...);
+      return detail::map_operands<Op, T, T>("map", f, first, rest...);
     }
   }
   return {};

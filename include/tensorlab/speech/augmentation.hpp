@@ -7,30 +7,9 @@
 #include "tensorlab/ops/compare.hpp"
 #include "tensorlab/ops/map.hpp"
 #include "tensorlab/ops/random_spans.hpp"
+#include "tensorlab/speech/frontend/functors.hpp"
 
-namespace tensorlab {
-namespace detail {
-
-/// The amplitude ratio of the decibels that a uniform draw picks.
-struct DrawnAmplitude {
-  float lowest, highest;
-  TENSORLAB_HOST_DEVICE float operator()(float draw) const {
-    constexpr float nepers_in_decibel = 0.115129255F;
-    return math::exp((lowest + draw * (highest - lowest)) * nepers_in_decibel);
-  }
-};
-
-struct NoiseScale {
-  DrawnAmplitude ratio;
-  float share;
-  TENSORLAB_HOST_DEVICE float operator()(float signal, float noise, float for_ratio, float for_share) const {
-    return noise > 0 && for_share < share ? math::sqrt(signal / noise) / ratio(for_ratio) : 0;
-  }
-};
-
-}  // namespace detail
-
-namespace speech {
+namespace tensorlab::speech {
 
 /// Makes each row of [batch, samples] louder or softer by up to `max_db`. Nothing is clipped.
 template <class Device>
@@ -76,5 +55,4 @@ struct SpecAugment {
   }
 };
 
-}  // namespace speech
-}  // namespace tensorlab
+}  // namespace tensorlab::speech

@@ -11,23 +11,9 @@
 #include "tensorlab/ops/stft.hpp"
 #include "tensorlab/speech/feature_options.hpp"
 #include "tensorlab/speech/frontend/filters.hpp"
+#include "tensorlab/speech/frontend/functors.hpp"
 
-namespace tensorlab {
-namespace detail {
-
-struct ScaledLog {
-  float offset, least, scale;
-  TENSORLAB_HOST_DEVICE float operator()(float x) const { return scale * math::log(math::larger(least, x + offset)); }
-};
-
-struct WithinRangeOfPeak {
-  float range;
-  TENSORLAB_HOST_DEVICE float operator()(float x, float peak) const { return math::larger(peak - range, x); }
-};
-
-}  // namespace detail
-
-namespace speech {
+namespace tensorlab::speech {
 
 /// (x - mean) / sqrt(variance + 1e-7) for features [batch, frames, bins]. What is constant, as silence, becomes zeros.
 template <class Device>
@@ -91,5 +77,4 @@ class Features {
   Tensor<float, Device> dct_;
 };
 
-}  // namespace speech
-}  // namespace tensorlab
+}  // namespace tensorlab::speech

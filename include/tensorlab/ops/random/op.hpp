@@ -1,6 +1,7 @@
 // The random ops' tags, the generators' shared state, and how random words become numbers.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -104,6 +105,34 @@ struct NormalDistribution {
   }
 };
 
+/// Inverts the distribution function by bisection. An interval above the mean is mirrored below it, where erfc keeps
+/// its precision far into the tail.
+template <class T>
+struct TruncatedNormal {
+  static constexpr int words = 2;
+  double mean, deviation, from, to;
+
+  TruncatedNormal(double centre, double spread, double low, double high)
+      : mean(centre), deviation(low > centre ? -spread : spread) {
+    constexpr double farthest = 37;  // deviations, beyond which a double holds no probability
+    from = std::min((low - mean) / deviation, (high - mean) / deviation);
+    to = std::min(std::max((low - mean) / deviation, (high - mean) / deviation), farthest);
+    from = std::max(from, std::min(to, -farthest));
+  }
+
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits) const {
+    const auto below = [](double z) { return std::erfc(-z / std::numbers::sqrt2); };
+    const double wanted = below(from) + unit_interval<double>(bits) * (below(to) - below(from));
+    double low = from;
+    double high = to;
+    for (int round = 0; round < 8 * static_cast<int>(sizeof(Precise<T>)); ++round) {
+      const double middle = (low + high) / 2;
+      (below(middle) < wanted ? low : high) = middle;
+    }
+    return convert<T>(mean + deviation * (low + high) / 2);
+  }
+};
+
 /// Scales a 128-bit fraction, so that even the widest range has no bias that could be measured.
 template <class T>
 struct IntegerDistribution {
@@ -123,7 +152,7 @@ using DrawCall = void(const std::uint64_t*, std::int64_t, Distribution, T*);
 template <class T>
 struct KernelCalls<op::Generator, T> : Calls<void(T*, std::uint64_t), void(RngState), void(const T*)> {};
 template <class T>
-struct KernelCalls<op::Uniform, T> : Calls<DrawCall<UniformDistribution<T>, T>> {};
+struct KernelCalls<op::Uniform, T> : Calls<DrawCall<UniformDistribution<T>, T>, DrawCall<TruncatedNormal<T>, T>> {};
 template <class T>
 struct KernelCalls<op::Normal, T> : Calls<DrawCall<NormalDistribution<T>, T>> {};
 template <class T>
