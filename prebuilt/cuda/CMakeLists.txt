@@ -6,7 +6,9 @@ foreach(type RELEASE RELWITHDEBINFO MINSIZEREL)
 endforeach()
 
 tensorlab_library(tensorlab-cuda tensorlab-cuda -O2 ${kernels} runtime.cu)
-set_source_files_properties(${kernels} PROPERTIES LANGUAGE CUDA)
+# The kernels call the plain functions that runtime.cu compiles.
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CUDA
+  COMPILE_DEFINITIONS "TENSORLAB_COMPILES_CUDA_KERNELS;TENSORLAB_PREBUILT_CUDA=${tensorlab_prebuilt_architecture}")
 set_target_properties(tensorlab-cuda PROPERTIES CUDA_STANDARD 20)
 target_link_libraries(tensorlab-cuda PRIVATE tensorlab::cuda tensorlab::prebuilt)
 

@@ -9,7 +9,7 @@ template void prebuilt::kernels<op::CtcLoss, op::CtcLossBackward, op::CtcGreedyD
 
 template <class T, class Backend>
 op::CtcLoss::Bytes prebuilt_ctc_bytes(const op::CtcLoss::Geometry& geometry) {
-  return ctc_bytes<T, Backend>(geometry);
+  return Kernel<op::CtcLoss, Backend>::template bytes<T>(geometry);
 }
 template op::CtcLoss::Bytes prebuilt_ctc_bytes<float, prebuilt::Backend>(const op::CtcLoss::Geometry&);
 template op::CtcLoss::Bytes prebuilt_ctc_bytes<double, prebuilt::Backend>(const op::CtcLoss::Geometry&);
