@@ -1,5 +1,9 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <any>
 #include <array>
+#include <bit>
 #include <map>
 #include <memory>
 #include <optional>

@@ -2,6 +2,9 @@
 #include <tensorlab/diagnostics/profiler.hpp>
 
 #include "diagnostics/models.hpp"
+#if defined(TENSORLAB_HAS_CUDA)
+#include <cudnn_version.h>
+#endif
 
 namespace watching_test {
 

@@ -71,6 +71,10 @@ constexpr bool check_gradient_functor() {
   return fits;
 }
 
+/// One of the library's functors that is launched under its own tag, so that its kernel can be prebuilt.
+template <class F>
+concept IsOwnOp = BuiltInOp<F> && ScalarsOnly<F>;
+
 template <class F>
 concept Functor = std::is_class_v<F> && !Operand<F>;
 
@@ -81,7 +85,7 @@ concept Functor = std::is_class_v<F> && !Operand<F>;
 template <detail::Functor F, Operand First, Operand... Rest>
 detail::BroadcastResult<DtypeOf<First>, First, Rest...> map(const F& f, const First& first, const Rest&... rest) {
   using T = DtypeOf<First>;
-  using Op = std::conditional_t<detail::BuiltInOp<F>, F, op::Map>;
+  using Op = std::conditional_t<detail::IsOwnOp<F>, F, op::Map>;
   if constexpr (gate<Op, T, DeviceOf<First>, Rest...>() &&
                 detail::check_functor<F, detail::Compute<T>, detail::ElementOf<T, Rest>...>()) {
     if (needs_gradient(first, rest...)) {
