@@ -5,9 +5,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(folder "${PROJECT_BINARY_DIR}/lib")
 
-# They serve any processor with AVX2, and take AVX-512 where it is there, unless TENSORLAB_MARCH names one kind.
+# They serve any processor with AVX2, and take AVX-512 where it is there, unless TENSORLAB_MARCH names one kind. For
+# the sanitizers, this machine's is enough.
 set(march portable)
-if(NOT TENSORLAB_MARCH MATCHES "^(|none|native)$")
+if(NOT TENSORLAB_MARCH MATCHES "^(|none|native)$" OR (TENSORLAB_SANITIZE AND TENSORLAB_MARCH))
   set(march ${TENSORLAB_MARCH})
 elseif(TENSORLAB_MARCH STREQUAL "native" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   file(STRINGS /proc/cpuinfo has_avx2 REGEX " avx2 " LIMIT_COUNT 1)

@@ -14,7 +14,7 @@ HARMLESS = re.compile(r"guard variable|(vtable|typeinfo|typeinfo name|VTT) for|k
 with tempfile.TemporaryDirectory() as folder:
     source, built = Path(folder) / "all.cpp", Path(folder) / "all.o"
     source.write_text("".join(f"#include <tensorlab/{header}>\n" for header in HEADERS))
-    flags = ["-fopenmp", "-DTENSORLAB_PREBUILT", "-fvisibility=hidden", "-fvisibility-inlines-hidden"]
+    flags = ["-fopenmp", "-DTENSORLAB_PREBUILT", "-DTENSORLAB_PREBUILT_SPEECH", "-fvisibility=hidden"]
     subprocess.run([*sys.argv[1:], *flags, "-fkeep-inline-functions", "-c", source, "-o", built], check=True)
     table = subprocess.check_output(["objdump", "--syms", "--demangle", built], text=True)
 

@@ -139,6 +139,7 @@ Engine engine_for() {
           detail::estimator_for<T, Device>(),
           detail::plan_step<T, Device>,
           memory_capacity<Device>,
+          std::is_same_v<Device, Cpu>,
           detail::rounds_shapes<Device>};
 }
 

@@ -37,7 +37,8 @@ class SignalHandlers {
   }
 
   /// With it, a write to a closed pipe or past a file size limit only fails. Unlike SIG_IGN, no child inherits it.
-  static void survive(int /*signal*/) {}
+  /// It is a variable, since each shared library has a copy of an inline function at an address of its own.
+  TENSORLAB_SHARED static inline void (*survive)(int) = [](int /*signal*/) {};
 
  private:
   std::vector<std::pair<int, struct sigaction>> previous_;

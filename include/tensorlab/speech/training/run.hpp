@@ -71,7 +71,7 @@ class TrainingRun {
     const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1);
     const optim::MemoryPlan memory = memory_check.plan_for(options_.batch);
     // For a GPU, the host holds the weights while they are loaded, and the optimizer's state if it is gathered.
-    mixture.make_room_for(engine.capacity == memory_capacity<Cpu> ? memory.total() : memory.fixed());
+    mixture.make_room_for(engine.uses_host_memory ? memory.total() : memory.fixed());
     say_(memory_check.check(memory, options_.batch));
     const std::unique_ptr<TrainableModel> model = engine.make_trainable(setup_, options_);
     const speech::AnyRecognizer recognizer(model->model(), {.batch = options_.batch});

@@ -71,6 +71,7 @@ struct Engine {
   detail::StepEstimator estimator;
   optim::MemoryPlan (*measure)(const detail::StepShape& shape);
   std::int64_t (*capacity)();  ///< Internal.
+  bool uses_host_memory;       ///< Internal.
   bool rounds_shapes;          ///< Internal.
 };
 
