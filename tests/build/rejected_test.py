@@ -15,7 +15,8 @@ CASE = re.compile(r"#(?:el)?if CASE == (?P<number>\d+) +// (?P<target>\w+) \| (?
 kind, *compiler = sys.argv[1:]
 is_clang = "clang" in subprocess.check_output([compiler[0], "--version"], text=True)
 work = tempfile.TemporaryDirectory()
-TARGETS = {"host": ["host"], "nvcc": ["sm_75", "sm_80", "nvcc"], "prebuilt": ["host", "sm_75", "sm_80", "prebuilt"]}[kind]
+ON_CUDA = ["sm_75", "sm_80", kind]
+TARGETS = {"host": ["host"], "nvcc": ON_CUDA, "prebuilt": ["host", *ON_CUDA]}[kind]
 
 
 @cache

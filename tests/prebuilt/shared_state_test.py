@@ -9,7 +9,9 @@ from pathlib import Path
 HEADERS = ["tensorlab.hpp", "io/safetensors.hpp", "data/loader.hpp", "train/trainer.hpp", "diagnostics/profiler.hpp"]
 HEADERS += ["distributed/data_parallel.hpp", "data/image_folder.hpp", "speech/training.hpp", "speech/recognizer.hpp"]
 # These never change, are the same in each copy, or only keep a message from being repeated.
-HARMLESS = re.compile(r"guard variable|(vtable|typeinfo|typeinfo name|VTT) for|kernel_label<|::(stack|most|enabled|warned)$")
+HARMLESS = re.compile(
+    r"guard variable|(vtable|typeinfo|typeinfo name|VTT) for|kernel_label<|::(stack|most|enabled|warned)$"
+)
 
 with tempfile.TemporaryDirectory() as folder:
     source, built = Path(folder) / "all.cpp", Path(folder) / "all.o"

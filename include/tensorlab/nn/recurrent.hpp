@@ -148,6 +148,8 @@ class RecurrentLayers {
  public:
   using State = nn::RecurrentState<T, Device>;
 
+  /// Has the parameters `weight_ih` [gates * hidden, inputs of the layer], `weight_hh` [gates * hidden, hidden],
+  /// `bias_ih` and `bias_hh`.
   using Weights = RecurrentWeights<Precise<T>, Device>;
 
   std::vector<Weights> weights;  ///< For each layer, of each direction.
