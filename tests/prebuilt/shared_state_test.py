@@ -1,4 +1,4 @@
-"""shared_state_test.py COMPILER [FLAGS...]: under -fvisibility=hidden, a program has no copy of the libraries' state."""
+"""shared_state_test.py COMPILER [FLAGS...]: under -fvisibility=hidden, a program shares the libraries' state."""
 
 import re
 import subprocess
