@@ -78,5 +78,18 @@ foreach(sanitizer IN LISTS sanitizers)
   add_link_options(-fsanitize=${sanitizer})
 endforeach()
 
+set(tensorlab_light_sanitizer_flags "")
+if(TENSORLAB_SANITIZE STREQUAL "address,undefined")
+  # This check opens a pipe, so it reports a false error in the tests that use up all file descriptors.
+  tensorlab_add_host_flags(-fno-sanitize=vptr)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    tensorlab_add_host_flags(--param=asan-instrumentation-with-call-threshold=0)
+    # For code that parses no files, these halve the time that g++ takes. ASan still reports the null, dangling and
+    # overflowing pointers that the omitted checks are about, once they are used.
+    set(tensorlab_light_sanitizer_flags -fno-sanitize=null,alignment,object-size,pointer-overflow
+        -fsanitize-undefined-trap-on-error)
+  endif()
+endif()
+
 message(STATUS "tensorlab: ${CMAKE_BUILD_TYPE} build with ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, "
                "-march=${TENSORLAB_MARCH}")

@@ -62,6 +62,8 @@ endfunction()
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
 tensorlab_library(tensorlab-kernels tensorlab-kernels -O3 ${kernels} instructions.cpp)
 target_link_libraries(tensorlab-kernels PRIVATE tensorlab::tensorlab)
+set_source_files_properties(${kernels} fronts.cpp speech/engine.cpp PROPERTIES
+  COMPILE_OPTIONS "${tensorlab_light_sanitizer_flags}")
 
 if(march STREQUAL "portable" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # The dynamic linker takes a library from this folder in place of the one above, if the processor can run it.
