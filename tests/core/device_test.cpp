@@ -86,7 +86,8 @@ TEST_CASE("asking for cuda without a card fails with the reason" * doctest::test
 
 TEST_CASE("a program without CUDA never takes the CPU in place of a card") {
   const std::string reason =
-      "built without CUDA. Build it with nvcc (CMake: -DTENSORLAB_CUDA=ON), or choose the cpu device.";
+      "built without CUDA. Build it with nvcc or link tensorlab::prebuilt-cuda (CMake: -DTENSORLAB_CUDA=ON), "
+      "or choose the cpu device.";
   CHECK_REFUSED(DeviceError, tl::with_device("cuda", name_of), "cuda: This program was " + reason);
   if (tl::detail::machine_has_nvidia_card()) {
     CHECK_REFUSED(DeviceError, tl::with_device("auto", name_of),

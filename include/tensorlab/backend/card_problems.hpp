@@ -37,9 +37,10 @@ inline Problem no_driver(bool has_card) {
 }
 
 inline Problem built_without_cuda(bool has_card) {
-  return {has_card ? "This machine has an NVIDIA card, but this program was built without CUDA."
-                   : "This program was built without CUDA.",
-          "Build it with nvcc (CMake: -DTENSORLAB_CUDA=ON), or choose the cpu device."};
+  return {
+      has_card ? "This machine has an NVIDIA card, but this program was built without CUDA."
+               : "This program was built without CUDA.",
+      "Build it with nvcc or link tensorlab::prebuilt-cuda (CMake: -DTENSORLAB_CUDA=ON), or choose the cpu device."};
 }
 
 inline Problem old_driver(int driver, int runtime) {
