@@ -3,6 +3,10 @@
 
 set(TENSORLAB_MARCH "" CACHE STRING "The -march of code that uses tensorlab: native, portable, any other, or none")
 option(TENSORLAB_FFMPEG "Decode audio with FFmpeg; without it, only uncompressed audio and FLAC are read" ON)
+set(tensorlab_ffmpeg OFF)  # the option, however it was spelled
+if(TENSORLAB_FFMPEG)
+  set(tensorlab_ffmpeg ON)
+endif()
 set(tensorlab_components cuda mpi nccl io dlpack audio text records images speech prebuilt prebuilt-speech prebuilt-cuda)
 
 # Looks for a library and its header. A missing one is added to the caller's arg_MISSING, with the packages that have it.
@@ -98,8 +102,7 @@ macro(tensorlab_add_prebuilt_components)
   set(tensorlab_missing "")
   if(tensorlab_prebuilt_libraries AND NOT tensorlab_prebuilt_speech_library)
     set(tensorlab_missing "prebuilt libraries that were built with tensorlab::speech")
-  elseif(tensorlab_prebuilt_libraries AND NOT (tensorlab_prebuilt_ffmpeg AND TENSORLAB_FFMPEG)
-         AND (tensorlab_prebuilt_ffmpeg OR TENSORLAB_FFMPEG))
+  elseif(tensorlab_prebuilt_libraries AND NOT tensorlab_prebuilt_ffmpeg STREQUAL tensorlab_ffmpeg)
     set(tensorlab_missing "TENSORLAB_FFMPEG=${tensorlab_prebuilt_ffmpeg}, as the prebuilt libraries have it")
   endif()
   tensorlab_component(prebuilt-speech ON prebuilt speech MISSING ${tensorlab_missing}

@@ -4,6 +4,8 @@
 
 #include <tensorlab/base/registry.hpp>
 
+#include "calls.hpp"
+
 namespace tensorlab::detail {
 
 template <class Op, class T, class Backend, class Context, class... Arguments>
@@ -18,32 +20,11 @@ using Device = Cuda<0>;
 #else
 using Device = Cpu;
 #endif
-using Backend = Device::backend;
-
-// None of these runs. Naming a function instantiates it, and a variable that is marked as used keeps it.
-
-template <class Op, class T, class... Arguments>
-void name_calls(std::type_identity<void(Arguments...)> /*call*/) {
-  using Context = decltype(Runtime<Backend>::context(0));
-  [[gnu::used]] static const auto kept = &run_prebuilt<Op, T, Backend, Context, Arguments...>;
-}
-
-template <class Op, class T, class... Entries>
-void name_calls(std::type_identity<Calls<Entries...>> /*calls*/) {
-  (name_calls<Op, T>(std::type_identity<Entries>{}), ...);
-}
-
-template <class Op>
-void name_op() {
-  Registered<Op, Device>::for_each([]<class T>(std::type_identity<T> /*dtype*/) {
-    if constexpr (supports<Op, T, Device>) name_calls<Op, T>(std::type_identity<typename KernelCalls<Op, T>::type>{});
-  });
-}
 
 /// Instantiate this with the ops that a file holds.
 template <class... Ops>
 void kernels() {
-  (name_op<Ops>(), ...);
+  (name_op<Ops, Device>(), ...);
 }
 
 }  // namespace prebuilt

@@ -73,14 +73,18 @@ trains_prebuilt() {
   ! grep -E 'xsimd|tensorlab::detail::linear<' symbols | grep -v ' U ' || fail "the project compiled the library's code"
 }
 
+recognizes() {
+  program=out/recognize expect 0 "$source/tests/reference/wav2vec2-base"
+  grep -xE '\[[1-9][0-9]+, [1-9][0-9]*\]' stdout
+}
+
 uses_prebuilt() {
   configure 0 prebuilt -DCMAKE_PREFIX_PATH="$1" -DWITH_CUDA="${CUDACXX:+ON}" "$ffmpeg"
   ! grep -q '^CMAKE_CUDA_COMPILER:' out/CMakeCache.txt || fail "the project uses nvcc"
   expect 0 --build out
   trains_prebuilt
   ldd out/train | grep -c "libtensorlab.* => $1" | grep -x "$((${CUDACXX:+1} + 2))"
-  program=out/recognize expect 0 "$source/tests/reference/wav2vec2-base"
-  grep -xE '\[[1-9][0-9]+, [1-9][0-9]*\]' stdout
+  recognizes
 }
 
 found-prebuilt() {
@@ -88,12 +92,20 @@ found-prebuilt() {
   uses_prebuilt "$work/moved"
 
   local facts=moved/share/cmake/tensorlab/tensorlab-prebuilt.cmake
-  sed -i 's/_compiler "/&Another/' $facts
-  configure 0 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$ffmpeg"
-  says out/compile_commands.json -DTENSORLAB_OTHER_COMPILER
   sed -i 's/VERSION_EQUAL "/&9/' $facts
   configure 1 prebuilt -DCMAKE_PREFIX_PATH="$work/moved"
   says said "it needs prebuilt libraries of version"
+}
+
+other-compiler() {
+  local other=clang++-19
+  [[ $("$CXX" --version) != *clang* ]] || other=g++
+  command -v $other >/dev/null || skip "there is no $other"
+  install_and_move library prebuilt
+  CXX=$other configure 0 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" "$ffmpeg"
+  expect 0 --build out
+  program=out/train expect 0 cpu
+  recognizes
 }
 
 debian-prebuilt() {
