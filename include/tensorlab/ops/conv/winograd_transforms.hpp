@@ -120,16 +120,17 @@ TENSORLAB_INLINE void transform(const Read& read, const Write& write) {
   constexpr int inputs = Transform::inputs;
   constexpr int outputs = Transform::outputs;
   std::array<std::array<Vec<T>, inputs>, outputs> halfway;
-  for (int column = 0; column < inputs; ++column) {
+  // Left as loops, these are unrolled or not according to what else the file holds, and `halfway` may stay in memory.
+  unroll<inputs>([&](auto column) TENSORLAB_INLINE_LAMBDA {
     std::array<Vec<T>, inputs> values;
     unroll<inputs>([&](auto row) TENSORLAB_INLINE_LAMBDA { values[row] = read(row * inputs + column); });
     const auto results = Transform::apply(values);
     unroll<outputs>([&](auto row) TENSORLAB_INLINE_LAMBDA { halfway[row][column] = results[row]; });
-  }
-  for (int row = 0; row < outputs; ++row) {
+  });
+  unroll<outputs>([&](auto row) TENSORLAB_INLINE_LAMBDA {
     const auto results = Transform::apply(halfway[row]);
     unroll<outputs>([&](auto column) TENSORLAB_INLINE_LAMBDA { write(row * outputs + column, results[column]); });
-  }
+  });
 }
 
 }  // namespace winograd
