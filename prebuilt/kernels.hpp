@@ -20,6 +20,7 @@ using Device = Cuda<0>;
 #else
 using Device = Cpu;
 #endif
+using Backend = Device::backend;
 
 /// Instantiate this with the ops that a file holds.
 template <class... Ops>
