@@ -67,6 +67,10 @@ function(tensorlab_add_host_flags)
 endfunction()
 
 tensorlab_add_host_flags(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # clang 19 blames each call of std::stable_sort for a deprecated function inside libstdc++ 12. g++ reports real ones.
+  tensorlab_add_host_flags(-Wno-deprecated-declarations)
+endif()
 if(TENSORLAB_WARNINGS_AS_ERRORS)
   tensorlab_add_host_flags(-Werror)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
