@@ -102,7 +102,8 @@ other-compiler() {
   [[ $("$CXX" --version) != *clang* ]] || other=g++
   command -v $other >/dev/null || skip "there is no $other"
   install_and_move library prebuilt
-  CXX=$other configure 0 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" "$ffmpeg"
+  CXX=$other configure 0 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$ffmpeg"
+  says out/compile_commands.json -DTENSORLAB_OTHER_COMPILER
   expect 0 --build out
   program=out/train expect 0 cpu
   recognizes
