@@ -92,6 +92,11 @@ found-prebuilt() {
   uses_prebuilt "$work/moved"
 
   local facts=moved/share/cmake/tensorlab/tensorlab-prebuilt.cmake
+  sed -i 's/_ffmpeg ".*"/_ffmpeg "ON"/' $facts
+  configure 1 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" -DTENSORLAB_FFMPEG=0
+  says said "it needs TENSORLAB_FFMPEG=ON, as the prebuilt libraries have it"
+  sed -i 's/_ffmpeg "ON"/_ffmpeg "OFF"/' $facts
+  configure 0 prebuilt -DCMAKE_PREFIX_PATH="$work/moved" -DTENSORLAB_FFMPEG=0
   sed -i 's/VERSION_EQUAL "/&9/' $facts
   configure 1 prebuilt -DCMAKE_PREFIX_PATH="$work/moved"
   says said "it needs prebuilt libraries of version"
