@@ -203,3 +203,10 @@ def modules():
             "b m 3:unit",
             make=lambda layer=layer: layer(3, 4, batch_first=True, bidirectional=True),
         )
+
+
+def write():
+    windows()
+    norms()
+    attention()
+    modules()

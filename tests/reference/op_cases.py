@@ -261,3 +261,11 @@ def losses():
 
     for reduction in range(4):
         cases("ctc_loss", ctc_loss, "b n 4", "b 2:below 3", variants=["plain"], reduction=reduction)
+
+
+def write():
+    elementwise()
+    reductions()
+    shapes()
+    indexing()
+    losses()

@@ -1,4 +1,4 @@
-// Runs the cases of reference/expected.txt, which holds what PyTorch gives. CMake copies it beside the programs.
+// Runs the cases of reference/expected/, which holds what PyTorch gives. CMake copies it beside the programs.
 #pragma once
 
 #include <filesystem>
@@ -23,9 +23,8 @@ struct Record {
   std::map<std::string, std::map<std::string, Array>> arrays;  ///< By kind (set, in, out, grad), then by name.
 };
 
-inline std::multimap<std::string, Record> read_records() {
-  std::ifstream file(std::filesystem::read_symlink("/proc/self/exe").parent_path() / "expected.txt");
-  std::multimap<std::string, Record> records;
+inline void read_records(const std::filesystem::path& path, std::multimap<std::string, Record>& records) {
+  std::ifstream file(path);
   Record* record = nullptr;
   int number = 0;
   for (std::string line; std::getline(file, line);) {
@@ -40,6 +39,12 @@ inline std::multimap<std::string, Record> read_records() {
       array.shape.push_back(std::stoll(word));
     while (words >> word) array.values.push_back(std::strtod(word.c_str(), nullptr));
   }
+}
+
+inline std::multimap<std::string, Record> read_records() {
+  std::multimap<std::string, Record> records;
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "expected";
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) read_records(entry.path(), records);
   return records;
 }
 
@@ -163,7 +168,7 @@ inline Closeness gradient_closeness(const Values& actual, const Values& expected
 
 inline void check_records(const std::string& name, std::string_view dtype, double allowed, const Evaluate& evaluate) {
   static const auto records = read_records();
-  REQUIRE_MESSAGE(records.contains(name), "expected.txt has no ", name);
+  REQUIRE_MESSAGE(records.contains(name), "reference/expected has no ", name);
   for (auto [next, end] = records.equal_range(name); next != end; ++next) {
     const Record& record = next->second;
     const bool backward = record.arrays.contains("grad");
