@@ -16,6 +16,10 @@
 
 namespace tensorlab {
 
+/// Whether tensors of dtype T can have gradients. As in PyTorch, that of a complex z is dL/d(real z) + i dL/d(imag z).
+template <class T>
+inline constexpr bool is_differentiable = is_floating<T> || is_complex<T>;
+
 /// Whether an op on these tensors must record its gradient.
 template <class... Inputs>
 bool needs_gradient(const Inputs&... inputs) {
@@ -32,7 +36,7 @@ class TypedNode : public Node {
     Tensor<T, Device> term(std::move(b));
     if (!is_exclusive(sum)) std::swap(sum, term);
     sum = writable(std::move(sum));
-    launch<op::Accumulate, T, Device>(sum.output(), term.input());
+    add_into<Device>(sum.output(), term.input());
     return std::move(sum).handle();
   }
   [[nodiscard]] bool is_half() const override { return std::is_same_v<T, half>; }
@@ -102,7 +106,7 @@ class Leaf final : public TypedNode<T, Device> {
     if (pass.scale && !is_within_backward && (is_parameter || !pass.returns_gradients)) {
       pass.scale->unscale(gradient, term, std::exchange(has_gradient, true));
     } else if (std::exchange(has_gradient, true)) {
-      launch<op::Accumulate, T, Device>(gradient.output(), term.input());
+      add_into<Device>(gradient.output(), term.input());
     } else {
       launch<op::Copy, T, Device>(gradient.output(), term.input());
     }
@@ -137,7 +141,7 @@ class Leaf final : public TypedNode<T, Device> {
 
 template <class T, class Device>
 Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
-  static_assert(is_floating<T>, "tensorlab: only half, bf16, float and double tensors have gradients");
+  static_assert(is_differentiable<T>, "tensorlab: only floating and complex tensors have gradients");
   if (!x.requires_grad()) fail(op, ": the tensor ", x.shape(), " collects no gradient; call requires_grad_() on it");
   Node& node = *x.handle()->node;
   if (!node.is_leaf()) fail(op, ": only leaves keep a gradient, and this tensor is the result of ", node.name);
@@ -183,6 +187,12 @@ template <class T, class Device, class... Inputs>
 
 }  // namespace TENSORLAB_COMPILER
 
+/// For an op that takes complex tensors, but has a gradient only for real ones.
+template <class... Inputs>
+void refuse_complex_gradient(const char* op, const Inputs&... inputs) {
+  if (needs_gradient(inputs...)) fail(op, ": it has no gradient for complex tensors; apply it to view_as_real(z)");
+}
+
 /// For an op that leaves early, without `attach_gradient`, where this is true.
 template <class T, class Device, class... Inputs>
 bool ends_without_gradient(const char* op, const Tensor<T, Device>& result, const Inputs&... inputs) {
@@ -197,7 +207,7 @@ bool ends_without_gradient(const char* op, const Tensor<T, Device>& result, cons
 template <class T, class Device, class Backward, class... Inputs>
 void attach_gradient([[maybe_unused]] const char* op, [[maybe_unused]] const Tensor<T, Device>& result,
                      [[maybe_unused]] Backward&& backward, [[maybe_unused]] const Inputs&... inputs) {
-  if constexpr (is_floating<T> && (is_floating<typename Inputs::value_type> || ...)) {
+  if constexpr (is_differentiable<T> && (is_differentiable<typename Inputs::value_type> || ...)) {
     if (!detail::finish_op(op, result, inputs...)) return;
     using Made = detail::OpNode<T, Device, std::decay_t<Backward>,
                                 typename Inputs::template rebind<typename Inputs::value_type>...>;
@@ -208,7 +218,7 @@ void attach_gradient([[maybe_unused]] const char* op, [[maybe_unused]] const Ten
 
 template <class T, class Device>
 const Tensor<T, Device>& Tensor<T, Device>::requires_grad_(bool wanted) const& {
-  static_assert(is_floating<T>, "tensorlab: only half, bf16, float and double tensors have gradients");
+  static_assert(is_differentiable<T>, "tensorlab: only floating and complex tensors have gradients");
   auto& node = state().node;
   if (!wanted && node && !node->is_leaf()) {
     detail::fail("requires_grad_: this tensor is the result of ", node->name, "; use detach() to leave the graph");
@@ -225,6 +235,7 @@ Tensor<T, Device> Tensor<T, Device>::detach() const {
 
 template <class T, class Device>
 void Tensor<T, Device>::backward(BackwardOptions options) const {
+  static_assert(!is_complex<T>, "tensorlab: a loss must be real; take its abs() or real(), or pass a gradient");
   if (numel() != 1) detail::fail<ShapeError>("backward: ", shape(), " is not one element; sum it, or pass a gradient");
   backward(detail::filled<T, Device>(shape(), T(1)), options);
 }

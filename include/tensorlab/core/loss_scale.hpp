@@ -4,7 +4,7 @@
 #include <typeinfo>
 #include <vector>
 
-#include "tensorlab/core/allocate.hpp"
+#include "tensorlab/core/accumulate.hpp"
 
 namespace tensorlab::detail {
 
@@ -36,7 +36,7 @@ struct LossScale {
   void unscale(const Tensor<T, Device>& gradient, const Tensor<T, Device>& scaled, bool adds) const {
     const Tensor<double, Device> copy = on<Device>();
     const Unscale rule = copy.defined() ? Unscale{copy.data(), 1} : Unscale{nullptr, read()};
-    launch<op::Accumulate, T, Device>(gradient.output(), scaled.input(), rule, adds);
+    add_into<Device>(gradient.output(), scaled.input(), rule, adds);
   }
 };
 

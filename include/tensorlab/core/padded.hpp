@@ -148,7 +148,7 @@ class [[nodiscard]] Padded {
     if (!defined()) return {};
     detail::keep_padding(values_, lengths_);
     Tensor<T, Device> result = values_.detach();
-    if constexpr (is_floating<T>) {
+    if constexpr (is_differentiable<T>) {
       if (requires_grad()) result.handle()->node = detail::ValuesNode<T, Device>::over(values_, lengths_);
     }
     return result;

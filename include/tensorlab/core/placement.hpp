@@ -8,7 +8,7 @@
 namespace tensorlab {
 
 /// x in dtype U; x itself if it has that dtype. Floats round to nearest even, truncate and saturate to integers (NaN
-/// gives 0), and complex numbers give their real part. Differentiable between floating dtypes.
+/// gives 0), and complex numbers give their real part. Differentiable between floating and complex dtypes.
 template <class U, Operand X>
 Like<X, U> cast(const X& x) {
   using T = DtypeOf<X>;

@@ -28,7 +28,7 @@ class ViewNode final : public TypedNode<T, Device> {
       if (is_first) {
         launch<op::Copy, T, Device>(part, term.input());
       } else {
-        launch<op::Accumulate, T, Device>(part, term.input());
+        add_into<Device>(part, term.input());
       }
     }
     sum = std::move(total).handle();
@@ -66,7 +66,7 @@ using ViewRule = FunctionRef<bool(Region&)>;
 template <class T, class Device>
 [[gnu::noinline]] void attach_view([[maybe_unused]] const char* op, [[maybe_unused]] const Tensor<T, Device>& result,
                                    [[maybe_unused]] const Tensor<T, Device>& x, [[maybe_unused]] ViewRule place) {
-  if constexpr (is_floating<T>) {
+  if constexpr (is_differentiable<T>) {
     if (!finish_op(op, result, x)) return;
     auto* const node = new ViewNode<T, Device>(op, result.shape());
     link_view(node, node->region, *result.handle(), *x.handle(), place);

@@ -53,7 +53,7 @@ Like<X> cat(const std::vector<X>& parts, Axis axis = 0) {
       launch<op::Copy, T, Device>(result.slice(axis, edges[i], edges[i + 1]).output(),
                                   detail::values_of(parts[i]).input());
     }
-    if constexpr (is_floating<T>) {
+    if constexpr (is_differentiable<T>) {
       if (std::ranges::any_of(parts, needs_gradient<X>)) {
         auto& node = result.handle()->node;
         node.reset(new detail::CatNode<T, Device>(shape, axis, std::move(edges)), &detail::Node::destroy);

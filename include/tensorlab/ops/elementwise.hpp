@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tensorlab/ops/complex/arithmetic.hpp"
 #include "tensorlab/ops/elementwise/broadcast.hpp"
 #include "tensorlab/ops/reduce.hpp"
 
@@ -34,7 +35,7 @@ Like<X> unary(const X& x, const Op& f = {}) {
   using T = DtypeOf<X>;
   if constexpr (gate<Op, T, DeviceOf<X>>()) {
     auto result = map_operand<Op>(x, f, Op::keeps_zero);
-    if constexpr (is_floating<T> && std::is_same_v<Op, op::Neg>) {
+    if constexpr (is_differentiable<T> && std::is_same_v<Op, op::Neg>) {
       const auto backward = [lengths = lengths_of(x)](TensorOf<X> grad) {
         return map_gradient<Op>(lengths, Op{}, std::move(grad));
       };
@@ -56,6 +57,7 @@ Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
   using T = DtypeOf<X>;
   const WithScalar<Op, T, ScalarFirst> f{scalar};
   auto result = map_operand<Op>(x, f, false);
+  if constexpr (is_complex<T>) attach_complex_gradient<Op, ScalarFirst>(result, values_of(x), scalar, lengths_of(x));
   if constexpr (is_floating<T>) {
     constexpr bool is_divisor = std::is_same_v<Op, op::Div> && ScalarFirst;
     const bool saves = is_divisor && needs_gradient(x);
@@ -123,6 +125,7 @@ ArithmeticResult<A, B> with_tensor(const A& a, const B& b) {
   map_into<Op>(result, Op{}, values_of(a), values_of(b));
   constexpr bool any_padded = PaddedOperand<A> || PaddedOperand<B>;
   if constexpr (any_padded && (!both_padded || !Op::keeps_zero)) result = with_padding(std::move(result), lengths);
+  if constexpr (is_complex<DtypeOf<A>>) attach_complex_gradient<Op>(result, values_of(a), values_of(b), lengths);
   if constexpr (is_floating<DtypeOf<A>>) attach_binary_gradient<Op>(result, values_of(a), values_of(b), lengths);
   return rewrap<ArithmeticResult<A, B>>(std::move(result), std::move(lengths));
 }
@@ -257,7 +260,7 @@ Like<X> broadcast_to(const X& x, const Shape& shape) {
     detail::fail<ShapeError>("broadcast_to: ", shape, " does not keep the batch, time and rank of the Padded ",
                              x.shape());
   }
-  if constexpr (is_floating<T>) {
+  if constexpr (is_differentiable<T>) {
     // In Precise, since a device may store a dtype that it cannot sum.
     const auto backward = [from = x.shape()](const TensorOf<X>& grad) {
       return cast<T>(detail::sum_to(cast<Precise<T>>(grad), from));

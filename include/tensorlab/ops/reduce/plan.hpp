@@ -137,7 +137,7 @@ Tensor<typename Op::template Result<T>, Device> reduce_planned(const Tensor<T, D
       result = with_padding(std::move(result), plan.lengths);
     }
   }
-  if constexpr (is_floating<DtypeOf<decltype(result)>>) {
+  if constexpr (is_differentiable<DtypeOf<decltype(result)>>) {
     if (ends_without_gradient(Op::name, result, x)) return result;
     if constexpr (adds_up<Op>) {
       attach_sum_gradient<Op>(result, x, plan);
