@@ -14,6 +14,7 @@
 // Before the layers, for the same reason.
 #include "tensorlab/nn/module.hpp"
 //
+#include "tensorlab/autograd/grad.hpp"
 #include "tensorlab/nn/activation.hpp"
 #include "tensorlab/nn/attention.hpp"
 #include "tensorlab/nn/batch_norm.hpp"

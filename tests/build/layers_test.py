@@ -10,6 +10,7 @@ LAYERS = [
     "backend",
     "core",
     "ops",
+    "autograd",
     "nn",
     "optim",
     "prebuilt",

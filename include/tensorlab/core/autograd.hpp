@@ -60,12 +60,40 @@ std::shared_ptr<Node> own_node(Node* made);
 /// Makes `made` the node of `result`, which then owns it.
 void link_node(Node* made, TensorData& result, std::initializer_list<const TensorData*> inputs);
 
+enum class Direction : std::uint8_t { backward, forward };
+
+/// The backward step of an op that is linear in its only input. `map(values, Direction::forward)` is the transpose of
+/// that step, masks included, and gives the op its higher derivatives.
+template <class F>
+struct LinearMap {
+  F map;
+
+  template <class Values>
+  Values operator()(Values gradient) const {
+    return map(std::move(gradient), Direction::backward);
+  }
+};
+template <class F>
+LinearMap(F) -> LinearMap<F>;
+
+template <class Backward>
+inline constexpr bool is_linear_map = false;
+template <class F>
+inline constexpr bool is_linear_map<LinearMap<F>> = true;
+
+/// For the op that has just made `result`, whether or not it has recorded a gradient.
+inline void set_second_order(const Handle& result, SecondOrder kind) {
+  if (result->node) result->node->second_order = kind;
+}
+
 template <class T, class Device, class Backward, class... Inputs>
 class OpNode final : public TypedNode<T, Device> {
  public:
   template <class Given>
   OpNode(const char* op, const Shape& result, Given&& backward)
-      : TypedNode<T, Device>(op, result, false), backward_(std::forward<Given>(backward)) {}
+      : TypedNode<T, Device>(op, result, false), backward_(std::forward<Given>(backward)) {
+    if constexpr (is_linear_map<Backward>) this->second_order = SecondOrder::linear;
+  }
   OpNode(const OpNode&) = delete;
   OpNode& operator=(const OpNode&) = delete;
   ~OpNode() override { release(); }
@@ -74,6 +102,16 @@ class OpNode final : public TypedNode<T, Device> {
     std::tuple<Inputs...> gradients = backward_(Tensor<T, Device>(std::move(gradient)));
     hand_over(this->name, gradients, results);
   }
+
+  Handle apply_transposed([[maybe_unused]] Handle values) override {
+    if constexpr (is_linear_map<Backward>) {
+      return backward_.map(Tensor<T, Device>(std::move(values)), Direction::forward).handle();
+    }
+    return nullptr;
+  }
+
+  /// For the rules of autograd/, until `release`.
+  [[nodiscard]] const Backward& closure() const { return backward_; }
 
   [[gnu::noinline]] void release() override {
     if (!std::exchange(this->released, true)) backward_.~Backward();
@@ -111,7 +149,7 @@ class Leaf final : public TypedNode<T, Device> {
       launch<op::Copy, T, Device>(gradient.output(), term.input());
     }
     ++gradient.handle()->storage->version;
-    for (const auto& hook : hooks) hook(gradient);
+    for (const auto& hook : ready_hooks) hook(gradient);
     if (after_hooks) after_hooks();
   }
 
@@ -123,7 +161,7 @@ class Leaf final : public TypedNode<T, Device> {
   /// One that a backward pass has made, as `nn::checkpoint` does, hands its gradient back to it, still scaled.
   bool is_within_backward = watch_state.in_backward;
   GraphWatch graph_watch;
-  std::vector<std::function<void(const Tensor<T, Device>&)>> hooks;
+  std::vector<std::function<void(const Tensor<T, Device>&)>> ready_hooks;
   /// For data parallelism, which may take `gradient` away.
   std::function<void()> after_hooks;
 
@@ -144,7 +182,11 @@ Leaf<T, Device>& leaf_of(const char* op, const Tensor<T, Device>& x) {
   static_assert(is_differentiable<T>, "tensorlab: only floating and complex tensors have gradients");
   if (!x.requires_grad()) fail(op, ": the tensor ", x.shape(), " collects no gradient; call requires_grad_() on it");
   Node& node = *x.handle()->node;
-  if (!node.is_leaf()) fail(op, ": only leaves keep a gradient, and this tensor is the result of ", node.name);
+  if (node.hooks && node.hooks->keeper) return static_cast<Leaf<T, Device>&>(*node.hooks->keeper);
+  if (!node.is_leaf()) {
+    fail(op, ": only leaves keep a gradient, and this tensor is the result of ", node.name,
+         "; call retain_grad() on it before backward");
+  }
   return static_cast<Leaf<T, Device>&>(node);
 }
 
@@ -278,7 +320,7 @@ void Tensor<T, Device>::set_grad_buffer(const Tensor& buffer) const {
 
 template <class T, class Device>
 void Tensor<T, Device>::on_grad_ready(std::function<void(const Tensor&)> hook) const {
-  detail::leaf_of("on_grad_ready", *this).hooks.push_back(std::move(hook));
+  detail::leaf_of("on_grad_ready", *this).ready_hooks.push_back(std::move(hook));
 }
 
 }  // namespace tensorlab

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -15,6 +16,29 @@
 namespace tensorlab::detail {
 
 struct LossScale;
+
+/// Makes a pass compute only some gradients, for `grad`. autograd/query.hpp has the implementation.
+class PassQuery {
+ public:
+  PassQuery(const PassQuery&) = delete;
+  PassQuery& operator=(const PassQuery&) = delete;
+
+  /// Whether a wanted gradient depends on that of `node`.
+  virtual bool needs(const std::shared_ptr<Node>& node) = 0;
+  /// Whether a needed node has to pass its gradient on.
+  virtual bool runs(Node& node) = 0;
+  /// Sees the whole gradient of each needed node. It may be null.
+  virtual void see(Node& node, const Handle& gradient) = 0;
+  /// With `records`, these two stand in for those of Node.
+  virtual void apply(Node& node, const Handle& gradient, std::span<Handle> results) = 0;
+  virtual Handle add(Node& node, Handle a, Handle b) = 0;
+
+  const bool records;  ///< Whether the pass builds a graph of its own work.
+
+ protected:
+  explicit PassQuery(bool records_graph) : records(records_graph) {}
+  ~PassQuery() = default;
+};
 
 /// All state is in the pass, so a node may itself run another.
 class BackwardPass {
@@ -37,6 +61,7 @@ class BackwardPass {
   int scaled_terms = 0;                    ///< The results of `scale_loss` that the pass has yet to reach.
   /// A user's gradient function runs this pass, and hands what its leaves collect back to a scaled one.
   bool returns_gradients = false;
+  PassQuery* query = nullptr;  ///< Null unless `grad` runs this pass, or the one around a recomputation.
 
  private:
   struct Pending {
@@ -52,6 +77,12 @@ class BackwardPass {
   [[gnu::noinline]] Pending& pending_of(Node* node);
 
   [[nodiscard]] bool is_own(const Node& node) const { return node.order >= first_own_; }
+
+  [[nodiscard]] bool follows(const std::shared_ptr<Node>& input) const {
+    return input && (query == nullptr || query->needs(input));
+  }
+  [[nodiscard]] bool runs(Node& node) const { return query == nullptr || query->runs(node); }
+  [[nodiscard]] bool records() const { return query != nullptr && query->records; }
 
   /// Takes on a gradient for `node`, and whatever lies behind it and is not waiting in this pass already.
   TENSORLAB_ON_DEMAND
@@ -78,6 +109,7 @@ class BackwardPass {
 [[gnu::noinline]] TENSORLAB_COMPILED BackwardPass::BackwardPass(std::shared_ptr<Node> first, std::uint64_t first_own)
     : root(std::move(first)), first_own_(first_own), outer_(std::exchange(current, this)) {
   if (outer_ == nullptr) return;
+  if (first_own != 0) query = outer_->query;
   scale = outer_->scale;
   returns_gradients = scale && (first_own == 0 || outer_->returns_gradients);
 }
@@ -86,7 +118,7 @@ class BackwardPass {
 
 template <class>
 void BackwardPass::run(Handle seed, bool retain_graph) {
-  const NoGrad no_grad;
+  const GradMode mode(records());
   const Setting in_backward(watch_state.in_backward, true);
   adopt(root, std::move(seed));
   while (!ready_.empty()) {
@@ -97,14 +129,19 @@ void BackwardPass::run(Handle seed, bool retain_graph) {
     std::vector<Handle> results(node->inputs.size());
     Handle gradient = std::move(pending_of(node).sum);
     pending_.erase(node);
-    if (gradient) {
+    if (gradient && node->hooks) gradient = node->hooks->run(std::move(gradient));
+    if (query != nullptr) query->see(*node, gradient);
+    if (!runs(*node)) continue;
+    if (gradient && records()) {
+      query->apply(*node, gradient, results);
+    } else if (gradient) {
       const bool added = results.size() == 1 && node->inputs[0] && is_own(*node->inputs[0]) &&
                          node->add_to_input(gradient, pending_of(node->inputs[0].get()).sum);
       if (!added) node->apply(std::move(gradient), results);
     }
     if (!retain_graph) node->release();
     for (std::size_t i = 0; i < results.size(); ++i) {
-      if (node->inputs[i]) send(*node, node->inputs[i], std::move(results[i]));
+      if (follows(node->inputs[i])) send(*node, node->inputs[i], std::move(results[i]));
     }
   }
 }
@@ -116,6 +153,7 @@ BackwardPass::Pending& BackwardPass::pending_of(Node* node) {
 
 template <class>
 void BackwardPass::adopt(const std::shared_ptr<Node>& node, Handle gradient) {
+  if (!follows(node)) return;
   if (!is_own(*node)) return outer_->adopt(node, std::move(gradient));
   if (!std::exchange(pending_of(node.get()).is_known, true)) count_senders(*adopted_.emplace_back(node));
   collect(*node, std::move(gradient));
@@ -126,17 +164,16 @@ void BackwardPass::count_senders(Node& first) {
   const Node* never_listed = nullptr;
   bool has_unknown_members = false;
   for (std::vector<Node*> stack{&first}; !stack.empty();) {
-    const Node* node = stack.back();
+    Node* node = stack.back();
     stack.pop_back();
-    if (node->released) {
-      fail("backward: the graph at ", node->name,
-           " was freed by an earlier backward; pass {.retain_graph = true} there");
-    }
+    node->pass_through_watched_views();
+    if (!runs(*node)) continue;
+    node->check_is_kept();
     const Listing listing = node->listing.load(std::memory_order_relaxed);
     if (listing == Listing::never_listed) never_listed = node;
     has_unknown_members = has_unknown_members || listing == Listing::listed_beside_others;
     for (const auto& input : node->inputs) {
-      if (!input || !is_own(*input)) continue;
+      if (!follows(input) || !is_own(*input)) continue;
       Pending& pending = pending_of(input.get());
       ++pending.senders;
       if (!std::exchange(pending.is_known, true)) stack.push_back(input.get());
@@ -165,7 +202,11 @@ void BackwardPass::send(const Node& from, const std::shared_ptr<Node>& to, Handl
 template <class>
 void BackwardPass::collect(Node& node, Handle gradient) {
   Pending& target = pending_of(&node);
-  if (gradient) target.sum = target.sum ? node.add(std::move(target.sum), std::move(gradient)) : std::move(gradient);
+  if (gradient && target.sum) {
+    gradient = records() ? query->add(node, std::move(target.sum), std::move(gradient))
+                         : node.add(std::move(target.sum), std::move(gradient));
+  }
+  if (gradient) target.sum = std::move(gradient);
   if (target.senders > 0 || std::exchange(target.is_queued, true)) return;
   ready_.push_back(&node);
   std::push_heap(ready_.begin(), ready_.end(), earlier);

@@ -49,7 +49,32 @@ enum class Listing : std::uint8_t {
   listed_beside_others  ///< By a module that has unlisted members of unknown types.
 };
 
+/// How `grad` records a node's backward step, so that it can be differentiated again.
+enum class SecondOrder : std::uint8_t {
+  by_rule,    ///< By a rule of autograd/, or not at all.
+  composed,   ///< `apply` calls only differentiable ops, and saved nothing that a gradient depends on.
+  symmetric,  ///< `apply` is a fixed linear map that is its own transpose, such as a mask.
+  linear      ///< `apply` is a fixed linear map, and `apply_transposed` is its transpose.
+};
+
 struct Region;
+class Node;
+
+/// What the user has attached to a tensor's gradient. core/hooks.hpp has the typed part.
+class GradientHooks {
+ public:
+  GradientHooks(const GradientHooks&) = delete;
+  GradientHooks& operator=(const GradientHooks&) = delete;
+
+  /// Gives the gradient that goes on.
+  virtual Handle run(Handle gradient) = 0;
+
+  std::shared_ptr<Node> keeper;  ///< The leaf that `retain_grad` has added.
+
+ protected:
+  GradientHooks() = default;
+  ~GradientHooks() = default;
+};
 
 /// Takes the gradient of one tensor, and gives those of the tensors that it was computed from.
 class Node {
@@ -63,6 +88,8 @@ class Node {
   virtual void apply(Handle gradient, std::span<Handle> results) = 0;
   /// In place of `apply`, a node with one input may add its result to the input's `sum` itself, and say so.
   virtual bool add_to_input(Handle& /*gradient*/, Handle& /*sum*/) { return false; }
+  /// For SecondOrder::linear: takes a tensor like the first input, and gives one like this node's own.
+  virtual Handle apply_transposed(Handle /*values*/) { return nullptr; }
   /// The sum of two gradients of this node's tensor.
   virtual Handle add(Handle a, Handle b) = 0;
   /// Frees what was saved for `apply`.
@@ -71,6 +98,29 @@ class Node {
   [[nodiscard]] virtual bool is_half() const { return false; }
   /// Null unless this node's tensor is a view.
   [[nodiscard]] virtual const Region* view_region() const { return nullptr; }
+  /// A view of a view sends its gradient past that one, which this gives. Otherwise it gives null.
+  [[nodiscard]] virtual const Node* skipped_view() const { return nullptr; }
+  /// Sends the gradient through `skipped_view` from now on.
+  virtual void stop_skipping() {}
+
+  void check_is_kept() const {
+    if (released) {
+      fail("backward: the graph at ", name, " was freed by an earlier backward; pass {.retain_graph = true} there");
+    }
+  }
+
+  /// Says that a hook or `grad` must see the whole gradient of this node's tensor.
+  void watch() {
+    is_watched = true;
+    if (view_region() != nullptr) views_are_watched.store(true, std::memory_order_relaxed);
+  }
+  /// Sees to it that no watched view is skipped. A pass calls it before it reads `inputs`.
+  void pass_through_watched_views() {
+    if (!views_are_watched.load(std::memory_order_relaxed)) return;
+    const Node* view = skipped_view();
+    while (view != nullptr && !view->is_watched) view = view->skipped_view();
+    if (view != nullptr) stop_skipping();
+  }
 
   [[nodiscard]] bool is_leaf() const { return order == leaf_order; }
 
@@ -80,9 +130,14 @@ class Node {
   /// Later nodes run first, which frees activations early. Leaves run as soon as their gradient is whole.
   std::uint64_t order;
   bool released = false;
+  bool is_watched = false;
+  /// `nn::checkpoint` has inputs that the graph does not show, so `grad` cannot leave out its node or its leaves.
+  bool always_runs = false;
+  SecondOrder second_order = SecondOrder::by_rule;
   std::atomic<Listing> listing{Listing::unchecked};
   /// The node of `Padded::values()` over this one, which all calls share.
   std::weak_ptr<Node> masked_values;
+  std::shared_ptr<GradientHooks> hooks;
 
   TENSORLAB_SHARED static std::uint64_t next_order() {
     static std::atomic<std::uint64_t> counter{0};
@@ -105,6 +160,7 @@ class Node {
 
  private:
   static constexpr std::uint64_t leaf_order = std::numeric_limits<std::uint64_t>::max();
+  TENSORLAB_SHARED static inline std::atomic<bool> views_are_watched{false};
 
   Node* next_to_destroy_ = nullptr;
 };

@@ -43,6 +43,7 @@ Tensor<T, Device> masked(Tensor<T, Device> x, const Lengths<Device>& lengths, T 
   origin.handle()->node = x.handle()->node;
   Tensor<T, Device> result = with_padding(std::move(x), lengths, value);
   attach_gradient("mask", result, pass_gradient, origin);
+  set_second_order(result.handle(), SecondOrder::symmetric);
   return result;
 }
 
@@ -101,7 +102,9 @@ class ValuesNode final : public TypedNode<T, Device> {
 
  private:
   ValuesNode(const Shape& sizes, Lengths<Device> lengths)
-      : TypedNode<T, Device>("values", sizes, false), lengths_(std::move(lengths)) {}
+      : TypedNode<T, Device>("values", sizes, false), lengths_(std::move(lengths)) {
+    this->second_order = SecondOrder::symmetric;
+  }
 
   Lengths<Device> lengths_;
 };
@@ -183,6 +186,13 @@ class [[nodiscard]] Padded {
   [[nodiscard]] std::int64_t size(Axis axis) const { return values_.size(axis); }
   [[nodiscard]] bool requires_grad() const { return values_.requires_grad(); }
   [[nodiscard]] Padded detach() const { return {detail::AlreadyMasked{}, values_.detach(), lengths_}; }
+  /// As for a Tensor, with a Padded as the gradient. A hook on `values()` would see only the uses of that Tensor.
+  template <class Hook>
+  HookHandle register_hook(Hook hook) const {
+    return values_.register_hook([hook = std::move(hook), lengths = lengths_](const Tensor<T, Device>& given) mutable {
+      return detail::call_hook(hook, Padded(detail::AlreadyMasked{}, given, lengths)).values(detail::AlreadyMasked{});
+    });
+  }
 
   /// This and the next are Tensor's views, on the axes from 2 on. For time, see `match_lengths`, `pad` and `values`.
   [[nodiscard]] Padded reshape(const Shape& sizes) const { return viewed("reshape", values_.reshape(sizes)); }

@@ -20,6 +20,7 @@ Like<X, U> cast(const X& x) {
     auto result = detail::allocate<U, Device>(source.shape(), source.strides());
     launch<op::Cast, T, Device>(result.data(), source.input().data, source.numel());
     attach_gradient("cast", result, [](const auto& grad) { return cast<T>(grad); }, detail::values_of(x));
+    detail::set_second_order(result.handle(), detail::SecondOrder::composed);
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};
@@ -63,6 +64,7 @@ typename X::template rebind<DtypeOf<X>, Target> to(const X& x) {
     auto result = detail::transferred<Target>(detail::values_of(x));
     if constexpr (is_meta<Target> == is_meta<Device>) {
       attach_gradient("to", result, [](const auto& grad) { return to<Device>(grad); }, detail::values_of(x));
+      detail::set_second_order(result.handle(), detail::SecondOrder::composed);
     }
     return detail::rewrap<X>(std::move(result), detail::transferred<Target>(detail::lengths_of(x)));
   }

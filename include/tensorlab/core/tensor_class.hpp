@@ -12,6 +12,7 @@
 #include "tensorlab/base/dtype.hpp"
 #include "tensorlab/base/view.hpp"
 #include "tensorlab/core/graph.hpp"
+#include "tensorlab/core/hook_handle.hpp"
 
 // nvcc's front end also warns when a reference to a [[nodiscard]] class is dropped, as every assignment does. The host
 // compiler behind it still warns of the real cases.
@@ -150,6 +151,12 @@ class [[nodiscard]] Tensor {
   void set_grad_buffer(const Tensor& buffer) const;
   /// Calls `hook` with a leaf's gradient in each backward, as soon as it is whole.
   void on_grad_ready(std::function<void(const Tensor&)> hook) const;
+  /// Calls `hook` with the gradient that each backward pass brings to this tensor. It returns nothing, or a tensor of
+  /// that shape, which then takes the gradient's place. It must not change the gradient in place.
+  template <class Hook>
+  HookHandle register_hook(Hook hook) const;
+  /// Makes `grad()` work for a tensor that is no leaf.
+  void retain_grad() const;
 
   /// Internal.
   [[nodiscard]] const detail::Handle& handle() const& { return handle_; }

@@ -10,12 +10,28 @@
 
 namespace tensorlab::detail {
 
+/// Where a view lies in its node's input, and in the view between the two if there is one.
+struct ViewPlace {
+  Region region;
+  std::shared_ptr<Node> skipped;
+  Region region_in_skipped;
+};
+
 template <class T, class Device>
-class ViewNode final : public TypedNode<T, Device> {
+class ViewNode final : public TypedNode<T, Device>, public ViewPlace {
  public:
-  ViewNode(const char* op, const Shape& sizes) : TypedNode<T, Device>(op, sizes, false) {}
+  ViewNode(const char* op, const Shape& sizes) : TypedNode<T, Device>(op, sizes, false) {
+    this->second_order = SecondOrder::linear;
+  }
 
   [[nodiscard]] const Region* view_region() const override { return &region; }
+  [[nodiscard]] const Node* skipped_view() const override { return skipped.get(); }
+
+  void stop_skipping() override {
+    if (!skipped) return;
+    region = region_in_skipped;
+    this->inputs[0] = std::exchange(skipped, nullptr);
+  }
 
   bool add_to_input(Handle& gradient, Handle& sum) override {
     const Shape& whole = this->inputs[0]->shape;
@@ -42,24 +58,26 @@ class ViewNode final : public TypedNode<T, Device> {
     results[0] = reshaped_alias(ordered, this->inputs[0]->shape).handle();
   }
 
-  Region region;
+  Handle apply_transposed(Handle values) override {
+    return alias(packed(Tensor<T, Device>(std::move(values))), this->shape, region.strides, region.offset).handle();
+  }
 };
 
 /// Turns the region of a tensor into that of a view of it. It gives false if no strides can.
 using ViewRule = FunctionRef<bool(Region&)>;
 
 /// A view of a view goes straight to what that one shows, and so never needs a gradient of its size.
-[[gnu::noinline]] inline void link_view(Node* made, Region& region, TensorData& result, const TensorData& x,
+[[gnu::noinline]] inline void link_view(Node* made, ViewPlace& view, TensorData& result, const TensorData& x,
                                         ViewRule place) {
-  const Region* const shown = x.node->view_region();
-  if (shown != nullptr) region = *shown;
-  const bool skips = shown != nullptr && place(region);
-  if (!skips) {
-    region = {contiguous_strides(x.shape)};
-    place(region);
-  }
+  view.region = {contiguous_strides(x.shape)};
+  place(view.region);
   link_node(made, result, {&x});
-  if (skips) made->inputs[0] = x.node->inputs[0];
+  const Region* const shown = x.node->view_region();
+  if (shown == nullptr) return;
+  Region in_whole = *shown;
+  if (!place(in_whole)) return;
+  view.region_in_skipped = std::exchange(view.region, in_whole);
+  view.skipped = std::exchange(made->inputs[0], x.node->inputs[0]);
 }
 
 /// Records that `result` is a view of x.
@@ -69,7 +87,7 @@ template <class T, class Device>
   if constexpr (is_differentiable<T>) {
     if (!finish_op(op, result, x)) return;
     auto* const node = new ViewNode<T, Device>(op, result.shape());
-    link_view(node, node->region, *result.handle(), *x.handle(), place);
+    link_view(node, *node, *result.handle(), *x.handle(), place);
   }
 }
 

@@ -87,6 +87,7 @@ Tensor<T, Device> Tensor<T, Device>::contiguous() const {
   if (is_contiguous()) return *this;
   Tensor result = detail::packed(*this);
   attach_gradient("contiguous", result, detail::pass_gradient, *this);
+  detail::set_second_order(result.handle(), detail::SecondOrder::symmetric);
   return result;
 }
 
@@ -94,6 +95,7 @@ template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::clone() const {
   Tensor result = detail::copied(*this, detail::dense_strides(*this));
   attach_gradient("clone", result, detail::pass_gradient, *this);
+  detail::set_second_order(result.handle(), detail::SecondOrder::symmetric);
   return result;
 }
 

@@ -40,6 +40,7 @@ class CheckpointInput {
   [[nodiscard]] Like<X> as_leaf() const {
     const TensorOf<X> values = saved_->detach();
     if constexpr (is_floating<DtypeOf<X>>) values.requires_grad_(wanted_);
+    if (wanted_) values.handle()->node->always_runs = true;
     return rewrap<X>(values, lengths_);
   }
 
@@ -110,6 +111,7 @@ auto checkpoint(F&& f, const Inputs&... inputs) {
   // The parameters need their gradients even where no input does.
   const auto anchor = detail::allocate<DtypeOf<Result>, DeviceOf<Result>>({0}).requires_grad_();
   attach_gradient("checkpoint", values, std::move(backward), anchor, detail::values_of(inputs)...);
+  if (values.requires_grad()) values.handle()->node->always_runs = true;
   return detail::rewrap<Result>(values, detail::lengths_of(result));
 }
 

@@ -37,6 +37,10 @@ class SavedActivation {
     return grad_bias;
   }
 
+  /// Undefined if there is no activation.
+  [[nodiscard]] const Tensor<T, Device>& output() const { return *output_; }
+  [[nodiscard]] const Lengths<Device>& lengths() const { return lengths_; }
+
  private:
   Saved<T, Device> output_;
   Lengths<Device> lengths_;

@@ -1,6 +1,7 @@
 // Batch normalisation over the last axis.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -55,6 +56,16 @@ struct NormState {
   }
 };
 
+/// The result again, from the table that the forward pass has filled.
+template <class T, class Device>
+Tensor<T, Device> batch_norm_result(const Tensor<T, Device>& input, const Lengths<Device>& lengths,
+                                    const Tensor<Precise<T>, Device>& table, Activation activation) {
+  auto result = allocate<T, Device>(input.shape());
+  launch<op::BatchNorm, T, Device>(BatchNormMap<T>{frames_of(result.shape(), lengths), result.data(),
+                                                   NormTable(table.data(), result.size(-1)), input.data(), activation});
+  return result;
+}
+
 /// The input is kept for backward anyway, and one cheap pass over it gives the result again, to the bit. That halves
 /// what a stack of convolutions and norms keeps.
 template <class T, class Device>
@@ -70,17 +81,39 @@ class NormRecipe final : public Recipe {
 
  private:
   [[nodiscard]] Handle make() const override {
-    auto result = allocate<T, Device>(input_->shape());
-    launch<op::BatchNorm, T, Device>(BatchNormMap<T>{frames_of(result.shape(), lengths_), result.data(),
-                                                     NormTable(table_.data(), result.size(-1)), input_->data(),
-                                                     activation_});
-    return std::move(result).handle();
+    return batch_norm_result(*input_, lengths_, table_, activation_).handle();
   }
 
   Saved<T, Device> input_;
   Lengths<Device> lengths_;
   Tensor<Precise<T>, Device> table_;
   Activation activation_;
+};
+
+template <class T, class Device>
+struct BatchNormGradients {
+  using A = Precise<T>;
+  using Value = Tensor<T, Device>;
+  using Row = Tensor<A, Device>;
+  Frames frames;  ///< It points into `lengths`.
+  Lengths<Device> lengths;
+  Row table;
+  BatchNormOptions options;
+  std::shared_ptr<Recipe> recipe;
+  Saved<T, Device> input;
+  std::array<bool, 3> wanted;
+
+  std::tuple<Value, Row, Row> operator()(Value grad) const {
+    grad = packed(grad);
+    Value grad_input = !wanted[0] ? Value() : is_exclusive(grad) ? grad : allocate<T, Device>(grad.shape());
+    Row grad_weight = wanted[1] ? allocate<A, Device>({frames.channels}) : Row();
+    Row grad_bias = wanted[2] ? allocate<A, Device>({frames.channels}) : Row();
+    launch<op::BatchNorm, T, Device>(
+        BatchNormBackward<T>{frames, grad_input.data(), grad_weight.data(), grad_bias.data(), grad.data(),
+                             input->data(), NormTable(table.data(), frames.channels), options.training,
+                             options.activation, options.training && wanted[0] ? options.sum_over_ranks : nullptr});
+    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
+  }
 };
 
 template <class T, class Device>
@@ -116,20 +149,14 @@ Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Lengths<Device>& 
       recipe = std::make_shared<NormRecipe<T, Device>>(result, input, lengths, table, options.activation);
     result.handle()->storage->recipe = recipe;
   }
-  // `frames` points into the lengths, so they are kept.
-  const auto backward =
-      [frames, table, options, kept = std::pair(lengths, recipe), saved = Saved("batch_norm", input),
-       wanted = std::array{x.requires_grad(), state.weight.requires_grad(), state.bias.requires_grad()}](Value grad) {
-        grad = packed(grad);
-        Value grad_input = !wanted[0] ? Value() : is_exclusive(grad) ? grad : allocate<T, Device>(grad.shape());
-        Row grad_weight = wanted[1] ? allocate<A, Device>({frames.channels}) : Row();
-        Row grad_bias = wanted[2] ? allocate<A, Device>({frames.channels}) : Row();
-        launch<op::BatchNorm, T, Device>(
-            BatchNormBackward<T>{frames, grad_input.data(), grad_weight.data(), grad_bias.data(), grad.data(),
-                                 saved->data(), NormTable(table.data(), frames.channels), options.training,
-                                 options.activation, options.training && wanted[0] ? options.sum_over_ranks : nullptr});
-        return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
-      };
+  const BatchNormGradients<T, Device> backward{
+      frames,
+      lengths,
+      table,
+      options,
+      recipe,
+      {"batch_norm", input},
+      {x.requires_grad(), state.weight.requires_grad(), state.bias.requires_grad()}};
   attach_gradient("batch_norm", result, backward, x, state.weight, state.bias);
   return result;
 }

@@ -15,7 +15,9 @@ template <class T, class Device>
 class CatNode final : public TypedNode<T, Device> {
  public:
   CatNode(const Shape& result, int axis, std::vector<std::int64_t> edges)
-      : TypedNode<T, Device>("cat", result, false), axis_(axis), edges_(std::move(edges)) {}
+      : TypedNode<T, Device>("cat", result, false), axis_(axis), edges_(std::move(edges)) {
+    this->second_order = SecondOrder::composed;
+  }
 
   void apply(Handle gradient, std::span<Handle> results) override {
     const Tensor<T, Device> grad(std::move(gradient));

@@ -72,6 +72,19 @@ Tensor<T, Device> chosen_gradient(const Tensor<T, Device>& grad, const Tensor<bo
   return sum_to(map_operands<op::Where, T, T>("where", KeepWhere<T>{keep, 0}, grad, condition), shape);
 }
 
+template <class T, class Device>
+struct WhereBackward {
+  using Values = Tensor<T, Device>;
+  Saved<bool, Device> condition;
+  bool for_a, for_b;
+  Shape a_shape, b_shape;
+
+  std::tuple<Values, Values> operator()(const Values& grad) const {
+    return {for_a ? chosen_gradient(grad, *condition, true, a_shape) : Values(),
+            for_b ? chosen_gradient(grad, *condition, false, b_shape) : Values()};
+  }
+};
+
 template <Operand X, Operand Mask, class S>
 BroadcastResult<DtypeOf<X>, X, Mask> keep_where(const char* op, const X& x, const Mask& mask, bool keep, S otherwise) {
   using T = DtypeOf<X>;
@@ -79,10 +92,11 @@ BroadcastResult<DtypeOf<X>, X, Mask> keep_where(const char* op, const X& x, cons
     if constexpr (gate<op::Where, T, DeviceOf<X>>()) {
       auto result = map_operands<op::Where, T, T>(op, KeepWhere<T>{keep, checked_element<T>(op, otherwise)}, x, mask);
       if constexpr (is_floating<T>) {
-        const auto backward = [keep, shape = x.shape(), saved = Saved(op, values_of(mask))](const TensorOf<X>& grad) {
-          return chosen_gradient(grad, *saved, keep, shape);
+        const auto map = [keep, from = x.shape(), to = result.shape(), saved = Saved(op, values_of(mask))](
+                             const TensorOf<X>& grad, Direction direction) {
+          return chosen_gradient(grad, *saved, keep, direction == Direction::forward ? to : from);
         };
-        attach_gradient(op, values_of(result), backward, values_of(x));
+        attach_gradient(op, values_of(result), LinearMap{map}, values_of(x));
       }
       return result;
     }
@@ -171,12 +185,8 @@ detail::BroadcastResult<DtypeOf<A>, A, B, Mask> where(const Mask& condition, con
     if constexpr (gate<op::Where, T, DeviceOf<A>, B>()) {
       auto result = detail::map_operands<op::Where, T, T>("where", detail::Choose{}, a, b, condition);
       if constexpr (is_floating<T>) {
-        const auto backward = [saved = Saved("where", detail::values_of(condition)), for_a = a.requires_grad(),
-                               for_b = b.requires_grad(), a_shape = a.shape(),
-                               b_shape = b.shape()](const TensorOf<A>& grad) {
-          return std::tuple(for_a ? detail::chosen_gradient(grad, *saved, true, a_shape) : TensorOf<A>(),
-                            for_b ? detail::chosen_gradient(grad, *saved, false, b_shape) : TensorOf<A>());
-        };
+        const detail::WhereBackward<T, DeviceOf<A>> backward{
+            {"where", detail::values_of(condition)}, a.requires_grad(), b.requires_grad(), a.shape(), b.shape()};
         attach_gradient("where", detail::values_of(result), backward, detail::values_of(a), detail::values_of(b));
       }
       return result;

@@ -35,6 +35,29 @@ Tensor<T, Device> conv_gradient(bool wanted, const Shape& shape, const Tensor<T,
   return grad.numel() > 0 ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
 }
 
+/// The input and the filters are each kept only if the other needs a gradient.
+template <class T, class Device, int Dimensions>
+struct ConvGradients {
+  using Value = Tensor<T, Device>;
+  using Backward = std::conditional_t<Dimensions == 1, OneDimensional<ConvBackward<T>>, ConvBackward<T>>;
+  ConvGeometry geometry;  ///< It points into `lengths`, and into those of `ending`.
+  Lengths<Device> lengths;
+  SavedActivation<T, Device> ending;
+  Saved<T, Device> input, filters;
+
+  std::tuple<Value, Value, Value> operator()(Value grad) const {
+    Value grad_bias = ending.backward(grad);
+    Value grad_input = conv_gradient(filters->defined(), shape_of(geometry.input), grad);
+    Value grad_weight = conv_gradient(input->defined(), geometry.stored_weight(), grad);
+    if (grad.numel() > 0 && (grad_input.defined() || grad_weight.defined())) {
+      launch<op::Conv, T, Device>(Backward{ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
+                                                           input->data(), filters->data()}});
+    }
+    if (grad_weight.defined()) grad_weight = grad_weight.permute({0, 3, 1, 2});
+    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
+  }
+};
+
 /// The caller has checked the shapes against each other.
 template <class T, class Device, int Dimensions = 2>
 Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths,
@@ -42,7 +65,6 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
                            Lengths<Device>& output_lengths) {
   using Value = Tensor<T, Device>;
   using Forward = std::conditional_t<Dimensions == 1, OneDimensional<ConvForward<T>>, ConvForward<T>>;
-  using Backward = std::conditional_t<Dimensions == 1, OneDimensional<ConvBackward<T>>, ConvBackward<T>>;
   const WindowSettings settings{{weight.size(2), weight.size(3)}, options.stride, options.padding, options.dilation};
   const ConvGeometry geometry{slide(op, x.shape(), lengths, settings, weight.size(0), output_lengths), options.groups};
   const Value input = packed(x);
@@ -54,21 +76,11 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
   }
   if (ends_without_gradient(op, result, x, weight, bias)) return result;
 
-  // `geometry` points into both tensors of lengths, so they are kept.
-  const auto backward = [geometry, kept = lengths,
-                         ending = SavedActivation(op, result, output_lengths, bias, options.activation),
-                         saved_input = Saved(op, weight.requires_grad() ? input : Value()),
-                         saved_filters = Saved(op, x.requires_grad() ? filters : Value())](Value grad) {
-    Value grad_bias = ending.backward(grad);
-    Value grad_input = conv_gradient(saved_filters->defined(), shape_of(geometry.input), grad);
-    Value grad_weight = conv_gradient(saved_input->defined(), geometry.stored_weight(), grad);
-    if (grad.numel() > 0 && (grad_input.defined() || grad_weight.defined())) {
-      launch<op::Conv, T, Device>(Backward{ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
-                                                           saved_input->data(), saved_filters->data()}});
-    }
-    if (grad_weight.defined()) grad_weight = grad_weight.permute({0, 3, 1, 2});
-    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
-  };
+  const ConvGradients<T, Device, Dimensions> backward{geometry,
+                                                      lengths,
+                                                      {op, result, output_lengths, bias, options.activation},
+                                                      {op, weight.requires_grad() ? input : Value()},
+                                                      {op, x.requires_grad() ? filters : Value()}};
   attach_gradient(op, result, backward, x, weight, bias);
   return result;
 }

@@ -49,6 +49,29 @@ inline void check_transposed_shapes(const char* op, const Shape& input, const Sh
   }
 }
 
+template <class T, class Device>
+struct TransposedConvGradients {
+  using Value = Tensor<T, Device>;
+  ConvGeometry geometry;  ///< It points into both tensors of lengths.
+  Lengths<Device> lengths, result_lengths;
+  Saved<T, Device> input, filters;
+
+  std::tuple<Value, Value> operator()(const Value& given) const {
+    const Value grad = packed(given);
+    Value grad_input = conv_gradient<T, Device>(filters->defined(), shape_of(geometry.output), grad);
+    Value grad_weight = conv_gradient<T, Device>(input->defined(), geometry.stored_weight(), grad);
+    if (grad.numel() > 0 && grad_input.defined()) {
+      launch<op::Conv, T, Device>(
+          ConvForward<T>{geometry, grad_input.data(), grad.data(), filters->data(), nullptr, Activation::none});
+    }
+    if (grad.numel() > 0 && grad_weight.defined()) {
+      launch<op::Conv, T, Device>(
+          ConvBackward<T>{geometry, nullptr, grad_weight.data(), input->data(), grad.data(), nullptr});
+    }
+    return std::tuple(std::move(grad_input), grad_weight.defined() ? grad_weight.permute({0, 3, 1, 2}) : Value());
+  }
+};
+
 /// In the geometry, the convolution's input is this op's result.
 template <Operand X, class T, class Device>
 Like<X> convolve_transposed(const char* op, const X& x, const Tensor<T, Device>& weight, const Tensor<T, Device>& bias,
@@ -81,23 +104,11 @@ Like<X> convolve_transposed(const char* op, const X& x, const Tensor<T, Device>&
     launch<op::Conv, T, Device>(
         ConvBackward<T>{geometry, result.data(), nullptr, input.data(), nullptr, filters.data()});
   }
-  // `geometry` points into both tensors of lengths, so they are kept.
-  const auto backward = [geometry, kept = std::pair(lengths, result_lengths),
-                         saved_input = Saved(op, weight.requires_grad() ? input : Value()),
-                         saved_filters = Saved(op, x.requires_grad() ? filters : Value())](const Value& given) {
-    const Value grad = packed(given);
-    Value grad_input = conv_gradient<T, Device>(saved_filters->defined(), shape_of(geometry.output), grad);
-    Value grad_weight = conv_gradient<T, Device>(saved_input->defined(), geometry.stored_weight(), grad);
-    if (grad.numel() > 0 && grad_input.defined()) {
-      launch<op::Conv, T, Device>(
-          ConvForward<T>{geometry, grad_input.data(), grad.data(), saved_filters->data(), nullptr, Activation::none});
-    }
-    if (grad.numel() > 0 && grad_weight.defined()) {
-      launch<op::Conv, T, Device>(
-          ConvBackward<T>{geometry, nullptr, grad_weight.data(), saved_input->data(), grad.data(), nullptr});
-    }
-    return std::tuple(std::move(grad_input), grad_weight.defined() ? grad_weight.permute({0, 3, 1, 2}) : Value());
-  };
+  const TransposedConvGradients<T, Device> backward{geometry,
+                                                    lengths,
+                                                    result_lengths,
+                                                    {op, weight.requires_grad() ? input : Value()},
+                                                    {op, x.requires_grad() ? filters : Value()}};
   attach_gradient(op, result, backward, values_of(x), weight);
   const Like<X> unbiased = rewrap<X>(result, result_lengths);
   return bias.defined() ? unbiased + bias : unbiased;

@@ -34,10 +34,11 @@ Like<X> cumsum(const X& x, Axis axis, CumsumOptions options = {}) {
     axis = detail::working_axis("cumsum", axis, x.shape(), PaddedOperand<X>);
     const auto lengths = detail::lengths_of(x);
     auto result = detail::scanned(detail::values_of(x), axis, lengths, options);
-    const auto backward = [=](const TensorOf<X>& grad) {
-      return detail::scanned(grad, axis, lengths, {.exclusive = options.exclusive, .reverse = !options.reverse});
+    const auto map = [=](const TensorOf<X>& values, detail::Direction direction) {
+      const bool reverse = options.reverse != (direction == detail::Direction::backward);
+      return detail::scanned(values, axis, lengths, {.exclusive = options.exclusive, .reverse = reverse});
     };
-    attach_gradient("cumsum", result, backward, detail::values_of(x));
+    attach_gradient("cumsum", result, detail::LinearMap{map}, detail::values_of(x));
     return detail::rewrap<X>(std::move(result), lengths);
   }
   return {};

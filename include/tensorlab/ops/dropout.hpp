@@ -34,6 +34,7 @@ Like<X> dropout(const X& x, Real p = 0.5, bool training = true) {
     };
     auto result = drop(detail::values_of(x));
     attach_gradient("dropout", result, drop, detail::values_of(x));
+    detail::set_second_order(result.handle(), detail::SecondOrder::symmetric);
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};

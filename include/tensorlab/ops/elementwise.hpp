@@ -30,6 +30,17 @@ TensorOf<X> map_operand(const X& x, const F& f, bool keeps_zero) {
   return keeps_zero ? result : with_padding(std::move(result), lengths_of(x));
 }
 
+template <class Op, class T, class Device>
+struct UnaryBackward {
+  Op f;
+  Saved<T, Device> saved;
+  Lengths<Device> lengths;
+
+  Tensor<T, Device> operator()(Tensor<T, Device> grad) const {
+    return map_gradient<Op>(lengths, GradientOf<Op>{f}, std::move(grad), *saved);
+  }
+};
+
 template <class Op, Operand X>
 Like<X> unary(const X& x, const Op& f = {}) {
   using T = DtypeOf<X>;
@@ -40,17 +51,27 @@ Like<X> unary(const X& x, const Op& f = {}) {
         return map_gradient<Op>(lengths, Op{}, std::move(grad));
       };
       attach_gradient(Op::name, result, backward, values_of(x));
+      set_second_order(result.handle(), SecondOrder::symmetric);
     } else if constexpr (is_floating<T>) {
       const Saved saved(Op::name, !needs_gradient(x) ? TensorOf<X>() : Op::saves_result ? result : values_of(x));
-      const auto backward = [f, saved, lengths = lengths_of(x)](TensorOf<X> grad) {
-        return map_gradient<Op>(lengths, GradientOf<Op>{f}, std::move(grad), *saved);
-      };
-      attach_gradient(Op::name, result, backward, values_of(x));
+      attach_gradient(Op::name, result, UnaryBackward<Op, T, DeviceOf<X>>{f, saved, lengths_of(x)}, values_of(x));
     }
     return rewrap<X>(std::move(result), lengths_of(x));
   }
   return {};
 }
+
+/// For a scalar divided by a tensor.
+template <class T, class Device>
+struct DivisorBackward {
+  Saved<T, Device> divisor;
+  Saved<T, Device> quotient;
+  Lengths<Device> lengths;
+
+  Tensor<T, Device> operator()(Tensor<T, Device> grad) const {
+    return map_gradient<op::Div>(lengths, DivisorGradient{}, std::move(grad), *quotient, *divisor);
+  }
+};
 
 template <class Op, bool ScalarFirst, Operand X>
 Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
@@ -58,15 +79,14 @@ Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
   const WithScalar<Op, T, ScalarFirst> f{scalar};
   auto result = map_operand<Op>(x, f, false);
   if constexpr (is_complex<T>) attach_complex_gradient<Op, ScalarFirst>(result, values_of(x), scalar, lengths_of(x));
-  if constexpr (is_floating<T>) {
-    constexpr bool is_divisor = std::is_same_v<Op, op::Div> && ScalarFirst;
-    const bool saves = is_divisor && needs_gradient(x);
-    const Saved divisor(Op::name, saves ? values_of(x) : TensorOf<X>());
-    const Saved quotient(Op::name, saves ? result : TensorOf<X>());
+  if constexpr (is_floating<T> && std::is_same_v<Op, op::Div> && ScalarFirst) {
+    const bool saves = needs_gradient(x);
+    const DivisorBackward<T, DeviceOf<X>> backward{
+        {Op::name, saves ? values_of(x) : TensorOf<X>()}, {Op::name, saves ? result : TensorOf<X>()}, lengths_of(x)};
+    attach_gradient(Op::name, result, backward, values_of(x));
+  } else if constexpr (is_floating<T>) {
     const auto backward = [=, lengths = lengths_of(x)](TensorOf<X> grad) {
-      if constexpr (is_divisor) {
-        return map_gradient<Op>(lengths, DivisorGradient{}, std::move(grad), *quotient, *divisor);
-      } else if constexpr (std::is_same_v<Op, op::Mul> || std::is_same_v<Op, op::Div>) {
+      if constexpr (std::is_same_v<Op, op::Mul> || std::is_same_v<Op, op::Div>) {
         return map_gradient<Op>(lengths, f, std::move(grad));
       } else if constexpr (std::is_same_v<Op, op::Sub> && ScalarFirst) {
         return map_gradient<Op>(lengths, op::Neg{}, std::move(grad));
@@ -75,6 +95,7 @@ Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
       }
     };
     attach_gradient(Op::name, result, backward, values_of(x));
+    set_second_order(result.handle(), SecondOrder::symmetric);
   }
   return rewrap<X>(std::move(result), lengths_of(x));
 }
@@ -86,19 +107,25 @@ struct NotSaved {
 };
 
 template <class Op, class T, class Device>
-void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Device>& a, const Tensor<T, Device>& b,
-                            const Lengths<Device>& lengths) {
-  if (ends_without_gradient(Op::name, result, a, b)) return;
+struct BinaryBackward {
   using Values = Tensor<T, Device>;
-  constexpr bool multiplies = std::is_same_v<Op, op::Mul>;
-  constexpr bool divides = std::is_same_v<Op, op::Div>;
-  const bool for_a = a.requires_grad();
-  const bool for_b = b.requires_grad();
+  static constexpr bool multiplies = std::is_same_v<Op, op::Mul>;
+  static constexpr bool divides = std::is_same_v<Op, op::Div>;
   using Kept = std::conditional_t<multiplies || divides, Saved<T, Device>, NotSaved>;
-  const Kept saved_b(Op::name, divides || (multiplies && for_a) ? b : Values());
-  const Kept factor(Op::name, multiplies && for_b ? a : divides && for_b ? result : Values());
+
+  BinaryBackward(const Values& result, const Values& a, const Values& b, const Lengths<Device>& result_lengths)
+      : for_a(a.requires_grad()),
+        for_b(b.requires_grad()),
+        a_shape(a.shape()),
+        b_shape(b.shape()),
+        saved_b(Op::name, divides || (multiplies && for_a) ? b : Values()),
+        factor(Op::name, multiplies && for_b ? a
+                         : divides && for_b  ? result
+                                             : Values()),
+        lengths(result_lengths) {}
+
   // Each gradient is masked before it is summed, so that 0/0 in the padding cannot reach a broadcast operand.
-  const auto backward = [=, a_shape = a.shape(), b_shape = b.shape()](Values grad) {
+  std::tuple<Values, Values> operator()(Values grad) const {
     Values grad_a = for_a ? grad : Values();
     Values grad_b = for_b ? std::move(grad) : Values();
     grad = {};
@@ -113,8 +140,20 @@ void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Dev
       if (for_b) grad_b = map_gradient<Op>(lengths, op::Neg{}, std::move(grad_b));
     }
     return std::tuple(sum_to(std::move(grad_a), a_shape), sum_to(std::move(grad_b), b_shape));
-  };
-  attach_gradient(Op::name, result, backward, a, b);
+  }
+
+  bool for_a, for_b;
+  Shape a_shape, b_shape;
+  Kept saved_b;
+  Kept factor;  ///< a for a product, and the result for a quotient.
+  Lengths<Device> lengths;
+};
+
+template <class Op, class T, class Device>
+void attach_binary_gradient(const Tensor<T, Device>& result, const Tensor<T, Device>& a, const Tensor<T, Device>& b,
+                            const Lengths<Device>& lengths) {
+  if (ends_without_gradient(Op::name, result, a, b)) return;
+  attach_gradient(Op::name, result, BinaryBackward<Op, T, Device>(result, a, b, lengths), a, b);
 }
 
 template <class Op, Operand A, Operand B>
@@ -158,6 +197,7 @@ Like<X> clamp_between(const X& x, Precise<DtypeOf<X>> low, Precise<DtypeOf<X>> h
       return map_gradient<op::Clamp>(lengths, f, std::move(grad), *saved);
     };
     attach_gradient("clamp", result, backward, values_of(x));
+    set_second_order(result.handle(), SecondOrder::symmetric);
   }
   return rewrap<X>(std::move(result), lengths_of(x));
 }
@@ -262,10 +302,11 @@ Like<X> broadcast_to(const X& x, const Shape& shape) {
   }
   if constexpr (is_differentiable<T>) {
     // In Precise, since a device may store a dtype that it cannot sum.
-    const auto backward = [from = x.shape()](const TensorOf<X>& grad) {
-      return cast<T>(detail::sum_to(cast<Precise<T>>(grad), from));
+    const auto map = [from = x.shape(), shape](const TensorOf<X>& values, detail::Direction direction) {
+      if (direction == detail::Direction::forward) return detail::expanded("broadcast_to", values, shape);
+      return cast<T>(detail::sum_to(cast<Precise<T>>(values), from));
     };
-    attach_gradient("broadcast_to", result, backward, detail::values_of(x));
+    attach_gradient("broadcast_to", result, detail::LinearMap{map}, detail::values_of(x));
   }
   return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
 }

@@ -42,9 +42,10 @@ Tensor<T, Device> scattered(const IndexedBy& by, const Tensor<T, Device>& x, int
   if (!corner.is_contiguous()) corner.copy_(target);
   auto result = cast<T>(sums);
   const auto backward = [=, shape = index.shape(), for_terms = terms.requires_grad()](const Tensor<T, Device>& grad) {
-    return std::tuple(grad, for_terms ? picks.gather(cropped_to(by.op, grad, shape, axis)) : Tensor<T, Device>());
+    return std::tuple(grad, for_terms ? picks.take(cropped_to(by.op, grad, shape, axis)) : Tensor<T, Device>());
   };
   attach_gradient(by.op, result, backward, x, terms);
+  set_second_order(result.handle(), SecondOrder::composed);
   return result;
 }
 
@@ -187,6 +188,7 @@ Like<Index, DtypeOf<W>> embedding(const Index& index, const W& weight, OptionalI
           return grad;
         };
         attach_gradient("embedding", table, backward, origin);
+        detail::set_second_order(table.handle(), detail::SecondOrder::symmetric);
       }
       return detail::lift(index, [&](const TensorOf<Index>& values) {
         Shape shape = values.shape();

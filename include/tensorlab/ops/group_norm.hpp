@@ -73,6 +73,27 @@ struct GroupNormPlan {
   }
 };
 
+template <class T, class Device>
+struct GroupNormGradients {
+  using P = Precise<T>;
+  using Table = Tensor<P, Device>;
+  GroupNormPlan<T, Device> plan;
+  double eps;
+  Table mean, inverse;
+  Saved<T, Device> input;
+  Saved<P, Device> gain;  ///< Without axes if there is no weight.
+
+  auto operator()(const Tensor<T, Device>& given) const {
+    const auto grad = given.reshape(plan.shape);
+    const Table totals = plan.channel_sums(cast<P>(grad));
+    const Table products = plan.channel_sums(plan.template apply<P>(*input, mean, grad)) * inverse;
+    const Table slope = plan.group_means(products * *gain) * inverse * inverse;
+    const Table offset = plan.group_means(totals * *gain) * inverse;
+    const auto grad_input = plan.template apply<T>(*input, mean, slope, offset, grad, inverse * *gain);
+    return std::tuple(grad_input.reshape(given.shape()), sum(products, {0, 1, 2}), sum(totals, {0, 1, 2}));
+  }
+};
+
 template <class T, class Device, class P = Precise<T>>
 Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPlan<T, Device>& plan,
                                    const Tensor<P, Device>& weight, const Tensor<P, Device>& bias, double eps) {
@@ -86,16 +107,7 @@ Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPl
   auto result = plan.template apply<T>(input, mean, inverse * gain, shift).reshape(x.shape());
   if (ends_without_gradient("group_norm", result, x, weight, bias)) return result;
 
-  const auto backward = [plan, mean, inverse, saved = Saved("group_norm", input),
-                         saved_gain = Saved("group_norm", gain)](const Tensor<T, Device>& given) {
-    const auto grad = given.reshape(plan.shape);
-    const Table totals = plan.channel_sums(cast<P>(grad));
-    const Table products = plan.channel_sums(plan.template apply<P>(*saved, mean, grad)) * inverse;
-    const Table slope = plan.group_means(products * *saved_gain) * inverse * inverse;
-    const Table offset = plan.group_means(totals * *saved_gain) * inverse;
-    const auto grad_input = plan.template apply<T>(*saved, mean, slope, offset, grad, inverse * *saved_gain);
-    return std::tuple(grad_input.reshape(given.shape()), sum(products, {0, 1, 2}), sum(totals, {0, 1, 2}));
-  };
+  const GroupNormGradients<T, Device> backward{plan, eps, mean, inverse, {"group_norm", input}, {"group_norm", gain}};
   attach_gradient("group_norm", result, backward, x, weight, bias);
   return result;
 }

@@ -29,6 +29,33 @@ void check_affine(const char* op, const Shape& wanted, const Tensor<P, Device>& 
   }
 }
 
+template <class T, class Device>
+struct LayerNormGradients {
+  using P = Precise<T>;
+  RaggedAxis axis;  ///< It points into `lengths`.
+  Lengths<Device> lengths;
+  Shape row;
+  double eps;
+  bool centred, affine;
+  Tensor<P, Device> statistics;
+  Saved<T, Device> input;
+  Saved<P, Device> scale;
+
+  auto operator()(const Tensor<T, Device>& grad) const {
+    auto grad_input = allocate<T, Device>(grad.shape());
+    Tensor<P, Device> partials;
+    if (affine) partials = allocate<P, Device>({ceil_div(axis.outer, layer_norm_group), 2, axis.size});
+    launch<op::LayerNorm, T, Device>(
+        LayerNormBackward<T>{{axis, centred, input->data(), scale->data(), statistics.data()},
+                             grad_input.data(),
+                             packed(grad).data(),
+                             partials.data()});
+    if (!affine) return std::tuple(std::move(grad_input), partials, partials);
+    const auto totals = sum(partials, 0);
+    return std::tuple(std::move(grad_input), totals.select(0, 0).reshape(row), totals.select(0, 1).reshape(row));
+  }
+};
+
 template <class T, class Device, class P = Precise<T>>
 Tensor<T, Device> normalise_rows(const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths,
                                  const Shape& row, const Tensor<P, Device>& weight, const Tensor<P, Device>& bias,
@@ -51,22 +78,8 @@ Tensor<T, Device> normalise_rows(const char* op, const Tensor<T, Device>& x, con
                                                        static_cast<P>(eps)});
   if (ends_without_gradient(op, result, x, weight, bias)) return result;
 
-  // `axis` points into the lengths, so they are kept.
-  const auto backward = [axis, row, centred, statistics, kept = lengths, saved_input = Saved(op, input),
-                         saved_scale = Saved(op, scale),
-                         affine = needs_gradient(weight, bias)](const Tensor<T, Device>& grad) {
-    auto grad_input = allocate<T, Device>(grad.shape());
-    Tensor<P, Device> partials;
-    if (affine) partials = allocate<P, Device>({ceil_div(axis.outer, layer_norm_group), 2, axis.size});
-    launch<op::LayerNorm, T, Device>(
-        LayerNormBackward<T>{{axis, centred, saved_input->data(), saved_scale->data(), statistics.data()},
-                             grad_input.data(),
-                             packed(grad).data(),
-                             partials.data()});
-    if (!affine) return std::tuple(std::move(grad_input), partials, partials);
-    const auto totals = sum(partials, 0);
-    return std::tuple(std::move(grad_input), totals.select(0, 0).reshape(row), totals.select(0, 1).reshape(row));
-  };
+  const LayerNormGradients<T, Device> backward{
+      axis, lengths, row, eps, centred, needs_gradient(weight, bias), statistics, {op, input}, {op, scale}};
   attach_gradient(op, result, backward, x, weight, bias);
   return result;
 }

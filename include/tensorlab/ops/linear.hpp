@@ -20,6 +20,27 @@ struct LinearOptions {
 
 namespace detail {
 
+/// The input and the weight are each kept only if the other needs a gradient.
+template <class T, class Device>
+struct LinearGradients {
+  using Value = Tensor<T, Device>;
+  LinearGeometry geometry;
+  Shape input_shape;
+  SavedActivation<T, Device> ending;
+  Saved<T, Device> input, weight;
+
+  std::tuple<Value, Value, Value> operator()(Value grad) const {
+    Value grad_bias = ending.backward(grad);
+    Value grad_input;
+    Value grad_weight;
+    if (weight->defined()) grad_input = allocate<T, Device>(input_shape);
+    if (input->defined()) grad_weight = allocate<T, Device>({grad.size(-1), input_shape.back()});
+    launch<op::Linear, T, Device>(
+        LinearBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(), input->data(), weight->data()});
+    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
+  }
+};
+
 template <class T, class Device>
 Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& lengths, const Tensor<T, Device>& weight,
                          const Tensor<T, Device>& bias, Activation activation) {
@@ -44,19 +65,11 @@ Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& leng
       LinearForward<T>{geometry, result.data(), input.data(), matrix.data(), packed(bias).data(), activation});
   if (ends_without_gradient("linear", result, x, weight, bias)) return result;
 
-  const auto backward = [geometry, input_shape = x.shape(),
-                         ending = SavedActivation("linear", result, lengths, bias, activation),
-                         saved_input = Saved("linear", weight.requires_grad() ? input : Value()),
-                         saved_weight = Saved("linear", x.requires_grad() ? matrix : Value())](Value grad) {
-    Value grad_bias = ending.backward(grad);
-    Value grad_input;
-    Value grad_weight;
-    if (saved_weight->defined()) grad_input = allocate<T, Device>(input_shape);
-    if (saved_input->defined()) grad_weight = allocate<T, Device>({grad.size(-1), input_shape.back()});
-    launch<op::Linear, T, Device>(LinearBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
-                                                    saved_input->data(), saved_weight->data()});
-    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
-  };
+  const LinearGradients<T, Device> backward{geometry,
+                                            x.shape(),
+                                            {"linear", result, lengths, bias, activation},
+                                            {"linear", weight.requires_grad() ? input : Value()},
+                                            {"linear", x.requires_grad() ? matrix : Value()}};
   attach_gradient("linear", result, backward, x, weight, bias);
   return result;
 }

@@ -27,6 +27,9 @@ Tensor<T, Device> as_matrices(const Tensor<T, Device>& x) {
   return x.is_contiguous() ? alias(x, x.shape(), strides) : copied(x, strides);
 }
 
+template <class T, class Device>
+struct ProductGradients;
+
 /// [batch, rows, depth] x [batch, depth, columns]
 template <class T, class Device>
 Tensor<T, Device> batched_product(const Tensor<T, Device>& a, const Tensor<T, Device>& b) {
@@ -38,14 +41,23 @@ Tensor<T, Device> batched_product(const Tensor<T, Device>& a, const Tensor<T, De
   launch<op::Matmul, T, Device>(
       Product<T>{result.data(), matrices(left), matrices(right), a.size(1), b.size(2), a.size(2), a.size(0)});
   if (ends_without_gradient("matmul", result, a, b)) return result;
-  const auto backward = [saved_a = Saved("matmul", b.requires_grad() ? left : Value()),
-                         saved_b = Saved("matmul", a.requires_grad() ? right : Value())](const Value& grad) {
-    return std::tuple(saved_b->defined() ? batched_product(grad, saved_b->transpose(1, 2)) : Value(),
-                      saved_a->defined() ? batched_product(saved_a->transpose(1, 2), grad) : Value());
-  };
+  const ProductGradients<T, Device> backward{{"matmul", b.requires_grad() ? left : Value()},
+                                             {"matmul", a.requires_grad() ? right : Value()}};
   attach_gradient("matmul", result, backward, a, b);
   return result;
 }
+
+/// Each operand is kept only if the other needs a gradient.
+template <class T, class Device>
+struct ProductGradients {
+  using Value = Tensor<T, Device>;
+  Saved<T, Device> a, b;
+
+  std::tuple<Value, Value> operator()(const Value& grad) const {
+    return {b->defined() ? batched_product(grad, b->transpose(1, 2)) : Value(),
+            a->defined() ? batched_product(a->transpose(1, 2), grad) : Value()};
+  }
+};
 
 template <class T, class Device>
 Tensor<T, Device> broadcast_product(const Tensor<T, Device>& a, const Tensor<T, Device>& b) {

@@ -8,6 +8,30 @@
 #include "tensorlab/ops/nonlinear/op.hpp"
 
 namespace tensorlab {
+namespace detail {
+
+template <class T, class Device>
+struct GluBackward {
+  using Values = Tensor<T, Device>;
+  int axis;
+  Saved<T, Device> input;
+
+  [[nodiscard]] Values half_of(const Values& whole, std::int64_t index) const {
+    const std::int64_t size = whole.size(axis) / 2;
+    return whole.slice(axis, index * size, (index + 1) * size);
+  }
+
+  Values operator()(const Values& grad) const {
+    Values both = allocate<T, Device>(input->shape());
+    const Values a = half_of(*input, 0);
+    const Values b = half_of(*input, 1);
+    map_into<op::Glu>(half_of(both, 0), PartialOf<0, op::Glu>{}, grad, a, b);
+    map_into<op::Glu>(half_of(both, 1), PartialOf<1, op::Glu>{}, grad, a, b);
+    return both;
+  }
+};
+
+}  // namespace detail
 
 /// `none` is the exact form, by erf.
 enum class GeluApproximation : std::uint8_t { none, tanh };
@@ -70,20 +94,11 @@ Like<X> glu(const X& x, Axis axis = -1) {
   if constexpr (gate<op::Glu, DtypeOf<X>, DeviceOf<X>>()) {
     axis = detail::free_axis("glu", x, axis);
     if (x.size(axis) % 2 != 0) detail::fail<ShapeError>("glu: axis ", axis, " of ", x.shape(), " has no two halves");
-    const auto part = [axis, size = x.size(axis) / 2](const TensorOf<X>& whole, std::int64_t index) {
-      return whole.slice(axis, index * size, (index + 1) * size);
-    };
     const TensorOf<X> input = detail::values_of(x).detach();
-    const auto result = empty<DtypeOf<X>, DeviceOf<X>>(part(input, 0).shape());
-    detail::map_into<op::Glu>(result, op::Glu{}, part(input, 0), part(input, 1));
-    const auto backward = [part, saved = Saved("glu", input)](const TensorOf<X>& grad) {
-      auto both = empty<DtypeOf<X>, DeviceOf<X>>(saved->shape());
-      const TensorOf<X> a = part(*saved, 0);
-      const TensorOf<X> b = part(*saved, 1);
-      detail::map_into<op::Glu>(part(both, 0), detail::PartialOf<0, op::Glu>{}, grad, a, b);
-      detail::map_into<op::Glu>(part(both, 1), detail::PartialOf<1, op::Glu>{}, grad, a, b);
-      return both;
-    };
+    const detail::GluBackward<DtypeOf<X>, DeviceOf<X>> backward{axis, {"glu", input}};
+    const TensorOf<X> first = backward.half_of(input, 0);
+    const auto result = empty<DtypeOf<X>, DeviceOf<X>>(first.shape());
+    detail::map_into<op::Glu>(result, op::Glu{}, first, backward.half_of(input, 1));
     attach_gradient("glu", result, backward, detail::values_of(x));
     return detail::rewrap<X>(result, detail::lengths_of(x));
   }

@@ -27,6 +27,20 @@ struct MaxPool2dOptions {
 
 namespace detail {
 
+template <class Tap, class T, class Device>
+struct MaxPoolGradient {
+  Sliding geometry;  ///< It points into both tensors of lengths.
+  Lengths<Device> lengths, output_lengths;
+  Tensor<Tap, Device> winners;
+
+  Tensor<T, Device> operator()(const Tensor<T, Device>& grad) const {
+    auto grad_input = allocate<T, Device>(shape_of(geometry.input));
+    launch<op::MaxPool, T, Device>(
+        MaxPoolBackward<T, Tap>{geometry, grad_input.data(), packed(grad).data(), winners.data()});
+    return grad_input;
+  }
+};
+
 /// `Tap` holds the number of any tap of the window.
 template <class Tap, class T, class Device>
 Tensor<T, Device> max_pool2d(const Tensor<T, Device>& x, const Sliding& geometry, const Lengths<Device>& lengths,
@@ -35,14 +49,7 @@ Tensor<T, Device> max_pool2d(const Tensor<T, Device>& x, const Sliding& geometry
   Tensor<Tap, Device> winners;
   if (needs_gradient(x)) winners = allocate<Tap, Device>(result.shape());
   launch<op::MaxPool, T, Device>(MaxPoolForward<T, Tap>{geometry, result.data(), winners.data(), packed(x).data()});
-  // `geometry` points into both tensors of lengths, so they are kept.
-  const auto backward = [geometry, winners, kept = std::pair(lengths, output_lengths)](const Tensor<T, Device>& grad) {
-    auto grad_input = allocate<T, Device>(shape_of(geometry.input));
-    launch<op::MaxPool, T, Device>(
-        MaxPoolBackward<T, Tap>{geometry, grad_input.data(), packed(grad).data(), winners.data()});
-    return grad_input;
-  };
-  attach_gradient("max_pool2d", result, backward, x);
+  attach_gradient("max_pool2d", result, MaxPoolGradient<Tap, T, Device>{geometry, lengths, output_lengths, winners}, x);
   return result;
 }
 

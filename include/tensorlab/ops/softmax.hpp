@@ -15,6 +15,21 @@
 namespace tensorlab {
 namespace detail {
 
+template <class Op, class T, class Device>
+struct SoftmaxBackward {
+  int axis;
+  Lengths<Device> lengths;
+  Saved<T, Device> result;
+
+  Tensor<T, Device> operator()(Tensor<T, Device> grad) const {
+    if (!grad.is_contiguous()) grad = packed(grad);
+    auto passed = is_exclusive(grad) ? grad : allocate<T, Device>(grad.shape());
+    launch<Op, T, Device>(passed.data(), grad.input().data, result->input().data,
+                          ragged_axis(grad.shape(), axis, axis + 1, lengths.data()));
+    return passed;
+  }
+};
+
 template <class Op, Operand X>
 Like<X> softmax_along(const X& x, int axis) {
   using T = DtypeOf<X>;
@@ -25,14 +40,7 @@ Like<X> softmax_along(const X& x, int axis) {
     const auto source = packed(values_of(x));
     auto result = allocate<T, Device>(x.shape());
     launch<Op, T, Device>(result.data(), source.input().data, ragged_axis(x.shape(), axis, axis + 1, lengths.data()));
-    const auto backward = [axis, lengths, saved = Saved(Op::name, result)](Tensor<T, Device> grad) {
-      if (!grad.is_contiguous()) grad = packed(grad);
-      auto passed = is_exclusive(grad) ? grad : allocate<T, Device>(grad.shape());
-      launch<Op, T, Device>(passed.data(), grad.input().data, saved->input().data,
-                            ragged_axis(grad.shape(), axis, axis + 1, lengths.data()));
-      return passed;
-    };
-    attach_gradient(Op::name, result, backward, values_of(x));
+    attach_gradient(Op::name, result, SoftmaxBackward<Op, T, Device>{axis, lengths, {Op::name, result}}, values_of(x));
     return rewrap<X>(std::move(result), lengths);
   }
   return {};

@@ -43,10 +43,23 @@ TensorOf<X> real_counts(const X& x, const Over& /*over*/, const Shape& reduced) 
   }
 }
 
+/// x less its mean, for a sum of squares. The gradient of that has a mean of 0 already, so backward passes it on.
+template <Operand X, class Over>
+Like<X> centred_for_squares(const X& x, const Over& over) {
+  const auto centre = [over](const Like<X>& operand) -> TensorOf<X> {
+    return values_of(operand - reduce_over<op::Mean>(operand, over, true));
+  };
+  const auto map = [centre, lengths = lengths_of(x)](const TensorOf<X>& values, Direction direction) {
+    return direction == Direction::backward ? values : centre(rewrap<X>(with_padding(values, lengths), lengths));
+  };
+  const TensorOf<X> result = centre(x.detach());
+  attach_gradient("var", result, LinearMap{map}, values_of(x));
+  return rewrap<X>(result, lengths_of(x));
+}
+
 template <Operand X, class Over>
 auto variance(const X& x, const Over& over, const VarOptions& options) {
-  // The differences sum to 0, so the mean's own gradient does too.
-  const auto centred = x - reduce_over<op::Mean>(x.detach(), over, true);
+  const auto centred = centred_for_squares(x, over);
   const auto squares = reduce_over<op::Sum>(centred * centred, over, options.keepdim);
   if constexpr (counts_frames<X, Over>) {
     // An utterance with too few frames gives 0, so that it cannot spoil its batch.
@@ -58,11 +71,13 @@ auto variance(const X& x, const Over& over, const VarOptions& options) {
   }
 }
 
-/// Where nothing varies, the gradient is 0 rather than 0 / 0.
+/// Where nothing varies, every derivative is 0 rather than 0 / 0.
 template <Operand X, class Over>
 auto deviation(const X& x, const Over& over, const VarOptions& options) {
   const auto squared = variance(x, over, options);
-  return sqrt(squared.requires_grad() ? where(squared != 0, squared, 0) : squared);
+  if (!squared.requires_grad()) return sqrt(squared);
+  const auto varies = squared != 0;
+  return where(varies, sqrt(where(varies, squared, 1)), 0);
 }
 
 template <Operand X, class Over>

@@ -4,6 +4,7 @@
 // In each macro, `Do` is `extern template` in a program and `template` in the libraries.
 #pragma once
 
+#include "tensorlab/autograd/second_derivatives.hpp"
 #include "tensorlab/core/print.hpp"
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/recurrent.hpp"
@@ -144,6 +145,7 @@
 /// For float and double, which parameters and losses have.
 #define TENSORLAB_PRECISE_INSTANCES(Do, T, Device) \
   TENSORLAB_FLOATING_INSTANCES(Do, T, Device) \
+  TENSORLAB_FUNCTION(Do, detail::add_second_order_rules<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::hard_target_loss<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::counted_mean<T, Device, std::int64_t>) \
   TENSORLAB_FUNCTION(Do, detail::counted_mean<T, Device, Tensor<std::int64_t, Device>>) \

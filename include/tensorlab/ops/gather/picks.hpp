@@ -59,12 +59,13 @@ class Picks {
   [[nodiscard]] Tensor<T, Device> take(const Tensor<T, Device>& source, T filler = T(0)) const {
     auto result = gather(source, filler);
     if constexpr (is_floating<T>) {
-      const auto backward = [picks = *this](const Tensor<T, Device>& grad) {
+      const auto map = [picks = *this](const Tensor<T, Device>& grad, Direction direction) {
+        if (direction == Direction::forward) return picks.gather(grad);
         const auto sums = filled<Precise<T>, Device>(picks.source_, 0);
         picks.add_to(sums, cast<Precise<T>>(grad));
         return cast<T>(sums);
       };
-      attach_gradient(by_.op, result, backward, source);
+      attach_gradient(by_.op, result, LinearMap{map}, source);
     }
     return result;
   }

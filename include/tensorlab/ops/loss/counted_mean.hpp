@@ -92,6 +92,7 @@ Tensor<T, Device> counted_mean(const Tensor<T, Device>& mean, [[maybe_unused]] c
       return counted->reweight ? cast<T>(counted->reweight(cast<double>(grad))) : grad;
     };
     attach_gradient("mean", result, backward, mean);
+    set_second_order(result.handle(), SecondOrder::composed);
     counted->node = result.handle()->node.get();
     auto& recent = CountedMean<Device>::recent();
     if (recent.size() == recent.capacity()) std::erase_if(recent, [](const auto& other) { return other.expired(); });

@@ -87,7 +87,8 @@ Tensor<T, Device> sum_to(Tensor<T, Device> grad, const Shape& shape) {
 
 template <class Op, class T, class Device>
 void attach_sum_gradient(const Tensor<T, Device>& result, const Tensor<T, Device>& x, const ReducePlan<Device>& plan) {
-  const auto backward = [plan, shape = x.shape()](const Tensor<T, Device>& grad) {
+  const auto map = [plan, shape = x.shape()](const Tensor<T, Device>& grad, Direction direction) {
+    if (direction == Direction::forward) return run_reduction<Op>(with_padding(grad, plan.lengths), plan);
     auto share = grad.reshape(reduced_shape(shape, plan.axes, true));
     if constexpr (std::is_same_v<Op, op::Mean>) {
       // A mean over one element, with forward's counts, divides by them.
@@ -100,14 +101,16 @@ void attach_sum_gradient(const Tensor<T, Device>& result, const Tensor<T, Device
     const auto spread = expanded(Op::name, share, shape);
     return has_axis(plan.axes, 1) ? with_padding(spread, plan.lengths) : spread;
   };
-  attach_gradient(Op::name, result, backward, x);
+  attach_gradient(Op::name, result, LinearMap{map}, x);
 }
 
-template <class Op, class T, class Device>
-void attach_extreme_gradient(const Tensor<T, Device>& result, const Tensor<T, Device>& x,
-                             const ReducePlan<Device>& plan) {
-  const auto backward = [plan, input = Saved(Op::name, x),
-                         extreme = Saved(Op::name, result)](const Tensor<T, Device>& grad) {
+template <class T, class Device>
+struct ExtremeBackward {
+  ReducePlan<Device> plan;
+  Saved<T, Device> input;
+  Saved<T, Device> extreme;
+
+  Tensor<T, Device> operator()(const Tensor<T, Device>& grad) const {
     // In Precise, because half cannot count many ties.
     using P = Precise<T>;
     const Shape kept = reduced_shape(input->shape(), plan.axes, true);
@@ -116,9 +119,8 @@ void attach_extreme_gradient(const Tensor<T, Device>& result, const Tensor<T, De
     const auto ties = run_reduction<op::Sum>(hits, plan).reshape(kept);
     const auto whole = cast<P>(grad.reshape(kept));
     return cast<T>(map_gradient<ExtremeGradient>(plan.lengths, ExtremeGradient{}, std::move(hits), whole, ties));
-  };
-  attach_gradient(Op::name, result, backward, x);
-}
+  }
+};
 
 template <class Op>
 inline constexpr bool adds_up = std::is_same_v<Op, op::Sum> || std::is_same_v<Op, op::Mean>;
@@ -142,7 +144,7 @@ Tensor<typename Op::template Result<T>, Device> reduce_planned(const Tensor<T, D
     if constexpr (adds_up<Op>) {
       attach_sum_gradient<Op>(result, x, plan);
     } else {
-      attach_extreme_gradient<Op>(result, x, plan);
+      attach_gradient(Op::name, result, ExtremeBackward<T, Device>{plan, {Op::name, x}, {Op::name, result}}, x);
     }
   }
   return result;

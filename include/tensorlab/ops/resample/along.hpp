@@ -37,15 +37,16 @@ Tensor<T, Device> run_resample(const Tensor<T, Device>& x, int axis, const Resam
 
 template <Operand X>
 Like<X> resample(const char* op, const X& x, int axis, const Resampling& rule) {
-  ResampleGeometry geometry = resample_geometry(op, x, axis, rule);
+  const ResampleGeometry geometry = resample_geometry(op, x, axis, rule);
   const auto lengths = lengths_of(x);
   auto result = run_resample(values_of(x), axis, geometry);
-  geometry.backward = true;
   // `geometry` points into the lengths, so they are kept.
-  const auto backward = [geometry, axis, kept = lengths](const TensorOf<X>& grad) {
-    return run_resample(grad, axis, geometry);
+  const auto map = [geometry, axis, kept = lengths](const TensorOf<X>& values, Direction direction) {
+    ResampleGeometry directed = geometry;
+    directed.backward = direction == Direction::backward;
+    return run_resample(values, axis, directed);
   };
-  attach_gradient(op, result, backward, values_of(x));
+  attach_gradient(op, result, LinearMap{map}, values_of(x));
   return rewrap<X>(std::move(result), axis == 1 ? mapped_lengths(lengths, rule) : lengths);
 }
 
