@@ -222,7 +222,8 @@ TEST_CASE("conv1d slides over time, and a causal one sees no later frame") {
   CHECK_CLOSE(tl::conv1d(x, weight, {.causal = true}), {1, 12, 123, 234, 345});
   CHECK_CLOSE(tl::conv1d(x, weight, {.stride = 2, .dilation = 2, .causal = true}), {1, 13, 135});
   CHECK(test::error_of([&] { (void)tl::conv1d(x.reshape({1, 1, 5}), weight); }) ==
-        "conv1d: input [1, 1, 5] has 5 channels, but weight [1, 1, 3] expects 1");
+        "conv1d: input [1, 1, 5] has 5 channels, but weight [1, 1, 3] expects 1; channels go last, so if they are on "
+        "axis 1, pass x.permute({0, 2, 1})");
 
   const tl::Conv1dOptions options{.stride = 2, .groups = 2, .causal = true, .activation = tl::Activation::relu};
   const test::Inputs weights{test::smooth_sample({4, 3, 3}, 3), test::smooth_sample({4}, 4)};

@@ -10,57 +10,61 @@ namespace tensorlab::nn {
 
 /// `max_pool2d` as a layer: nn::MaxPool2d{.kernel = 3, .stride = 2}.
 struct MaxPool2d {
-  Size2 kernel;
+  KernelSize<Size2> kernel;
   std::optional<Size2> stride = std::nullopt;
   Size2 padding = 0;
   Size2 dilation = 1;
+  bool ceil_mode = false;
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& x) const {
-    return max_pool2d(x, kernel, {stride, padding, dilation});
+    return max_pool2d(x, kernel, {stride, padding, dilation, ceil_mode});
   }
 };
 
 /// `max_pool1d` as a layer.
 struct MaxPool1d {
-  std::int64_t kernel;
+  KernelSize<Integer> kernel;
   OptionalInteger stride = std::nullopt;
   std::int64_t padding = 0;
   std::int64_t dilation = 1;
+  bool ceil_mode = false;
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& x) const {
-    return max_pool1d(x, kernel, {stride, padding, dilation});
+    return max_pool1d(x, kernel, {stride, padding, dilation, ceil_mode});
   }
 };
 
 /// `avg_pool1d` as a layer.
 struct AvgPool1d {
-  std::int64_t kernel;
+  KernelSize<Integer> kernel;
   OptionalInteger stride = std::nullopt;
   std::int64_t padding = 0;
   bool count_include_pad = true;
+  bool ceil_mode = false;
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& x) const {
-    return avg_pool1d(x, kernel, {stride, padding, count_include_pad});
+    return avg_pool1d(x, kernel, {stride, padding, count_include_pad, ceil_mode});
   }
 };
 
 /// `avg_pool2d` as a layer.
 struct AvgPool2d {
-  Size2 kernel;
+  KernelSize<Size2> kernel;
   std::optional<Size2> stride = std::nullopt;
   Size2 padding = 0;
   bool count_include_pad = true;
+  bool ceil_mode = false;
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& x) const {
-    return avg_pool2d(x, kernel, {stride, padding, count_include_pad});
+    return avg_pool2d(x, kernel, {stride, padding, count_include_pad, ceil_mode});
   }
 };
 

@@ -15,24 +15,28 @@ struct AvgPool1dOptions {
   OptionalInteger stride = std::nullopt;  ///< The kernel's size by default.
   std::int64_t padding = 0;
   bool count_include_pad = true;
+  bool ceil_mode = false;  ///< Keeps a last window that passes the end, if it starts inside the input.
 };
 
 struct AvgPool2dOptions {
   std::optional<Size2> stride = std::nullopt;
   Size2 padding = 0;
   bool count_include_pad = true;
+  bool ceil_mode = false;  ///< Keeps a last window that passes the end, if it starts inside the input.
 };
 
 namespace detail {
 
 inline Resampling averaging(const char* op, std::int64_t kernel, std::int64_t stride, std::int64_t padding,
-                            bool count_padding) {
+                            bool count_padding, bool ceil_mode) {
   if (std::min(kernel, stride) < 1 || std::max(kernel, stride) > std::numeric_limits<std::int32_t>::max() ||
       padding < 0 || padding > kernel / 2) {
     fail<ShapeError>(op, ": kernel ", kernel, " and stride ", stride, " must be from 1 to below 2^31, and padding ",
                      padding, " from 0 to half the kernel");
   }
-  return {Resampling::Kind::window, kernel, stride, padding, padding, count_padding};
+  Resampling rule{Resampling::Kind::window, kernel, stride, padding, padding, count_padding};
+  if (ceil_mode) rule.overhang = ceil_overhang(kernel, stride, padding);
+  return rule;
 }
 
 inline Resampling adaptive(const char* op, std::int64_t size) {
@@ -60,9 +64,9 @@ Like<X> avg_pool1d(const X& x, Integer kernel, const AvgPool1dOptions& options =
   if constexpr (gate<op::Resample, DtypeOf<X>, DeviceOf<X>>()) {
     constexpr const char* name = "avg_pool1d";
     detail::check_is_sequence(name, x.shape());
-    return detail::resample(
-        name, x, 1,
-        detail::averaging(name, kernel, options.stride.value_or(kernel), options.padding, options.count_include_pad));
+    return detail::resample(name, x, 1,
+                            detail::averaging(name, kernel, options.stride.value_or(kernel), options.padding,
+                                              options.count_include_pad, options.ceil_mode));
   }
   return {};
 }
@@ -75,10 +79,11 @@ Like<X> avg_pool2d(const X& x, Size2 kernel, const AvgPool2dOptions& options = {
     detail::check_is_image(name, x.shape());
     const Size2 stride = options.stride.value_or(kernel);
     const bool counts = options.count_include_pad;
-    const auto across = detail::averaging(name, kernel.width, stride.width, options.padding.width, counts);
-    const auto down = detail::averaging(name, kernel.height, stride.height, options.padding.height, counts);
-    detail::resample_geometry(name, x, 2, across);  // so that an error names the caller's shape
-    return detail::resample(name, detail::resample(name, x, 1, down), 2, across);
+    const auto across =
+        detail::averaging(name, kernel.width, stride.width, options.padding.width, counts, options.ceil_mode);
+    const auto down =
+        detail::averaging(name, kernel.height, stride.height, options.padding.height, counts, options.ceil_mode);
+    return detail::resample(name, x, 1, down, &across);
   }
   return {};
 }
@@ -100,8 +105,8 @@ Like<X> adaptive_avg_pool2d(const X& x, Size2 size) {
   if constexpr (gate<op::Resample, DtypeOf<X>, DeviceOf<X>>()) {
     constexpr const char* name = "adaptive_avg_pool2d";
     detail::check_is_image(name, x.shape());
-    const auto rows = detail::resample(name, x, 1, detail::adaptive(name, size.height));
-    return detail::resample(name, rows, 2, detail::adaptive(name, size.width));
+    const auto across = detail::adaptive(name, size.width);
+    return detail::resample(name, x, 1, detail::adaptive(name, size.height), &across);
   }
   return {};
 }

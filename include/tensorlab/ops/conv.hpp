@@ -7,6 +7,7 @@
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/conv/op.hpp"
+#include "tensorlab/ops/layout_hint.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/conv/cpu.hpp"
 #endif
@@ -85,7 +86,8 @@ TENSORLAB_COMPILED void check_conv_shapes(const char* op, const Shape& input, co
   }
   if (input.back() != weight[1] * groups) {
     fail<ShapeError>(op, ": input ", input, " has ", count_of(input.back(), "channel"), ", but weight ", weight,
-                     groups > 1 ? message(" in ", groups, " groups") : "", " expects ", weight[1] * groups);
+                     groups > 1 ? message(" in ", groups, " groups") : "", " expects ", weight[1] * groups,
+                     layout_hint(input, weight[1] * groups));
   }
 }
 #endif

@@ -42,7 +42,7 @@ inline void check_transposed_shapes(const char* op, const Shape& input, const Sh
   if (weight.rank() != input.rank() || weight.numel() == 0 || groups < 1 || weight[0] % groups != 0 ||
       weight[0] != input.back()) {
     fail<ShapeError>(op, ": weight ", weight, " is not [inputs, outputs / groups, kernel sizes] for input ", input,
-                     " and ", count_of(groups, "group"));
+                     " and ", count_of(groups, "group"), layout_hint(input, weight[0]));
   }
   if (!bias.empty() && bias != Shape{weight[1] * groups}) {
     fail<ShapeError>(op, ": weight ", weight, " needs a bias ", Shape{weight[1] * groups}, ", not ", bias);

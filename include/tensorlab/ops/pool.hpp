@@ -17,12 +17,14 @@ struct MaxPool1dOptions {
   OptionalInteger stride = std::nullopt;  ///< The kernel's size by default.
   std::int64_t padding = 0;
   std::int64_t dilation = 1;
+  bool ceil_mode = false;  ///< Keeps a last window that passes the end, if it starts inside the input.
 };
 
 struct MaxPool2dOptions {
   std::optional<Size2> stride = std::nullopt;  ///< The kernel's size by default.
   Size2 padding = 0;
   Size2 dilation = 1;
+  bool ceil_mode = false;  ///< Keeps a last window that passes the end, if it starts inside the input.
 };
 
 namespace detail {
@@ -56,7 +58,8 @@ Like<X> max_pool2d(const X& x, Size2 kernel, const MaxPool2dOptions& options = {
     detail::check_is_image("max_pool2d", x.shape());
     const auto lengths = detail::lengths_of(x);
     detail::Lengths<DeviceOf<X>> pooled;
-    const detail::WindowSettings settings{kernel, options.stride.value_or(kernel), options.padding, options.dilation};
+    const detail::WindowSettings settings{kernel, options.stride.value_or(kernel), options.padding, options.dilation,
+                                          options.ceil_mode};
     const detail::Sliding geometry = detail::slide("max_pool2d", x.shape(), lengths, settings, x.size(3), pooled);
     if (2 * options.padding.height > kernel.height || 2 * options.padding.width > kernel.width) {
       detail::fail<ShapeError>("max_pool2d: padding ", options.padding, " is more than half the kernel ", kernel);
@@ -77,7 +80,7 @@ Like<X> max_pool1d(const X& x, Integer kernel, const MaxPool1dOptions& options =
   if constexpr (gate<op::MaxPool, DtypeOf<X>, DeviceOf<X>>()) {
     detail::check_is_sequence("max_pool1d", x.shape());
     const MaxPool2dOptions planar{
-        Size2(options.stride.value_or(kernel), 1), {options.padding, 0}, {options.dilation, 1}};
+        Size2(options.stride.value_or(kernel), 1), {options.padding, 0}, {options.dilation, 1}, options.ceil_mode};
     return max_pool2d(x.unsqueeze(2), {kernel, 1}, planar).squeeze(2);
   }
   return {};

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <type_traits>
 
 #include "tensorlab/core/operand.hpp"
 
@@ -21,7 +22,33 @@ struct Size2 {
   [[nodiscard]] std::string string() const { return detail::message('(', height, ", ", width, ')'); }
 };
 
+/// The `kernel` of a layer, which cannot be left out. It is written and read as a `Size`.
+template <class Size>
+struct KernelSize : Size {
+  using Size::Size;
+  constexpr KernelSize(const Size& size) : Size(size) {}
+
+  template <class Never = void>
+  KernelSize() : Size(1) {
+    constexpr bool given = !std::is_void_v<Never>;
+    static_assert(given,
+                  "tensorlab: the size of the kernel is missing; start the options with it, as in {.kernel = 3}");
+  }
+};
+
 namespace detail {
+
+/// For the constructor of a convolution layer that gets these numbers, or nothing, in place of its options.
+template <class... Numbers>
+void refuse_without_options() {
+  constexpr bool given = std::is_void_v<void(Numbers...)>;
+  static_assert(given, "tensorlab: a convolution takes its kernel by name: {inputs, outputs, {.kernel = 3}}");
+}
+
+/// With `ceil_mode`, a last window may pass the padding by this much, and still starts inside the input.
+TENSORLAB_HOST_DEVICE inline std::int64_t ceil_overhang(std::int64_t span, std::int64_t stride, std::int64_t padding) {
+  return math::larger<std::int64_t>(math::smaller(stride, span - padding) - 1, 0);
+}
 
 /// Along one axis.
 struct Window {
@@ -34,6 +61,12 @@ struct Window {
   /// How many places the window takes in an input of `size`.
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t places(std::int64_t size) const {
     return size == 0 || size + 2 * padding < span() ? 0 : (size + 2 * padding - span()) / stride + 1;
+  }
+  /// A window that takes as many places as this one does if it may pass the end of the padding by `overhang`.
+  [[nodiscard]] Window shortened(std::int64_t overhang) const { return {span() - overhang, stride, padding}; }
+  /// A window whose `places` are those of this one under `ceil_mode`.
+  [[nodiscard]] Window counted(bool ceil_mode) const {
+    return ceil_mode ? shortened(ceil_overhang(span(), stride, padding)) : *this;
   }
   /// The input position under `tap` at `place`; it may lie in the padding.
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t position(std::int64_t place, std::int64_t tap) const {
@@ -69,6 +102,7 @@ struct WindowSettings {
   Size2 stride;
   Size2 padding;
   Size2 dilation;
+  bool ceil_mode = false;
 };
 
 inline void check_window_range(const char* op, const char* name, Size2 value, std::int64_t least) {
@@ -91,18 +125,18 @@ template <class Device>
 Sliding slide(const char* op, const Shape& input, const Lengths<Device>& lengths, const WindowSettings& settings,
               std::int64_t output_channels, Lengths<Device>& output_lengths) {
   check_window(op, settings);
-  const auto& [kernel, stride, padding, dilation] = settings;
+  const auto& [kernel, stride, padding, dilation, ceil_mode] = settings;
   check_window_range(op, "the padded size", {input[1] + 2 * padding.height, input[2] + 2 * padding.width}, 0);
 
   const Window down{kernel.height, stride.height, padding.height, dilation.height};
   const Window across{kernel.width, stride.width, padding.width, dilation.width};
-  const std::int64_t height = down.places(input[1]);
-  const std::int64_t width = across.places(input[2]);
+  const std::int64_t height = down.counted(ceil_mode).places(input[1]);
+  const std::int64_t width = across.counted(ceil_mode).places(input[2]);
   if (width == 0 || (height == 0 && !lengths.defined())) {
     fail<ShapeError>(op, ": input ", input, " with padding ", padding, " is smaller than the window ",
                      Size2(down.span(), across.span()));
   }
-  output_lengths = windowed_lengths(lengths, down);
+  output_lengths = windowed_lengths(lengths, down.counted(ceil_mode));
   return {{input[0], input[1], input[2], input[3], lengths.data()},
           {input[0], height, width, output_channels, output_lengths.data()},
           down,

@@ -1,4 +1,4 @@
-// Resampling of one axis, with its checks, lengths and gradient.
+// Resampling of one axis or two, with its checks, lengths and gradient.
 #pragma once
 
 #include <cstdint>
@@ -27,17 +27,20 @@ ResampleGeometry resample_geometry(const char* op, const X& x, int axis, const R
 }
 
 template <class T, class Device>
-Tensor<T, Device> run_resample(const Tensor<T, Device>& x, int axis, const ResampleGeometry& geometry) {
+Tensor<T, Device> run_resample(const Tensor<T, Device>& x, int axis, const ResamplePass& geometry) {
   Shape shape = x.shape();
   shape[axis] = geometry.written();
+  if (geometry.is_planar()) shape[axis + 1] = geometry.across().written();
   auto result = allocate<T, Device>(shape);
   if (result.numel() > 0) launch<op::Resample, T, Device>(result.data(), packed(x).input().data, geometry);
   return result;
 }
 
+/// With `next`, the axis after `axis` is resampled too.
 template <Operand X>
-Like<X> resample(const char* op, const X& x, int axis, const Resampling& rule) {
-  ResampleGeometry geometry = resample_geometry(op, x, axis, rule);
+Like<X> resample(const char* op, const X& x, int axis, const Resampling& rule, const Resampling* next = nullptr) {
+  ResamplePass geometry{resample_geometry(op, x, axis, rule)};
+  if (next != nullptr) geometry.next = resample_geometry(op, x, axis + 1, *next);
   const auto lengths = lengths_of(x);
   auto result = run_resample(values_of(x), axis, geometry);
   geometry.backward = true;

@@ -26,14 +26,27 @@ struct ResampleElement {
   }
 };
 
+template <class T>
+void resample(Context& context, T* out, const T* in, const ResampleGeometry& geometry) {
+  for_each_index(context, geometry.outer * geometry.written() * geometry.inner, ResampleElement<T>{out, in, geometry});
+}
+
 }  // namespace detail::gpu
 
 template <>
 struct Kernel<op::Resample, backend::Cuda> {
   template <class T>
-  static void run(CudaContext& context, T* out, const T* in, const detail::ResampleGeometry& geometry) {
-    for_each_index(context, geometry.outer * geometry.written() * geometry.inner,
-                   detail::gpu::ResampleElement<T>{out, in, geometry});
+  static void run(CudaContext& context, T* out, const T* in, const detail::ResamplePass& pass) {
+    using detail::gpu::resample;
+    if (!pass.is_planar()) return resample(context, out, in, pass);
+    const bool across_first = pass.goes_across_first();
+    detail::ResampleGeometry down = pass;
+    detail::ResampleGeometry across = pass.across();
+    down.inner = (across_first ? across.written() : across.read()) * across.inner;
+    across.outer = down.outer * (across_first ? down.read() : down.written());
+    const auto between = context.scratch<T>(across.outer * down.inner);
+    resample<T>(context, between.data(), in, across_first ? across : down);
+    resample<T>(context, out, between.data(), across_first ? down : across);
   }
 };
 
