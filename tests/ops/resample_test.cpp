@@ -54,22 +54,25 @@ TEST_CASE("ceil_mode and the modes of interpolate treat each utterance by itself
   }
 }
 
+void check_plane(Mode mode, tl::Size2 size, std::int64_t channels) {
+  const auto x = test::smooth_sample({1, 241, 37, channels}, 1).requires_grad_();
+  const auto twin = x.detach().requires_grad_();
+  const auto resize = [&](const auto& lines, std::int64_t count) { return tl::interpolate(lines, {count, {}, mode}); };
+  const auto rows = resize(twin.flatten(2), size.height).reshape({size.height, 37, channels});
+  const auto expected = resize(rows, size.width).unsqueeze(0);
+  const auto y = tl::interpolate(x, {{size.height, size.width}, {}, mode});
+  const auto grad = test::smooth_sample(y.shape(), 2);
+  y.backward(grad);
+  expected.backward(grad);
+  CHECK_CLOSE(y, test::doubles(expected));
+  CHECK_CLOSE(x.grad(), test::doubles(twin.grad()));
+}
+
 TEST_CASE("resampling a plane equals resampling one axis after the other" * doctest::test_suite("large")) {
   for (const Mode mode : {Mode::nearest, Mode::linear, Mode::bicubic, Mode::area}) {
-    for (const tl::Size2 size : {tl::Size2(101, 23), tl::Size2(9, 64)}) {
-      const auto x = test::smooth_sample({1, 41, 37, 43}, 1).requires_grad_();
-      const auto twin = x.detach().requires_grad_();
-      const auto resize = [&](const auto& lines, std::int64_t count) {
-        return tl::interpolate(lines, {count, {}, mode});
-      };
-      const auto rows = resize(twin.flatten(2), size.height).reshape({size.height, 37, 43});
-      const auto expected = resize(rows, size.width).unsqueeze(0);
-      const auto y = tl::interpolate(x, {{size.height, size.width}, {}, mode});
-      const auto grad = test::smooth_sample(y.shape(), 2);
-      y.backward(grad);
-      expected.backward(grad);
-      CHECK_CLOSE(y, test::doubles(expected));
-      CHECK_CLOSE(x.grad(), test::doubles(twin.grad()));
+    for (const std::int64_t channels : {3, 43}) {
+      check_plane(mode, {601, 23}, channels);
+      check_plane(mode, {50, 164}, channels);
     }
   }
 }

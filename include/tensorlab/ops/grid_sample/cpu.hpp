@@ -93,29 +93,20 @@ void with_channels(std::int64_t channels, const F& f) {
   f(channels);
 }
 
-template <class T, class Channels>
-void sample_block(const TapBlock<T>& block, T* __restrict output, const T* input, Channels channels) {
-  for (std::int64_t i = 0; i < block.points; ++i) {
-    T* const out = output + (block.first + i) * channels;
-    if constexpr (std::is_class_v<Channels>) {
-      std::array<T, Channels::value> totals{};
-      for (int tap = 0; tap < block.taps; ++tap) {
+/// `taps` is the block's, as a constant where that is most common.
+template <class T, class Taps>
+void sample_block(const TapBlock<T>& block, Taps taps, T* __restrict output, const T* input, std::int64_t channels) {
+  const std::int64_t points = block.points;
+  T* out = output + block.first * channels;
+  for (std::int64_t i = 0; i < points; ++i, out += channels) {
+    for_each_vector<T>(channels, [&](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {
+      Vec<T> total(0);
+      for (int tap = 0; tap < taps; ++tap) {
         const std::int64_t offset = block.offsets[tap][i];
-        if (offset < 0) continue;
-        unroll<Channels::value>(
-            [&](auto c) TENSORLAB_INLINE_LAMBDA { totals[c] += block.weights[tap][i] * input[offset + c]; });
+        if (offset >= 0) total += Vec<T>(block.weights[tap][i]) * load(input + offset + c, extent);
       }
-      std::copy(totals.begin(), totals.end(), out);
-    } else {
-      for_each_vector<T>(channels, [&](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {
-        Vec<T> total(0);
-        for (int tap = 0; tap < block.taps; ++tap) {
-          const std::int64_t offset = block.offsets[tap][i];
-          if (offset >= 0) total += Vec<T>(block.weights[tap][i]) * load(input + offset + c, extent);
-        }
-        store(out + c, total, extent);
-      });
-    }
+      store(out + c, total, extent);
+    });
   }
 }
 
@@ -176,21 +167,24 @@ void scatter_block(const TapBlock<T>& block, T* __restrict sums, std::int64_t be
   }
 }
 
-template <class T, class Channels>
-void grid_sample(const GridSampleForward<T>& pass, Channels channels) {
+template <class T>
+void grid_sample(const GridSampleForward<T>& pass) {
   const GridGeometry& geometry = pass.geometry;
+  const auto sample = [&](const TapBlock<T>& block) {
+    if (block.taps == 4)
+      return sample_block(block, std::integral_constant<int, 4>{}, pass.output, pass.input, geometry.channels);
+    sample_block(block, block.taps, pass.output, pass.input, geometry.channels);
+  };
   parallel_parts(parts_for_sampling(geometry), geometry.batch * geometry.points,
                  [&](int /*part*/, std::int64_t begin, std::int64_t end) {
-                   for_each_tap_block(geometry, pass.grid, begin, end, [&](const TapBlock<T>& block) {
-                     sample_block(block, pass.output, pass.input, channels);
-                   });
+                   for_each_tap_block(geometry, pass.grid, begin, end, sample);
                  });
 }
 
 /// A thread owns a range of the input's pixels, and goes through all points of the items that those belong to. So no
 /// two threads add to one pixel, and the order of the sums is fixed. For the grid it owns a like share of the points.
 template <class T, class Channels>
-void grid_sample(const GridSampleBackward<T>& pass, Channels channels) {
+void grid_sample_backward(const GridSampleBackward<T>& pass, Channels channels) {
   const GridGeometry& geometry = pass.geometry;
   const std::int64_t pixels = geometry.pixels();
   const std::int64_t points = geometry.points;
@@ -224,10 +218,15 @@ void grid_sample(const GridSampleBackward<T>& pass, Channels channels) {
 
 template <>
 struct Kernel<op::GridSample, backend::Cpu> {
-  template <class T, class Pass>
-  static void run(CpuContext& /*context*/, const Pass& pass) {
+  template <class T>
+  static void run(CpuContext& /*context*/, const detail::GridSampleForward<T>& pass) {
+    detail::cpu::grid_sample(pass);
+  }
+
+  template <class T>
+  static void run(CpuContext& /*context*/, const detail::GridSampleBackward<T>& pass) {
     detail::cpu::with_channels(pass.geometry.channels,
-                               [&](auto channels) { detail::cpu::grid_sample(pass, channels); });
+                               [&](auto channels) { detail::cpu::grid_sample_backward(pass, channels); });
   }
 };
 

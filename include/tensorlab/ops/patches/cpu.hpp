@@ -65,10 +65,10 @@ class ColumnTaps {
  public:
   explicit ColumnTaps(const PatchGeometry& geometry) {
     for (std::int64_t x = 0; x < geometry.written().width; ++x) {
-      for (std::int64_t j = 0; j < geometry.across.kernel; ++j) {
-        const std::int64_t column = geometry.partner(geometry.across, x, j, geometry.read().width);
-        if (column >= 0) taps_.push_back({column * geometry.read().channels, j * geometry.run});
-      }
+      geometry.for_each_partner(geometry.across, x, geometry.read().width,
+                                [&, this](std::int64_t j, std::int64_t column) {
+                                  taps_.push_back({column * geometry.read().channels, j * geometry.run});
+                                });
       starts_.push_back(taps_.size());
     }
   }
@@ -97,10 +97,10 @@ void move_patches(T* out, const T* in, const PatchGeometry geometry, const Colum
     const std::int64_t b = frame / own.time;
     const std::int64_t y = frame % own.time;
     rows.clear();
-    for (std::int64_t i = 0; y < own.length(b) && i < geometry.down.kernel; ++i) {
-      const std::int64_t row = geometry.partner(geometry.down, y, i, other.length(b));
-      if (row >= 0) rows.push_back({(b * other.time + row) * other.frame_size(), i * geometry.across.kernel * run});
-    }
+    geometry.for_each_partner(
+        geometry.down, y, y < own.length(b) ? other.length(b) : 0, [&](std::int64_t i, std::int64_t row) {
+          rows.push_back({(b * other.time + row) * other.frame_size(), i * geometry.across.kernel * run});
+        });
     const std::int64_t first = frame * own.width;
     for (std::int64_t x = std::max<std::int64_t>(begin - first, 0); x < std::min(end - first, own.width); ++x) {
       PatchTap* next = found.data();

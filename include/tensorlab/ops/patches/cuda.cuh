@@ -26,9 +26,10 @@ struct PatchPack {
     const std::int64_t tap = piece - group * geometry.taps();
     const std::int64_t i = quotient(tap, geometry.across.kernel);
     const std::int64_t j = tap - i * geometry.across.kernel;
-    const std::int64_t row = geometry.partner(geometry.down, pixel.row, i, geometry.input.length(pixel.b));
-    const std::int64_t column = geometry.partner(geometry.across, pixel.column, j, geometry.input.width);
-    if (row < 0 || column < 0 || pixel.row >= geometry.output.length(pixel.b)) return {};
+    const std::int64_t row = geometry.down.position(pixel.row, i);
+    const std::int64_t column = geometry.across.position(pixel.column, j);
+    const std::int64_t length = pixel.row < geometry.output.length(pixel.b) ? geometry.input.length(pixel.b) : 0;
+    if (row < 0 || row >= length || column < 0 || column >= geometry.input.width) return {};
     pixel.channel -= (piece - group) * geometry.run;
     return load_pack<N>(in + pixel.in(geometry.input, row, column));
   }
@@ -38,17 +39,15 @@ struct PatchPack {
     pixel.channel += quotient(pixel.channel, geometry.run) * (geometry.taps() - 1) * geometry.run;
     const std::int64_t length = pixel.row < geometry.input.length(pixel.b) ? geometry.output.length(pixel.b) : 0;
     Compute<T> sums[N] = {};
-    for (int i = 0; i < geometry.down.kernel; ++i) {
-      const std::int64_t row = geometry.partner(geometry.down, pixel.row, i, length);
-      for (int j = 0; row >= 0 && j < geometry.across.kernel; ++j) {
-        const std::int64_t column = geometry.partner(geometry.across, pixel.column, j, geometry.output.width);
-        if (column < 0) continue;
+    geometry.for_each_partner(geometry.down, pixel.row, length, [&, this](std::int64_t i, std::int64_t row) {
+      const auto add = [&, this](std::int64_t j, std::int64_t column) {
         const std::int64_t feature = (i * geometry.across.kernel + j) * geometry.run;
         const Pack<T, N> terms = load_pack<N>(in + pixel.in(geometry.output, row, column) + feature);
 #pragma unroll
         for (int lane = 0; lane < N; ++lane) sums[lane] += convert<Compute<T>>(terms.values[lane]);
-      }
-    }
+      };
+      geometry.for_each_partner(geometry.across, pixel.column, geometry.output.width, add);
+    });
     Pack<T, N> result;
 #pragma unroll
     for (int lane = 0; lane < N; ++lane) result.values[lane] = convert<T>(sums[lane]);

@@ -27,11 +27,23 @@ struct PatchGeometry : Sliding {
   [[nodiscard]] TENSORLAB_HOST_DEVICE const Frames& read() const { return folds ? output : input; }
   [[nodiscard]] TENSORLAB_HOST_DEVICE const Frames& written() const { return folds ? input : output; }
 
-  /// The position below `count` that is read through `tap` for the written position `at`; negative if there is none.
-  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t partner(const Window& window, std::int64_t at, std::int64_t tap,
-                                                           std::int64_t count) const {
-    const std::int64_t position = folds ? window.place_of(at, tap, count) : window.position(at, tap);
-    return position < count ? position : -1;
+  /// Calls `f(tap, position)` for each position below `count` that the written position `at` reads along one axis.
+  template <class F>
+  TENSORLAB_HOST_DEVICE void for_each_partner(const Window& window, std::int64_t at, std::int64_t count,
+                                              const F& f) const {
+    if (folds && window.dilation == 1) {  // only every stride-th tap can lie on `at`
+      const std::int64_t end = at + window.padding;
+      const std::int64_t last = static_cast<std::uint32_t>(end) / static_cast<std::uint32_t>(window.stride);
+      for (std::int64_t place = math::smaller(last, count - 1);
+           place >= 0 && end - place * window.stride < window.kernel; --place) {
+        f(end - place * window.stride, place);
+      }
+      return;
+    }
+    for (std::int64_t tap = 0; tap < window.kernel; ++tap) {
+      const std::int64_t position = folds ? window.place_of(at, tap, count) : window.position(at, tap);
+      if (position >= 0 && position < count) f(tap, position);
+    }
   }
 };
 

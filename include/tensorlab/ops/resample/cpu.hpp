@@ -93,7 +93,7 @@ class PlaneResampler {
  public:
   explicit PlaneResampler(const ResamplePass& pass)
       : across_(pass.across()),
-        across_first_(pass.goes_across_first()),
+        across_first_(pass.grows() && across_.inner < lanes<T>),
         read_(across_.read() * across_.inner),
         written_(across_.written() * across_.inner) {
     columns_.cover(across_, across_.size, 0, across_.written(), across_.inner);
@@ -125,7 +125,7 @@ class PlaneResampler {
 
  private:
   ResampleGeometry across_;
-  bool across_first_;
+  bool across_first_;            ///< Pixels that fill no vector are slow, so fewer rows of them are taken across.
   std::int64_t read_, written_;  ///< The elements of a row.
   TermTable<T> columns_;
   std::vector<Term<T>> terms_;

@@ -39,7 +39,7 @@ struct Kernel<op::Resample, backend::Cuda> {
   static void run(CudaContext& context, T* out, const T* in, const detail::ResamplePass& pass) {
     using detail::gpu::resample;
     if (!pass.is_planar()) return resample(context, out, in, pass);
-    const bool across_first = pass.goes_across_first();
+    const bool across_first = pass.grows();
     detail::ResampleGeometry down = pass;
     detail::ResampleGeometry across = pass.across();
     down.inner = (across_first ? across.written() : across.read()) * across.inner;

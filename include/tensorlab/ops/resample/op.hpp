@@ -165,7 +165,7 @@ struct ResamplePass : ResampleGeometry {
     return geometry;
   }
   /// If the first axis grows, there is less to do across before it than after it.
-  [[nodiscard]] bool goes_across_first() const { return written() > read(); }
+  [[nodiscard]] bool grows() const { return written() > read(); }
 };
 
 /// The last NaN, or else the first of the largest; -1 where the result is not real.
