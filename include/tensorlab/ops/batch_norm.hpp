@@ -8,6 +8,7 @@
 
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/batch_norm/op.hpp"
+#include "tensorlab/ops/layout_hint.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/batch_norm/cpu.hpp"
 #endif
@@ -40,7 +41,7 @@ struct NormState {
     const auto check_one = [&](const char* name, const Tensor<A, Device>& x) {
       if (!x.defined() || x.shape() == Shape{input.back()}) return;
       fail<ShapeError>("batch_norm: input ", input, " has ", count_of(input.back(), "channel"), ", but ", name, " is ",
-                       x.shape());
+                       x.shape(), layout_hint(input, x.numel()));
     };
     check_one("weight", weight);
     check_one("bias", bias);

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "tensorlab/ops/layer_norm.hpp"
+#include "tensorlab/ops/layout_hint.hpp"
 #include "tensorlab/ops/math.hpp"
 
 namespace tensorlab {
@@ -122,6 +123,10 @@ Like<X> group_norm(const X& x, Integer groups, const W& weight = {}, const B& bi
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (detail::gate_with_parameters<T, Device, op::GroupNorm, W, B>()) {
+    if (x.dim() > 2 && weight.defined() && weight.numel() == x.size(1) && weight.numel() != x.size(-1)) {
+      detail::fail<ShapeError>("group_norm: input ", x.shape(), " has ", detail::count_of(x.size(-1), "channel"),
+                               ", but weight is ", weight.shape(), detail::layout_hint(x.shape(), weight.numel()));
+    }
     if (x.dim() < (PaddedOperand<X> ? 3 : 2) || groups < 1 || x.size(-1) % groups != 0) {
       detail::fail<ShapeError>("group_norm: input ", x.shape(), " has no last axis of channels for ", groups,
                                " groups");
