@@ -8,6 +8,7 @@ project(tensorlab VERSION ${version} DESCRIPTION "Header-only C++20 tensor and d
 set(TENSORLAB_CUDA AUTO CACHE STRING "Use CUDA: AUTO (where nvcc and cuDNN are found), ON or OFF")
 set_property(CACHE TENSORLAB_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(TENSORLAB_MPI "Look for MPI and NCCL, for training on several devices" ON)
+option(TENSORLAB_LAPACK "Look for LAPACK, for linear algebra" ON)
 option(TENSORLAB_BUILD_PROGRAMS "Build the programs, the benchmarks and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORLAB_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORLAB_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})

@@ -7,7 +7,8 @@ set(tensorlab_ffmpeg OFF)  # the option, however it was spelled
 if(TENSORLAB_FFMPEG)
   set(tensorlab_ffmpeg ON)
 endif()
-set(tensorlab_components cuda mpi nccl io dlpack audio text records images speech prebuilt prebuilt-speech prebuilt-cuda)
+set(tensorlab_components cuda mpi nccl linalg io dlpack audio text records images speech prebuilt prebuilt-speech
+    prebuilt-cuda)
 
 # Looks for a library and its header. A missing one is added to the caller's arg_MISSING, with the packages that have it.
 macro(tensorlab_find_dependency key header library debian conda)
@@ -83,6 +84,19 @@ function(tensorlab_component name)
   target_link_libraries(${target} INTERFACE ${arg_LINK})
 endfunction()
 
+# A function, so that the variables of FindLAPACK stay out of the caller's project. Its BLA_VENDOR chooses the library.
+function(tensorlab_add_linalg_component)
+  set(BLA_SIZEOF_INTEGER 4)
+  find_package(LAPACK QUIET)
+  set(missing "")
+  if(NOT LAPACK_FOUND)
+    set(missing "LAPACK (apt install libopenblas-openmp-dev, or conda install liblapack libblas)")
+  endif()
+  tensorlab_component(linalg ON tensorlab MISSING ${missing} LINK ${LAPACK_LINKER_FLAGS} ${LAPACK_LIBRARIES})
+  set(tensorlab_linalg_FOUND ${tensorlab_linalg_FOUND} PARENT_SCOPE)
+  set(tensorlab_linalg_MISSING "${tensorlab_linalg_MISSING}" PARENT_SCOPE)
+endfunction()
+
 # The components that link the prebuilt libraries. The source tree and the installed tensorlab-prebuilt.cmake set the
 # variables tensorlab_prebuilt_*, which describe them.
 macro(tensorlab_add_prebuilt_components)
@@ -121,7 +135,7 @@ macro(tensorlab_add_prebuilt_components)
 endmacro()
 
 # tensorlab::cuda and nccl are defined only if TENSORLAB_WITH_CUDA is set, after tensorlab_find_cuda_libraries. MPI is
-# looked for only if TENSORLAB_MPI is.
+# looked for only if TENSORLAB_MPI is, and LAPACK only if TENSORLAB_LAPACK is.
 macro(tensorlab_add_components include_dir)
   if(NOT CMAKE_CXX_COMPILER_LOADED)
     message(FATAL_ERROR "tensorlab needs the language CXX; name it in project()")
@@ -160,6 +174,11 @@ macro(tensorlab_add_components include_dir)
   tensorlab_component(records ON tensorlab NEEDS protozero zlib)
   tensorlab_component(images ON tensorlab NEEDS turbojpeg png)
   tensorlab_component(speech ON text audio)
+  if(TENSORLAB_LAPACK)
+    tensorlab_add_linalg_component()
+  else()
+    tensorlab_component(linalg MISSING "TENSORLAB_LAPACK=ON")
+  endif()
 
   set(tensorlab_missing "TENSORLAB_MPI=ON")
   if(TENSORLAB_MPI)

@@ -33,7 +33,8 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The headers, the CMake package and the man
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS libxsimd-dev)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS libavcodec-dev libavformat-dev libavutil-dev libdlpack-dev libpng-dev
        libprotozero-dev libsndfile1-dev libsoxr-dev libturbojpeg0-dev libutf8proc-dev rapidjson-dev zlib1g-dev)
-set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS "libopenmpi-dev, libtensorlab-prebuilt (= ${PROJECT_VERSION})")
+string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS "libopenblas-openmp-dev | liblapack-dev" libopenmpi-dev
+       "libtensorlab-prebuilt (= ${PROJECT_VERSION})")
 
 set(CPACK_DEBIAN_PREBUILT_PACKAGE_NAME libtensorlab-prebuilt)
 set(CPACK_DEBIAN_PREBUILT_PACKAGE_SECTION libs)

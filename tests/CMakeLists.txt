@@ -1,8 +1,11 @@
 find_package(doctest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-if(NOT tensorlab_dlpack_FOUND)
-  message(FATAL_ERROR "tensorlab's tests need ${tensorlab_dlpack_MISSING}; 'scripts/install-dependencies tests' installs it")
-endif()
+foreach(component dlpack linalg)
+  if(NOT tensorlab_${component}_FOUND)
+    message(FATAL_ERROR "tensorlab's tests need ${tensorlab_${component}_MISSING}; "
+                        "'scripts/install-dependencies tests' installs what is missing")
+  endif()
+endforeach()
 
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH parent)
 set(TENSORLAB_SHARED_DATA "${parent}/shared/data" CACHE PATH "Optional test data; tests that need it skip without it")
@@ -106,9 +109,11 @@ foreach(device IN LISTS devices)
     endif()
   endif()
 endforeach()
-foreach(folder io input speech train)
+foreach(folder linalg io input speech train)
   tensorlab_test_folder(${folder} cpu)
 endforeach()
+# No other program links LAPACK, which shows that nothing else needs it.
+target_link_libraries(cpu-linalg-tests PRIVATE tensorlab::linalg)
 if(TENSORLAB_FFMPEG)
   # The same cases as a build without FFmpeg has them.
   add_executable(cpu-sndfile-tests io/audio_test.cpp)

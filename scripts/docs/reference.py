@@ -14,6 +14,7 @@ FOLDER = HEADERS.parents[1] / "docs" / "reference"
 PAGES = [
     ("tensors", "Tensors, devices and the registry", ["core", "base", "backend"]),
     ("ops", "Functions", ["ops"]),
+    ("linalg", "Linear algebra", ["linalg"]),
     ("nn", "Layers", ["nn"]),
     ("optim", "Optimizers", ["optim"]),
     ("io", "Files", ["io"]),
@@ -27,6 +28,7 @@ WHOLES = {
     "backend/": "tensorlab.hpp",
     "base/": "tensorlab.hpp",
     "core/": "tensorlab.hpp",
+    "linalg/": "linalg.hpp",
     "ops/activation/": "tensorlab.hpp",
     "ops/window.hpp": "tensorlab.hpp",
     "data/stages/": "data/stream.hpp",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from includes import HEADERS, host_includes
 
-WITHOUT_OPENMP = ["tensorlab.hpp", "io/safetensors.hpp", "speech/models.hpp"]
+WITHOUT_OPENMP = ["tensorlab.hpp", "io/safetensors.hpp", "speech/models.hpp", "linalg.hpp"]
 # A header is compiled on top of the first of these that it includes anyway. That hides no missing include, and spares
 # most of the time.
 PRECOMPILED = [

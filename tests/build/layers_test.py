@@ -20,6 +20,9 @@ LAYERS = [
     "distributed",
     "train",
     "speech",
+    # Last, so that nothing else needs LAPACK.
+    "linalg",
+    "linalg.hpp",
 ]
 SPEECH_FOLDERS = ["text", "frontend", "manifest", "models", "folder", "decoding", "recognition", "training"]
 SPEECH_REFERENCE = (ROOT.parents[1] / "docs" / "reference" / "speech.md").read_text(encoding="utf-8")

@@ -36,7 +36,11 @@ found() {
   expect 0 --build out
   out/libraries
   out/train cpu
+  out/solve
+  ! readelf -d out/train | grep -E 'libopenblas|liblapack' || fail "a program without linalg links LAPACK"
 
+  configure 1 found "$prefix" -DCMAKE_DISABLE_FIND_PACKAGE_LAPACK=ON
+  says said "tensorlab::linalg is missing: it needs LAPACK (apt install libopenblas-openmp-dev"
   configure 1 found "$prefix" -DMORE_COMPONENTS=video
   says said "tensorlab::video is missing: the components are cuda, mpi"
   configure 1 found "$prefix" -DMORE_COMPONENTS=prebuilt

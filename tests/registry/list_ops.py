@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+HEADERS = ["tensorlab.hpp", "distributed/group.hpp", "linalg.hpp"]
+
 output, *compiler = sys.argv[1:]
 source = subprocess.run(
     [*compiler, "-E", "-P", "-x", "c++", "-"],
-    input="#include <tensorlab/tensorlab.hpp>\n#include <tensorlab/distributed/group.hpp>",
+    input="".join(f"#include <tensorlab/{header}>\n" for header in HEADERS),
     capture_output=True,
     text=True,
     check=True,

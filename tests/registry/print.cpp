@@ -2,6 +2,7 @@
 // libraries hold every call that an op lists.
 #include <iostream>
 #include <tensorlab/distributed/group.hpp>
+#include <tensorlab/linalg.hpp>
 #include <tensorlab/tensorlab.hpp>
 
 #include "../../prebuilt/calls.hpp"

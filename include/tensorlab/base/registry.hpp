@@ -105,6 +105,8 @@ constexpr Verdict judge() {
   // A user's Cuda kernel is hidden from the host compiler, which therefore cannot tell it from one that is missing.
   constexpr bool is_unregistered = std::is_same_v<Registered, Types<>>;
   constexpr bool has_only_functors = TakesFunctors<Op> && std::is_same_v<typename KernelCalls<Op, T>::type, Calls<>>;
+  constexpr bool cpu_only = requires { Op::cpu_only; };
+  if (on_cuda && cpu_only) return Verdict::no_kernel;
   if (on_cuda && !has_cuda) return Verdict::needs_nvcc;
   if (on_cuda && !compiled_by_nvcc && (is_unregistered || has_only_functors)) return Verdict::own_code_needs_nvcc;
   if (is_unregistered) return Verdict::no_kernel;

@@ -19,6 +19,12 @@ if(WITH_CUDA)
   # [/cuda]
 endif()
 
+# [linalg]
+find_package(tensorlab REQUIRED COMPONENTS linalg)
+add_executable(solve solve.cpp)
+target_link_libraries(solve PRIVATE tensorlab::linalg)
+# [/linalg]
+
 find_package(tensorlab REQUIRED COMPONENTS speech ${MORE_COMPONENTS})
 add_executable(libraries libraries.cpp)
 target_link_libraries(libraries PRIVATE tensorlab::speech)
