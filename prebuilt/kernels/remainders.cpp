@@ -1,10 +1,10 @@
-#include <tensorlab/backend/backends.hpp>
+#include <tensorlab/ops/lerp.hpp>
 #include <tensorlab/ops/remainder/op.hpp>
 
 #include "../kernels.hpp"
 
 namespace tensorlab::detail {
 
-template void prebuilt::kernels<op::Remainder, ZeroDivisors>();
+template void prebuilt::kernels<op::Remainder, ZeroDivisors, op::Lerp>();
 
 }  // namespace tensorlab::detail

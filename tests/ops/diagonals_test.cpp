@@ -1,6 +1,7 @@
 #include <tensorlab/ops/axes.hpp>
 #include <tensorlab/ops/cat.hpp>
 #include <tensorlab/ops/diagonal.hpp>
+#include <tensorlab/ops/matmul.hpp>
 #include <tensorlab/ops/sliding_windows.hpp>
 
 #include "support/padded.hpp"

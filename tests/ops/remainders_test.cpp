@@ -1,5 +1,6 @@
 #include <tensorlab/ops/closeness.hpp>
-#include <tensorlab/ops/differences.hpp>
+#include <tensorlab/ops/diff.hpp>
+#include <tensorlab/ops/lerp.hpp>
 #include <tensorlab/ops/nan_to_num.hpp>
 #include <tensorlab/ops/remainder.hpp>
 

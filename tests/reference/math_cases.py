@@ -27,7 +27,7 @@ EQUATIONS = [
     (",i->i", "", "b"),
     ("bn,anm,bm->ba", "b n:unit", "2 n m:unit", "b m:unit"),
     ("ij,ij,ij,j->", "b m:unit", "b m:unit", "b m:unit", "m:unit"),
-    ("ab,cd,ef,bc,de,fg,g", "b 2:unit", "m 2:unit", "2 m:unit", "2 m:unit", "2 2:unit", "m 2:unit", "2:unit"),
+    ("ab,cd,ef,bc,de,fg,g", "b 2:share", "m 2:share", "2 m:share", "2 m:share", "2 2:share", "m 2:share", "2:share"),
 ]
 
 

@@ -9,8 +9,8 @@ namespace detail {
 /// `matmul` for operands of one rank, whose batch axes do not broadcast.
 template <Operand A, Operand B>
 Like<A> strict_product(const char* op, int rank, const char* expected, const A& a, const B& b) {
-  const bool fits = a.dim() == rank && b.dim() == rank && a.size(-1) == b.size(rank == 1 ? 0 : -2) &&
-                    (rank < 3 || a.size(0) == b.size(0));
+  const bool fits =
+      a.dim() == rank && b.dim() == rank && a.size(-1) == b.size(-2) && (rank < 3 || a.size(0) == b.size(0));
   if (!fits) fail<ShapeError>(op, ": ", a.shape(), " and ", b.shape(), " are not ", expected);
   return matmul(a, b);
 }
@@ -20,7 +20,13 @@ Like<A> strict_product(const char* op, int rank, const char* expected, const A& 
 /// The inner product of two vectors [n].
 template <class T, class Device, Operand B>
 Tensor<T, Device> dot(const Tensor<T, Device>& a, const B& b) {
-  return detail::strict_product("dot", 1, "[n] and [n]", a, b);
+  if constexpr (gate<op::Mul, T, Device, B>()) {
+    if (a.dim() != 1 || a.shape() != b.shape()) {
+      detail::fail<ShapeError>("dot: ", a.shape(), " and ", b.shape(), " are not [n] and [n]");
+    }
+    return cast<T>(sum(cast<Precise<T>>(a) * cast<Precise<T>>(b)));
+  }
+  return {};
 }
 
 /// [rows, depth] x [depth, columns] -> [rows, columns].

@@ -133,8 +133,8 @@ Labelled<T, Device> contract(const Labelled<T, Device>& a, const Labelled<T, Dev
     return {a.arranged(labels) * b.arranged(labels), labels};
   }
   const auto multiply = [](const Values& left, const Values& right) {
-    // Short dot products would leave most of a matrix product's tile idle.
-    if (left.size(1) == 1 && right.size(1) == 1 && left.size(2) < 256) {
+    // Dot products would leave most of a matrix product's tile idle.
+    if (left.size(1) == 1 && right.size(1) == 1) {
       return cast<T>(sum(cast<Precise<T>>(left) * cast<Precise<T>>(right), 2));
     }
     return batched_product(left, right.transpose(1, 2));
