@@ -26,7 +26,7 @@ EQUATIONS = [
     ("ij,jk->k", "b 1:unit", "n m:unit"),
     (",i->i", "", "b"),
     ("bn,anm,bm->ba", "b n:unit", "2 n m:unit", "b m:unit"),
-    ("ij,ij,ij,j->", "b m:unit", "b m:unit", "b m:unit", "m:unit"),
+    ("ij,ij,ij,j->", "b m:share", "b m:share", "b m:share", "m:share"),
     ("ab,cd,ef,bc,de,fg,g", "b 2:share", "m 2:share", "2 m:share", "2 m:share", "2 2:share", "m 2:share", "2:share"),
 ]
 

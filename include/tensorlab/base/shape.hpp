@@ -147,6 +147,19 @@ constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_di
   return true;
 }
 
+/// False if each axis steps over all that the axes with smaller strides span, so that no two elements share memory.
+[[gnu::noinline]] inline bool may_overlap_itself(const Shape& shape, const Shape& strides) {
+  const Shape order = axes_by_stride(strides);
+  std::int64_t span = 0;
+  for (int i = shape.rank() - 1; i >= 0; --i) {
+    const auto axis = static_cast<int>(order[i]);
+    if (shape[axis] <= 1) continue;
+    if (strides[axis] <= span) return shape.numel() > 0;
+    span += (shape[axis] - 1) * strides[axis];
+  }
+  return false;
+}
+
 [[gnu::noinline]] inline Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
   Shape result = a.rank() >= b.rank() ? a : b;
   const Shape& shorter = a.rank() >= b.rank() ? b : a;

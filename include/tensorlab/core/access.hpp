@@ -10,24 +10,17 @@
 namespace tensorlab {
 namespace detail {
 
-/// Throws unless each axis steps over all that the axes with smaller strides span.
-[[gnu::noinline]] inline void check_no_overlap(const char* op, const Shape& shape, const Shape& strides) {
-  const Shape order = axes_by_stride(strides);
-  std::int64_t span = 0;
-  for (int i = shape.rank() - 1; i >= 0 && shape.numel() > 0; --i) {
-    const auto axis = static_cast<int>(order[i]);
-    if (shape[axis] > 1 && strides[axis] <= span) {
-      fail(op, ": elements of the ", strides[axis] == 0 ? "broadcast tensor " : "overlapping view ", shape,
-           " share memory; clone() it first");
-    }
-    span += (shape[axis] - 1) * strides[axis];
-  }
-}
-
 template <class T, class Device>
 void begin_write(const char* op, const Tensor<T, Device>& x) {
   if (needs_gradient(x)) fail(op, ": the tensor ", x.shape(), " needs a gradient; change it only under NoGrad");
-  check_no_overlap(op, x.shape(), x.strides());
+  for (int axis = 0; axis < x.dim(); ++axis) {
+    if (x.strides()[axis] == 0 && x.shape()[axis] > 1) {
+      fail(op, ": elements of the broadcast tensor ", x.shape(), " share memory; clone() it first");
+    }
+  }
+  if (may_overlap_itself(x.shape(), x.strides())) {
+    fail(op, ": elements of the overlapping view ", x.shape(), " share memory; clone() it first");
+  }
   if (x.handle()->storage->holds_lengths) {
     fail(op, ": the lengths of a Padded are shared, and cannot be changed in place; make a Padded{values, lengths}");
   }

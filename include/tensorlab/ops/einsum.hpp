@@ -113,17 +113,20 @@ class Network {
 
 }  // namespace detail::contraction
 
+/// An equation for so many operands. A malformed literal is a build error, and any other string is checked when it is
+/// used.
+template <std::size_t Operands>
+using EinsumEquation = detail::contraction::Equation<Operands>;
+
 /// The product of the operands, summed over the labels that the output lacks: `einsum("bqd,bkd->bqk", query, key)`.
 /// Without an arrow, the output has the labels that occur once, in alphabetical order. An ellipsis stands for the
 /// other axes, a label that repeats within a term takes a diagonal, and axes of size 1 broadcast. The operands are
 /// multiplied in pairs, in the order that takes least work and memory; with more than five, each step is chosen
-/// greedily. The result may be a view of a single operand. A malformed literal is a build error, and any other string
-/// is checked when it is used. The output must start with the batch and time of each Padded operand, and is then
-/// Padded.
+/// greedily. The result may be a view of a single operand. The output must start with the batch and time of each
+/// Padded operand, and is then Padded.
 template <Operand First, Operand... Rest>
-detail::BroadcastResult<DtypeOf<First>, First, Rest...> einsum(
-    std::type_identity_t<detail::contraction::Equation<1 + sizeof...(Rest)>> equation, const First& first,
-    const Rest&... rest) {
+detail::BroadcastResult<DtypeOf<First>, First, Rest...> einsum(EinsumEquation<1 + sizeof...(Rest)> equation,
+                                                               const First& first, const Rest&... rest) {
   using T = DtypeOf<First>;
   using Device = DeviceOf<First>;
   if constexpr (gate<op::Matmul, T, Device, Rest...>()) {
