@@ -18,6 +18,9 @@ void begin_write(const char* op, const Tensor<T, Device>& x) {
       fail(op, ": elements of the broadcast tensor ", x.shape(), " share memory; clone() it first");
     }
   }
+  if (may_overlap_itself(x.shape(), x.strides())) {
+    fail(op, ": elements of the overlapping view ", x.shape(), " share memory; clone() it first");
+  }
   if (x.handle()->storage->holds_lengths) {
     fail(op, ": the lengths of a Padded are shared, and cannot be changed in place; make a Padded{values, lengths}");
   }
