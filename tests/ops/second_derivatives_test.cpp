@@ -89,6 +89,7 @@ TEST_CASE("arithmetic has second derivatives, also where it broadcasts") {
   CHECK_TWICE(tl::maximum(x[0], x[1]) * tl::minimum(x[0], x[1]) + tl::prelu(x[0], x[1]), {4, 3}, {3});
   CHECK_TWICE(tl::pow(x[0] + 3, x[1]) + tl::atan2(x[0], x[1]) + tl::logaddexp(x[0], x[1]), {2, 3}, {2, 1});
   CHECK_TWICE(tl::square(tl::where(x[0] > 0, x[0], x[1]) + tl::masked_fill(x[1], x[0] < 1, 2)), {4, 3}, {3});
+  CHECK_TWICE(tl::square(tl::lerp(x[0], x[1], x[2]) + x[0] % x[1] + tl::fmod(x[0], x[1]) * tl::floor_divide(x[0], x[1])), {2, 3}, {3}, {2, 1});
   // The padding holds 0 / 0 here, which must reach no derivative.
   CHECK_THRICE((x[1] / (padded(x) + 3) + padded(x) / (tl::abs(padded(x)) + 1) * x[1]).values(), {3, 4, 2}, {2});
   CHECK_TWICE((1 / (padded(x) + 3) + tl::pow(padded(x) + 3, x[1])).values(), {3, 4, 2}, {2});
@@ -105,6 +106,8 @@ TEST_CASE("reductions, views and indexing have second derivatives") {
                {2, 4});
   CHECK_TWICE(tl::square(tl::stack({x[0], x[1].clone()}, 1).transpose(0, 2).contiguous()), {2, 3}, {2, 3});
   CHECK_TWICE(tl::square(tl::broadcast_to(x[0], {2, 3}) + tl::flip(tl::cumsum(x[0], 0), 0)), {3});
+  CHECK_TWICE(tl::norm(x[0], 2, 1) * tl::prod(x[0], 1) + tl::norm(x[0], 3) + tl::median(x[0], 1).values, {3, 5});
+  CHECK_TWICE(tl::square(tl::diag_embed(tl::unfold(tl::diagonal(x[0]), 0, 3, 1))), {4, 4});
   const auto index = test::longs({2, 0, 2});
   CHECK_TWICE(tl::square(tl::index_add(tl::index_select(x[0], 0, index), 0, index, x[0])), {3, 2});
   CHECK_TWICE(
@@ -133,6 +136,12 @@ TEST_CASE("products and convolutions have second derivatives") {
               {2, 1, 2});
   CHECK_THRICE(tl::square(tl::conv_transpose1d(padded(x), x[1], x[2], {.stride = 2})).values(), {3, 4, 2}, {2, 3, 3},
                {3});
+}
+
+TEST_CASE("ops on images and volumes have second derivatives") {
+  CHECK_TWICE(tl::square(tl::conv3d(x[0], x[1], x[2], {.padding = 1})), {1, 3, 2, 2, 2}, {2, 2, 2, 2, 2}, {2});
+  CHECK_TWICE(tl::square(tl::pixel_shuffle(tl::interpolate(x[0], {.scale_factor = 2, .mode = tl::InterpolateMode::bicubic}), 2)), {1, 2, 3, 4});
+  CHECK_TWICE(tl::square(tl::max_pool2d(x[0], 2, {.ceil_mode = true})), {1, 3, 5, 2});
 }
 
 TEST_CASE("softmax, norms and losses have second derivatives") {

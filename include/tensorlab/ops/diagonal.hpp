@@ -79,6 +79,7 @@ Like<X> diag_embed(const X& x, Integer offset = 0, Axis axis1 = -2, Axis axis2 =
     launch<op::Copy, T, DeviceOf<X>>(diagonal(result, offset, rows, columns).output(), detail::values_of(x).input());
     const auto backward = [=](const TensorOf<X>& grad) { return diagonal(grad, offset, rows, columns); };
     attach_gradient("diag_embed", result, backward, detail::values_of(x));
+    detail::set_second_order(result.handle(), detail::SecondOrder::composed);
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};

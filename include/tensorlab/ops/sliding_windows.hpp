@@ -37,11 +37,12 @@ Tensor<T, Device> view_windows(const Tensor<T, Device>& x, const SlidingWindows&
   auto result = alias(x, sizes, region.strides);
   if (rule.step >= rule.size || rule.count() <= 1) {
     attach_view("unfold", result, x, rule);
-  } else if constexpr (is_floating<T>) {
-    const auto backward = [rule](const Tensor<T, Device>& grad) {
-      return cast<T>(add_windows(cast<Precise<T>>(grad), rule));
+  } else if constexpr (is_differentiable<T>) {
+    const auto map = [rule](const Tensor<T, Device>& values, Direction direction) {
+      if (direction == Direction::forward) return view_windows(values, rule);
+      return cast<T>(add_windows(cast<Precise<T>>(values), rule));
     };
-    attach_gradient("unfold", result, backward, x);
+    attach_gradient("unfold", result, LinearMap{map}, x);
   }
   return result;
 }
@@ -54,10 +55,9 @@ Tensor<T, Device> add_windows(const Tensor<T, Device>& windows, const SlidingWin
   // Windows that are this many apart share no element, so they can be added at once.
   const std::int64_t apart = std::min(ceil_div(rule.size, rule.step), rule.count());
   for (std::int64_t first = 0; first < apart; ++first) {
-    launch<op::Accumulate, T, Device>(places.slice(rule.axis, first, to_end, apart).output(),
+    add_into<Device>(places.slice(rule.axis, first, to_end, apart).output(),
                                       terms.slice(rule.axis, first, to_end, apart).input());
   }
-  attach_gradient("unfold", total, [rule](const Tensor<T, Device>& grad) { return view_windows(grad, rule); }, windows);
   return total;
 }
 

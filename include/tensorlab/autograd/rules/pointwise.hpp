@@ -6,7 +6,9 @@
 #include <type_traits>
 
 #include "tensorlab/autograd/rules/unary.hpp"
+#include "tensorlab/ops/lerp.hpp"
 #include "tensorlab/ops/loss/op.hpp"
+#include "tensorlab/ops/remainder.hpp"
 
 namespace tensorlab::detail {
 
@@ -79,6 +81,20 @@ Values partial_slope(const BinaryCrossEntropy& /*f*/, std::size_t k, const std::
   return k == 1 ? (weight - 1) * softplus(-x) - x : target * softplus(-x);
 }
 
+template <class Values>
+Values partial_slope(const op::Lerp& /*f*/, std::size_t k, const std::array<Values, 3>& operands) {
+  const auto& [start, end, weight] = operands;
+  return k == 0 ? 1 - weight : k == 1 ? weight : end - start;
+}
+
+template <class Values>
+Values partial_slope(const WholeDivision& f, std::size_t k, const std::array<Values, 2>& operands) {
+  const auto& [a, b] = operands;
+  if (f.gives == WholeDivision::Gives::floor_divide) return zeros_like(a);
+  if (k == 0) return ones_like(a);
+  return f.gives == WholeDivision::Gives::fmod ? -trunc(a / b) : -floor_divide(a, b);
+}
+
 template <class G, class Values, std::size_t N>
 Values partial_gradient(const G& f, std::size_t k, const Values& grad, const std::array<Values, N>& operands) {
   return grad * partial_slope(f, k, operands);
@@ -112,6 +128,8 @@ void add_pointwise_rules() {
       op::Add{}, op::Sub{}, op::Mul{}, op::Div{});
   [&]<class... Ops>(Ops... /*ops*/) { (add_pairwise_rules<T, Device, Ops, Ops>(), ...); }(
       op::Maximum{}, op::Minimum{}, op::Prelu{}, op::Atan2{}, op::Logaddexp{}, op::Pow{});
+  add_pairwise_rules<T, Device, op::Remainder, WholeDivision>();
+  add_rule<T, Device, PointwiseBackward<op::Lerp, op::Lerp, T, Device, 3>, Values, Values, Values>();
   add_rule<T, Device, DivisorBackward<T, Device>, Values>();
   add_rule<T, Device, WhereBackward<T, Device>, Values, Values>();
   add_rule<T, Device, PointwiseBackward<op::Pow, FixedPower, T, Device, 1>, Values>();
