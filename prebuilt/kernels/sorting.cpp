@@ -1,11 +1,9 @@
-#include <tensorlab/ops/multinomial.hpp>
-#include <tensorlab/ops/scan.hpp>
+#include <tensorlab/ops/sort.hpp>
 
 #include "../kernels.hpp"
 
 namespace tensorlab::detail {
 
-template void
-prebuilt::kernels<op::Sort, op::Searchsorted, MappedLengths<AtMost>, op::Multinomial, op::Scan, op::Cumsum>();
+template void prebuilt::kernels<op::Sort, op::Kthvalue, op::Searchsorted, MappedLengths<AtMost>>();
 
 }  // namespace tensorlab::detail

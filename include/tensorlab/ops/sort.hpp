@@ -61,13 +61,18 @@ Like<X, std::int64_t> first_in_order(const char* op, const X& x, int axis, std::
   return rewrap<X>(std::move(order), lengths);
 }
 
+/// Drops `axis`, which has size 1, unless it is to be kept.
+template <Operand X>
+ValuesAndIndices<X> with_axis(ReduceOptions options, int axis, const X& values, const Like<X, std::int64_t>& indices) {
+  if (options.keepdim) return {values, indices};
+  return {values.squeeze(axis), indices.squeeze(axis)};
+}
+
 template <class Op, Operand X>
 ValuesAndIndices<Like<X>> extreme_along(const X& x, int axis, ReduceOptions options) {
   if constexpr (gate<Op, DtypeOf<X>, DeviceOf<X>>()) {
     const auto indices = reduce_axes<Op>(x, axis, {.keepdim = true});
-    const auto values = gather(x, axis, indices);
-    if (options.keepdim) return {values, indices};
-    return {values.squeeze(axis), indices.squeeze(axis)};
+    return with_axis(options, axis, gather(x, axis, indices), indices);
   }
   return {};
 }
@@ -76,9 +81,7 @@ template <class Op, PaddedOperand X>
 ValuesAndIndices<TensorOf<X>> extreme_in_time(const X& x, ReduceOptions options) {
   if constexpr (gate<Op, DtypeOf<X>, DeviceOf<X>>()) {
     const auto indices = reduce_time<Op>(x, {.keepdim = true});
-    const auto values = Picks<DeviceOf<X>>({Op::name}, x.shape(), 1, indices).take(x.values());
-    if (options.keepdim) return {values, indices};
-    return {values.squeeze(1), indices.squeeze(1)};
+    return with_axis(options, 1, Picks<DeviceOf<X>>({Op::name}, x.shape(), 1, indices).take(x.values()), indices);
   }
   return {};
 }
@@ -105,7 +108,8 @@ ValuesAndIndices<Like<X>> sort(const X& x, Axis axis = -1, SortOptions options =
   return {};
 }
 
-/// The k largest or smallest along `axis`, the most extreme first. An utterance with fewer frames gives all it has.
+/// The k largest or smallest along `axis`, the most extreme first, and equal ones in their order. Only those k are
+/// sorted, so the time is linear in x's size. An utterance with fewer frames gives all it has.
 template <Operand X>
 ValuesAndIndices<Like<X>> topk(const X& x, Integer k, Axis axis = -1, TopkOptions options = {}) {
   if constexpr (gate<op::Sort, DtypeOf<X>, DeviceOf<X>>()) {
@@ -148,13 +152,47 @@ Like<X, std::int64_t> searchsorted(const Tensor<T, Device>& sorted, const X& val
     return detail::lift(values, [&](const Tensor<T, Device>& wanted) {
       auto result = detail::allocate<std::int64_t, Device>(wanted.shape());
       launch<op::Searchsorted, T, Device>(
-          result.numel(), detail::SearchSorted<T>{result.data(), detail::packed(sorted).data(),
-                                                  detail::packed(wanted).data(), sorted.size(-1),
-                                                  sorted.dim() == 1 ? wanted.numel() : wanted.size(-1), options.right});
+          result.numel(),
+          detail::SearchSorted<T>{result.data(), detail::packed(sorted).data(), detail::packed(wanted).data(),
+                                  sorted.size(-1), sorted.dim() == 1 ? 0 : wanted.size(-1), options.right});
       return result;
     });
   }
   return {};
+}
+
+/// The same for one number, which T must hold, in a `sorted` of one axis. The result has no axes.
+template <class T, class Device>
+Tensor<std::int64_t, Device> searchsorted(const Tensor<T, Device>& sorted, std::type_identity_t<Element<T>> value,
+                                          SearchsortedOptions options = {}) {
+  return searchsorted(sorted, full<T, Device>({}, value.checked("searchsorted")), options);
+}
+
+/// The same for a sequence that `sorter`, the result of `argsort(sequence)`, puts in order.
+template <class T, class Device, Operand X, Operand Sorter>
+Like<X, std::int64_t> searchsorted(const Tensor<T, Device>& sequence, const X& values, const Sorter& sorter,
+                                   SearchsortedOptions options = {}) {
+  if constexpr (detail::check_is_index<Device, Sorter>()) {
+    if (sequence.dim() == 0 || sorter.shape() != sequence.shape()) {
+      detail::fail<ShapeError>("searchsorted: the sorter ", sorter.shape(), " does not fit the sequence ",
+                               sequence.shape());
+    }
+    const auto order = cast<std::int64_t>(detail::values_of(sorter));
+    const auto sorted =
+        detail::gathered(TENSORLAB_INDEXED_BY("searchsorted"), sequence.detach(), order.dim() - 1, order);
+    return searchsorted(sorted, values, options);
+  }
+  return {};
+}
+
+/// The bucket of each element: the i for which boundaries[i - 1] < x <= boundaries[i], or with `right`,
+/// boundaries[i - 1] <= x < boundaries[i]. `boundaries` has one axis, in ascending order.
+template <Operand X, class T, class Device>
+Like<X, std::int64_t> bucketize(const X& x, const Tensor<T, Device>& boundaries, SearchsortedOptions options = {}) {
+  if (boundaries.dim() != 1) {
+    detail::fail<ShapeError>("bucketize: the boundaries must have one axis, not ", boundaries.shape());
+  }
+  return searchsorted(boundaries, x, options);
 }
 
 }  // namespace tensorlab
