@@ -5,7 +5,7 @@
 
 namespace tensorlab::detail {
 
-template void
-prebuilt::kernels<op::Generator, op::Uniform, op::Normal, op::RandomInteger, op::Dropout, op::RandomSpans>();
+template void prebuilt::kernels<op::Generator, op::Uniform, op::Normal, op::RandomInteger, op::Bernoulli, op::Dropout,
+                                op::RandomSpans>();
 
 }  // namespace tensorlab::detail

@@ -124,5 +124,7 @@ template <>
 struct Kernel<op::Normal, backend::Cpu> : detail::cpu::DrawKernel {};
 template <>
 struct Kernel<op::RandomInteger, backend::Cpu> : detail::cpu::DrawKernel {};
+template <>
+struct Kernel<op::Bernoulli, backend::Cpu> : detail::cpu::DrawKernel {};
 
 }  // namespace tensorlab

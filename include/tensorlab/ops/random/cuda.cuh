@@ -137,5 +137,7 @@ template <>
 struct Kernel<op::Normal, backend::Cuda> : detail::gpu::DrawKernel {};
 template <>
 struct Kernel<op::RandomInteger, backend::Cuda> : detail::gpu::DrawKernel {};
+template <>
+struct Kernel<op::Bernoulli, backend::Cuda> : detail::gpu::DrawKernel {};
 
 }  // namespace tensorlab

@@ -46,6 +46,10 @@ struct Normal {
 struct RandomInteger {
   static constexpr auto numbers = detail::Numbers::integer;
 };
+/// Also takes const T* probabilities.
+struct Bernoulli {
+  static constexpr auto numbers = detail::Numbers::floating;
+};
 
 }  // namespace op
 
@@ -83,6 +87,16 @@ struct UniformDistribution {
     // An explicit fma, or the compiler's choice would decide the last bit.
     const T value = convert<T>(std::fma(unit_interval<R>(bits), high - low, low));
     return convert<R>(value) < high ? value : convert<T>(low);
+  }
+};
+
+template <class T>
+struct BernoulliDistribution {
+  using R = Compute<T>;
+  static constexpr int words = sizeof(R) / 4;
+
+  TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits, T probability) const {
+    return convert<T>(unit_interval<R>(bits) < convert<R>(probability) ? R(1) : R(0));
   }
 };
 
@@ -146,8 +160,8 @@ struct IntegerDistribution {
   }
 };
 
-template <class Distribution, class T>
-using DrawCall = void(const std::uint64_t*, std::int64_t, Distribution, T*);
+template <class Distribution, class T, class... In>
+using DrawCall = void(const std::uint64_t*, std::int64_t, Distribution, T*, const In*...);
 
 template <class T>
 struct KernelCalls<op::Generator, T> : Calls<void(T*, std::uint64_t), void(RngState), void(const T*)> {};
@@ -157,6 +171,8 @@ template <class T>
 struct KernelCalls<op::Normal, T> : Calls<DrawCall<NormalDistribution<T>, T>> {};
 template <class T>
 struct KernelCalls<op::RandomInteger, T> : Calls<DrawCall<IntegerDistribution<T>, T>> {};
+template <class T>
+struct KernelCalls<op::Bernoulli, T> : Calls<DrawCall<BernoulliDistribution<T>, T, T>> {};
 
 }  // namespace detail
 }  // namespace tensorlab
