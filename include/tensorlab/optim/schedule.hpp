@@ -1,6 +1,6 @@
 // Learning-rate schedules. Each is a function of the step, counted from 0, so a resumed run needs no state from it:
 //   optimizer.set_lr(schedule(step));
-// Past `total_steps` a schedule keeps its last value.
+// Past `total_steps` a schedule keeps its last value. For a rate that follows a metric, see optim/plateau.hpp.
 #pragma once
 
 #include <algorithm>
