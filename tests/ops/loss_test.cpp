@@ -104,6 +104,9 @@ TEST_CASE("losses name a bad class or shape") {
               "cross_entropy: index 3 is out of range for an axis of size 3");
   CHECK_ERROR(tl::cross_entropy(x, test::longs({0, 1, 1})),
               "cross_entropy: input [2, 3] has its classes last and needs a target [2], not [3]");
+  CHECK_ERROR(tl::nll_loss(x, x.select(1, 0)),
+              "nll_loss: the target [2] has dtype double, so it must hold probabilities [2, 3]; class labels need an "
+              "integer dtype, which cast<std::int64_t>(target) gives them");
   CHECK_ERROR(tl::mse_loss(x.slice(1, 0, 1), x.select(1, 0)), "mse_loss: input [2, 1] and target [2] differ");
   CHECK_CLOSE(tl::kl_div(test::make<double>({-HUGE_VAL, 0}, {2}), test::make<double>({0, 1}, {2})), {0});
 }

@@ -56,6 +56,11 @@ LossOf<X> class_loss(const IndexedBy& by, const X& x, const Target& target, cons
   if constexpr (gate<op::LogSoftmax, P, Device, Checked, W>()) {
     Shape wanted = x.shape();
     if (!soft && !wanted.empty()) wanted.erase(wanted.rank() - 1);
+    if (soft && target.shape() != wanted) {
+      fail<ShapeError>(by.op, ": the target ", target.shape(), " has dtype ", dtype_name<DtypeOf<Target>>(),
+                       ", so it must hold probabilities ", wanted,
+                       "; class labels need an integer dtype, which cast<std::int64_t>(target) gives them");
+    }
     if (x.dim() < (PaddedOperand<X> ? 3 : 1) || target.shape() != wanted) {
       fail<ShapeError>(by.op, ": input ", x.shape(), " has its classes last and needs a target ", wanted, ", not ",
                        target.shape());
