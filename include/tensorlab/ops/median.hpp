@@ -50,6 +50,15 @@ ValuesAndIndices<TensorOf<X>> ranked_in_time(const char* op, const X& x, const R
   return {};
 }
 
+template <class T, class Device>
+struct ShareEvenly {
+  Tensor<bool, Device> among;
+
+  Tensor<T, Device> operator()(const Tensor<T, Device>& grad) const {
+    return where(among, cast<T>(cast<Precise<T>>(grad) / cast<Precise<T>>(sum(among))), 0);
+  }
+};
+
 template <Operand X>
 TensorOf<X> median_of_all(const char* op, const X& x, RankRule rule) {
   using T = DtypeOf<X>;
@@ -69,10 +78,7 @@ TensorOf<X> median_of_all(const char* op, const X& x, RankRule rule) {
     if constexpr (is_floating<T>) {
       if (ends_without_gradient(op, result, values_of(x))) return result;
       const auto is_median = values_of((x.detach() == result) | (isnan(x) & isnan(result)));
-      const auto backward = [is_median](const Tensor<T, Device>& grad) {
-        return where(is_median, cast<T>(cast<Precise<T>>(grad) / cast<Precise<T>>(sum(is_median))), 0);
-      };
-      attach_gradient(op, result, backward, values_of(x));
+      attach_gradient(op, result, ShareEvenly<T, Device>{is_median}, values_of(x));
     }
     return result;
   }

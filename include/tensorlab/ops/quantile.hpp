@@ -19,6 +19,13 @@ struct QuantileOptions {
 
 namespace detail {
 
+template <class T, class Device>
+Tensor<Precise<T>, Device> element_at_rank(const Tensor<T, Device>& x, const Tensor<std::int64_t, Device>& order,
+                                           int axis, const Tensor<double, Device>& rank) {
+  const auto positions = Picks<Device>({"quantile"}, x.shape(), axis, cast<std::int64_t>(rank)).gather(order);
+  return cast<Precise<T>>(Picks<Device>({"quantile"}, x.shape(), axis, positions).take(x));
+}
+
 /// `q` has one axis, whose size `axis` gets.
 template <Operand X>
 TensorOf<X> quantiles(const X& x, const TensorOf<X, Precise<DtypeOf<X>>>& q, int axis,
@@ -29,10 +36,7 @@ TensorOf<X> quantiles(const X& x, const TensorOf<X, Precise<DtypeOf<X>>>& q, int
   if (x.size(axis) == 0 && !is_ragged) fail<ShapeError>("quantile: axis ", axis, " of ", x.shape(), " is empty");
   const auto values = as_tensor(x);
   const auto order = values_of(argsort(x, axis));
-  const auto at = [&](const Tensor<double, Device>& rank) {
-    const auto positions = Picks<Device>({"quantile"}, x.shape(), axis, cast<std::int64_t>(rank)).gather(order);
-    return cast<P>(Picks<Device>({"quantile"}, x.shape(), axis, positions).take(values));
-  };
+  const auto at = [&](const auto& rank) { return element_at_rank(values, order, axis, rank); };
   const auto sizes = is_ragged ? cast<double>(lengths_of(x)) : full<double, Device>({1}, x.size(axis));
   const auto last = clamp_min(sizes - 1, 0).reshape(along(x.dim(), 0, sizes.numel()));
   auto rank = cast<double>(q).reshape(along(x.dim(), axis, q.numel())) * last;
