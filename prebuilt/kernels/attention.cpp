@@ -1,11 +1,9 @@
 #include <tensorlab/ops/attention.hpp>
-#include <tensorlab/ops/positions.hpp>
-#include <tensorlab/ops/softmax.hpp>
 
 #include "../kernels.hpp"
 
 namespace tensorlab::detail {
 
-template void prebuilt::kernels<op::Attention, op::Softmax, op::LogSoftmax, op::Positions>();
+template void prebuilt::kernels<op::Attention>();
 
 }  // namespace tensorlab::detail

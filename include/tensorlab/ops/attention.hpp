@@ -36,13 +36,14 @@ struct AttentionOptions {
   double dropout_p = 0;                        ///< On the weights. It always applies, so pass 0 for evaluation.
   std::optional<double> scale = std::nullopt;  ///< 1 / sqrt(depth) by default.
   std::int64_t query_offset = 0;               ///< The first query's position among the keys, as with cached keys.
+  bool enable_gqa = false;  ///< Lets groups of neighbouring query heads share one head of keys and values.
 };
 
 namespace detail {
 
 KeyWindow checked_window(const char* op, const AttentionOptions& options);
 
-void check_attention_shapes(const char* op, const Shape& query, const Shape& key, const Shape& value);
+void check_attention_shapes(const char* op, const Shape& query, const Shape& key, const Shape& value, bool enable_gqa);
 
 template <class T, class Device, Operand Bias, Operand... Others>
 constexpr bool gate_attention() {
@@ -54,17 +55,13 @@ constexpr bool gate_attention() {
   return false;
 }
 
-/// Between [batch, time, heads, depth] and [batch, heads, time, depth].
-template <class T, class Device>
-Tensor<T, Device> swap_time_and_heads(const Tensor<T, Device>& x) {
-  return x.detach().permute({0, 2, 1, 3});
-}
-
+/// Operands are [batch, time, heads, depth], and so are the result and the gradients in memory. The lengths and the
+/// `query_offsets`, which add to that of the options, have a number for each utterance or are undefined.
 template <class T, class Device>
 Tensor<T, Device> attend(const char* op, const Tensor<T, Device>& query, const Tensor<T, Device>& key,
                          const Tensor<T, Device>& value, const Tensor<T, Device>& bias,
                          const Lengths<Device>& query_lengths, const Lengths<Device>& key_lengths,
-                         const AttentionOptions& options) {
+                         const Lengths<Device>& query_offsets, const AttentionOptions& options) {
   using P = Precise<T>;
   using Value = Tensor<T, Device>;
   const KeyWindow window = checked_window(op, options);
@@ -80,55 +77,57 @@ Tensor<T, Device> attend(const char* op, const Tensor<T, Device>& query, const T
     if (rows.stride(3) != 1) rows = packed(rows);
     steps = broadcast_strides(op, shape, rows.strides(), scores);
   }
-  const Value q = packed(swap_time_and_heads(query));
-  const Value k = packed(swap_time_and_heads(key));
-  const Value v = packed(swap_time_and_heads(value));
+  const Value q = with_dense_rows(query), k = with_dense_rows(key), v = with_dense_rows(value);
+  Tensor<P, Device> log_sum_exp;
+  if (needs_gradient(query, key, value, bias)) log_sum_exp = allocate<P, Device>({scores[0], scores[1], scores[2], 2});
   const auto random_key = options.dropout_p > 0 ? take_random_key<Device>() : Tensor<std::uint64_t, Device>();
   const AttentionInputs<T> inputs{
       .batch = scores[0],
       .heads = scores[1],
+      .key_heads = k.size(2),
       .queries = scores[2],
       .keys = scores[3],
       .depth = q.size(3),
       .value_depth = v.size(3),
       .query_lengths = query_lengths.data(),
       .key_lengths = key_lengths.data(),
+      .query_offsets = query_offsets.data(),
       .window = window,
       .scale = static_cast<P>(options.scale.value_or(1 / std::sqrt(static_cast<double>(q.size(3))))),
-      .query = q.data(),
-      .key = k.data(),
-      .value = v.data(),
+      .query = head_rows<const T>(q),
+      .key = head_rows<const T>(k),
+      .value = head_rows<const T>(v),
       .bias = rows.data(),
       .bias_strides = {steps[0], steps[1], steps[2]},
       .random_key = random_key.data(),
-      .dropout = DropoutRule<P>(options.dropout_p)};
+      .dropout = DropoutRule<P>(options.dropout_p),
+      .log_sum_exp = reinterpret_cast<LogSumExp<P>*>(log_sum_exp.data())};
   const bool has_work = scores.numel() > 0 && inputs.value_depth > 0;
-  const Shape shape{scores[0], scores[1], scores[2], inputs.value_depth};
-  const Value output = has_work ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
-  if (has_work) launch<op::Attention, T, Device>(AttentionForward<T>{inputs, output.data()});
-  Value result = swap_time_and_heads(output);
+  const Shape shape{scores[0], scores[2], scores[1], inputs.value_depth};
+  Value result = has_work ? allocate<T, Device>(shape) : filled<T, Device>(shape, T(0));
+  if (has_work) launch<op::Attention, T, Device>(AttentionForward<T>{inputs, head_rows<T>(result)});
   if (ends_without_gradient(op, result, query, key, value, bias)) return result;
 
   // `inputs` points into all that is kept.
-  const auto backward = [inputs, has_work, kept = std::tuple(query_lengths, key_lengths, random_key),
-                         saved = std::array{Saved(op, q), Saved(op, k), Saved(op, v), Saved(op, rows)},
-                         bias_shape =
-                             bias.requires_grad() ? std::optional(bias.shape()) : std::nullopt](const Value& grad) {
-    const Value grad_query = filled<T, Device>(saved[0]->shape(), T(0));
-    const auto grad_key = filled<P, Device>(saved[1]->shape(), 0);
-    const auto grad_value = filled<P, Device>(saved[2]->shape(), 0);
-    const Shape shared = saved[3]->defined() ? saved[3]->shape() : Shape{1, 1};
-    Tensor<P, Device> grad_bias;
-    if (bias_shape) grad_bias = filled<P, Device>({shared[0], shared[1], inputs.queries, inputs.keys}, 0);
-    if (has_work) {
-      launch<op::Attention, T, Device>(AttentionBackward<T>{inputs, packed(swap_time_and_heads(grad)).data(),
-                                                            grad_query.data(), grad_key.data(), grad_value.data(),
-                                                            grad_bias.data(), shared[0], shared[1]});
-    }
-    return std::tuple(swap_time_and_heads(grad_query), swap_time_and_heads(cast<T>(grad_key)),
-                      swap_time_and_heads(cast<T>(grad_value)),
-                      bias_shape ? cast<T>(sum_to(grad_bias, *bias_shape)) : Value());
-  };
+  const auto backward =
+      [inputs, has_work, kept = std::tuple(query_lengths, key_lengths, query_offsets, random_key, log_sum_exp),
+       saved = std::array{Saved(op, q), Saved(op, k), Saved(op, v), Saved(op, rows)},
+       bias_shape = bias.requires_grad() ? std::optional(bias.shape()) : std::nullopt](const Value& grad) {
+        const Value grad_query = filled<T, Device>(saved[0]->shape(), T(0));
+        const auto grad_key = filled<P, Device>(saved[1]->shape(), 0);
+        const auto grad_value = filled<P, Device>(saved[2]->shape(), 0);
+        const Shape shared = saved[3]->defined() ? saved[3]->shape() : Shape{1, 1};
+        Tensor<P, Device> grad_bias;
+        if (bias_shape) grad_bias = filled<P, Device>({shared[0], shared[1], inputs.queries, inputs.keys}, 0);
+        if (has_work) {
+          const Value given = with_dense_rows(grad);
+          launch<op::Attention, T, Device>(
+              AttentionBackward<T>{inputs, head_rows<const T>(given), head_rows<T>(grad_query), head_rows<P>(grad_key),
+                                   head_rows<P>(grad_value), grad_bias.data(), shared[0], shared[1]});
+        }
+        return std::tuple(grad_query, cast<T>(grad_key), cast<T>(grad_value),
+                          bias_shape ? cast<T>(sum_to(grad_bias, *bias_shape)) : Value());
+      };
   attach_gradient(op, result, backward, query, key, value, bias);
   return result;
 }
@@ -136,7 +135,7 @@ Tensor<T, Device> attend(const char* op, const Tensor<T, Device>& query, const T
 template <Operand Q, Operand K, Operand V>
 Q attend_time_first(const char* op, const Q& query, const K& key, const V& value, const TensorOf<Q>& bias,
                     const AttentionOptions& options) {
-  check_attention_shapes(op, query.shape(), key.shape(), value.shape());
+  check_attention_shapes(op, query.shape(), key.shape(), value.shape(), options.enable_gqa);
   if constexpr (PaddedOperand<K> && !PaddedOperand<V>) {
     return attend_time_first(op, query, key, key.with_values(value), bias, options);
   } else if constexpr (PaddedOperand<V> && !PaddedOperand<K>) {
@@ -145,7 +144,7 @@ Q attend_time_first(const char* op, const Q& query, const K& key, const V& value
     if constexpr (PaddedOperand<K>) check_equal_lengths(op, key.lengths(), value.lengths());
     const auto lengths = lengths_of(query);
     return rewrap<Q>(
-        attend(op, values_of(query), values_of(key), values_of(value), bias, lengths, lengths_of(key), options),
+        attend(op, values_of(query), values_of(key), values_of(value), bias, lengths, lengths_of(key), {}, options),
         lengths);
   }
 }
@@ -175,14 +174,19 @@ TENSORLAB_COMPILED KeyWindow checked_window(const char* op, const AttentionOptio
           window.chunk ? limit("chunk", window.chunk, 1) : 0, limit("left_chunks", window.left_chunks, 0)};
 }
 
-TENSORLAB_COMPILED void check_attention_shapes(const char* op, const Shape& query, const Shape& key,
-                                               const Shape& value) {
+TENSORLAB_COMPILED void check_attention_shapes(const char* op, const Shape& query, const Shape& key, const Shape& value,
+                                               bool enable_gqa) {
   const bool fits = query.rank() == 4 && key.rank() == 4 && value.rank() == 4 && query[3] > 0 &&
-                    key == Shape{query[0], key[1], query[2], query[3]} &&
-                    value == Shape{query[0], key[1], query[2], value[3]};
+                    (key[2] == query[2] || (key[2] > 0 && query[2] % key[2] == 0)) &&
+                    key == Shape{query[0], key[1], key[2], query[3]} &&
+                    value == Shape{query[0], key[1], key[2], value[3]};
   if (!fits) {
     fail<ShapeError>(op, ": query ", query, ", key ", key, " and value ", value,
                      " do not fit together as [batch, time, heads, depth]");
+  }
+  if (key[2] != query[2] && key[2] != 1 && !enable_gqa) {
+    fail<ShapeError>(op, ": the query has ", query[2], " heads and the key ", key[2],
+                     "; for grouped queries, pass .enable_gqa = true");
   }
 }
 #endif
@@ -194,7 +198,8 @@ TENSORLAB_COMPILED void check_attention_shapes(const char* op, const Shape& quer
 ///   -> [batch, queries, heads, depth']
 /// and with HeadLayout::heads_first they are PyTorch's, with axes 1 and 2 swapped. The padding of a Padded key or value
 /// is never seen. `bias` broadcasts to [batch, heads, queries, keys], may be `{}`, and hides a key with -inf. A query
-/// that sees no key gets zeros, and passes on no gradient.
+/// that sees no key gets zeros, and passes on no gradient. Key and value may have one head, or with `enable_gqa` any
+/// number that divides the query's. Operands are read in place if the elements of their last axis are adjacent.
 template <Operand Q, Operand K, Operand V, Operand B = TensorOf<Q>>
 Like<Q> scaled_dot_product_attention(const Q& query, const K& key, const V& value, HeadLayout layout, const B& bias,
                                      const AttentionOptions& options = {}) {

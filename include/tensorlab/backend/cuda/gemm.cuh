@@ -91,9 +91,7 @@ class Blas {
     const std::int64_t out_stride = rows == 1 && target.row_stride > largest_library_size ? columns : target.row_stride;
     if (const auto size = size_to_split(product, a, b, out_stride)) return multiply_halves(target, product, size);
 
-    const cublasComputeType_t compute = std::is_same_v<T, double>                ? CUBLAS_COMPUTE_64F
-                                        : std::is_same_v<T, float> && uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                                 : CUBLAS_COMPUTE_32F;
+    const cublasComputeType_t compute = compute_type<T>();
     const Precise<T> one = 1;
     const Precise<T> kept = target.accumulate ? 1 : 0;
     constexpr cudaDataType_t dtype = cuda_dtype<T>;
@@ -109,7 +107,28 @@ class Blas {
     }
   }
 
+  /// For matrices that are not evenly spaced. `pointers` is on the device, and has the addresses of all left operands,
+  /// then of all right ones, and then of all targets, each a multiple of 16. Sizes and strides must be below 2^31.
+  template <class Out, class T>
+  void multiply_each(const ProductTarget<Out>& target, const Product<T>& product, void* const* pointers) const {
+    const auto& [unused, left, right, rows, columns, depth, batch] = product;
+    const BlasOperand a(left, rows, depth);
+    const BlasOperand b(right, depth, columns);
+    const Precise<T> one = 1;
+    const Precise<T> kept = target.accumulate ? 1 : 0;
+    TENSORLAB_CUDA_CALL(cublasGemmBatchedEx, handle_, b.operation, a.operation, columns, rows, depth, &one,
+                        pointers + batch, cuda_dtype<T>, b.leading, pointers, cuda_dtype<T>, a.leading, &kept,
+                        pointers + 2 * batch, cuda_dtype<Out>, target.row_stride, batch, compute_type<T>(),
+                        CUBLAS_GEMM_DEFAULT);
+  }
+
  private:
+  template <class T>
+  [[nodiscard]] cublasComputeType_t compute_type() const {
+    if (std::is_same_v<T, double>) return CUBLAS_COMPUTE_64F;
+    return std::is_same_v<T, float> && uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  }
+
   template <class T>
   using Size = std::int64_t Product<T>::*;
 

@@ -1,27 +1,18 @@
 // Attention on Cuda. A tile of queries of many heads goes through cuBLAS, so that tensor cores do the products, and one
-// kernel between them does the softmax. Scores stay in float, and only one tile's exist at any time.
+// kernel between them does the softmax. Scores stay in float, and only one tile's exist at any time. A few
+// queries have a kernel of their own.
 #pragma once
 
 #include <algorithm>
 
-#include "tensorlab/backend/cuda/gemm.cuh"
 #include "tensorlab/base/registry.hpp"
-#include "tensorlab/ops/attention/op.hpp"
+#include "tensorlab/ops/attention/few_queries.cuh"
+#include "tensorlab/ops/attention/products.cuh"
 #include "tensorlab/ops/random/philox.hpp"
 #include "tensorlab/ops/reduce/lines.cuh"
 
 namespace tensorlab {
 namespace detail::gpu {
-
-/// Buffers are [items, rows, stride], over the `width` keys from `first_key` on. The items are whole utterances'.
-struct ScoreTile {
-  std::int64_t first_item, items, first_query, rows, first_key, width, stride;
-
-  template <class T>
-  [[nodiscard]] Matrices<T> of(const T* data) const {
-    return {data, stride, 1, rows * stride};
-  }
-};
 
 template <class T>
 class ScoreTiling {
@@ -51,7 +42,9 @@ class ScoreTiling {
 
   [[nodiscard]] ScoreTile tile_at(std::int64_t first_item, std::int64_t items, std::int64_t first) const {
     const std::int64_t rows = std::min(rows_, in_.queries - first);
-    const KeyRange seen = in_.window.of(first, first + rows, in_.keys);
+    // The host does not know the offsets of single utterances.
+    const KeyRange seen =
+        in_.query_offsets != nullptr ? KeyRange{0, in_.keys} : in_.window.of(first, first + rows, in_.keys);
     // At least one key, so that the products write their zeros; and none after the last that is seen, since the rest of
     // a cache may hold anything.
     const std::int64_t begin = std::min(seen.begin, in_.keys - 1) / alignment * alignment;
@@ -74,55 +67,96 @@ class ScoreTiling {
   std::int64_t utterances_ = 0;
 };
 
-/// One query's row of a tile. With `grad_weights`, backward: that becomes the scores' gradient, and `grad_products`
-/// the same times the scale.
+/// One query's row of a tile. `at` is a place in the tile's buffers.
+template <class T>
+class ScoreRow {
+  using R = Precise<T>;
+
+ public:
+  __device__ ScoreRow(const AttentionInputs<T>& in, const ScoreTile& tile, std::int64_t number) : in_(in) {
+    const std::int64_t place = quotient(number, tile.rows);
+    item_ = tile.first_item + place;
+    query_ = tile.first_query + number - place * tile.rows;
+    to_key_ = tile.first_key - number * tile.stride;
+    seen_ = in.seen(quotient(item_, in.heads), query_, query_ + 1);
+    bias_ = in.bias_row(item_, query_);
+  }
+
+  __device__ LogSumExp<R>& log_sum_exp() const { return in_.log_sum_exp[item_ * in_.queries + query_]; }
+  __device__ bool sees(std::int64_t at) const { return at + to_key_ >= seen_.begin && at + to_key_ < seen_.end; }
+
+  __device__ R score(const R* products, std::int64_t at) const {
+    if (!sees(at)) return -math::infinity<R>;
+    return math::fma(products[at], in_.scale, bias_ != nullptr ? convert<R>(bias_[at + to_key_]) : R(0));
+  }
+
+  /// What dropout multiplies a weight by.
+  __device__ R kept(std::int64_t at) const {
+    if (in_.random_key == nullptr) return 1;
+    const std::int64_t key = at + to_key_;
+    std::array<std::uint64_t, 4> words;
+    philox(words, in_.random_key[0], in_.random_key[1],
+           static_cast<std::uint64_t>(in_.first_block(item_, query_) + key / 4), WideProduct{});
+    const auto word =
+        static_cast<std::uint32_t>(key & 2 ? (key & 1 ? words[3] : words[2]) : (key & 1 ? words[1] : words[0]));
+    return in_.dropout(&word, R(1));
+  }
+
+ private:
+  const AttentionInputs<T>& in_;
+  std::int64_t item_, query_, to_key_;
+  KeyRange seen_;
+  const T* bias_;
+};
+
+/// From the products of queries and keys to the dropped weights.
 template <class T>
 struct SoftmaxOfScores {
   using R = Precise<T>;
   AttentionInputs<T> in;
   ScoreTile tile;
-  R* scores;
+  const R* products;
   T* out;
-  R* grad_weights = nullptr;
-  T* grad_products = nullptr;
-
-  __device__ R kept(std::int64_t first_block, std::int64_t key) const {
-    if (in.random_key == nullptr) return 1;
-    std::array<std::uint64_t, 4> words;
-    philox(words, in.random_key[0], in.random_key[1], static_cast<std::uint64_t>(first_block + key / 4), WideProduct{});
-    const auto word =
-        static_cast<std::uint32_t>(key & 2 ? (key & 1 ? words[3] : words[2]) : (key & 1 ? words[1] : words[0]));
-    return in.dropout(&word, R(1));
-  }
 
   template <class Line>
   __device__ void operator()(const Line& line) const {
-    const std::int64_t place = quotient(line.number, tile.rows);
-    const std::int64_t item = tile.first_item + place;
-    const std::int64_t query = tile.first_query + line.number - place * tile.rows;
-    const KeyRange seen = in.window.of(query, query < in.real_queries(item) ? in.real_keys(item) : 0);
-    const T* const bias = in.bias_row(item, query);
-    const auto key_at = [&](std::int64_t at) { return at - line.first + tile.first_key; };
-    const auto is_seen = [&](std::int64_t at) { return key_at(at) >= seen.begin && key_at(at) < seen.end; };
+    const ScoreRow<T> row(in, tile, line.number);
+    const auto score = [this, &row](std::int64_t at) { return row.score(this->products, at); };
+    const R largest = line.fold(R(-math::infinity<R>), score, [](R a, R b) { return math::larger(b, a); });
+    const R total = line.template sum<R>([&](std::int64_t at) { return math::exp(score(at) - score_shift(largest)); });
+    const auto whole = LogSumExp<R>::of({largest, total});
+    if (in.log_sum_exp != nullptr && line.leads()) row.log_sum_exp() = whole;
+    line.each([&, this](std::int64_t at) {
+      this->out[at] = convert<T>(row.sees(at) ? whole.weight(score(at)) * row.kept(at) : R(0));
+    });
+  }
+};
 
-    const auto score = [&](std::int64_t at) {
-      if (!is_seen(at)) return scores[at] = -math::infinity<R>;
-      return scores[at] = scores[at] * in.scale + (bias != nullptr ? convert<R>(bias[key_at(at)]) : R(0));
-    };
-    const R shift = score_shift(line.fold(R(-math::infinity<R>), score, [](R a, R b) { return math::larger(b, a); }));
-    const R normaliser = score_normaliser(
-        line.template sum<R>([&](std::int64_t at) { return scores[at] = math::exp(scores[at] - shift); }));
-    const R expected = line.template sum<R>([&](std::int64_t at) {
-      const R factor = is_seen(at) ? kept(in.first_block(item, query), key_at(at)) : R(0);
-      const R weight = scores[at] = is_seen(at) ? scores[at] * normaliser : R(0);
+/// Gives the dropped weights again in `out`. `grad_weights` becomes the scores' gradient, and `grad_products` the same
+/// times the scale.
+template <class T>
+struct GradientOfScores {
+  using R = Precise<T>;
+  AttentionInputs<T> in;
+  ScoreTile tile;
+  R* products;  ///< They become the weights.
+  T* out;
+  R* grad_weights;
+  T* grad_products;
+
+  template <class Line>
+  __device__ void operator()(const Line& line) const {
+    const ScoreRow<T> row(in, tile, line.number);
+    const LogSumExp<R> whole = row.log_sum_exp();
+    const R expected = line.template sum<R>([&, this](std::int64_t at) {
+      const R factor = row.sees(at) ? row.kept(at) : R(0);
+      const R weight = products[at] = row.sees(at) ? whole.weight(row.score(products, at)) : R(0);
       out[at] = convert<T>(weight * factor);
-      if (grad_weights == nullptr) return R(0);
-      grad_weights[at] = is_seen(at) ? grad_weights[at] * factor : R(0);
+      grad_weights[at] = row.sees(at) ? grad_weights[at] * factor : R(0);
       return weight * grad_weights[at];
     });
-    if (grad_weights == nullptr) return;
-    line.each([&](std::int64_t at) {
-      grad_weights[at] = is_seen(at) ? scores[at] * (grad_weights[at] - expected) : R(0);
+    line.each([&, this](std::int64_t at) {
+      grad_weights[at] = row.sees(at) ? products[at] * (grad_weights[at] - expected) : R(0);
       grad_products[at] = convert<T>(grad_weights[at] * in.scale);
     });
   }
@@ -150,55 +184,6 @@ struct SumBiasGradient {
   }
 };
 
-/// The tile's rows of a contiguous [items, queries, depth] or [items, keys, depth].
-template <class T>
-struct TileRows {
-  T* data;
-  std::int64_t depth, item_stride;
-
-  [[nodiscard]] Matrices<std::remove_const_t<T>> operand() const { return {data, depth, 1, item_stride}; }
-  [[nodiscard]] ProductTarget<T> target(bool accumulate) const { return {data, depth, item_stride, accumulate}; }
-};
-
-/// The three products between a tile's buffers and the rows that it covers.
-template <class T>
-struct TileProducts {
-  using R = Precise<T>;
-  const Blas& blas;
-  const AttentionInputs<T>& in;
-  const ScoreTile& tile;
-
-  template <class U>
-  [[nodiscard]] TileRows<U> queries(U* data, std::int64_t depth) const {
-    return {data + (tile.first_item * in.queries + tile.first_query) * depth, depth, in.queries * depth};
-  }
-  template <class U>
-  [[nodiscard]] TileRows<U> keys(U* data, std::int64_t depth) const {
-    return {data + (tile.first_item * in.keys + tile.first_key) * depth, depth, in.keys * depth};
-  }
-
-  /// buffer = by_query by_key^T
-  void into_buffer(R* buffer, const T* by_query, const T* by_key, std::int64_t depth) const {
-    blas.multiply(ProductTarget<R>{buffer, tile.stride, tile.rows * tile.stride},
-                  Product<T>{nullptr, queries(by_query, depth).operand(), keys(by_key, depth).operand().transposed(),
-                             tile.rows, tile.width, depth, tile.items});
-  }
-
-  /// by_query = buffer by_key
-  void into_queries(T* by_query, const T* buffer, const T* by_key, std::int64_t depth) const {
-    blas.multiply(
-        queries(by_query, depth).target(false),
-        Product<T>{nullptr, tile.of(buffer), keys(by_key, depth).operand(), tile.rows, depth, tile.width, tile.items});
-  }
-
-  /// by_key += buffer^T by_query
-  void add_to_keys(R* by_key, const T* buffer, const T* by_query, std::int64_t depth) const {
-    blas.multiply(keys(by_key, depth).target(true),
-                  Product<T>{nullptr, tile.of(buffer).transposed(), queries(by_query, depth).operand(), tile.width,
-                             depth, tile.rows, tile.items});
-  }
-};
-
 }  // namespace detail::gpu
 
 template <>
@@ -206,12 +191,13 @@ struct Kernel<op::Attention, backend::Cuda> {
   template <class T>
   static void run(CudaContext& context, const detail::AttentionForward<T>& pass) {
     using namespace detail::gpu;
+    if (detail::has_few_queries(pass)) return attend_few_queries(context, pass);
     const ScoreTiling<T> tiling(pass);
     const Blas blas(context);
     const auto scores = context.scratch<Precise<T>>(tiling.buffer_size());
     const auto weights = context.scratch<T>(tiling.buffer_size());
     tiling.for_each([&](const ScoreTile& tile) {
-      const TileProducts<T> products{blas, pass, tile};
+      const TileProducts<T> products{context, blas, pass, tile};
       products.into_buffer(scores.data(), pass.query, pass.key, pass.depth);
       for_each_line(context, {{tile.items * tile.rows, tile.stride, 1}},
                     SoftmaxOfScores<T>{pass, tile, scores.data(), weights.data()});
@@ -229,12 +215,12 @@ struct Kernel<op::Attention, backend::Cuda> {
     const auto weights = context.scratch<T>(tiling.buffer_size());
     const auto grad_products = context.scratch<T>(tiling.buffer_size());
     tiling.for_each([&](const ScoreTile& tile) {
-      const TileProducts<T> products{blas, pass, tile};
+      const TileProducts<T> products{context, blas, pass, tile};
       products.into_buffer(scores.data(), pass.query, pass.key, pass.depth);
       products.into_buffer(grad_scores.data(), pass.grad_output, pass.value, pass.value_depth);
       for_each_line(
           context, {{tile.items * tile.rows, tile.stride, 1}},
-          SoftmaxOfScores<T>{pass, tile, scores.data(), weights.data(), grad_scores.data(), grad_products.data()});
+          GradientOfScores<T>{pass, tile, scores.data(), weights.data(), grad_scores.data(), grad_products.data()});
       products.into_queries(pass.grad_query, grad_products.data(), pass.key, pass.depth);
       products.add_to_keys(pass.grad_key, grad_products.data(), pass.query, pass.depth);
       products.add_to_keys(pass.grad_value, weights.data(), pass.grad_output, pass.value_depth);

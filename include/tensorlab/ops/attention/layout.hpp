@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tensorlab/core/operand.hpp"
+#include "tensorlab/ops/attention/head_rows.hpp"
 
 namespace tensorlab {
 
@@ -25,6 +26,19 @@ Like<X> from_layout(const char* op, const X& x, HeadLayout layout) {
     if (x.dim() != 4) fail<ShapeError>(op, ": ", x.shape(), " is not [batch, heads, time, depth]");
     return x.transpose(1, 2);
   }
+}
+
+/// x [batch, time, heads, depth] outside the graph. It is copied only if its rows are not runs in memory, or overlap.
+template <class T, class Device>
+[[gnu::noinline]] Tensor<T, Device> with_dense_rows(const Tensor<T, Device>& x) {
+  const bool fits = (x.stride(3) == 1 || x.size(3) == 1) && (x.stride(1) >= x.size(3) || x.size(1) == 1);
+  return fits ? x.detach() : packed(x.detach());
+}
+
+/// For x as `with_dense_rows` gives it. U is T or const T.
+template <class U, class T, class Device>
+[[gnu::noinline]] HeadRows<U> head_rows(const Tensor<T, Device>& x) {
+  return {x.data(), x.stride(0), x.size(1) > 1 ? x.stride(1) : x.size(3), x.stride(2)};
 }
 
 }  // namespace detail

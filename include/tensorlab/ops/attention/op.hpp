@@ -6,6 +6,7 @@
 
 #include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/math.hpp"
+#include "tensorlab/ops/attention/head_rows.hpp"
 #include "tensorlab/ops/dropout/op.hpp"
 
 namespace tensorlab {
@@ -39,33 +40,70 @@ struct KeyWindow {
   }
 
   /// All that the queries from `first` to below `last` see.
-  [[nodiscard]] KeyRange of(std::int64_t first, std::int64_t last, std::int64_t keys) const {
+  [[nodiscard]] TENSORLAB_HOST_DEVICE KeyRange of(std::int64_t first, std::int64_t last, std::int64_t keys) const {
     return {of(first, keys).begin, of(last - 1, keys).end};
   }
 };
 
-/// Operands are contiguous [items, time, depth], where an item is one head of one utterance.
+/// What is taken from a row's scores before exp. A row with no finite score then gives zeros, or NaN if it has one.
+template <class R>
+TENSORLAB_HOST_DEVICE R score_shift(R largest) {
+  return largest == -math::infinity<R> ? 0 : largest;
+}
+
+/// Of some scores of a row: the largest, and the sum of exp(score - score_shift(largest)).
+template <class R>
+struct ScoreSum {
+  R largest, total;
+};
+
+/// A row's log-sum-exp, as shift - log(normaliser). In one number, a mask of -1e9 would round the second term away.
+template <class R>
+struct LogSumExp {
+  R shift, normaliser;
+
+  TENSORLAB_HOST_DEVICE static LogSumExp of(ScoreSum<R> sum) {
+    return {score_shift(sum.largest), sum.total == 0 ? 0 : 1 / sum.total};
+  }
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  [[nodiscard]] TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V weight(V score) const {
+    return math::exp(score - V(shift)) * V(normaliser);
+  }
+};
+
+/// An item is one query head of one utterance. Each `group()` neighbouring items share their keys and values.
 template <class T>
 struct AttentionInputs {
-  std::int64_t batch, heads, queries, keys, depth, value_depth;
-  const std::int32_t* query_lengths;  ///< Each may be null.
-  const std::int32_t* key_lengths;
+  std::int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
+  const std::int32_t* query_lengths;  ///< These three have a number for each utterance, or are null.
+  const std::int32_t* key_lengths;    ///< Values past them are finite.
+  const std::int32_t* query_offsets;  ///< They add to the window's offset.
   KeyWindow window;
   Precise<T> scale;
-  const T* query;
-  const T* key;
-  const T* value;
+  HeadRows<const T> query, key, value;
   const T* bias;                             ///< May be null. Its keys are adjacent.
   std::array<std::int64_t, 3> bias_strides;  ///< For batch, head and query.
   const std::uint64_t* random_key;           ///< Null without dropout.
   DropoutRule<Precise<T>> dropout;
+  /// [items, queries]. Forward writes those of real queries unless this is null, and backward reads them.
+  LogSumExp<Precise<T>>* log_sum_exp;
 
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t items() const { return batch * heads; }
-  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_queries(std::int64_t item) const {
-    return query_lengths != nullptr ? query_lengths[item / heads] : queries;
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t group() const { return heads / key_heads; }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_queries(std::int64_t b) const {
+    return query_lengths != nullptr ? query_lengths[b] : queries;
   }
-  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_keys(std::int64_t item) const {
-    return key_lengths != nullptr ? key_lengths[item / heads] : keys;
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_keys(std::int64_t b) const {
+    return key_lengths != nullptr ? key_lengths[b] : keys;
+  }
+  /// All that utterance b's queries from `first` to below `last` see. Queries in the padding see nothing.
+  [[nodiscard]] TENSORLAB_HOST_DEVICE KeyRange seen(std::int64_t b, std::int64_t first, std::int64_t last) const {
+    last = math::smaller(last, real_queries(b));
+    if (first >= last) return {0, 0};
+    const std::int64_t offset = query_offsets != nullptr ? query_offsets[b] : 0;
+    return window.of(first + offset, last + offset, real_keys(b));
   }
   [[nodiscard]] TENSORLAB_HOST_DEVICE const T* bias_row(std::int64_t item, std::int64_t row) const {
     if (bias == nullptr) return nullptr;
@@ -79,7 +117,7 @@ struct AttentionInputs {
 
 template <class T>
 struct AttentionForward : AttentionInputs<T> {
-  T* output;
+  HeadRows<T> output;
 
   /// As if every query saw every key.
   [[nodiscard]] double flops() const {
@@ -90,10 +128,9 @@ struct AttentionForward : AttentionInputs<T> {
 /// All gradients hold zeros at first.
 template <class T>
 struct AttentionBackward : AttentionInputs<T> {
-  const T* grad_output;
-  T* grad_query;
-  Precise<T>* grad_key;
-  Precise<T>* grad_value;
+  HeadRows<const T> grad_output;
+  HeadRows<T> grad_query;
+  HeadRows<Precise<T>> grad_key, grad_value;
   Precise<T>* grad_bias;  ///< [bias_batch, bias_heads, queries, keys], or null.
   std::int64_t bias_batch, bias_heads;
 
@@ -101,17 +138,6 @@ struct AttentionBackward : AttentionInputs<T> {
     return 2.0 * this->items() * this->queries * this->keys * (3 * this->depth + 2 * this->value_depth);
   }
 };
-
-/// What is taken from a row's scores before exp. A row with no finite score then gives zeros, or NaN if it has one.
-template <class R>
-TENSORLAB_HOST_DEVICE R score_shift(R largest) {
-  return largest == -math::infinity<R> ? 0 : largest;
-}
-
-template <class R>
-TENSORLAB_HOST_DEVICE R score_normaliser(R total) {
-  return total == 0 ? 0 : 1 / total;
-}
 
 template <class T>
 struct KernelCalls<op::Attention, T> : Calls<void(AttentionForward<T>), void(AttentionBackward<T>)> {};
