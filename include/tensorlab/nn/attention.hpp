@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "tensorlab/nn/attention_masks.hpp"
+#include "tensorlab/nn/kv_cache.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/ops/attention.hpp"
 #include "tensorlab/ops/gather.hpp"
@@ -70,8 +72,7 @@ struct MultiheadAttention {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      const auto all = project(x, 0, 3);
-      return attend(all.select(2, 0), all.select(2, 1), all.select(2, 2), Tensor<T, Device>(), 0);
+      return attend_to_self(x, {}, false);
     } else {
       return Like<X>();
     }
@@ -82,18 +83,79 @@ struct MultiheadAttention {
   template <Operand Q, Operand K, Operand V, Operand B = Tensor<T, Device>>
   auto operator()(const Q& query, const K& key, const V& value, const B& bias = {}, Integer query_offset = 0) const {
     if constexpr (detail::gate_attention<T, Device, B, Q, K, V>()) {
-      return attend(project(query, 0, 1).squeeze(2), project(key, 1, 1).squeeze(2), project(value, 2, 1).squeeze(2),
-                    bias, query_offset);
+      return attend(project_one(query, 0), project_one(key, 1), project_one(value, 2), bias, query_offset, false);
     } else {
       return Like<Q>();
     }
   }
 
+  /// Self-attention with PyTorch's masks.
+  template <Operand X>
+  Like<X> operator()(const X& x, const AttentionMasks<T, Device>& masks) const {
+    if constexpr (gate<op::Attention, T, Device, X>()) {
+      return attend_to_self(x, masks.bias(name, x.shape(), x.shape(), heads), masks.is_causal);
+    }
+    return {};
+  }
+
+  /// The general form with PyTorch's masks.
+  template <Operand Q, Operand K, Operand V>
+  Like<Q> operator()(const Q& query, const K& key, const V& value, const AttentionMasks<T, Device>& masks) const {
+    if constexpr (gate<op::Attention, T, Device, Q, K, V>()) {
+      return attend(project_one(query, 0), project_one(key, 1), project_one(value, 2),
+                    masks.bias(name, query.shape(), key.shape(), heads), 0, masks.is_causal);
+    }
+    return {};
+  }
+
+  /// An empty cache that fits this layer.
+  [[nodiscard]] KvCache<T, Device> make_cache(Integer batch, Integer capacity, const KvCacheOptions& given = {}) const {
+    return {batch, capacity, heads, in_proj_weight.size(1) / heads, given};
+  }
+
+  /// Self-attention of frames that follow those in `cache`, to which it appends them. It is causal, unless the window
+  /// has a `chunk` or a `right`. `bias` broadcasts to [batch, heads, queries, capacity].
+  template <Operand X>
+  Like<X> operator()(const X& x, const KvCache<T, Device>& cache, Tensor<T, Device> bias = {}) const {
+    if constexpr (gate<op::Attention, T, Device, X>()) {
+      const auto all = project(x, 0, 3);
+      auto query = all.select(2, 0), key = all.select(2, 1);
+      if (options.positions == Positions::rotary) {
+        detail::rotate_after(cache, query, key, {});
+      } else if (options.positions == Positions::relative && x.size(1) > 0) {
+        const auto by_distance = relative_bias(detail::as_tensor(query), cache);
+        bias = bias.defined() ? bias + by_distance : by_distance;
+        query = query + detail::in_dtype<T>(pos_bias_u);
+      }
+      cache.append(key, all.select(2, 2));
+      return out_proj(cache.attend(query, bias, settings(0, false)).flatten(2));
+    }
+    return {};
+  }
+
+  /// Projects the keys and values of cross-attention once, into the memory of `cache`.
+  template <Operand K, Operand V>
+  void set_memory(const K& key, const V& value, const KvCache<T, Device>& cache) const {
+    if constexpr (gate<op::Attention, T, Device, K, V>()) cache.set_memory(project_one(key, 1), project_one(value, 2));
+  }
+
+  /// Cross-attention to the memory of `cache`. The layer must have neither a window nor positions.
+  template <Operand X>
+  Like<X> attend_to_memory(const X& query, const KvCache<T, Device>& cache, const Tensor<T, Device>& bias = {}) const {
+    if constexpr (gate<op::Attention, T, Device, X>()) {
+      if (options.positions != Positions::none) detail::refuse_positions_in_memory(name);
+      return out_proj(cache.attend_to_memory(project_one(query, 0), bias, settings(0, false)).flatten(2));
+    }
+    return {};
+  }
+
  private:
+  static constexpr const char* name = "MultiheadAttention";
+
   /// [batch, time, count, heads, depth], by `count` of the three projections.
   template <Operand X>
   Like<X> project(const X& x, std::int64_t first, std::int64_t count) const {
-    detail::check_is_sequence("MultiheadAttention", x.shape());
+    detail::check_is_sequence(name, x.shape());
     const std::int64_t features = in_proj_weight.size(1);
     const auto rows = [&](const Parameter<Precise<T>, Device>& all) {
       return !all.defined() || count == 3 ? detail::in_dtype<T>(all)
@@ -103,23 +165,54 @@ struct MultiheadAttention {
         .reshape({x.size(0), x.size(1), count, heads, features / heads});
   }
 
-  /// [batch, heads, queries, keys]
-  Tensor<T, Device> relative_bias(const Tensor<T, Device>& query, std::int64_t keys, std::int64_t offset) const {
+  template <Operand X>
+  Like<X> project_one(const X& x, std::int64_t which) const {
+    return project(x, which, 1).squeeze(2);
+  }
+
+  /// [batch, heads, queries, queries + keys - 1], where column c is for a key that lies `farthest` - c before the
+  /// query.
+  Tensor<T, Device> scores_by_distance(const Tensor<T, Device>& query, std::int64_t keys, std::int64_t farthest) const {
     const std::int64_t batch = query.size(0), queries = query.size(1), depth = query.size(3);
     const std::int64_t distances = queries + keys - 1;
-    const auto table =
-        sinusoidal_positions<T, Device>(distances, heads * depth, {.offset = offset + queries - 1, .step = -1});
+    const auto table = sinusoidal_positions<T, Device>(distances, heads * depth, {.offset = farthest, .step = -1});
     const auto positions =
         (*linear_pos)(table).reshape({distances, heads, depth}) / std::sqrt(static_cast<double>(depth));
     const auto shifted = (query + detail::in_dtype<T>(pos_bias_v)).reshape({batch * queries, heads, depth});
     const auto scores = matmul(shifted.transpose(0, 1), positions.permute({1, 2, 0}));
+    return scores.reshape({heads, batch, queries, distances}).transpose(0, 1);
+  }
+
+  /// [batch, heads, queries, keys]
+  Tensor<T, Device> relative_bias(const Tensor<T, Device>& query, std::int64_t keys, std::int64_t offset) const {
     // A copy, so that backward keeps only the half that is used.
-    return relative_shift(scores.reshape({heads, batch, queries, distances}).transpose(0, 1)).contiguous();
+    return relative_shift(scores_by_distance(query, keys, offset + query.size(1) - 1)).contiguous();
+  }
+
+  /// [batch, heads, queries, capacity]. Columns are out of range only for keys that no row has yet.
+  Tensor<T, Device> relative_bias(const Tensor<T, Device>& query, const KvCache<T, Device>& cache) const {
+    const std::int64_t keys = cache.capacity();
+    const auto scores = scores_by_distance(query, keys, keys - 1);
+    const auto columns = arange<std::int64_t, Device>(keys - 1, 2 * keys - 1) - cache.positions(query).unsqueeze(2);
+    const Shape shape{query.size(0), heads, query.size(1), keys};
+    return gather(scores, 3, broadcast_to(clamp(columns, 0, scores.size(3) - 1).unsqueeze(1), shape));
+  }
+
+  [[nodiscard]] AttentionOptions settings(std::int64_t offset, bool is_causal) const {
+    graph_watch.read(*this);
+    AttentionOptions all{.window = options.window, .dropout_p = training ? options.dropout : 0, .query_offset = offset};
+    all.window.causal |= is_causal;
+    return all;
+  }
+
+  template <Operand X>
+  Like<X> attend_to_self(const X& x, const Tensor<T, Device>& bias, bool is_causal) const {
+    const auto all = project(x, 0, 3);
+    return attend(all.select(2, 0), all.select(2, 1), all.select(2, 2), bias, 0, is_causal);
   }
 
   template <Operand Q, Operand K, Operand V>
-  Q attend(Q query, K key, const V& value, Tensor<T, Device> bias, std::int64_t offset) const {
-    graph_watch.read(*this);
+  Q attend(Q query, K key, const V& value, Tensor<T, Device> bias, std::int64_t offset, bool is_causal) const {
     if (options.positions == Positions::rotary) {
       query = rotary_embedding(query, HeadLayout::time_first, {.offset = offset});
       key = rotary_embedding(key, HeadLayout::time_first);
@@ -128,9 +221,9 @@ struct MultiheadAttention {
       bias = bias.defined() ? bias + by_distance : by_distance;
       query = query + detail::in_dtype<T>(pos_bias_u);
     }
-    const AttentionOptions settings{
-        .window = options.window, .dropout_p = training ? options.dropout : 0, .query_offset = offset};
-    return out_proj(scaled_dot_product_attention(query, key, value, HeadLayout::time_first, bias, settings).flatten(2));
+    return out_proj(
+        scaled_dot_product_attention(query, key, value, HeadLayout::time_first, bias, settings(offset, is_causal))
+            .flatten(2));
   }
 };
 

@@ -74,24 +74,96 @@ struct KernelCalls<op::Positions, T>
     : Calls<MapCall<Rotate, T, T, T, Precise<T>, Precise<T>>,
             CallsIf<std::is_same_v<T, double>, IndexCall<SinusoidTerms>, MapCall<Sinusoid, T, T, T, T>>> {};
 
+/// [..., features] for `positions` [..., 1], or if those are undefined, for the first `length` that the options name.
+/// It is in double, which keeps the angle right at large positions.
+template <class Device>
+Tensor<double, Device> sinusoids(const Tensor<double, Device>& positions, std::int64_t length, std::int64_t features,
+                                 const SinusoidOptions& options) {
+  if (features % 2 != 0 || !(options.base > 0)) {
+    fail<ShapeError>("sinusoidal_positions: ", features, " features must be even, and the base ", options.base,
+                     " above 0");
+  }
+  Shape shape = positions.defined() ? positions.shape() : Shape{length, 1};
+  shape.back() = features;
+  auto table = allocate<double, Device>(shape);
+  const auto terms = allocate<double, Device>({2 * features + length});
+  launch<op::Positions, double, Device>(terms.numel(), SinusoidTerms{terms.data(), features, options});
+  map_into<op::Positions>(table, Sinusoid{}, terms.slice(0, 0, features), terms.slice(0, features, 2 * features),
+                          positions.defined() ? positions : terms.slice(0, 2 * features).unsqueeze(1));
+  return table;
+}
+
+inline void check_can_rotate(const Shape& x) {
+  if (x.rank() < 3 || x.back() % 2 != 0) {
+    fail<ShapeError>("rotary_embedding: input ", x, " is not [batch, time, ..., an even depth]");
+  }
+}
+
+/// Turns any number of operands [batch, time, ..., depth] by the same angles.
+template <class T, class Device>
+class Rotation {
+ public:
+  /// `table` is the sinusoids [time, depth] or [batch, time, depth].
+  Rotation(const Tensor<Precise<T>, Device>& table, bool interleaved)
+      : sine_(table.slice(-1, 0, to_end, 2).contiguous()),
+        cosine_(table.slice(-1, 1, to_end, 2).contiguous()),
+        interleaved_(interleaved) {}
+
+  template <Operand X>
+  Like<X> operator()(const X& x) const {
+    auto result = turn(values_of(x).detach(), 1);
+    attach_gradient(
+        "rotary_embedding", result, [*this](const Tensor<T, Device>& grad) { return this->turn(grad, -1); },
+        values_of(x));
+    return rewrap<X>(std::move(result), lengths_of(x));
+  }
+
+ private:
+  [[nodiscard]] Tensor<T, Device> turn(const Tensor<T, Device>& x, double direction) const {
+    const std::int64_t pairs = sine_.size(-1);
+    Shape shape = sine_.shape();
+    for (int axis = 3; axis < x.dim(); ++axis) shape.insert(shape.rank() - 1, 1);
+    const auto sine = sine_.reshape(shape), cosine = cosine_.reshape(shape);
+    const auto part = [this, pairs](const Tensor<T, Device>& whole, std::int64_t which) {
+      return interleaved_ ? whole.slice(-1, which, 2 * pairs, 2) : whole.slice(-1, which * pairs, (which + 1) * pairs);
+    };
+    auto result = allocate<T, Device>(x.shape());
+    map_into<op::Positions>(part(result, 0), Rotate{-direction}, part(x, 0), part(x, 1), sine, cosine);
+    map_into<op::Positions>(part(result, 1), Rotate{direction}, part(x, 1), part(x, 0), sine, cosine);
+    return result;
+  }
+
+  Tensor<Precise<T>, Device> sine_, cosine_;
+  bool interleaved_;
+};
+
+template <class T, class Device, Operand P>
+constexpr bool gate_positions() {
+  constexpr bool is_whole_number = is_integer<DtypeOf<P>>;
+  static_assert(is_whole_number, "tensorlab: positions must have an integer dtype");
+  if constexpr (is_whole_number) return gate<op::Positions, T, Device, Like<P, T>>();
+  return false;
+}
+
 }  // namespace detail
 
 /// [length, features]: for each position p, sin and cos in turn of p / base^(2i / features).
 template <class T = float, class Device = Cpu>
 Tensor<T, Device> sinusoidal_positions(Integer length, Integer features, const SinusoidOptions& options = {}) {
-  if constexpr (gate<op::Positions, T, Device>()) {
-    if (features % 2 != 0 || !(options.base > 0)) {
-      detail::fail<ShapeError>("sinusoidal_positions: ", features, " features must be even, and the base ",
-                               options.base, " above 0");
-    }
-    // In double, which keeps the angle right at large positions.
-    const auto table = detail::allocate<double, Device>({length, features});
-    const auto terms = detail::allocate<double, Device>({2 * features + length});
-    launch<op::Positions, double, Device>(terms.numel(), detail::SinusoidTerms{terms.data(), features, options});
-    detail::map_into<op::Positions>(table, detail::Sinusoid{}, terms.slice(0, 0, features),
-                                    terms.slice(0, features, 2 * features),
-                                    terms.slice(0, 2 * features, terms.numel()).unsqueeze(1));
-    return cast<T>(table);
+  if constexpr (gate<op::Positions, T, Device>())
+    return cast<T>(detail::sinusoids<Device>({}, length, features, options));
+  return {};
+}
+
+/// Integers [...] -> [..., features]: the rows of that table at `positions`, such as those of `nn::KvCache`.
+template <class T = float, Operand P>
+Like<P, T> sinusoidal_positions(const P& positions, Integer features, const SinusoidOptions& options = {}) {
+  if constexpr (detail::gate_positions<T, DeviceOf<P>, P>()) {
+    return detail::lift(positions, [&](const TensorOf<P>& rows) {
+      auto at = cast<double>(rows).unsqueeze(-1);
+      if (options.step != 1 || options.offset != 0) at = at * options.step + options.offset;
+      return cast<T>(detail::sinusoids(at, 0, features, options));
+    });
   }
   return {};
 }
@@ -108,33 +180,31 @@ Like<X> rotary_embedding(const X& x, HeadLayout layout, const RotaryOptions& opt
       return detail::from_layout("rotary_embedding", rotary_embedding(swapped, HeadLayout::time_first, options),
                                  layout);
     }
-    if (x.dim() < 3 || x.size(-1) % 2 != 0) {
-      detail::fail<ShapeError>("rotary_embedding: input ", x.shape(), " is not [batch, time, ..., an even depth]");
-    }
-    const std::int64_t pairs = x.size(-1) / 2;
-    Shape shape{x.size(1), pairs};
-    while (shape.rank() < x.dim() - 1) shape.insert(1, 1);
+    detail::check_can_rotate(x.shape());
     const auto table =
-        sinusoidal_positions<Precise<T>, Device>(x.size(1), 2 * pairs, {options.offset, 1, options.base});
-    const auto sine = table.slice(1, 0, 2 * pairs, 2).contiguous().reshape(shape);
-    const auto cosine = table.slice(1, 1, 2 * pairs, 2).contiguous().reshape(shape);
-    const auto rotate = [=](const TensorOf<X>& values, double direction) {
-      const auto part = [&](const TensorOf<X>& whole, std::int64_t which) {
-        return options.interleaved ? whole.slice(-1, which, 2 * pairs, 2)
-                                   : whole.slice(-1, which * pairs, (which + 1) * pairs);
-      };
-      auto result = detail::allocate<T, Device>(values.shape());
-      detail::map_into<op::Positions>(part(result, 0), detail::Rotate{-direction}, part(values, 0), part(values, 1),
-                                      sine, cosine);
-      detail::map_into<op::Positions>(part(result, 1), detail::Rotate{direction}, part(values, 1), part(values, 0),
-                                      sine, cosine);
-      return result;
-    };
-    auto result = rotate(detail::values_of(x).detach(), 1);
-    attach_gradient(
-        "rotary_embedding", result, [rotate](const TensorOf<X>& grad) { return rotate(grad, -1); },
-        detail::values_of(x));
-    return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
+        sinusoidal_positions<Precise<T>, Device>(x.size(1), x.size(-1), {options.offset, 1, options.base});
+    return detail::Rotation<T, Device>(table, options.interleaved)(x);
+  }
+  return {};
+}
+
+/// The same for frames that stand at the integer `positions` [batch, time] or [time], plus the offset.
+template <Operand X, Operand P>
+Like<X> rotary_embedding(const X& x, HeadLayout layout, const P& positions, const RotaryOptions& options = {}) {
+  using T = DtypeOf<X>;
+  if constexpr (detail::gate_positions<T, DeviceOf<X>, P>()) {
+    const auto frames = detail::from_layout("rotary_embedding", x, layout);
+    detail::check_can_rotate(frames.shape());
+    const Shape& given = positions.shape();
+    if (given != Shape{frames.size(1)} && given != Shape{1, frames.size(1)} &&
+        given != Shape{x.size(0), frames.size(1)}) {
+      detail::fail<ShapeError>("rotary_embedding: the positions ", given, " are not [batch, time] or [time] for ",
+                               x.shape());
+    }
+    const auto table =
+        sinusoidal_positions<Precise<T>>(detail::values_of(positions), x.size(-1), {options.offset, 1, options.base});
+    return detail::from_layout("rotary_embedding", detail::Rotation<T, DeviceOf<X>>(table, options.interleaved)(frames),
+                               layout);
   }
   return {};
 }

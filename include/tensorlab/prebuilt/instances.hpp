@@ -127,7 +127,7 @@
   TENSORLAB_FUNCTION(Do, detail::batch_norm<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::normalise_rows<T, Device>) \
   TENSORLAB_FUNCTION(Do, detail::normalise_groups<T, Device>) \
-  TENSORLAB_FUNCTION(Do, sinusoidal_positions<T, Device>) \
+  Do Tensor<T, Device> sinusoidal_positions<T, Device>(Integer, Integer, const SinusoidOptions&); \
   TENSORLAB_FUNCTION(Do, relative_shift<T, Device>) \
   TENSORLAB_FUNCTION(Do, randn<T, Device>) \
   TENSORLAB_FUNCTION(Do, rand<T, Device>) \
