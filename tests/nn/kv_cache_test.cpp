@@ -181,6 +181,40 @@ TEST_CASE("a graphed step follows each row's length, also across reorders and a 
   generate({{0, 2, 2}});
 }
 
+TEST_CASE("a prompt costs its own length and not the capacity, and eager calls see what replays appended") {
+  const tl::NoGrad no_grad;
+  const nn::MultiheadAttention<double, Device> layer(4, 2);
+  const auto x = test::smooth_sample({1, 14, 4}, 1);
+  const auto bias = test::smooth_sample({2, 1, 300}, 2);
+  const Tensor whole = layer(x, {.attn_mask = bias.slice(2, 0, 14).unsqueeze(0), .is_causal = true});
+  const Cache cache = layer.make_cache(1, 300);
+  auto step = tl::train::graphed<Device>([&](const Tensor& frame) { return layer(frame, cache, bias); });
+  for (int round = 0; round < 2; ++round) {  // the second has replays only
+    for (int t = 0; t < 4; ++t) CHECK_CLOSE(step(x.slice(1, t, t + 1)), test::doubles(whole.select(1, t)));
+    CHECK_CLOSE(layer(x.slice(1, 4), cache, bias), test::doubles(whole.slice(1, 4)));
+    cache.reset();
+  }
+  tl::Profiler profiler;
+  CHECK_CLOSE(layer(x, cache, bias), test::doubles(whole));
+  double flops = 0;
+  for (const auto& event : profiler.stop().events) flops += event.name == "Attention" ? event.flops : 0;
+  CHECK(flops == 2 * 2 * 14 * 14 * (2 + 2));
+}
+
+#if defined(TENSORLAB_HAS_CUDA)
+TEST_CASE("eager calls see what a graph that was captured by hand appended") {
+  const auto frame = tl::ones<double, Device>({1, 1, 1, 1});
+  const Cache cache(1, 4, 1, 1);
+  tl::detail::gpu::GraphRecorder<Device> recorder;
+  cache.append(frame, frame);
+  const decltype(recorder)::Recording recording{recorder.record([&] { cache.append(frame, frame); }), {}, {}};
+  cache.reset();
+  for (int i = 0; i < 3; ++i) REQUIRE(recorder.replay(recording, {}, {}));
+  cache.append(frame, frame * 5);
+  CHECK_CLOSE(cache.attend(frame), {2});
+}
+#endif
+
 TEST_CASE("a step copies no keys, and moves nothing between devices") {
   const tl::NoGrad no_grad;
   constexpr std::int64_t frames = 500, depth = 32;
