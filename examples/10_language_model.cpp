@@ -66,8 +66,8 @@ tl::Tensor<float, Device> last_frames(const tl::Tensor<float, Device>& logits, c
 
 template <class Device>
 bool learn_and_generate(bool tiny) {
-  std::vector<std::string> sums;
-  for (std::size_t n = 0; n < (tiny ? 2 : 25); ++n) sums.push_back(sum_as_text(n / 5, n % 5));
+  std::vector<std::string> sums(tiny ? 2 : 25);
+  for (std::size_t n = 0; n < sums.size(); ++n) sums[n] = sum_as_text(n / 5, n % 5);
   const auto text = encode<Device>(sums).values();
 
   tl::manual_seed(0);
@@ -85,8 +85,8 @@ bool learn_and_generate(bool tiny) {
   }
 
   const tl::NoGrad no_grad;
-  std::vector<std::string> cached;  // the prompts differ in length
-  for (const auto& sum : sums) cached.push_back(sum.substr(0, sum.find(" is ") + 4));
+  std::vector<std::string> cached = sums;
+  for (auto& prompt : cached) prompt.resize(prompt.find(" is ") + 4);  // they differ in length
   std::vector<std::string> uncached = cached;
   const auto prompts = encode<Device>(cached);
   const auto cache = model.body.make_cache(prompts.size(0), context);
