@@ -28,6 +28,14 @@ Memory allocate_bytes([[maybe_unused]] int slot, std::size_t bytes) {
   }
 }
 
+template <class Device>
+bool is_being_captured() {
+  if constexpr (has_graphs<Device>) {
+    return stream_is_capturing(RuntimeOf<Device>::context(Device::slot));
+  }
+  return false;
+}
+
 /// `strides` must be dense.
 template <class T, class Device>
 Tensor<T, Device> allocate(const Shape& shape, const Shape& strides) {

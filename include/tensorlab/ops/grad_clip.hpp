@@ -17,14 +17,6 @@
 
 namespace tensorlab::detail {
 
-template <class Device>
-bool is_being_captured() {
-  if constexpr (has_graphs<Device>) {
-    return stream_is_capturing(RuntimeOf<Device>::context(Device::slot));
-  }
-  return false;
-}
-
 /// Keeps a ParameterTable in the device's memory, and uploads it again only when its entries change.
 template <class T, class Device>
 class ResidentTable {

@@ -10,7 +10,6 @@
 #include "tensorlab/base/host_observer.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/attention.hpp"
-#include "tensorlab/ops/grad_clip.hpp"
 #include "tensorlab/ops/kv_cache/op.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/kv_cache/cpu.hpp"

@@ -79,6 +79,7 @@ TensorOf<X> median_of_all(const char* op, const X& x, RankRule rule) {
       if (ends_without_gradient(op, result, values_of(x))) return result;
       const auto is_median = values_of((x.detach() == result) | (isnan(x) & isnan(result)));
       attach_gradient(op, result, ShareEvenly<T, Device>{is_median}, values_of(x));
+      set_second_order(result.handle(), SecondOrder::composed);
     }
     return result;
   }

@@ -112,9 +112,10 @@ class Rotation {
   template <Operand X>
   Like<X> operator()(const X& x) const {
     auto result = turn(values_of(x).detach(), 1);
-    attach_gradient(
-        "rotary_embedding", result, [*this](const Tensor<T, Device>& grad) { return this->turn(grad, -1); },
-        values_of(x));
+    const auto map = [*this](const Tensor<T, Device>& values, Direction direction) {
+      return this->turn(values, direction == Direction::forward ? 1 : -1);
+    };
+    attach_gradient("rotary_embedding", result, LinearMap{map}, values_of(x));
     return rewrap<X>(std::move(result), lengths_of(x));
   }
 
@@ -236,12 +237,13 @@ Tensor<T, Device> relative_shift(const Tensor<T, Device>& x) {
     return detail::alias(whole, sizes, steps, sizes.numel() > 0 ? (sizes[row] - 1) * steps.back() : 0);
   };
   auto result = shifted(x.stride(-2) >= x.stride(-1) ? x : detail::packed(x));
-  const auto backward = [shifted, shape = x.shape()](const Tensor<T, Device>& grad) {
+  const auto map = [shifted, shape = x.shape()](const Tensor<T, Device>& grad, detail::Direction direction) {
+    if (direction == detail::Direction::forward) return shifted(detail::packed(grad));
     auto whole = detail::filled<T, Device>(shape, T(0));
     launch<op::Copy, T, Device>(shifted(whole).output(), grad.input());
     return whole;
   };
-  attach_gradient("relative_shift", result, backward, x);
+  attach_gradient("relative_shift", result, detail::LinearMap{map}, x);
   return result;
 }
 
