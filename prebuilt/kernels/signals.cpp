@@ -1,13 +1,12 @@
 #include <tensorlab/ops/average_pool.hpp>
 #include <tensorlab/ops/pool.hpp>
-#include <tensorlab/ops/stft.hpp>
 #include <tensorlab/speech/frontend/functors.hpp>
 
 #include "../kernels.hpp"
 
 namespace tensorlab::detail {
 
-template void prebuilt::kernels<op::MaxPool, op::Resample, op::SpanArgmax, MappedLengths<Resampling>, op::Stft,
-                                ScaledLog, WithinRangeOfPeak, DrawnAmplitude, NoiseScale>();
+template void prebuilt::kernels<op::MaxPool, op::Resample, op::SpanArgmax, MappedLengths<Resampling>, ScaledLog,
+                                WithinRangeOfPeak, DrawnAmplitude, NoiseScale>();
 
 }  // namespace tensorlab::detail

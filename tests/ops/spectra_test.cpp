@@ -36,7 +36,7 @@ TEST_CASE("stft equals its definition for every radix, and mirrors each row at i
     const Values all = sample_values(4 * 450, 1);
     const Padded<T> x(make<T>(all, {4, 450}), longs(lengths));
     for (const auto& [options, width] : std::vector<std::pair<tl::StftOptions, int>>{
-             {{32, 10}, 25}, {{400, 160}, 400}, {{21, 20, false}, 21}, {{2, 9}, 2}, {{13, 50}, 4}}) {
+             {{32, 10}, 25}, {{400, 160}, 400}, {{21, 20, false}, 21}, {{2, 9}, 2}, {{13, 50}, 4}, {{134, 150}, 100}}) {
       INFO("n_fft ", options.n_fft);
       const Values window = sample_values(width, 2);
       const auto spectra = tl::stft(x, make<T>(window, {width}), options);
@@ -69,11 +69,10 @@ TEST_CASE("stft: strided and empty tensors, windows, and refusals") {
   CHECK_CLOSE(tl::spectrogram(x, window, {4}),
               doubles(tl::spectrogram(Padded<float>(x.contiguous()), window, {4}).values()));
   CHECK(tl::stft(x.slice(1, 0, 0), window, {4}).shape() == tl::Shape{2, 0, 3});
-  CHECK_ERROR(tl::stft(x.select(0, 0), window, {4}), "stft: samples must be [batch, time], not [9]");
+  CHECK_ERROR(tl::stft(x.unsqueeze(0), window, {4}),
+              "stft: samples must be [batch, time] or a Tensor [time], not [1, 2, 9]");
   CHECK_ERROR(tl::stft(x, window, {3, 1}), "stft: the window [4] must have one axis of 1 to n_fft (3)");
   CHECK_ERROR(tl::stft(x, window, {4, 0}), "stft: n_fft (4) must be from 2, and hop_length (0) from 1, to 16777216");
-  CHECK_ERROR(tl::spectrogram(x.clone().requires_grad_(), window, {4}),
-              "spectrogram: it has no gradient, but an operand needs one; detach() it");
 }
 
 TEST_CASE("stft of more frames than go into one block" * doctest::test_suite("large")) {

@@ -1,100 +1,80 @@
-// The short-time Fourier transform, spectrograms and their windows. None of them has a gradient.
+// The short-time Fourier transform and spectrograms, with their gradients.
 #pragma once
 
-#include <cmath>
 #include <complex>
-#include <cstdint>
-#include <numbers>
-#include <vector>
+#include <tuple>
+#include <type_traits>
 
 #include "tensorlab/ops/activation.hpp"
-#include "tensorlab/ops/stft/op.hpp"
-#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
-#include "tensorlab/ops/stft/cpu.hpp"
-#endif
-#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
-#include "tensorlab/ops/stft/cuda.cuh"
-#endif
+#include "tensorlab/ops/fft.hpp"
+#include "tensorlab/ops/overlap_add/frames.hpp"
+#include "tensorlab/ops/stft/forward.hpp"
 
 namespace tensorlab {
-
-struct StftOptions {
-  std::int64_t n_fft;                   ///< The samples in a frame. A shorter window lies in its middle.
-  std::int64_t hop_length = n_fft / 4;  ///< The samples from one frame to the next.
-  bool center = true;  ///< Mirror n_fft / 2 samples at both ends, so that frame t is at t * hop_length.
-};
-
 namespace detail {
 
-template <class T, class Device>
-Tensor<T, Device> cosine_window(const char* name, std::int64_t length, bool periodic, double alpha) {
-  if (length < 0) fail<ShapeError>(name, ": the length is ", length);
-  const auto period = static_cast<double>(periodic ? length : length - 1);
-  std::vector<T> values(length, T(1));
-  for (std::int64_t n = 0; length > 1 && n < length; ++n) {
-    values[n] = static_cast<T>(alpha - (1 - alpha) * std::cos(2 * std::numbers::pi * static_cast<double>(n) / period));
+template <class Out, Operand X, class Finish>
+Like<X, Out> short_time_transform(const char* op, const X& x, const TensorOf<X>& window, const StftOptions& options,
+                                  const Finish& finish) {
+  using T = DtypeOf<X>;
+  using Z = std::complex<T>;
+  using Values = TensorOf<X>;
+  if constexpr (!PaddedOperand<X>) {
+    if (x.dim() == 1) return short_time_transform<Out>(op, x.unsqueeze(0), window, options, finish).squeeze(0);
   }
-  return tensor<T, Device>(values);
+  const auto plan = plan_stft(op, x, window.shape(), options);
+  auto result = short_time_spectra<Out>(values_of(x), window, plan.framing, plan.pass, finish);
+  // A spectrogram does not keep its coefficients: backward computes them again.
+  const bool reads_samples = !is_complex<Out> || window.requires_grad();
+  const auto backward = [=, samples = Saved(op, reads_samples ? values_of(x) : Values()), taps = Saved(op, window),
+                         for_x = x.requires_grad(), for_window = window.requires_grad()](const TensorOf<X, Out>& grad) {
+    TensorOf<X, Z> spectra;
+    if constexpr (is_complex<Out>) {
+      spectra = grad;
+    } else {
+      spectra = short_time_spectra<Z>(*samples, *taps, plan.framing, plan.pass, KeepComplex{});
+      launch<op::StftMap, T, DeviceOf<X>>(finish, spectra.output(), grad.input(), spectra.input());
+    }
+    const SignalFrames frames(transformed<T>(spectra, 2, plan.pass.adjoint()), *taps, plan.framing);
+    return std::tuple(for_x ? frames.overlap_add() : Values(),
+                      for_window ? frames.window_gradient(*samples) : Values());
+  };
+  attach_gradient(op, result, backward, values_of(x), window);
+  return rewrap<X>(std::move(result), plan.frame_lengths);
 }
 
-template <class Out, Operand X, class Finish>
-Like<X, Out> short_time_spectra(const char* op, const X& x, const TensorOf<X>& window, const StftOptions& options,
-                                const Finish& finish) {
-  using T = DtypeOf<X>;
-  using Device = DeviceOf<X>;
-  constexpr std::int64_t largest = 1 << 24;
-  if (x.dim() != 2) fail<ShapeError>(op, ": samples must be [batch, time], not ", x.shape());
-  if (options.n_fft < 2 || options.n_fft > largest || options.hop_length < 1 || options.hop_length > largest) {
-    fail<ShapeError>(op, ": n_fft (", options.n_fft, ") must be from 2, and hop_length (", options.hop_length,
-                     ") from 1, to ", largest);
-  }
-  if (window.dim() != 1 || window.numel() < 1 || window.numel() > options.n_fft) {
-    fail<ShapeError>(op, ": the window ", window.shape(), " must have one axis of 1 to n_fft (", options.n_fft, ")");
-  }
-  if (needs_gradient(x, window)) fail(op, ": it has no gradient, but an operand needs one; detach() it");
-
-  const Window framing{options.n_fft, options.hop_length, options.center ? options.n_fft / 2 : 0};
-  const auto samples = packed(values_of(x));
-  const auto weights = packed(window);
-  const auto lengths = lengths_of(x);
-  const StftInput<T> input{samples.data(), weights.data(), window.numel(),
-                           Frames{.batch = x.size(0), .time = x.size(1), .lengths = lengths.data()}, framing};
-  auto result = allocate<Out, Device>({x.size(0), input.frames(), input.frequencies()});
-  if (result.numel() > 0) launch<op::Stft, T, Device>(plain(result.data()), input, finish);
-  return rewrap<X>(std::move(result), windowed_lengths(lengths, framing));
+template <Operand X>
+TensorOf<X, RealOf<DtypeOf<X>>> rectangular_window(const char* op, const StftOptions& options) {
+  return ones<RealOf<DtypeOf<X>>, DeviceOf<X>>({checked_win_length(op, options)});
 }
 
 }  // namespace detail
 
-/// [length]. A periodic window is the one for `stft`.
-template <class T = float, class Device = Cpu>
-Tensor<T, Device> hann_window(Integer length, bool periodic = true) {
-  return detail::cosine_window<T, Device>("hann_window", length, periodic, 0.5);
-}
-
-/// [length], with the coefficients 0.54 and 0.46.
-template <class T = float, class Device = Cpu>
-Tensor<T, Device> hamming_window(Integer length, bool periodic = true) {
-  return detail::cosine_window<T, Device>("hamming_window", length, periodic, 0.54);
-}
-
-/// x [batch, samples] -> [batch, frames, n_fft / 2 + 1]. Each row of a Padded is mirrored at its own end.
+/// x [batch, samples] -> [batch, frames, n_fft / 2 + 1], or a Tensor [samples] -> [frames, n_fft / 2 + 1]. Each row of
+/// a Padded is padded at its own end. Both x and the window get gradients.
 template <Operand X, Operand W>
-Like<X, std::complex<Precise<DtypeOf<X>>>> stft(const X& x, const W& window, const StftOptions& options) {
-  if constexpr (detail::check_is_tensor<W>() && gate<op::Stft, DtypeOf<X>, DeviceOf<X>, W>()) {
-    return detail::short_time_spectra<std::complex<DtypeOf<X>>>("stft", x, window, options, detail::KeepComplex{});
+detail::ComplexLike<X> stft(const X& x, const W& window, const StftOptions& options) {
+  using T = DtypeOf<X>;
+  if constexpr (detail::check_is_tensor<W>() && gate<op::Stft, T, DeviceOf<X>, W>()) {
+    return detail::short_time_transform<std::complex<T>>("stft", x, window, options, detail::KeepComplex{});
   }
   return {};
 }
 
-/// The magnitudes of `stft` to this power, without storing the complex numbers.
+/// The same with a window of ones.
+template <Operand X>
+detail::ComplexLike<X> stft(const X& x, const StftOptions& options) {
+  return stft(x, detail::rectangular_window<X>("stft", options), options);
+}
+
+/// The magnitudes of `stft` to this power, without storing the complex numbers. The gradient at a magnitude of 0 is 0.
 template <Operand X, Operand W>
 Like<X> spectrogram(const X& x, const W& window, const StftOptions& options, Real power = 2) {
   using T = DtypeOf<X>;
   if constexpr (detail::check_is_tensor<W>() && gate<op::Stft, T, DeviceOf<X>, W>()) {
     if (!(power > 0)) detail::fail("spectrogram: the power must be above 0, not ", power);
-    return detail::short_time_spectra<T>("spectrogram", x, window, options,
-                                         detail::MagnitudePower<T>{static_cast<T>(power)});
+    return detail::short_time_transform<T>("spectrogram", x, window, options,
+                                           detail::MagnitudePower<T>{static_cast<T>(power)});
   }
   return {};
 }

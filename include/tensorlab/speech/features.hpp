@@ -8,7 +8,7 @@
 #include "tensorlab/ops/group_norm.hpp"
 #include "tensorlab/ops/linear.hpp"
 #include "tensorlab/ops/map.hpp"
-#include "tensorlab/ops/stft.hpp"
+#include "tensorlab/ops/stft/forward.hpp"
 #include "tensorlab/speech/feature_options.hpp"
 #include "tensorlab/speech/frontend/filters.hpp"
 #include "tensorlab/speech/frontend/functors.hpp"
@@ -56,14 +56,20 @@ class Features {
   }
 
  private:
+  [[nodiscard]] Padded<float, Device> magnitudes_of(const Padded<float, Device>& samples, bool center,
+                                                    float power) const {
+    return detail::fixed_spectrogram("Features", samples, window_, {options_.n_fft, options_.hop_length, center},
+                                     power);
+  }
+
   [[nodiscard]] Padded<float, Device> compute(const Padded<float, Device>& samples) const {
     if (options_.kind == FeatureKind::waveform) return samples.unsqueeze(2);
     if (options_.kind == FeatureKind::spectrogram) {
-      const auto magnitudes = spectrogram(samples, window_, {options_.n_fft, options_.hop_length, false}, 1);
+      const auto magnitudes = magnitudes_of(samples, false, 1);
       return map(detail::ScaledLog{1, 1, 1}, magnitudes.slice(2, 0, options_.bins));
     }
     constexpr auto to_decibels = static_cast<float>(10 / std::numbers::ln10);
-    auto x = linear(spectrogram(samples, window_, {options_.n_fft, options_.hop_length}), filters_);
+    auto x = linear(magnitudes_of(samples, true, 2), filters_);
     x = map(options_.decibels ? detail::ScaledLog{0, 1e-10F, to_decibels} : detail::ScaledLog{1e-6F, 0, 1}, x);
     if (options_.decibels && x.size(1) > 0) {
       x = map(detail::WithinRangeOfPeak{80}, x, amax(amax(x, over_time), 1).reshape({x.size(0), 1, 1}));
