@@ -74,6 +74,22 @@ TEST_CASE("the padding of a complex Padded stays zero, in values and gradients")
   CHECK_CLOSE(view_as_real(z.grad()), {7.0 / 625, -24.0 / 625, 0, -0.5, 0.25, 0, 0, 0});
 }
 
+TEST_CASE("angle is atan2 to within a few roundings, at zeros and infinities too") {
+  for_each_dtype<tl::op::ComplexMap>([]<class T>() {
+    const double infinity = std::numeric_limits<double>::infinity();
+    Values numbers = sample_values(40, 1), parts, expected;
+    numbers.insert(numbers.end(), {0.0, -0.0, 0x1p-60, -0x1p60, infinity, -infinity, not_a_number});
+    for (const double re : numbers) {
+      for (const double im : numbers) {
+        parts.insert(parts.end(), {re, im});
+        expected.push_back(std::atan2(im, re));
+      }
+    }
+    const auto angles = tl::angle(view_as_complex(make<T>(parts, {std::ssize(expected), 2})));
+    CHECK(closeness(doubles(angles), expected, Tolerance{0, 3 * std::numeric_limits<T>::epsilon()}));
+  });
+}
+
 TEST_CASE("abs neither overflows nor underflows, and the views share memory") {
   const float infinity = std::numeric_limits<float>::infinity();
   const auto parts = make<float>({3e30, 4e30, 3e-30, -4e-30, not_a_number, -infinity, not_a_number, 1}, {4, 2});

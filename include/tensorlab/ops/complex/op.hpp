@@ -5,6 +5,7 @@
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <numbers>
 
 #include "tensorlab/backend/portable.hpp"
 #include "tensorlab/base/convert.hpp"
@@ -48,9 +49,31 @@ struct Magnitude {
 };
 
 struct Angle {
+  /// atan(t) / t, from term K on.
+  template <int Terms, int K = 0, class R>
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE static R series(R squared) {
+    if constexpr (K == Terms) {
+      return 0;
+    } else {
+      return R(1) / (2 * K + 1) - squared * series<Terms, K + 1>(squared);
+    }
+  }
+
   template <class R>
   TENSORLAB_HOST_DEVICE R operator()(Complex<R> z) const {
-    return std::atan2(z.im, z.re);
+    // atan2 without branches, which the compiler vectorises. Symmetries bring the tangent below tan(pi / 8), where
+    // these many terms of its series are exact.
+    constexpr int terms = sizeof(R) == 4 ? 9 : 21;
+    constexpr R pi = std::numbers::pi_v<R>;
+    const R x = std::fabs(z.re), y = std::fabs(z.im);
+    const R ratio = (y > x ? x : y) / (y > x ? y : x);
+    const R slope = y == 0 && x == 0 ? R(0) : y == x ? R(1) : ratio;
+    const R turned = slope > R(0.4142) ? R(1) : R(0);
+    const R tangent = (slope - turned) / (1 + slope * turned);
+    const R octant = tangent * series<terms>(tangent * tangent) + turned * (pi / 4);
+    const R quadrant = (y > x ? pi / 2 : R(0)) + (y > x ? -octant : octant);
+    const R side = std::copysign(R(1), z.re);
+    return std::copysign((side < 0 ? pi : R(0)) + side * quadrant, z.im);
   }
   template <class R>
   TENSORLAB_HOST_DEVICE Complex<R> operator()(R grad, Complex<R> z) const {

@@ -11,8 +11,8 @@
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
-/// Rows up to this length take a lane each. Longer ones would leave the cache that way, and fill the lanes alone.
-inline constexpr std::int64_t longest_in_a_lane = 512;
+/// Shorter rows take a lane each. From here on they would leave the cache that way, and fill the lanes alone.
+inline constexpr std::int64_t shortest_in_four_steps = 512;
 
 /// What one caller of a plan works in.
 template <class T>
@@ -27,7 +27,7 @@ class ComplexFft {
   [[gnu::cold, gnu::noinline]] explicit ComplexFft(std::int64_t size) : size_(size) {
     if (!has_small_factors(size)) {
       prepare_convolution();
-    } else if (size > longest_in_a_lane) {
+    } else if (size >= shortest_in_four_steps) {
       prepare_four_steps(size);
     } else {
       down_ = LaneFft<T>(size);
@@ -77,7 +77,9 @@ class ComplexFft {
   [[nodiscard]] std::int64_t line_size() const {
     return vectors(std::max(height(), width())) * lanes<T> * point_size<T>;
   }
-  [[nodiscard]] std::int64_t matrix_size() const { return vectors(height()) * width() * point_size<T>; }
+  [[nodiscard]] std::int64_t matrix_size() const {
+    return vectors(height()) * vectors(width()) * lanes<T> * point_size<T>;
+  }
 
   void scale_points(T* points, T of_re, T of_im) const {
     if (of_re == 1 && of_im == 1) return;
@@ -121,7 +123,7 @@ class ComplexFft {
                                     T scale) const {
     constexpr std::int64_t point = point_size<T>;
     const std::int64_t rows = height(), columns = width();
-    // For each vector of rows, a point for each column.
+    // For each vector of rows, a point for each column, up to a whole vector of columns.
     T* const matrix = work.memory.data() + work.threads * 2 * line_size();
     parallel_parts(work.threads, vectors(columns), [&, this](int part, std::int64_t begin, std::int64_t end) {
       T* const line = work.memory.data() + part * 2 * line_size();
@@ -140,9 +142,9 @@ class ComplexFft {
           store_point(result + k * point, load_point(result + k * point) * root);
         }
         for (std::int64_t k = 0; k < rows; k += lanes<T>) {
-          T* const tile = matrix + (k / lanes<T> * columns + first) * point;
-          transpose_block(tile, point, result + k * point, point, lanes<T>, count);
-          transpose_block(tile + lanes<T>, point, result + k * point + lanes<T>, point, lanes<T>, count);
+          T* const tile = matrix + (k * vectors(columns) + first) * point;
+          transpose_block(tile, point, result + k * point, point, lanes<T>, lanes<T>);
+          transpose_block(tile + lanes<T>, point, result + k * point + lanes<T>, point, lanes<T>, lanes<T>);
         }
       }
     });
@@ -150,7 +152,7 @@ class ComplexFft {
       T* const result = work.memory.data() + part * 2 * line_size();
       for (std::int64_t block = begin; block < end; ++block) {
         const std::int64_t first = block * lanes<T>, count = std::min(lanes<T>, rows - first);
-        across_(result, matrix + block * columns * point);
+        across_(result, matrix + first * vectors(columns) * point);
         for (std::int64_t k = 0; k < columns; ++k) {
           store_complex(out + k * rows + first, load_point(result + k * point).scaled(V(scale), V(scale * sign)),
                         count);

@@ -104,19 +104,41 @@ TENSORLAB_INLINE Vec<T> reversed(Vec<T> x) {
 #endif
 }
 
+/// Transposes a square of `lanes` vectors. Each round interleaves its first half with its second.
+template <class T>
+TENSORLAB_INLINE void transpose_vectors(T* out, std::int64_t out_stride, const T* in, std::int64_t in_stride) {
+  constexpr int size = lanes<T>;
+  std::array<Vec<T>, size> rows;
+  unroll<size>([&](int i) TENSORLAB_INLINE_LAMBDA { rows[i] = load(in + i * in_stride); });
+  for (int done = 1; done < size; done *= 2) {
+    const std::array<Vec<T>, size> before = rows;
+    unroll<size / 2>([&](int i) TENSORLAB_INLINE_LAMBDA {
+      std::array<T, 2 * size> pairs;
+      ComplexVec<T>(before[i], before[i + size / 2]).store_unaligned(reinterpret_cast<std::complex<T>*>(pairs.data()));
+      rows[2 * i] = load(pairs.data());
+      rows[2 * i + 1] = load(pairs.data() + size);
+    });
+  }
+  unroll<size>([&](int i) TENSORLAB_INLINE_LAMBDA { store(out + i * out_stride, rows[i]); });
+}
+
 /// out[column * out_stride + row] = in[row * in_stride + column]
 template <class T>
 [[gnu::noinline]] void transpose_block(T* out, std::int64_t out_stride, const T* in, std::int64_t in_stride,
                                        std::int64_t rows, std::int64_t columns) {
-  const std::int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
-  for (std::int64_t row = 0; row < whole_rows; row += 4) {
-    for (std::int64_t column = 0; column < whole_columns; column += 4) {
-      transpose_square(out + column * out_stride + row, out_stride, in + row * in_stride + column, in_stride);
+  constexpr std::int64_t size = lanes<T>;
+  if (rows < size || columns < size) {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t column = 0; column < columns; ++column)
+        out[column * out_stride + row] = in[row * in_stride + column];
     }
+    return;
   }
-  for (std::int64_t row = whole_columns == columns ? whole_rows : 0; row < rows; ++row) {
-    for (std::int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
-      out[column * out_stride + row] = in[row * in_stride + column];
+  // The last squares overlap those before them.
+  for (std::int64_t top = 0; top < rows; top += size) {
+    for (std::int64_t left = 0; left < columns; left += size) {
+      const std::int64_t row = std::min(top, rows - size), column = std::min(left, columns - size);
+      transpose_vectors(out + column * out_stride + row, out_stride, in + row * in_stride + column, in_stride);
     }
   }
 }
