@@ -63,8 +63,8 @@ struct StftPlan {
   Lengths<Device> frame_lengths{};
 
   void lay_out(std::int64_t batch, std::int64_t samples, std::int64_t frames) {
-    framing.signal = {.batch = batch, .time = samples, .lengths = signal_lengths.data()};
-    framing.frames = {.batch = batch, .time = frames, .lengths = frame_lengths.data()};
+    framing.signal = Frames{.batch = batch, .time = samples, .lengths = signal_lengths.data()};
+    framing.frames = Frames{.batch = batch, .time = frames, .lengths = frame_lengths.data()};
   }
 };
 
