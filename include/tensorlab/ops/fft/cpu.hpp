@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/fft/complex_fft.hpp"
 #include "tensorlab/ops/fft/op.hpp"
 

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "tensorlab/backend/cuda/elementwise.cuh"
+#include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/fft/cufft_plans.cuh"
 #include "tensorlab/ops/fft/op.hpp"
 
