@@ -19,7 +19,7 @@ TEST_CASE("the parts and the polar form of complex numbers, as in PyTorch") {
     CHECK_AS_PYTORCH("complex_angle", tl::angle(view_as_complex(c[0])));
     CHECK_AS_PYTORCH("complex_conj", view_as_real(tl::conj(view_as_complex(c[0]))));
     CHECK_AS_PYTORCH("complex", view_as_real(tl::complex(c[0], c[1])));
-    CHECK_AS_PYTORCH("polar", view_as_real(tl::polar(c[0], c[1])));
+    CHECK_AS_PYTORCH("complex_polar", view_as_real(tl::polar(c[0], c[1])));
   });
 }
 

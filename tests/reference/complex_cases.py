@@ -38,5 +38,5 @@ def write():
     complex_cases("complex_with_real", lambda z, x: (z * x + x) / x - x / z, "z b m", "m")
     complex_cases("complex_with_scalars", lambda z: (2 - z * (1 + 2j)) / (3 - 1j) + 1j / z + 1, "z b m")
     complex_cases("complex", torch.complex, "b m", "m")
-    complex_cases("polar", torch.polar, "b m:positive", "m")
+    complex_cases("complex_polar", torch.polar, "b m:positive", "m")
     complex_cases("complex_views", lambda z: torch.cat([z[:, 1:].T, z[:, :1].T * z[:, 0], z.clone().T]), "z b m")
