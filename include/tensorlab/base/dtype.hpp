@@ -30,7 +30,7 @@ struct Types {
 /// Signed and unsigned, of 8 to 64 bits.
 using IntegerTypes = Types<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
                            std::uint32_t, std::uint64_t>;
-/// The dtypes that can have gradients.
+/// The real dtypes that can have gradients.
 using FloatingTypes = Types<half, bf16, float, double>;
 /// Every dtype.
 using AllTypes = IntegerTypes::with<bool, half, bf16, float, double, std::complex<float>, std::complex<double>>;

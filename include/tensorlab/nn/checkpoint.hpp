@@ -39,13 +39,13 @@ class CheckpointInput {
 
   [[nodiscard]] Like<X> as_leaf() const {
     const TensorOf<X> values = saved_->detach();
-    if constexpr (is_floating<DtypeOf<X>>) values.requires_grad_(wanted_);
+    if constexpr (is_differentiable<DtypeOf<X>>) values.requires_grad_(wanted_);
     if (wanted_) values.handle()->node->always_runs = true;
     return rewrap<X>(values, lengths_);
   }
 
   static TensorOf<X> gradient_of([[maybe_unused]] const Like<X>& leaf) {
-    if constexpr (is_floating<DtypeOf<X>>) return values_of(leaf).grad();
+    if constexpr (is_differentiable<DtypeOf<X>>) return values_of(leaf).grad();
     return {};
   }
 

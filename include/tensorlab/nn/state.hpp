@@ -155,7 +155,7 @@ template <class Module>
       const detail::Handle& copy = copies[numbers.find(original.handle())];
       copy->is_state = true;
       static_cast<TensorOf<Member>&>(member) = TensorOf<Member>(copy);
-      if constexpr (is_floating<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());
+      if constexpr (is_differentiable<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());
     }
   };
   detail::walk<detail::Members::all>(blank, replace);

@@ -14,7 +14,7 @@ namespace tensorlab {
 /// messages, must be a string literal.
 template <Operand Result, class Backward, Operand... Inputs>
 Like<Result> with_gradient(const char* name, const Result& result, Backward backward, const Inputs&... inputs) {
-  static_assert(is_floating<DtypeOf<Result>>, "tensorlab: only half, bf16, float and double tensors have gradients");
+  static_assert(is_differentiable<DtypeOf<Result>>, "tensorlab: only floating and complex tensors have gradients");
   const auto lengths = detail::lengths_of(result);
   const auto unwrapped = [backward = std::move(backward), lengths](TensorOf<Result> grad) {
     const std::tuple<Like<Inputs>...> gradients = backward(detail::rewrap<Result>(std::move(grad), lengths));

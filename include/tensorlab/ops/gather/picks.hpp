@@ -57,6 +57,7 @@ class Picks {
   /// `gather` inside the graph.
   template <class T>
   [[nodiscard]] Tensor<T, Device> take(const Tensor<T, Device>& source, T filler = T(0)) const {
+    if constexpr (is_complex<T>) refuse_complex_gradient(by_.op, source);
     auto result = gather(source, filler);
     if constexpr (is_floating<T>) {
       const auto map = [picks = *this](const Tensor<T, Device>& grad, Direction direction) {
