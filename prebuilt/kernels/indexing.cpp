@@ -5,7 +5,8 @@
 
 namespace tensorlab::detail {
 
-template void prebuilt::kernels<op::Compare, op::Logical, op::Where, op::Gather, op::ScatterAdd, op::Nonzero,
-                                op::Arange, RemapSources, MappedLengths<Remap>>();
+template void
+prebuilt::kernels<op::Compare, op::Logical, op::Where, op::Gather, op::ScatterAdd, op::ScatterReduce, op::Scatter,
+                  op::Nonzero, KeepLast, Locate, FloorMean, op::Arange, RemapSources, MappedLengths<Remap>>();
 
 }  // namespace tensorlab::detail

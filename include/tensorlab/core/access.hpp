@@ -11,8 +11,7 @@ namespace tensorlab {
 namespace detail {
 
 template <class T, class Device>
-void begin_write(const char* op, const Tensor<T, Device>& x) {
-  if (needs_gradient(x)) fail(op, ": the tensor ", x.shape(), " needs a gradient; change it only under NoGrad");
+void check_writable(const char* op, const Tensor<T, Device>& x) {
   for (int axis = 0; axis < x.dim(); ++axis) {
     if (x.strides()[axis] == 0 && x.shape()[axis] > 1) {
       fail(op, ": elements of the broadcast tensor ", x.shape(), " share memory; clone() it first");
@@ -21,10 +20,21 @@ void begin_write(const char* op, const Tensor<T, Device>& x) {
   if (x.handle()->storage->holds_lengths) {
     fail(op, ": the lengths of a Padded are shared, and cannot be changed in place; make a Padded{values, lengths}");
   }
+}
+
+template <class T, class Device>
+void begin_write(const char* op, const Tensor<T, Device>& x) {
+  if (needs_gradient(x)) fail(op, ": the tensor ", x.shape(), " needs a gradient; change it only under NoGrad");
+  check_writable(op, x);
   ++x.handle()->storage->version;
 }
 
 void end_write(const Storage& storage);
+
+/// Whether a write to one could change the other.
+inline bool may_share_memory(const TensorData& a, const TensorData& b) {
+  return a.storage == b.storage || a.storage->foreign || b.storage->foreign;
+}
 
 #if !defined(TENSORLAB_PREBUILT)
 [[gnu::noinline]] TENSORLAB_COMPILED void end_write(const Storage& storage) {
@@ -89,8 +99,7 @@ template <class U, class OtherDevice>
 const Tensor<T, Device>& Tensor<T, Device>::copy_(const Tensor<U, OtherDevice>& source) const {
   if constexpr (gate<op::Copy, T, Device, Tensor<U, OtherDevice>>()) {
     if (needs_gradient(source)) detail::fail("copy_: the source needs a gradient, which would be lost; detach() it");
-    const auto& storage = source.state().storage;
-    const bool may_overlap = storage == state().storage || storage->foreign || state().storage->foreign;
+    const bool may_overlap = detail::may_share_memory(source.state(), state());
     const Tensor from = may_overlap ? detail::copied(source, detail::dense_strides(source)) : source;
     const Shape steps = detail::broadcast_strides("copy_", from.shape(), from.strides(), shape());
     detail::begin_write("copy_", *this);

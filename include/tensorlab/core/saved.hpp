@@ -20,6 +20,8 @@ class Recipe {
 
   /// Computes nothing while the result is still held elsewhere.
   std::shared_ptr<Storage> storage();
+  /// For when the result is about to be overwritten.
+  void forget_result() { made_.reset(); }
 
  private:
   [[nodiscard]] virtual Handle make() const = 0;
@@ -33,7 +35,7 @@ class SavedVersion {
   SavedVersion() = default;
   /// `kept` is an alias that nobody else has. It loses its storage if a recipe can make that again, unless it
   /// has left the graph: its user then expects no tie to what it was made from.
-  SavedVersion(const char* op, const Handle& kept, bool is_in_graph);
+  SavedVersion(const char* op, const Handle& kept, bool is_in_graph, std::uint8_t element_bytes);
   [[gnu::noinline]] SavedVersion(const SavedVersion&) = default;
   [[gnu::noinline]] SavedVersion& operator=(const SavedVersion&) = default;
   [[gnu::noinline]] ~SavedVersion() = default;
@@ -53,17 +55,19 @@ TENSORLAB_COMPILED std::shared_ptr<Storage> Recipe::storage() {
   return held;
 }
 
-[[gnu::noinline]] TENSORLAB_COMPILED SavedVersion::SavedVersion(const char* op, const Handle& kept, bool is_in_graph)
+[[gnu::noinline]] TENSORLAB_COMPILED SavedVersion::SavedVersion(const char* op, const Handle& kept, bool is_in_graph,
+                                                                std::uint8_t element_bytes)
     : op_(op) {
   if (!kept) return;
+  kept->saved_element_bytes = element_bytes;
   version_ = kept->storage->version;
   if (version_ == 0 && is_in_graph) recipe_ = kept->storage->recipe.lock();
-  if (recipe_) kept->storage = nullptr;
+  if (recipe_) kept->set_storage(nullptr);
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED void SavedVersion::restore(const Handle& kept) const {
   if (!kept) return;
-  if (!kept->storage) kept->storage = recipe_->storage();
+  if (!kept->storage) kept->set_storage(recipe_->storage());
   if (kept->storage->version != version_) {
     fail(op_, ": backward needs a tensor ", kept->shape, " that was changed in place since forward");
   }
@@ -72,14 +76,15 @@ TENSORLAB_COMPILED std::shared_ptr<Storage> Recipe::storage() {
 
 }  // namespace detail
 
-/// Keeps a tensor for backward, and notices if it is changed in place before then.
+/// Keeps a tensor for backward, and notices if it is changed in place before then. A write that records a gradient
+/// leaves it a copy instead, so take its address and its strides in backward, not in forward.
 template <class T, class Device>
 class Saved {
  public:
   Saved() = default;
   /// x may be undefined.
   [[gnu::noinline]] Saved(const char* op, const Tensor<T, Device>& x)
-      : tensor_(x.defined() ? x.detach() : x), state_(op, tensor_.handle(), x.requires_grad()) {}
+      : tensor_(x.defined() ? x.detach() : x), state_(op, tensor_.handle(), x.requires_grad(), sizeof(T)) {}
 
   const Tensor<T, Device>& operator*() const {
     state_.restore(tensor_.handle());

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "tensorlab/base/ledger.hpp"
 #include "tensorlab/base/prebuilt.hpp"
@@ -42,16 +43,30 @@ struct Storage {
   std::atomic<bool> holds_lengths{false};
   /// Set by `Padded::values()`. It makes the padding zero again after a write in place.
   std::shared_ptr<const PaddingKeeper> padding_keeper;
+  /// The list of the tensors over it, whose gradients a write in place has to keep right.
+  TensorData* first_tensor = nullptr;
+  std::mutex list_mutex;
 };
 
-struct TensorData {
-  std::shared_ptr<Storage> storage;
+struct TensorData : std::enable_shared_from_this<TensorData> {
+  TensorData() = default;
+  TensorData(const TensorData&) = delete;
+  TensorData& operator=(const TensorData&) = delete;
+  ~TensorData() { set_storage(nullptr); }
+
+  /// Moves it from the list of its storage to that of `other`. Either may be null.
+  void set_storage(std::shared_ptr<Storage> other);
+
+  std::shared_ptr<Storage> storage;  ///< Changed only by `set_storage`.
   std::int64_t offset = 0;
   Shape shape;
   Shape strides;
   /// Where the gradient goes; null if none is wanted.
   std::shared_ptr<Node> node;
-  bool is_state = false;  ///< Whether it is a module's parameter or buffer.
+  bool is_state = false;                 ///< Whether it is a module's parameter or buffer.
+  std::uint8_t saved_element_bytes = 0;  ///< 0 unless only a Saved has it.
+  TensorData* previous = nullptr;
+  TensorData* next = nullptr;
 };
 
 /// Its counting is out of line: inlined wherever a tensor is copied or dropped, it is much of what an op compiles to.
@@ -59,6 +74,7 @@ class Handle : public std::shared_ptr<TensorData> {
  public:
   Handle() = default;
   Handle(std::nullptr_t) {}
+  explicit Handle(std::shared_ptr<TensorData> data) : shared_ptr(std::move(data)) {}
   Handle(std::shared_ptr<Storage> storage, std::int64_t offset, const Shape& shape, const Shape& strides);
   [[gnu::noinline]] Handle(const Handle&) = default;
   [[gnu::noinline]] Handle(Handle&&) noexcept = default;
@@ -103,9 +119,28 @@ TENSORLAB_SHARED inline MetaAllocator meta_allocator;
       std::make_unique<LedgerEntry>(Holding{block.owner, static_cast<std::int64_t>(block.bytes), shape, dtype, use});
 }
 
+[[gnu::noinline]] TENSORLAB_COMPILED void TensorData::set_storage(std::shared_ptr<Storage> other) {
+  if (storage) {
+    const std::scoped_lock lock(storage->list_mutex);
+    (previous != nullptr ? previous->next : storage->first_tensor) = next;
+    if (next != nullptr) next->previous = previous;
+  }
+  storage = std::move(other);
+  if (!storage) return;
+  const std::scoped_lock lock(storage->list_mutex);
+  previous = nullptr;
+  next = std::exchange(storage->first_tensor, this);
+  if (next != nullptr) next->previous = this;
+}
+
 [[gnu::noinline]] TENSORLAB_COMPILED Handle::Handle(std::shared_ptr<Storage> storage, std::int64_t offset,
                                                     const Shape& shape, const Shape& strides)
-    : shared_ptr(std::make_shared<TensorData>(TensorData{std::move(storage), offset, shape, strides, nullptr})) {}
+    : shared_ptr(std::make_shared<TensorData>()) {
+  get()->offset = offset;
+  get()->shape = shape;
+  get()->strides = strides;
+  get()->set_storage(std::move(storage));
+}
 
 [[gnu::noinline]] TENSORLAB_COMPILED Handle Handle::alias(const Shape& shape, const Shape& strides,
                                                           std::int64_t skip) const {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
+#include <initializer_list>
 #include <utility>
 #include <vector>
 
@@ -12,6 +12,7 @@
 #include "tensorlab/base/dtype.hpp"
 #include "tensorlab/base/view.hpp"
 #include "tensorlab/core/graph.hpp"
+#include "tensorlab/core/slice.hpp"
 
 // nvcc's front end also warns when a reference to a [[nodiscard]] class is dropped, as every assignment does. The host
 // compiler behind it still warns of the real cases.
@@ -28,13 +29,10 @@ void refuse_assignment() {
   constexpr bool has_effect = std::is_void_v<Value>;
   static_assert(has_effect,
                 "tensorlab: assigning to a temporary tensor would change nothing; to write into a view or a gradient, "
-                "use .copy_(y) or .fill_(value)");
+                "use x[...] = y, .copy_(y) or .fill_(value)");
 }
 
 }  // namespace detail
-
-/// As the `stop` of a slice.
-inline constexpr std::int64_t to_end = std::numeric_limits<std::int64_t>::max();
 
 struct BackwardOptions {
   bool retain_graph = false;  ///< Keep the graph for another backward.
@@ -62,7 +60,7 @@ class [[nodiscard]] Tensor {
   Tensor(Tensor&&) noexcept = default;
   ~Tensor() = default;
 
-  /// Makes this handle refer to another tensor. To write elements, use `copy_` or `fill_`.
+  /// Makes this handle refer to another tensor. To write elements, use a subscript, `copy_` or `fill_`.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
   /// Internal: says that assigning to a temporary would do nothing.
@@ -117,6 +115,26 @@ class [[nodiscard]] Tensor {
   [[nodiscard]] Tensor slice(Axis axis, Integer start, Integer stop = to_end, Integer step = 1) const;
   /// Python's x[index] along `axis`, which is removed.
   [[nodiscard]] Tensor select(Axis axis, Integer index) const;
+
+  // Subscripts give a `Subscript`: a tensor that can also be assigned to. They need ops/subscript.hpp.
+
+  /// Python's x[2] and x[1:5], as `x[2]` and `x[Slice{1, 5}]`. It is a view.
+  [[nodiscard]] auto operator[](const detail::ViewItem& item) const { return (*this)[{item}]; }
+  /// Python's x[:, 1:5] and x[..., None, i], as `x[{all_, Slice{1, 5}}]` and `x[{ellipsis, newaxis, i}]`. It is a view.
+  [[nodiscard]] auto operator[](std::initializer_list<detail::ViewItem> items) const {
+    return detail::Subscripting<Tensor>::view(*this, items);
+  }
+  /// Python's x[index] and x[mask]. It is a copy. With a mask its size depends on the data, so it waits for a Cuda
+  /// device.
+  template <detail::TensorLike Index>
+  [[nodiscard]] auto operator[](const Index& index) const {
+    return detail::Subscripting<Tensor>::by_tensor(*this, index);
+  }
+  /// Python's x[rows, columns] and x[:, mask], as `x[{rows, columns}]` and `x[{all_, mask}]`. It is a copy.
+  template <class = void>
+  [[nodiscard]] auto operator[](std::initializer_list<detail::IndexItem<Device>> items) const {
+    return detail::Subscripting<Tensor>::copy(*this, items);
+  }
 
   /// This tensor if it is contiguous, else a contiguous copy.
   [[nodiscard]] Tensor contiguous() const;

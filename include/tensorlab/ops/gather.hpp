@@ -30,6 +30,21 @@ Tensor<T, Device> gathered(const IndexedBy& by, const Tensor<T, Device>& x, int 
   return Picks<Device>(by, source.shape(), axis, index).take(source);
 }
 
+template <Operand X, Operand Index>
+BroadcastResult<DtypeOf<X>, Index, X> gather_by(const IndexedBy& by, const X& x, int axis, const Index& index) {
+  constexpr bool by_frame = PaddedOperand<X> && !PaddedOperand<Index>;
+  axis = by_frame ? free_axis(by.op, x, axis) : wrap_axis(by.op, axis, x.shape());
+  if (by_frame && !keeps_frames(x, index.shape())) {
+    fail<ShapeError>(by.op, ": index ", index.shape(), " lacks the frames of the Padded ", x.shape());
+  }
+  auto result = gathered(by, as_tensor(x), axis, cast<std::int64_t>(values_of(index)));
+  if constexpr (PaddedOperand<Index>) {
+    return lift(index, [&](const auto& /*values*/) { return result; });
+  } else {
+    return rewrap<X>(result, lengths_of(x));
+  }
+}
+
 /// `index` and `terms` have one shape.
 template <class T, class Device>
 Tensor<T, Device> scattered(const IndexedBy& by, const Tensor<T, Device>& x, int axis,
@@ -37,9 +52,7 @@ Tensor<T, Device> scattered(const IndexedBy& by, const Tensor<T, Device>& x, int
   const auto sums = writable(cast<Precise<T>>(x.detach()));
   const auto corner = cropped_to(by.op, sums, index.shape(), axis);
   const Picks<Device> picks(by, corner.shape(), axis, index);
-  const auto target = packed(corner);
-  picks.add_to(target, cast<Precise<T>>(terms.detach()));
-  if (!corner.is_contiguous()) corner.copy_(target);
+  picks.add_to(corner, cast<Precise<T>>(terms.detach()));
   auto result = cast<T>(sums);
   const auto backward = [=, shape = index.shape(), for_terms = terms.requires_grad()](const Tensor<T, Device>& grad) {
     return std::tuple(grad, for_terms ? picks.gather(cropped_to(by.op, grad, shape, axis)) : Tensor<T, Device>());
@@ -74,21 +87,40 @@ template <Operand X, Operand Index>
 detail::BroadcastResult<DtypeOf<X>, Index, X> gather(const X& x, Axis axis, const Index& index) {
   if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
     if constexpr (gate<op::Gather, DtypeOf<X>, DeviceOf<X>>()) {
-      constexpr bool by_frame = PaddedOperand<X> && !PaddedOperand<Index>;
-      axis = by_frame ? detail::free_axis("gather", x, axis) : detail::wrap_axis("gather", axis, x.shape());
-      if (by_frame && !detail::keeps_frames(x, index.shape())) {
-        detail::fail<ShapeError>("gather: index ", index.shape(), " lacks the frames of the Padded ", x.shape());
-      }
-      auto result = detail::gathered(TENSORLAB_INDEXED_BY("gather"), detail::as_tensor(x), axis,
-                                     cast<std::int64_t>(detail::values_of(index)));
-      if constexpr (PaddedOperand<Index>) {
-        return detail::lift(index, [&](const auto& /*values*/) { return result; });
-      } else {
-        return detail::rewrap<X>(result, detail::lengths_of(x));
-      }
+      return detail::gather_by(TENSORLAB_INDEXED_BY("gather"), x, axis, index);
     }
   }
   return {};
+}
+
+/// `gather`, where x and `index` broadcast on the other axes, as for the result of `argmax` with `keepdim`.
+template <Operand X, Operand Index>
+detail::BroadcastResult<DtypeOf<X>, Index, X> take_along_dim(const X& x, const Index& index, Axis axis) {
+  if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
+    const int along = detail::wrap_axis("take_along_dim", axis, x.shape());
+    bool fits = index.dim() == x.dim();
+    Shape source = x.shape();
+    Shape picked = index.shape();
+    for (int i = 0; fits && i < x.dim(); ++i) {
+      if (i == along) continue;
+      fits = source[i] == picked[i] || source[i] == 1 || picked[i] == 1;
+      source[i] = picked[i] = source[i] == 1 ? picked[i] : source[i];
+    }
+    if (!fits) {
+      detail::fail<ShapeError>("take_along_dim: index ", index.shape(), " and ", x.shape(),
+                               " must have one rank, and broadcast outside axis ", axis);
+    }
+    return detail::gather_by(TENSORLAB_INDEXED_BY("take_along_dim"),
+                             source == x.shape() ? Like<X>(x) : broadcast_to(x, source), axis,
+                             broadcast_to(index, picked));
+  }
+  return {};
+}
+
+/// The same with both flattened.
+template <class T, class Device, class I, class IndexDevice>
+Tensor<T, Device> take_along_dim(const Tensor<T, Device>& x, const Tensor<I, IndexDevice>& index) {
+  return take_along_dim(x.flatten(), index.flatten(), 0);
 }
 
 /// The slices of x along `axis` that the one-axis `index` names, in its order.

@@ -1,11 +1,10 @@
-// Gather, scatter-add and selection on Cpu.
+// Gather, scatter and selection on Cpu.
 #pragma once
 
 #include <algorithm>
 #include <cstring>
 
 #include "tensorlab/backend/cpu/core_kernels.hpp"
-#include "tensorlab/ops/elementwise/op.hpp"
 #include "tensorlab/ops/gather/op.hpp"
 
 namespace tensorlab {
@@ -16,56 +15,78 @@ template <class W>
 void gather_words(W* picked, const W* source, const Indexing& given, W filler, Fault& fault) {
   parallel_for(given.outer * given.count, 2 * given.inner, [&](std::int64_t begin, std::int64_t end) {
     const Indexing at = given;
-    const bool whole_rows = at.index_strides[2] == 0 && at.inner > 1;
-    std::int64_t o = begin / at.count;
-    std::int64_t j = begin % at.count;
-    for (W* row = picked + begin * at.inner; begin < end; ++begin, row += at.inner) {
-      if (!whole_rows) {
-        for (std::int64_t i = 0; i < at.inner; ++i) {
-          const std::int64_t k = at.position(o, j, i, fault);
-          row[i] = k < 0 ? filler : source[(o * at.size + k) * at.inner + i];
+    const bool whole_rows = at.index_strides[2] == 0 && at.inner > 1 && at.strides[2] == 1;
+    const auto element = [&](std::int64_t o, std::int64_t j, std::int64_t i) {
+      const std::int64_t k = at.position(o, j, i, fault);
+      return k < 0 ? filler : source[offset_in_block(at.strides, o, k, i)];
+    };
+    W* row = picked + begin * at.inner;
+    for (std::int64_t o = begin / at.count; o * at.count < end; ++o) {
+      const std::int64_t last = std::min(at.count, end - o * at.count);
+      std::int64_t j = std::max<std::int64_t>(begin - o * at.count, 0);
+      for (; at.inner == 1 && j < last; ++j) *row++ = element(o, j, 0);
+      for (; j < last; ++j, row += at.inner) {
+        if (!whole_rows) {
+          for (std::int64_t i = 0; i < at.inner; ++i) row[i] = element(o, j, i);
+        } else if (const std::int64_t k = at.position(o, j, 0, fault); k >= 0) {
+          std::memcpy(row, source + offset_in_block(at.strides, o, k, 0), at.inner * sizeof(W));
+        } else {
+          fill_run(row, at.inner, filler);
         }
-      } else if (const std::int64_t k = at.position(o, j, 0, fault); k >= 0) {
-        std::memcpy(row, source + (o * at.size + k) * at.inner, at.inner * sizeof(W));
-      } else {
-        fill_run(row, at.inner, filler);
       }
-      if (++j == at.count) j = 0, ++o;
     }
   });
 }
 
-/// Threads own columns, so they never meet and the order of each sum is fixed.
-template <class T>
-void scatter_add(T* target, const T* picked, const Indexing& given, Fault& fault) {
-  constexpr std::int64_t tile = 128;
+/// target = f(target, picked) at each index. Threads own columns, so they never meet and the order is fixed.
+template <class T, class F>
+void scatter(T* target, const T* picked, const Indexing& given, const BlockStrides& picked_strides, F f, Fault& fault) {
+  // Wide tiles keep each thread's accesses adjacent, so there are only as many as give every thread one.
+  const std::int64_t wanted = ceil_div(get_num_threads(), given.outer);
+  const std::int64_t tile = round_up(ceil_div(given.inner, wanted), 64);
   const std::int64_t tiles = ceil_div(given.inner, tile);
   const std::int64_t cost = 2 * given.count * std::min(tile, given.inner);
   parallel_for(given.outer * tiles, cost, [&](std::int64_t begin, std::int64_t end) {
     const Indexing at = given;
-    const op::Add add;
+    const BlockStrides steps = picked_strides;
+    const bool whole_rows = at.index_strides[2] == 0 && at.inner > 1 && at.strides[2] == 1 && steps[2] <= 1;
+    const auto element = [&](std::int64_t o, std::int64_t j, std::int64_t i) {
+      const std::int64_t k = at.position(o, j, i, fault);
+      if (k < 0) return;
+      T& old = target[offset_in_block(at.strides, o, k, i)];
+      old = f(old, picked[offset_in_block(steps, o, j, i)]);
+    };
     for (std::int64_t task = begin; task < end; ++task) {
       const std::int64_t o = task / tiles;
       const std::int64_t first = task % tiles * tile;
       const std::int64_t last = std::min(at.inner, first + tile);
-      for (std::int64_t j = 0; j < at.count; ++j) {
-        const T* const row = picked + (o * at.count + j) * at.inner;
-        if (at.index_strides[2] != 0) {
-          for (std::int64_t i = first; i < last; ++i) {
-            const std::int64_t k = at.position(o, j, i, fault);
-            if (k < 0) continue;
-            T& sum = target[(o * at.size + k) * at.inner + i];
-            sum = add(sum, row[i]);
-          }
+      std::int64_t j = 0;
+      for (; at.inner == 1 && j < at.count; ++j) element(o, j, 0);
+      for (; j < at.count; ++j) {
+        if (!whole_rows) {
+          for (std::int64_t i = first; i < last; ++i) element(o, j, i);
         } else if (const std::int64_t k = at.position(o, j, 0, fault); k >= 0) {
-          T* const sums = target + (o * at.size + k) * at.inner;
-          TENSORLAB_SIMD_LOOP
-          for (std::int64_t i = first; i < last; ++i) sums[i] = add(sums[i], row[i]);
+          T* const old = target + offset_in_block(at.strides, o, k, 0);
+          const T* const row = picked + offset_in_block(steps, o, j, 0);
+          if (steps[2] == 0) {
+            const T value = *row;
+            for (std::int64_t i = first; i < last; ++i) old[i] = f(old[i], value);
+          } else {
+            TENSORLAB_SIMD_LOOP
+            for (std::int64_t i = first; i < last; ++i) old[i] = f(old[i], row[i]);
+          }
         }
       }
     }
   });
 }
+
+struct Replace {
+  template <class W>
+  W operator()(const W& /*old*/, const W& value) const {
+    return value;
+  }
+};
 
 }  // namespace TENSORLAB_ISA
 }  // namespace detail::cpu
@@ -83,7 +104,25 @@ template <>
 struct Kernel<op::ScatterAdd, backend::Cpu> {
   template <class T>
   static void run(CpuContext& context, T* target, const T* picked, const detail::Indexing& at) {
-    detail::cpu::scatter_add(target, picked, at, *context.fault());
+    detail::cpu::scatter(target, picked, at, at.picked_strides(), op::Add{}, *context.fault());
+  }
+};
+
+template <>
+struct Kernel<op::ScatterReduce, backend::Cpu> {
+  template <class T>
+  static void run(CpuContext& context, T* target, const T* picked, const detail::Indexing& at, detail::Combine f) {
+    detail::cpu::scatter(target, picked, at, at.picked_strides(), f, *context.fault());
+  }
+};
+
+template <>
+struct Kernel<op::Scatter, backend::Cpu> {
+  template <class T>
+  static void run(CpuContext& context, T* target, const T* picked, const detail::Indexing& at,
+                  const detail::BlockStrides& picked_strides) {
+    using namespace detail;
+    cpu::scatter(as_words(target), as_words(picked), at, picked_strides, cpu::Replace{}, *context.fault());
   }
 };
 
