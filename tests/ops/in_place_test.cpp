@@ -133,6 +133,35 @@ TEST_CASE("a loop of writes takes memory in proportion to what it writes") {
   CHECK(tl::memory_stats<Device>().peak_bytes - before < 8 * x.numel() * 8);
 }
 
+/// Each step appends a row, and then saves all rows so far.
+Doubles read_growing_cache(const Doubles& x) {
+  const auto cache = tl::empty<double, Device>(x.shape());
+  auto total = tl::zeros<double, Device>({1, 1});
+  for (std::int64_t t = 0; t < x.size(0); ++t) {
+    cache[t] = x[t];
+    const auto rows = cache[Slice{0, t + 1}].reshape({1, -1});
+    total += tl::matmul(rows, rows.transpose(0, 1));
+  }
+  cache[0] = 0;
+  return total;
+}
+
+TEST_CASE("what ops saved of a cache is not copied when a row is appended") {
+  test::check_gradient([](const Inputs& in) { return read_growing_cache(in[0]); }, {test::smooth_sample({12, 2}, 1)});
+  const auto x = test::sample<double>({64, 64}, 1).requires_grad_();
+  const auto cache = tl::empty<double, Device>(x.shape());
+  const std::int64_t before = tl::memory_stats<Device>().allocated_bytes;
+  std::vector<tl::Saved<double, Device>> saved;
+  for (std::int64_t t = 0; t < 64; ++t) {
+    cache[t] = x[t];
+    saved.emplace_back("test", cache[Slice{0, t + 1}]);
+  }
+  CHECK(tl::memory_stats<Device>().allocated_bytes - before < x.numel() * 8);
+  CHECK_CLOSE(*saved[40], test::doubles(x[Slice{0, 41}]));
+  cache.detach()[0] = 1;
+  CHECK_ERROR(*saved[40], "test: backward needs a tensor [41, 64] that was changed in place since forward");
+}
+
 TEST_CASE("a write whose gradient would be wrong throws") {
   const auto leaf = test::sample<double>({2, 3}, 1).requires_grad_();
   const std::string of_leaf =
@@ -165,7 +194,7 @@ TEST_CASE("a write whose gradient would be wrong throws") {
 TEST_CASE("updates of a Padded keep its padding zero") {
   const auto bias = test::sample<double>({3}, 1);
   const auto update = [&](const auto& x) {
-    const auto y = x * 1;
+    auto y = x * 1;
     y += 1;
     y *= tl::tanh(y);
     y -= bias;
@@ -181,6 +210,9 @@ TEST_CASE("updates of a Padded keep its padding zero") {
   CHECK(test::error_of([&] {
           y.values() += bias.detach().requires_grad_();
         }).starts_with("+=: this would change the values() of a Padded"));
+  const auto earlier = y.values();
+  y += bias.detach().requires_grad_();
+  CHECK(test::error_of([&] { tl::sum(earlier).backward(); }).starts_with("+=: backward reached a view [2, 2, 3]"));
 }
 
 }  // namespace in_place_test

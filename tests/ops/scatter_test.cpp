@@ -38,7 +38,7 @@ TEST_CASE("the scatter kernels in each dtype") {
   test::for_each_dtype<tl::op::ScatterReduce>([&]<class T>() {
     using enum tl::detail::Combine::Kind;
     const auto combined = [&](tl::detail::Combine::Kind kind) {
-      const auto x = test::make<T>({1, 7, 2}, {3});
+      auto x = test::make<T>({1, 7, 2}, {3});
       picks.combine_with(x, test::make<T>({-3, 4, 5}, {3}), {kind});
       return x;
     };

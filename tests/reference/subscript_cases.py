@@ -67,8 +67,11 @@ def scattering():
     fixed("index_copy", lambda x, i, y: x.index_copy(1, i, y), "2 5 3", distinct[0], "2 3 3")
     fixed("index_put", lambda x, r, c, y: x.index_put((r, c), y), CUBE, ROWS, COLUMNS, "3 1")
     fixed("index_put_accumulate", lambda x, i, y: x.index_put((i,), y, accumulate=True), "4 3", repeated, "4 3")
+
+    def put(x, mask, y, accumulate):
+        return x.index_put((mask,), y, bool(accumulate))
+
     for accumulate in (0, 1):
-        put = lambda x, mask, y, accumulate: x.index_put((mask,), y, bool(accumulate))
         cases("index_put_mask", put, "b n m", "b n:mask", "1 m", accumulate=accumulate)
     cases("take_along_dim", lambda x, i: x.take_along_dim(i, 1), "b n 1", "1 4 m:below n")
     cases("take_along_dim_flat", lambda x, i: x.take_along_dim(i), "b n m", "b 2:below n")

@@ -68,7 +68,7 @@ TENSORLAB_COMPILED std::shared_ptr<Storage> Recipe::storage() {
 [[gnu::noinline]] TENSORLAB_COMPILED void SavedVersion::restore(const Handle& kept) const {
   if (!kept) return;
   if (!kept->storage) kept->set_storage(recipe_->storage());
-  if (kept->storage->version != version_) {
+  if (kept->storage->version != version_ + kept->missed_writes) {
     fail(op_, ": backward needs a tensor ", kept->shape, " that was changed in place since forward");
   }
 }

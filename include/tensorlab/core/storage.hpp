@@ -65,6 +65,8 @@ struct TensorData : std::enable_shared_from_this<TensorData> {
   std::shared_ptr<Node> node;
   bool is_state = false;                 ///< Whether it is a module's parameter or buffer.
   std::uint8_t saved_element_bytes = 0;  ///< 0 unless only a Saved has it.
+  std::uint64_t missed_writes =
+      0;  ///< For a Saved: those to its storage that are known to have left its elements alone.
   TensorData* previous = nullptr;
   TensorData* next = nullptr;
 };

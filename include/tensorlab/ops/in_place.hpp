@@ -1,4 +1,4 @@
-// += and its kin. They change the elements, so every copy of the handle and every view sees the result.
+// The operators such as +=. They change the elements, so every copy of the handle and every view sees the result.
 #pragma once
 
 #include <type_traits>

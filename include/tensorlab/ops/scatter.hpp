@@ -100,18 +100,22 @@ Tensor<bool, Device> mask_for_where(const char* op, const SubscriptView<T, Devic
   return value.product(0, value.rank() - after) == 1 ? item->mask.reshape(sizes) : Tensor<bool, Device>();
 }
 
-template <class T, class Device>
+template <class T, class Device, class V>
 void put(const IndexedBy& by, const Tensor<T, Device>& x, std::initializer_list<IndexItem<Device>> items,
-         Tensor<T, Device> value, bool adds) {
+         const V& values, bool adds) {
+  auto value = value_as_tensor<Tensor<T, Device>>(by.op, values);
   SubscriptView<T, Device> from(by.op, x, items, false);
   const auto mask = mask_for_where(by.op, from, items, value.shape());
-  if (mask.defined() && !adds) {
+  if (!mask.defined() || adds) {
+    const auto selection = select(by, from, items);
+    adds ? accumulate(by.op, x, selection, std::move(value)) : assign(by.op, x, selection, std::move(value));
+  } else if constexpr (Operand<V>) {
     while (value.dim() > 0 && value.size(0) == 1) value = value.squeeze(0);
     (void)input_as(by.op, value, from.view.shape());
-    return assign(by.op, x, from.destination, where(mask, value, from.view));
+    assign(by.op, x, from.destination, where(mask, value, from.view));
+  } else {
+    assign(by.op, x, from.destination, masked_fill(from.view, mask, Element<T>(values).checked(by.op)));
   }
-  const auto selection = select(by, from, items);
-  adds ? accumulate(by.op, x, selection, std::move(value)) : assign(by.op, x, selection, std::move(value));
 }
 
 }  // namespace detail
@@ -124,8 +128,7 @@ void index_put_(const Tensor<T, Device>& x,
                 std::initializer_list<detail::IndexItem<std::type_identity_t<Device>>> indices, const V& values,
                 IndexPutOptions options = {}) {
   if constexpr (detail::check_is_value<op::Where, Tensor<T, Device>, V>()) {
-    detail::put(TENSORLAB_INDEXED_BY("index_put_"), x, indices,
-                detail::value_as_tensor<Tensor<T, Device>>("index_put_", values), options.accumulate);
+    detail::put(TENSORLAB_INDEXED_BY("index_put_"), x, indices, detail::as_base(values), options.accumulate);
   }
 }
 
@@ -135,8 +138,7 @@ Like<X> index_put(const X& x, std::initializer_list<detail::IndexItem<DeviceOf<X
                   IndexPutOptions options = {}) {
   if constexpr (detail::check_is_value<op::Where, X, V>()) {
     return detail::changed_copy(x, [&](const TensorOf<X>& result) {
-      detail::put(TENSORLAB_INDEXED_BY("index_put"), result, indices, detail::value_as_tensor<X>("index_put", values),
-                  options.accumulate);
+      detail::put(TENSORLAB_INDEXED_BY("index_put"), result, indices, detail::as_base(values), options.accumulate);
     });
   }
   return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "tensorlab/backend/cpu/core_kernels.hpp"
@@ -38,6 +39,13 @@ void gather_words(W* picked, const W* source, const Indexing& given, W filler, F
   });
 }
 
+struct Replace {
+  template <class W>
+  W operator()(const W& /*old*/, const W& value) const {
+    return value;
+  }
+};
+
 /// target = f(target, picked) at each index. Threads own columns, so they never meet and the order is fixed.
 template <class T, class F>
 void scatter(T* target, const T* picked, const Indexing& given, const BlockStrides& picked_strides, F f, Fault& fault) {
@@ -71,6 +79,8 @@ void scatter(T* target, const T* picked, const Indexing& given, const BlockStrid
           if (steps[2] == 0) {
             const T value = *row;
             for (std::int64_t i = first; i < last; ++i) old[i] = f(old[i], value);
+          } else if constexpr (std::is_same_v<F, Replace>) {
+            std::memcpy(old + first, row + first, (last - first) * sizeof(T));
           } else {
             TENSORLAB_SIMD_LOOP
             for (std::int64_t i = first; i < last; ++i) old[i] = f(old[i], row[i]);
@@ -81,12 +91,27 @@ void scatter(T* target, const T* picked, const Indexing& given, const BlockStrid
   });
 }
 
-struct Replace {
-  template <class W>
-  W operator()(const W& /*old*/, const W& value) const {
-    return value;
-  }
-};
+/// Branches on a mask are mispredicted, so each position is stored, and then kept or written over.
+inline void true_positions(std::int64_t* positions, const bool* mask, std::int64_t count) {
+  constexpr std::int64_t most_chunks = 64;
+  const std::int64_t chunk = ceil_div(count, most_chunks);
+  const auto for_chunks = [&](const auto& f) {
+    parallel_for(most_chunks, chunk, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t c = begin; c < end; ++c) f(c, c * chunk, std::min(count, (c + 1) * chunk));
+    });
+  };
+  std::array<std::int64_t, most_chunks + 1> starts{};
+  for_chunks([&](std::int64_t c, std::int64_t first, std::int64_t last) {
+    const auto* const bytes = reinterpret_cast<const std::uint8_t*>(mask);
+    std::int64_t found = 0;
+    for (std::int64_t i = first; i < last; ++i) found += bytes[i];
+    starts[c + 1] = found;
+  });
+  for (std::int64_t c = 0; c < most_chunks; ++c) starts[c + 1] += starts[c];
+  for_chunks([&](std::int64_t c, std::int64_t i, std::int64_t /*last*/) {
+    for (std::int64_t n = starts[c], full = starts[c + 1]; n < full; n += mask[i++] ? 1 : 0) positions[n] = i;
+  });
+}
 
 }  // namespace TENSORLAB_ISA
 }  // namespace detail::cpu
@@ -112,7 +137,14 @@ template <>
 struct Kernel<op::ScatterReduce, backend::Cpu> {
   template <class T>
   static void run(CpuContext& context, T* target, const T* picked, const detail::Indexing& at, detail::Combine f) {
-    detail::cpu::scatter(target, picked, at, at.picked_strides(), f, *context.fault());
+    using Kind = detail::Combine::Kind;
+    const auto run_with = [&](auto each) {
+      detail::cpu::scatter(target, picked, at, at.picked_strides(), each, *context.fault());
+    };
+    // A kind that the compiler knows leaves no branch in the loop.
+    if (f.kind == Kind::product) run_with(op::Mul{});
+    if (f.kind == Kind::largest) run_with([](T old, T term) { return detail::Combine{Kind::largest}(old, term); });
+    if (f.kind == Kind::smallest) run_with([](T old, T term) { return detail::Combine{Kind::smallest}(old, term); });
   }
 };
 
@@ -130,9 +162,7 @@ template <>
 struct Kernel<op::Nonzero, backend::Cpu> {
   template <class T>
   static void run(CpuContext& /*context*/, std::int64_t* positions, const T* mask, std::int64_t count) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      if (mask[i]) *positions++ = i;
-    }
+    detail::cpu::true_positions(positions, mask, count);
   }
 };
 

@@ -45,10 +45,8 @@ struct Combine {
   template <class T>
   TENSORLAB_HOST_DEVICE T operator()(T old, T term) const {
     if (kind == Kind::product) return op::Mul{}(old, term);
-    if constexpr (std::is_floating_point_v<T>) {
-      if (term != term) return term;  // NOLINT(misc-redundant-expression)
-    }
-    return (kind == Kind::largest ? term > old : term < old) ? term : old;
+    const T extreme = kind == Kind::largest ? (term > old ? term : old) : (term < old ? term : old);
+    return term == term ? extreme : term;  // NOLINT(misc-redundant-expression)
   }
 };
 

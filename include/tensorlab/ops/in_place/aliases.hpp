@@ -54,12 +54,19 @@ struct Aliases {
     }
   }
 
-  /// Each saved tensor gets a copy of just its own elements, and so is copied at most once however many writes follow.
-  void leave_copies_to_saved() const {
+  /// Lets the saved tensors outlast one write to `written`. Each gets a copy of just its own elements, after which no
+  /// write concerns it again. One that the write misses, and that is much larger, such as the earlier rows of a cache,
+  /// stays.
+  void protect_saved(const TensorData& written) const {
+    constexpr std::int64_t much_larger = 8;
     Tensor<T, Device> source;
     Tensor<T, Device> copy;
     for (const auto& tensor : saved) {
       TensorData& kept = *tensor.handle();
+      if (kept.shape.numel() > much_larger * written.shape.numel() && !may_overlap(kept, written)) {
+        ++kept.missed_writes;
+        continue;
+      }
       Shape distinct = kept.shape;
       for (int axis = 0; axis < distinct.rank(); ++axis) {
         if (kept.strides[axis] == 0 && distinct[axis] > 1) distinct[axis] = 1;

@@ -69,7 +69,7 @@ std::vector<Tensor<T, Device>> prepare_recording(const char* op, const Tensor<T,
     // One that is outside the graph although x is inside has been detached, and stays so.
     if (view.requires_grad() || !x.requires_grad()) reached.push_back(view);
   }
-  aliases.leave_copies_to_saved();
+  aliases.protect_saved(*elements.handle());
   if (const auto recipe = storage.recipe.lock()) recipe->forget_result();
   return reached;
 }
@@ -83,7 +83,7 @@ void overwrite(const char* op, const Tensor<T, Device>& x, const Destination& to
                [[maybe_unused]] const Tensor<T, Device>& value, const Write& write,
                [[maybe_unused]] const Split& split) {
   const auto run = [&] {
-    const auto elements = part_of(x, to.sizes, to.stored);
+    auto elements = part_of(x, to.sizes, to.stored);
     begin_write(op, elements);
     write(elements);
     if (!to.is_in_padded) end_write(*x.handle()->storage);
@@ -104,7 +104,9 @@ void overwrite(const char* op, const Tensor<T, Device>& x, const Destination& to
       record(x, to.logical);
       for (const auto& view : reached) {
         const std::int64_t skip = elements.handle()->offset - view.handle()->offset;
-        if (view.is_contiguous() && skip >= 0 && skip + reach_of(*elements.handle()) < view.numel()) {
+        // One that holds the whole part can record the write too, unless it might bring a gradient for padding.
+        if (!to.is_in_padded && view.is_contiguous() && skip >= 0 &&
+            skip + reach_of(*elements.handle()) < view.numel()) {
           record(view, {elements.strides(), skip});
         } else {
           link_node(new OverwrittenNode<T, Device>(op, view.shape()), *view.handle(),
