@@ -220,6 +220,20 @@ class [[nodiscard]] Padded {
     return viewed("select", values_.select(feature_axis("select", axis), index));
   }
 
+  /// Tensor's subscripts, on the axes from 2 on: `x[{ellipsis, Slice{0, 40}}]`. They need ops/subscript.hpp.
+  [[nodiscard]] auto operator[](std::initializer_list<detail::ViewItem> items) const {
+    return detail::Subscripting<Padded>::view(*this, items);
+  }
+  template <class = void>
+  [[nodiscard]] auto operator[](std::initializer_list<detail::IndexItem<Device>> items) const {
+    return detail::Subscripting<Padded>::copy(*this, items);
+  }
+  /// What a mask [batch, time, ...] selects of the real frames, as a Tensor. It waits for a Cuda device.
+  template <detail::TensorLike Mask>
+  [[nodiscard]] auto operator[](const Mask& selected) const {
+    return detail::Subscripting<Padded>::by_tensor(*this, selected);
+  }
+
   /// The real elements of each row. On Cuda it waits for the device.
   [[nodiscard]] std::vector<std::vector<T>> to_vectors() const {
     const std::vector<T> flat = values_.to_vector();

@@ -61,7 +61,8 @@ class Parameter : public Buffer<T, Device> {
   Parameter(const Tensor<T, Device>& values);
 
   /// Once it has values, it takes new ones in place, so that optimizers and ties keep their hold.
-  template <std::same_as<Tensor<T, Device>> Values>
+  template <std::derived_from<Tensor<T, Device>> Values>
+    requires(!std::derived_from<Values, Buffer<T, Device>>)
   Parameter& operator=(const Values& values) {
     if (!this->defined()) {
       *this = Parameter(values);

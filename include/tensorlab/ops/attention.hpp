@@ -121,8 +121,15 @@ Tensor<T, Device> attend(const char* op, const Tensor<T, Device>& query, const T
         if (bias_shape) grad_bias = filled<P, Device>({shared[0], shared[1], inputs.queries, inputs.keys}, 0);
         if (has_work) {
           const Value given = with_dense_rows(grad);
+          AttentionInputs<T> now = inputs;  // a write in place may have moved what was saved
+          now.query = head_rows<const T>(*saved[0]);
+          now.key = head_rows<const T>(*saved[1]);
+          now.value = head_rows<const T>(*saved[2]);
+          now.bias = saved[3]->data();
+          for (int axis = 0; now.bias != nullptr && axis < 3; ++axis)
+            now.bias_strides[axis] = shared[axis] == 1 ? 0 : saved[3]->stride(axis);
           launch<op::Attention, T, Device>(
-              AttentionBackward<T>{inputs, head_rows<const T>(given), head_rows<T>(grad_query), head_rows<P>(grad_key),
+              AttentionBackward<T>{now, head_rows<const T>(given), head_rows<T>(grad_query), head_rows<P>(grad_key),
                                    head_rows<P>(grad_value), grad_bias.data(), shared[0], shared[1]});
         }
         return std::tuple(grad_query, cast<T>(grad_key), cast<T>(grad_value),

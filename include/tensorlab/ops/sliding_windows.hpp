@@ -56,7 +56,7 @@ Tensor<T, Device> add_windows(const Tensor<T, Device>& windows, const SlidingWin
   const std::int64_t apart = std::min(ceil_div(rule.size, rule.step), rule.count());
   for (std::int64_t first = 0; first < apart; ++first) {
     add_into<Device>(places.slice(rule.axis, first, to_end, apart).output(),
-                                      terms.slice(rule.axis, first, to_end, apart).input());
+                     terms.slice(rule.axis, first, to_end, apart).input());
   }
   return total;
 }
