@@ -13,7 +13,7 @@ FOLDER = HEADERS.parents[1] / "docs" / "reference"
 # A page's name, its title, and the folders of headers on it.
 PAGES = [
     ("tensors", "Tensors, devices and the registry", ["core", "base", "backend"]),
-    ("ops", "Functions", ["ops"]),
+    ("ops", "Functions", ["ops", "autograd"]),
     ("linalg", "Linear algebra", ["linalg"]),
     ("nn", "Layers", ["nn"]),
     ("optim", "Optimizers", ["optim"]),
@@ -25,6 +25,7 @@ PAGES = [
 
 # The header to include for the names of one that is only a part of it. Otherwise that is NAME.hpp for NAME/PART.hpp.
 WHOLES = {
+    "autograd/": "tensorlab.hpp",
     "backend/": "tensorlab.hpp",
     "base/": "tensorlab.hpp",
     "core/": "tensorlab.hpp",

@@ -7,6 +7,8 @@
 #include <tensorlab/tensorlab.hpp>
 #if 28 == CASE
 #include <tensorlab/distributed/group.hpp>
+#elif 51 == CASE
+#include <tensorlab/linalg.hpp>
 #elif 26 == CASE || 27 == CASE
 #include <tensorlab/data/dataset.hpp>
 #include <tensorlab/io/image.hpp>
@@ -144,6 +146,36 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   tl::map([](float a) { return a; }, on_gpu);
 #elif CASE == 45  // prebuilt | functors need nvcc | Cuda<0>
   tl::scan(on_gpu, 0, [](float a, float b) { return a + b; });
+#elif CASE == 46  // host | takes its kernel by name |
+  const tl::nn::Conv2d<> conv{3, 8};
+#elif CASE == 47  // host | takes its kernel by name |
+  const tl::nn::Conv1d<> conv{3, 8, 3};
+#elif CASE == 48  // host | size of the kernel is missing |
+  const tl::nn::Conv2d<> conv{3, 8, {.stride = 2}};
+#elif CASE == 49  // host | takes no Padded |
+  (void)tl::fold(tl::Padded{x}, 4, {.kernel = 2});
+#elif CASE == 50  // host | fewer operands than terms |
+  (void)tl::einsum("ij,jk->ik", x);
+#elif CASE == 51  // sm_80 | no kernel on this device | Svd Cuda<0>
+  (void)tl::linalg::svd(on_gpu);
+#elif CASE == 52  // host | a cell takes one frame |
+  (void)tl::nn::GruCell<>(1, 1)(tl::Padded{x});
+#elif CASE == 53  // host | convert indices or class labels | float
+  (void)tl::one_hot(x, 3);
+#elif CASE == 54  // host | different dtypes | float double
+  (void)tl::nn::TransformerEncoderLayer<>(4, 2)(tl::cast<double>(x));
+#elif CASE == 55  // host | takes a complex tensor |
+  (void)tl::imag(x);
+#elif CASE == 56  // host | a loss must be real |
+  tl::sum(tl::fft(x)).backward();
+#elif CASE == 57  // host | must be an integer | double
+  (void)x[0.5];
+#elif CASE == 58  // host | assigning to a temporary | copy_
+  x[tl::tensor<int>({0})][0] = 1;
+#elif CASE == 59  // host | cannot take the lengths |
+  x += tl::Padded{x};
+#elif CASE == 60  // host | flat range of numbers |
+  (void)tl::tensor(std::vector<std::vector<float>>{});
 #else
   only_on_cpu(x);
   x.copy_(x + x);

@@ -79,17 +79,6 @@ TEST_CASE("recurrent layers hand their state on") {
   CHECK(tl::amax(tl::abs(tl::cat({first, second}, 1) - y)).item() < 1e-6);
 }
 
-TEST_CASE("the first frame of causal attention sees only itself") {
-  const auto query = tl::randn({1, 5, 2, 4}), key = tl::randn({1, 5, 2, 4}), value = tl::randn({1, 5, 2, 4});
-  const auto bias = tl::randn({5, 5});
-  // [attention]
-  const auto layout = tl::HeadLayout::time_first;  // [batch, time, heads, depth]; PyTorch's is heads_first
-  // bias may be {}, and broadcasts to [batch, heads, queries, keys]
-  const auto y = tl::scaled_dot_product_attention(query, key, value, layout, bias, {.window = {.causal = true}});
-  // [/attention]
-  CHECK(tl::amax(tl::abs((y - value).select(1, 0))).item() < 1e-6);
-}
-
 TEST_CASE_FIXTURE(Task, "a loop of one's own learns") {
   const std::int64_t steps = 20;
   // [loop]

@@ -102,7 +102,7 @@ template <class Update, Operand X, class V>
 void update(const char* op, const X& x, const V& value) {
   if constexpr (check_is_update<typename Update::Tag, X, V>()) {
     check_keeps_shape(op, x, value);
-    if constexpr (is_floating<DtypeOf<X>>) {
+    if constexpr (is_differentiable<DtypeOf<X>>) {
       if (update_needs_gradient(x, value)) {
         return take_over(op, values_of(x), values_of(Update::result(x, value)), PaddedOperand<X>);
       }

@@ -89,7 +89,7 @@ void overwrite(const char* op, const Tensor<T, Device>& x, const Destination& to
     if (!to.is_in_padded) end_write(*x.handle()->storage);
     return elements;
   };
-  if constexpr (is_floating<T>) {
+  if constexpr (is_differentiable<T>) {
     if (needs_gradient(x, value)) {
       const auto reached = prepare_recording(op, x, to);
       const auto elements = run();

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "tensorlab/ops/complex.hpp"
 #include "tensorlab/ops/gather.hpp"
 #include "tensorlab/ops/subscript/view.hpp"
 
@@ -153,12 +154,17 @@ void assign(const char* op, const Tensor<T, Device>& x, const Selection<Device>&
 /// Adds `value` to the selected elements of x, once for each index that names them.
 template <class T, class Device>
 void accumulate(const char* op, const Tensor<T, Device>& x, const Selection<Device>& to, Tensor<T, Device> value) {
-  using Sum = std::conditional_t<supports<op::ScatterAdd, Precise<T>, Device>, Precise<T>, std::int64_t>;
   value = value_for(op, x, to.sizes, std::move(value));
   const auto write = [&](const Tensor<T, Device>& elements) {
-    const auto sums = cast<Sum>(elements);
-    to.picks.add_to(sums, cast<Sum>(value.detach()));
-    if constexpr (!std::is_same_v<Sum, T>) launch<op::Copy, T, Device>(elements.output(), cast<T>(sums).input());
+    if constexpr (is_complex<T>) {
+      for (const int part : {0, 1})
+        to.picks.add_to(real_alias(elements).select(-1, part), real_alias(value).select(-1, part));
+    } else {
+      using Sum = std::conditional_t<supports<op::ScatterAdd, Precise<T>, Device>, Precise<T>, std::int64_t>;
+      const auto sums = cast<Sum>(elements);
+      to.picks.add_to(sums, cast<Sum>(value.detach()));
+      if constexpr (!std::is_same_v<Sum, T>) launch<op::Copy, T, Device>(elements.output(), cast<T>(sums).input());
+    }
   };
   const auto split = [picks = to.picks, sizes = to.sizes, for_value = value.requires_grad()](
                          const auto& grad, bool /*for_x*/) { return picked_gradient(picks, grad, sizes, for_value); };

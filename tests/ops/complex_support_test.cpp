@@ -3,10 +3,12 @@
 #include <tensorlab/ops/complex.hpp>
 #include <tensorlab/ops/custom_gradient.hpp>
 #include <tensorlab/ops/rearrange.hpp>
+#include <tensorlab/ops/scatter.hpp>
+#include <tensorlab/ops/subscript.hpp>
 
 #include "support/tensors.hpp"
 
-namespace complex_elsewhere_test {
+namespace complex_support_test {
 
 using namespace test;
 using Z = std::complex<float>;
@@ -24,4 +26,15 @@ TEST_CASE("checkpoint and with_gradient pass complex gradients on") {
   CHECK_CLOSE(tl::view_as_real(z.grad()), {-0.6, -0.8, 0, 1});
 }
 
-}  // namespace complex_elsewhere_test
+TEST_CASE("writes in place pass complex gradients on") {
+  const auto z = tl::tensor<Z, Device>({{3, 4}, {0, -2}, {1, 1}}).requires_grad_();
+  const auto y = z.clone();
+  y[2] = 0;
+  y *= 2;
+  tl::index_put_(y, {longs({0, 0})}, z[tl::Slice{0, 2}], {.accumulate = true});
+  CHECK_CLOSE(tl::view_as_real(y), {9, 10, 0, -4, 0, 0});
+  tl::sum(tl::imag(y)).backward();
+  CHECK_CLOSE(tl::view_as_real(z.grad()), {0, 3, 0, 3, 0, 0});
+}
+
+}  // namespace complex_support_test
