@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
+#include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/base/ledger.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 
@@ -13,7 +15,18 @@ namespace tensorlab::detail {
 
 class Node;
 class Recipe;
+struct Storage;
 struct TensorData;
+
+/// Initial values that have not been written yet, since a load may overwrite them; see nn/deferred_init.hpp.
+class DeferredWrite {
+ public:
+  DeferredWrite() = default;
+  DeferredWrite(const DeferredWrite&) = delete;
+  DeferredWrite& operator=(const DeferredWrite&) = delete;
+  virtual ~DeferredWrite() = default;
+  virtual void run(const std::shared_ptr<Storage>& storage) const = 0;
+};
 
 struct PaddingKeeper {
   /// Guards `Storage::padding_keeper`.
@@ -42,7 +55,14 @@ struct Storage {
   std::atomic<bool> holds_lengths{false};
   /// Set by `Padded::values()`. It makes the padding zero again after a write in place.
   std::shared_ptr<const PaddingKeeper> padding_keeper;
+  /// Must run before `memory` is used.
+  std::unique_ptr<const DeferredWrite> deferred;
 };
+
+/// Takes the deferred write away, and hands it to `write`. If that throws, the storage waits for it again.
+void instead_of_deferred(Storage& storage, FunctionRef<void(const DeferredWrite&)> write);
+
+void run_deferred(const std::shared_ptr<Storage>& storage);
 
 struct TensorData {
   std::shared_ptr<Storage> storage;
@@ -52,6 +72,8 @@ struct TensorData {
   /// Where the gradient goes; null if none is wanted.
   std::shared_ptr<Node> node;
   bool is_state = false;  ///< Whether it is a module's parameter or buffer.
+  /// Counts how often its layer has got other parameters, which an optimizer that is older knows nothing of.
+  std::uint32_t revision = 0;
 };
 
 /// Its counting is out of line: inlined wherever a tensor is copied or dropped, it is much of what an op compiles to.
@@ -101,6 +123,21 @@ TENSORLAB_SHARED inline MetaAllocator meta_allocator;
   const MemoryDeleter& block = memory.get_deleter();
   entry =
       std::make_unique<LedgerEntry>(Holding{block.owner, static_cast<std::int64_t>(block.bytes), shape, dtype, use});
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void instead_of_deferred(
+    Storage& storage, FunctionRef<void(const DeferredWrite&)> write) {
+  std::unique_ptr<const DeferredWrite> deferred = std::move(storage.deferred);
+  try {
+    write(*deferred);
+  } catch (...) {
+    storage.deferred = std::move(deferred);
+    throw;
+  }
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void run_deferred(const std::shared_ptr<Storage>& storage) {
+  instead_of_deferred(*storage, [&](const DeferredWrite& deferred) { deferred.run(storage); });
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED Handle::Handle(std::shared_ptr<Storage> storage, std::int64_t offset,

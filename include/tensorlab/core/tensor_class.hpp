@@ -87,6 +87,7 @@ class [[nodiscard]] Tensor {
   /// The first element, in the device's memory. Null if the tensor is undefined or on Meta.
   [[nodiscard, gnu::noinline]] T* data() const {
     if (is_meta<Device> || !handle_ || !handle_->storage->memory) return nullptr;
+    if (handle_->storage->deferred) detail::run_deferred(handle_->storage);
     return static_cast<T*>(handle_->storage->memory.get()) + handle_->offset;
   }
   /// For kernels: the elements to read, and those to write.

@@ -6,11 +6,13 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors/key_rules.hpp"
 #include "tensorlab/io/safetensors/writer.hpp"
+#include "tensorlab/nn/deferred_init.hpp"
 #include "tensorlab/nn/module.hpp"
 
 namespace tensorlab {
@@ -68,7 +70,8 @@ void read_matched(const io::SafetensorsReader& file, const Targets& targets);
 
 [[gnu::cold]] TENSORLAB_COMPILED void find_sources(Targets& targets, const io::SafetensorsReader& file,
                                                    const io::LoadOptions& options) {
-  const TextMap offered = offered_keys(file, options);
+  TextMap offered = offered_keys(file, options);
+  for (const Target& target : targets) offer_other_spelling(offered, target.name, options);
   for (const std::string& pattern : options.fresh) {
     bool is_matched = false;
     for (const Target& target : targets) is_matched = is_matched || matches(target.name, pattern);
@@ -108,7 +111,8 @@ void read_matched(const io::SafetensorsReader& file, const Targets& targets);
 TENSORLAB_COMPILED void read_matched(const io::SafetensorsReader& file, const Targets& targets) {
   const NoGrad no_grad;
   for (const Target& target : targets) {
-    if (target.source) target.read(file, *target.source, target.tensor);
+    if (!target.source) continue;
+    DeferredFill::overwrite(target.tensor, [&] { target.read(file, *target.source, target.tensor); });
   }
 }
 #endif
@@ -144,6 +148,26 @@ template <class Module>
 template <class Module>
 [[gnu::noinline]] void load(Module& model, const std::filesystem::path& path, const LoadOptions& options = {}) {
   load(model, SafetensorsReader(path), options);
+}
+
+/// Builds `Model(arguments...)` and loads it, without first drawing the random weights that the file overwrites. Those
+/// that `options` let it leave out are initialised as usual.
+template <class Model, class... Arguments>
+[[nodiscard]] Model load(const std::filesystem::path& path, LoadOptions options,
+                         Arguments&&... arguments) {  // NOLINT(performance-unnecessary-value-param): a reference would
+                                                      // lose to the overload below
+  const SafetensorsReader file(path);
+  return nn::with_deferred_init([&] {
+    auto model = Model(std::forward<Arguments>(arguments)...);
+    load(model, file, options);
+    return model;
+  });
+}
+
+/// The same for a file that has exactly the model's keys: `io::load<Tagger>(path, 80, 29)`.
+template <class Model, class... Arguments>
+[[nodiscard]] Model load(const std::filesystem::path& path, Arguments&&... arguments) {
+  return load<Model>(path, LoadOptions(), std::forward<Arguments>(arguments)...);
 }
 
 }  // namespace io

@@ -7,11 +7,14 @@
 
 namespace tensorlab::nn {
 
-#define TENSORLAB_APPLIES(...)           \
-  TENSORLAB_MEMBERS()                    \
-  template <Operand X>                   \
-  Like<X> operator()(const X& x) const { \
-    return __VA_ARGS__;                  \
+#define TENSORLAB_APPLIES(...)                  \
+  detail::HookSlot hooks{};                     \
+  TENSORLAB_MEMBERS()                           \
+  template <Operand X>                          \
+  Like<X> operator()(const X& input) const {    \
+    const detail::LayerCall call(hooks, input); \
+    const Like<X>& x = call.input();            \
+    return call.finish(__VA_ARGS__);            \
   }
 
 /// Hands its input on.
@@ -83,13 +86,15 @@ struct LogSoftmax {
 template <class T = float, class Device = Cpu>
 struct Prelu {
   Parameter<Precise<T>, Device> weight;
+  detail::HookSlot hooks;  ///< Internal.
   TENSORLAB_MEMBERS(weight)
 
   explicit Prelu(Integer channels = 1, Real slope = 0.25) : weight(full<Precise<T>, Device>({channels}, slope)) {}
 
   template <Operand X>
   auto operator()(const X& x) const {
-    return prelu(x, detail::in_dtype<T>(weight));
+    const detail::LayerCall call(hooks, x);
+    return call.finish(prelu(call.input(), detail::in_dtype<T>(weight)));
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "tensorlab/nn/init.hpp"
 #include "tensorlab/nn/module.hpp"
+#include "tensorlab/nn/module/parametrization.hpp"
 
 namespace tensorlab::detail {
 

@@ -26,6 +26,7 @@ struct BatchNorm {
   bool training = true;
   detail::SumOverRanks sum_over_ranks = nullptr;  ///< Set by distributed::DataParallel.
   detail::GraphWatch graph_watch{};               ///< Internal.
+  detail::HookSlot hooks;                         ///< Internal.
   TENSORLAB_MEMBERS(weight, bias, running_mean, running_var, num_batches_tracked)
 
   explicit BatchNorm(Integer channels, const BatchNormOptions& given = {})
@@ -41,11 +42,12 @@ struct BatchNorm {
   auto operator()(const X& x) const {
     if constexpr (gate<op::BatchNorm, T, Device, X>()) {
       graph_watch.read(*this);
-      auto result = batch_norm(x, running_mean, running_var, weight, bias,
+      const detail::LayerCall call(hooks, x);
+      auto result = batch_norm(call.input(), running_mean, running_var, weight, bias,
                                {training, options.momentum, options.eps, options.activation, sum_over_ranks});
       const Tensor<std::int64_t, Device>& count = num_batches_tracked;  // as the type that is prebuilt
       if (training && !detail::is_recomputing) count.copy_(count + 1);
-      return result;
+      return call.finish(std::move(result));
     } else {
       return Like<X>();
     }

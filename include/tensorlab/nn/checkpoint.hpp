@@ -5,6 +5,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "tensorlab/nn/module.hpp"
 #include "tensorlab/ops/random.hpp"
@@ -29,6 +30,24 @@ class ReplayingRandom {
   }
 
   Tensor<std::uint64_t, Device> now_ = take_random_key<Device>(0);
+};
+
+/// The state that layers read in the first pass of a checkpoint, which may have changed before the second.
+TENSORLAB_ON_DEMAND
+struct Replay {
+  TENSORLAB_SHARED static inline thread_local Replay* recording = nullptr;
+  TENSORLAB_SHARED static inline thread_local Replay* replaying = nullptr;
+
+  /// `now`, or in a second pass what this call was given in the first. Checkpoints may be nested.
+  static Handle same_again(Handle now) {
+    if (replaying != nullptr && replaying->next < replaying->tensors.size())
+      now = replaying->tensors[replaying->next++];
+    if (recording != nullptr) recording->tensors.push_back(now);
+    return now;
+  }
+
+  std::vector<Handle> tensors;
+  std::size_t next = 0;
 };
 
 template <Operand X>
@@ -59,6 +78,7 @@ struct Recomputation {
   F f;
   Tensor<std::uint64_t, DeviceOf<Result>> random_key;
   std::tuple<CheckpointInput<Inputs>...> inputs;
+  Replay<std::void_t<F>> replay{};
 
   std::tuple<TensorOf<Result>, TensorOf<Inputs>...> operator()(const TensorOf<Result>& grad) {
     return with_indices(grad, std::index_sequence_for<Inputs...>{});
@@ -75,6 +95,8 @@ struct Recomputation {
       const GradMode recording(true);
       const Setting recomputing(is_recomputing, true);
       const ReplayingRandom<DeviceOf<Result>> replaying(random_key);
+      replay.next = 0;
+      const Setting replaying_state(replay.replaying, &replay);
       again = values_of(f(std::get<I>(leaves)...));
     }
     if (again.requires_grad()) BackwardPass(again.handle()->node, first_new_node).run(grad.detach().handle(), false);
@@ -104,6 +126,7 @@ auto checkpoint(F&& f, const Inputs&... inputs) {
   Result result;
   {
     const NoGrad no_grad;
+    const detail::Setting recording(backward.replay.recording, &backward.replay);
     result = backward.f(inputs...);
   }
   const TensorOf<Result> values = detail::values_of(result).detach();

@@ -48,7 +48,7 @@ struct Conv1d {
   Parameter<Precise<T>, Device> weight;  ///< [outputs, inputs / groups, kernel], with the inputs adjacent in memory.
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   tensorlab::Conv1dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   Conv1d(Integer inputs, Integer outputs, const Conv1dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.causal, given.activation} {
@@ -59,7 +59,8 @@ struct Conv1d {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv1d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(conv1d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }
@@ -83,7 +84,7 @@ struct Conv2d {
   Parameter<Precise<T>, Device> weight;
   Parameter<Precise<T>, Device> bias;  ///< [outputs], or undefined
   tensorlab::Conv2dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   Conv2d(Integer inputs, Integer outputs, const Conv2dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.activation} {
@@ -94,7 +95,8 @@ struct Conv2d {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv2d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(conv2d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

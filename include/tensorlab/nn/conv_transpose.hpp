@@ -22,7 +22,7 @@ struct ConvTranspose1d {
   Parameter<Precise<T>, Device> weight;  ///< [inputs, outputs / groups, kernel]
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   tensorlab::ConvTranspose1dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   ConvTranspose1d(Integer inputs, Integer outputs, const ConvTranspose1dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
@@ -33,7 +33,9 @@ struct ConvTranspose1d {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv_transpose1d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(
+          conv_transpose1d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }
@@ -56,7 +58,7 @@ struct ConvTranspose2d {
   Parameter<Precise<T>, Device> weight;  ///< [inputs, outputs / groups, kernel height, kernel width]
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   tensorlab::ConvTranspose2dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   ConvTranspose2d(Integer inputs, Integer outputs, const ConvTranspose2dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
@@ -67,7 +69,9 @@ struct ConvTranspose2d {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv_transpose2d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(
+          conv_transpose2d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "tensorlab/core/placement.hpp"
+#include "tensorlab/nn/deferred_init.hpp"
 #include "tensorlab/ops/random.hpp"
 
 namespace tensorlab {
@@ -27,10 +28,17 @@ struct KaimingOptions {
 namespace detail {
 
 template <class Op, class T, class Device, class Distribution>
+void draw_with_key(const Handle& x, const Handle& key, const void* distribution) {
+  (void)draw_into<Op>(Tensor<T, Device>(x), *static_cast<const Distribution*>(distribution),
+                      Tensor<std::uint64_t, Device>(key));
+}
+
+/// The key is taken at once, so a draw that is put off or cancelled changes no other.
+template <class Op, class T, class Device, class Distribution>
 void initialise(const char* op, const Tensor<T, Device>& x, const Distribution& distribution) {
   const NoGrad no_grad;
   begin_write(op, x);
-  (void)draw_into<Op>(x, distribution);
+  fill_or_defer(x, &draw_with_key<Op, T, Device, Distribution>, take_random_key<Device>().handle(), distribution);
   end_write(*x.handle()->storage);
 }
 

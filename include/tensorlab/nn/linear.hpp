@@ -11,13 +11,14 @@ struct LinearOptions {
   Activation activation = Activation::none;
 };
 
-/// [..., inputs] -> [..., outputs]
+/// [..., inputs] -> [..., outputs]. Code that needs its matrix takes `effective_weight()`, which includes an adapter,
+/// weight norm or spectral norm.
 template <class T = float, class Device = Cpu>
 struct Linear {
   Parameter<Precise<T>, Device> weight;  ///< [outputs, inputs]
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   Activation activation;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   Linear(Integer inputs, Integer outputs, const LinearOptions& options = {})
       : weight(detail::default_initialised(empty<Precise<T>, Device>({outputs, inputs}), inputs)),
@@ -28,7 +29,9 @@ struct Linear {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Linear, T, Device, X>()) {
-      return linear(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), {activation});
+      const detail::LayerCall call(hooks, x);
+      if (parametrization.has_adapter()) return call.finish(parametrization.call(this, call.input()));
+      return call.finish(linear(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), {activation}));
     } else {
       return Like<X>();
     }

@@ -23,6 +23,7 @@ struct LayerNorm {
   Parameter<Precise<T>, Device> bias;
   Shape normalized_shape;
   double eps;
+  detail::HookSlot hooks;  ///< Internal.
   TENSORLAB_MEMBERS(weight, bias)
 
   template <detail::Number N>
@@ -36,7 +37,8 @@ struct LayerNorm {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::LayerNorm, T, Device, X>()) {
-      return layer_norm(x, normalized_shape, weight, bias, eps);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(layer_norm(call.input(), normalized_shape, weight, bias, eps));
     } else {
       return Like<X>();
     }
@@ -54,6 +56,7 @@ struct RmsNorm {
   Parameter<Precise<T>, Device> weight;
   std::int64_t features;
   std::optional<double> eps;
+  detail::HookSlot hooks;  ///< Internal.
   TENSORLAB_MEMBERS(weight)
 
   template <detail::Number N>
@@ -64,7 +67,8 @@ struct RmsNorm {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::LayerNorm, T, Device, X>()) {
-      return rms_norm(x, {features}, weight, eps);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(rms_norm(call.input(), {features}, weight, eps));
     } else {
       return Like<X>();
     }
@@ -78,6 +82,7 @@ struct GroupNorm {
   Parameter<Precise<T>, Device> bias;
   std::int64_t groups;
   double eps;
+  detail::HookSlot hooks;  ///< Internal.
   TENSORLAB_MEMBERS(weight, bias)
 
   GroupNorm(Integer num_groups, Integer channels, const NormOptions& options = {})
@@ -92,7 +97,8 @@ struct GroupNorm {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::GroupNorm, T, Device, X>()) {
-      return group_norm(x, groups, weight, bias, eps);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(group_norm(call.input(), groups, weight, bias, eps));
     } else {
       return Like<X>();
     }
@@ -105,11 +111,13 @@ struct LocalResponseNorm {
   double alpha = 1e-4;
   double beta = 0.75;
   double k = 1;
+  detail::HookSlot hooks{};  ///< Internal.
   TENSORLAB_MEMBERS()
 
   template <Operand X>
   Like<X> operator()(const X& x) const {
-    return local_response_norm(x, size, {alpha, beta, k});
+    const detail::LayerCall call(hooks, x);
+    return call.finish(local_response_norm(call.input(), size, {alpha, beta, k}));
   }
 };
 

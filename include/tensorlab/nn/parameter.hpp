@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -15,7 +16,16 @@ namespace detail {
 
 void mark_as_state(TensorData& tensor, std::string_view dtype);
 
+/// For whoever has held a model's tensors since they had that revision.
+void check_revision(const char* holder, const Handle& tensor, std::uint32_t revision);
+
 #if !defined(TENSORLAB_PREBUILT)
+TENSORLAB_COMPILED void check_revision(const char* holder, const Handle& tensor, std::uint32_t revision) {
+  if (tensor->revision == revision) return;
+  fail(holder, ": the layer of the parameter ", tensor->shape,
+       " has got or lost an adapter or a weight's norm since this was made; make a new ", holder);
+}
+
 [[gnu::noinline]] TENSORLAB_COMPILED void mark_as_state(TensorData& tensor, std::string_view dtype) {
   tensor.is_state = true;
   Storage& storage = *tensor.storage;

@@ -154,6 +154,7 @@ class RecurrentLayers {
 
   std::vector<Weights> weights;  ///< For each layer, of each direction.
   bool training = true;
+  HookSlot hooks;  ///< Internal.
 
   template <class F>
   void for_each_member(F&& f) {
@@ -167,13 +168,17 @@ class RecurrentLayers {
   /// From a state of zeros.
   template <Operand X>
   auto operator()(const X& x) const {
-    return run<false>(x, {}).output;
+    const LayerCall call(hooks, x);
+    return call.finish(run<false>(call.input(), {}).output);
   }
 
   /// From `state`, which may be `{}`; it also gives the final state.
   template <Operand X>
   auto operator()(const X& x, const State& state) const {
-    return run<true>(x, state);
+    const LayerCall call(hooks, x);
+    auto result = run<true>(call.input(), state);
+    result.output = call.finish(std::move(result.output));
+    return result;
   }
 
  protected:

@@ -17,6 +17,8 @@ class Sequential {
  public:
   Sequential(Layers... layers) : layers_(std::move(layers)...) {}
 
+  detail::HookSlot hooks;  ///< Internal.
+
   template <class F>
   void for_each_member(F&& f) {
     std::size_t index = 0;
@@ -34,12 +36,14 @@ class Sequential {
 
   template <Operand X>
   auto operator()(const X& x) const {
-    return apply_from<0>(*this, Like<X>(x));
+    const detail::LayerCall call(hooks, x);
+    return call.finish(apply_from<0>(*this, Like<X>(call.input())));
   }
   /// For layers whose own call is not const.
   template <Operand X>
   auto operator()(const X& x) {
-    return apply_from<0>(*this, Like<X>(x));
+    const detail::LayerCall call(hooks, x);
+    return call.finish(apply_from<0>(*this, Like<X>(call.input())));
   }
 
  private:

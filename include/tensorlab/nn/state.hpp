@@ -58,9 +58,11 @@ void copy_entries(const StateEntries& target, const Source& source, TensorNumber
   walk(source, copy);
 }
 
-/// Copies the settings of each layer, and the whole of one that has nothing else, such as Dropout.
+/// Copies the settings of each layer, and the whole of one that has nothing else, such as Dropout. It returns how
+/// the layers of the two differ, if they do.
 template <class Module>
-void copy_settings(Module& target, const Module& source) {
+std::string copy_settings(Module& target, const Module& source) {
+  std::string difference;
   StateEntries originals;
   auto note = [&]<class Member>(const std::string& key, Member& member) {
     originals.emplace(key, StateEntry{typeid(Member), &member, nullptr});
@@ -69,7 +71,8 @@ void copy_settings(Module& target, const Module& source) {
   auto copy = [&]<class Member>(const std::string& key, Member& member) {
     const auto found = originals.find(key);
     if (found == originals.end() || found->second.type != typeid(Member)) {
-      fail("clone: the source has no such layer as '", key, "'");
+      if (difference.empty()) difference = message("the source has no such layer as '", key, "'");
+      return;
     }
     [[maybe_unused]] const auto& original = *static_cast<const Member*>(found->second.member);
     if constexpr (std::is_nothrow_copy_assignable_v<Member>) {
@@ -79,7 +82,8 @@ void copy_settings(Module& target, const Module& source) {
     originals.erase(found);
   };
   walk<Members::all>(target, copy);
-  if (!originals.empty()) fail("clone: the target has no layer '", originals.begin()->first, "'");
+  if (!difference.empty() || originals.empty()) return difference;
+  return message("the target has no layer '", originals.begin()->first, "'");
 }
 
 #if !defined(TENSORLAB_PREBUILT)
@@ -135,16 +139,18 @@ void copy_state(Target& target, const Source& source) {
   });
 }
 
-/// A deep copy, with the ties, the frozen parameters, the modes and the excluded members of `module`, and without its
-/// gradients. C++ cannot copy a struct of move-only members, so the copy is made out of `blank`, a module that was
-/// constructed like the first: `clone(linear, {32, 5})`. Plain data is copied where the compiler can name it: in a
-/// struct without constructors, bases, built-in arrays, const members or references. Any other module with weights
-/// takes its `options` and `training` from `module`, and the rest from `blank`.
+/// A deep copy, with the ties, the frozen parameters, the modes, the hooks, the adapters and the excluded members of
+/// `module`, and without its gradients. C++ cannot copy a struct of move-only members, so the copy is made out of
+/// `blank`, a module that was constructed like the first: `clone(linear, {32, 5})`. Plain data is copied where the
+/// compiler can name it: in a struct without constructors, bases, built-in arrays, const members or references. Any
+/// other module with weights takes its `options` and `training` from `module`, and the rest from `blank`.
 template <class Module>
 [[nodiscard]] Module clone(const Module& module, std::type_identity_t<Module> blank) {
   const detail::StateEntries sources = detail::tensor_entries<detail::Members::all>(module);
+  // First, since it gives the blank the keys of adapters and weight norms. A missing key says more than a layer does.
+  const std::string difference = detail::copy_settings(blank, module);
   detail::check_same_keys("clone", detail::tensor_entries<detail::Members::all>(blank), sources);
-  detail::copy_settings(blank, module);
+  if (!difference.empty()) detail::fail("clone: ", difference);
 
   detail::TensorNumbers numbers;
   std::vector<detail::Handle> copies;

@@ -97,18 +97,23 @@ class SummaryBuilder final : public ResultObserver {
     summary.trainable_parameters += tensor.node ? tensor.shape.numel() : 0;
   }
 
+  /// What is computed from it alone belongs to a weight, and gets no row.
+  void add_part_of_weight(const TensorData& tensor) { derived_[tensor.storage]; }
+
   void see(const char* op, const TensorData& result, std::initializer_list<Inspected> inputs) override {
     std::set<std::size_t> read;
     // These pick from a table by indices, which are not among the inputs.
     bool has_activation = std::string_view(op) == "embedding" || std::string_view(op) == "index_select";
+    bool has_weight = false;
     for (const Inspected& input : inputs) {
       if (input.tensor == nullptr) continue;
       if (input.tensor->storage == result.storage || !input.tensor->storage) return see_view(op, result);
       const auto found = derived_.find(input.tensor->storage);
       if (found != derived_.end()) read.insert(found->second.begin(), found->second.end());
+      has_weight = has_weight || found != derived_.end();
       has_activation = has_activation || (found == derived_.end() && input.tensor->shape.numel() > 1);
     }
-    if (!has_activation && !read.empty()) {  // a weight is being cast or normalised
+    if (!has_activation && has_weight) {  // a weight is being cast or normalised
       derived_[result.storage] = read;
       return;
     }
@@ -160,6 +165,8 @@ nn::Summary summarise(FunctionRef<void(MemberVisitor)> show_members, std::int64_
   show_members([&](const MemberInfo& member) {
     if (member.is_excluded()) return;
     if (member.kind == MemberKind::parameter) builder.add_parameter(member.key, **member.tensor);
+    const bool is_singular_vector = member.key.ends_with("weight_u") || member.key.ends_with("weight_v");
+    if (member.kind == MemberKind::buffer && is_singular_vector) builder.add_part_of_weight(**member.tensor);
     if (member.kind == MemberKind::layer) builder.add_module(member.key, *member.type);
   });
   builder.summary.batch = batch;

@@ -30,9 +30,10 @@ Tensor<std::uint64_t, Device> take_random_key(std::uint64_t draws = 1) {
 
 /// Fills `out`, which may have any strides, in the order of its logical index.
 template <class Op, class T, class Device, class Distribution>
-Tensor<T, Device> draw_into(const Tensor<T, Device>& out, const Distribution& distribution) {
+Tensor<T, Device> draw_into(const Tensor<T, Device>& out, const Distribution& distribution,
+                            const Tensor<std::uint64_t, Device>& key = take_random_key<Device>()) {
   const auto ordered = out.is_contiguous() ? out : allocate<T, Device>(out.shape());
-  launch<Op, T, Device>(take_random_key<Device>().input().data, out.numel(), distribution, ordered.data());
+  launch<Op, T, Device>(key.input().data, out.numel(), distribution, ordered.data());
   if (!out.is_contiguous()) launch<op::Copy, T, Device>(out.output(), ordered.input());
   return out;
 }

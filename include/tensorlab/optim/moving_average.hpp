@@ -46,7 +46,9 @@ class MovingAverage {
     nn::copy_state(average, model);
     const detail::StateEntries sources = detail::tensor_entries(model);
     nn::for_each_tensor(average, [&, this]<class X>(const std::string& key, const X& tensor) {
-      updates_.emplace_back([own = tensor.detach(), source = TensorOf<X>(sources.at(key).tensor)](double share) {
+      updates_.emplace_back([own = tensor.detach(), source = TensorOf<X>(sources.at(key).tensor),
+                             revision = sources.at(key).tensor->revision](double share) {
+        detail::check_revision("MovingAverage", source.handle(), revision);
         if constexpr (detail::ParameterTensor<X>) {
           detail::begin_write("MovingAverage", own);
           detail::map_into<detail::MoveTowards>(own, detail::MoveTowards{share}, own, source);

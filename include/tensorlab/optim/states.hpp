@@ -46,6 +46,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
     std::array<nn::Buffer<T, Device>, most_states> arrays;
     nn::Buffer<std::int64_t, Device> step;
     bool is_delegated = false;
+    std::uint32_t revision = parameter.handle()->revision;
   };
 
   template <class Rule>
@@ -161,6 +162,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
     std::vector<ParameterEntry<T>> listed;
     listed.reserve(states_.size());
     for (State& state : states_) {
+      check_revision(settings_.name, state.parameter.handle(), state.revision);
       const Tensor<T, Device> grad = state.parameter.grad();
       if (!grad.defined()) continue;
       const auto& arrays = allocate_if_trained(state).arrays;

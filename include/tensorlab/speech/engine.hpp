@@ -60,8 +60,11 @@ class TypedTrainableModel final : public TrainableModel {
 
   static std::shared_ptr<BuiltInAcousticModel<T, Device>> initial_model(const ModelSetup& setup, std::uint64_t seed) {
     manual_seed(seed);
-    auto initial = std::make_shared<BuiltInAcousticModel<T, Device>>(setup.config);
-    if (setup.init) setup.init->load(initial->layers, setup.config, setup.has_fresh_head);
+    std::shared_ptr<BuiltInAcousticModel<T, Device>> initial;
+    nn::with_deferred_init([&] {
+      initial = std::make_shared<BuiltInAcousticModel<T, Device>>(setup.config);
+      if (setup.init) setup.init->load(initial->layers, setup.config, setup.has_fresh_head);
+    });
     initial->layers.freeze_feature_encoder();
     return initial;
   }

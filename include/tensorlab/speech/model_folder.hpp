@@ -49,8 +49,6 @@ inline io::LoadOptions wav2vec2_key_rules(const io::SafetensorsReader& weights,
   // Only training reads it, and some checkpoints lack it.
   const bool masks = options.mask_time_prob > 0 || options.mask_feature_prob > 0;
   (masks ? rules.optional : rules.ignore).emplace_back("wav2vec2.masked_spec_embed");
-  rules.rename = {{"*.weight_g", "*.parametrizations.weight.original0"},
-                  {"*.weight_v", "*.parametrizations.weight.original1"}};
   if (weights.contains("feature_projection.projection.weight")) rules.rename.emplace_back("*", "wav2vec2.*");
   return rules;
 }
@@ -102,7 +100,8 @@ class ModelFolder {
   /// Internal: another reading of the same classes.
   void set_vocabulary(Vocabulary vocabulary) { config_.vocabulary = std::move(vocabulary); }
 
-  /// Loads the weights into `model`, and throws if one of them is not finite.
+  /// Loads the weights into `model`, and throws if one of them is not finite. Build and load it within
+  /// `nn::with_deferred_init` to spare the random weights that this overwrites.
   template <class Module>
   void load(Module& model) const {
     load(model, config_, false);

@@ -63,8 +63,11 @@ template <class T = float, class Device = Cpu>
 std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& folder) {
   folder.require_vocabulary();
   folder.check_sizes();
-  auto model = std::make_shared<detail::BuiltInAcousticModel<T, Device>>(folder.config());
-  folder.load(model->layers);
+  std::shared_ptr<detail::BuiltInAcousticModel<T, Device>> model;
+  nn::with_deferred_init([&] {
+    model = std::make_shared<detail::BuiltInAcousticModel<T, Device>>(folder.config());
+    folder.load(model->layers);
+  });
   // Other threads may use it on other streams.
   synchronize<Device>();
   return model;

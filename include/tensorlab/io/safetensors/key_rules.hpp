@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -68,6 +70,27 @@ inline bool matches_any(const std::string& key, const std::vector<std::string>& 
     }
   }
   return offered;
+}
+
+/// PyTorch has two sets of keys for weight norm and spectral norm. If the file has the model's `name` in the other set,
+/// it is offered under this one, unless that is to start fresh.
+[[gnu::cold]] inline void offer_other_spelling(TextMap& offered, const std::string& name,
+                                               const io::LoadOptions& options) {
+  constexpr std::array<std::array<std::string_view, 2>, 7> spellings{
+      {{"weight_g", "parametrizations.weight.original0"},
+       {"weight_v", "parametrizations.weight.original1"},
+       {"parametrizations.weight.original0", "weight_g"},
+       {"parametrizations.weight.original1", "weight_v"},
+       {"weight_orig", "parametrizations.weight.original"},
+       {"weight_u", "parametrizations.weight.0._u"},
+       {"weight_v", "parametrizations.weight.0._v"}}};
+  for (const auto& [own, other] : spellings) {
+    if (!name.ends_with(own) || offered.contains(name)) continue;
+    const auto found = offered.find(message(name.substr(0, name.size() - own.size()), other));
+    if (found == offered.end()) continue;
+    if (!matches_any(name, options.fresh)) offered.emplace(name, found->second);
+    offered.erase(found);
+  }
 }
 #endif
 

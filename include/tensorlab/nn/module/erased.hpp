@@ -11,6 +11,7 @@
 
 #include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/nn/module/fields.hpp"
+#include "tensorlab/nn/module/hook_slot.hpp"
 
 namespace tensorlab::detail {
 
@@ -54,12 +55,13 @@ class ErasedWalk {
         seen.tensor = &member.handle();
       }
     } else if constexpr (HasMembers<M>) {
-      constexpr bool is_whole = lists_may_be_whole<M>();
+      using Own = typename Unhooked<M>::Type;
+      constexpr bool is_whole = lists_may_be_whole<Own>();
       static_assert(is_whole,
                     "tensorlab: this module has a layer, parameter or buffer that TENSORLAB_MEMBERS leaves out; "
                     "list it there, or in TENSORLAB_EXCLUDED");
       seen.kind = MemberKind::layer;
-      seen.type = &typeid(M);
+      seen.type = &typeid(Own);
       if constexpr (requires { member.mode_marker; }) seen.mode_marker = &member.mode_marker;
       if constexpr (requires(bool training) { member.training = training; }) seen.set_training = &set_training<M>;
     }

@@ -1,4 +1,5 @@
-// Copying what a module holds beside its weights: its mode, its options and its plain fields.
+// Copying what a module holds beside its weights: its mode, its options, its plain fields and what was
+// put on it, such as hooks.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "tensorlab/nn/module/fields.hpp"
+#include "tensorlab/nn/module/parametrization.hpp"
 
 namespace tensorlab::detail {
 
@@ -108,7 +110,18 @@ void copy_fields(M& target, const M& source) {
 
 template <class M>
 void copy_own_settings([[maybe_unused]] M& target, [[maybe_unused]] const M& source) {
+  using Own = typename Unhooked<M>::Type;
+  if constexpr (!std::is_same_v<Own, M>) copy_own_settings<Own>(target, source);
   if constexpr (std::is_aggregate_v<M>) copy_fields(target, source);
+  if constexpr (requires { requires std::is_same_v<decltype(M::hooks), HookSlot>; }) target.hooks = source.hooks;
+  if constexpr (requires { requires std::is_same_v<decltype(M::parametrization), ParametrizationSlot>; }) {
+    // The target now shares these tensors, until its caller gives it copies of all.
+    const Parametrization* const added = source.parametrization.current.get();
+    if (added != nullptr || target.parametrization.current) {
+      static_cast<TensorOf<decltype(M::weight)>&>(target.weight) = source.weight;
+      target.parametrization.current.reset(added != nullptr ? added->copy() : nullptr);
+    }
+  }
   if constexpr (requires { target.options = source.options; }) copy_setting(target.options, source.options);
   if constexpr (requires { target.training = source.training; }) target.training = source.training;
 }

@@ -10,6 +10,7 @@
 #include "tensorlab/nn/dropout.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/norm.hpp"
+#include "tensorlab/nn/weight_norm.hpp"
 #include "tensorlab/ops/attention.hpp"
 #include "tensorlab/ops/compare.hpp"
 #include "tensorlab/ops/nonlinear.hpp"
@@ -24,6 +25,7 @@ struct ConvLayer {
   nn::Conv1d<T, Device> conv;
   std::optional<nn::GroupNorm<T, Device>> group_norm;
   std::optional<nn::LayerNorm<T, Device>> layer_norm;
+  HookSlot hooks;
 
   template <class F>
   void for_each_member(F&& f) {
@@ -43,43 +45,31 @@ struct ConvLayer {
   }
 
   Padded<T, Device> operator()(Padded<T, Device> x) const {
-    x = conv(x);
+    const LayerCall call(hooks, x);
+    x = conv(call.input());
     if (group_norm) x = (*group_norm)(x);
     if (layer_norm) x = (*layer_norm)(x);
-    return gelu(x);
+    return call.finish(gelu(x));
   }
 };
 
 /// A grouped convolution over time, whose weight is stored as a length for each tap and a direction.
 template <class T, class Device>
 struct PositionalConv {
-  nn::Conv1d<T, Device> direction;
-  nn::Parameter<Precise<T>, Device> length;
-
-  template <class F>
-  void for_each_member(F&& f) {
-    f("bias", direction.bias);
-    f("parametrizations.weight.original0", length);
-    f("parametrizations.weight.original1", direction.weight);
-  }
+  nn::Conv1d<T, Device> conv;
+  TENSORLAB_MEMBERS(conv)
 
   explicit PositionalConv(const speech::Wav2Vec2Options& options)
-      : direction(options.hidden_size, options.hidden_size,
-                  {.kernel = options.num_conv_pos_embeddings,
-                   .padding = options.num_conv_pos_embeddings / 2,
-                   .groups = options.num_conv_pos_embedding_groups}),
-        length(norms().detach()) {}
-
-  Padded<T, Device> operator()(const Padded<T, Device>& x) const {
-    const auto weight = direction.weight * (length / norms());
-    const auto y = conv1d(x, cast<T>(weight), cast<T>(direction.bias), direction.options);
-    // An even kernel gives a frame too many.
-    return gelu(x.with_values(y.values().slice(1, 0, x.size(1))));
+      : conv(options.hidden_size, options.hidden_size,
+             {.kernel = options.num_conv_pos_embeddings,
+              .padding = options.num_conv_pos_embeddings / 2,
+              .groups = options.num_conv_pos_embedding_groups}) {
+    nn::weight_norm(conv, {.axis = 2, .parametrization_keys = true});
   }
 
- private:
-  [[nodiscard]] Tensor<Precise<T>, Device> norms() const {
-    return sqrt(sum(direction.weight * direction.weight, {0, 1}, {.keepdim = true}));
+  Padded<T, Device> operator()(const Padded<T, Device>& x) const {
+    // An even kernel gives a frame too many.
+    return gelu(x.with_values(conv(x).values().slice(1, 0, x.size(1))));
   }
 };
 
@@ -90,6 +80,7 @@ struct Attention {
   double dropout;
   bool training = true;
   GraphWatch graph_watch;
+  HookSlot hooks;
   TENSORLAB_MEMBERS(q_proj, k_proj, v_proj, out_proj)
 
   Attention(std::int64_t size, std::int64_t num_heads, double p)
@@ -100,12 +91,14 @@ struct Attention {
         heads(num_heads),
         dropout(p) {}
 
-  Padded<T, Device> operator()(const Padded<T, Device>& x) const {
+  Padded<T, Device> operator()(const Padded<T, Device>& input) const {
     graph_watch.read(*this);
+    const LayerCall call(hooks, input);
+    const Padded<T, Device>& x = call.input();
     const Shape by_head{x.size(0), x.size(1), heads, x.size(2) / heads};
     const auto y = scaled_dot_product_attention(q_proj(x).reshape(by_head), k_proj(x).reshape(by_head),
                                                 v_proj(x).reshape(by_head), {.dropout_p = training ? dropout : 0});
-    return out_proj(y.flatten(2));
+    return call.finish(out_proj(y.flatten(2)));
   }
 };
 
@@ -116,6 +109,7 @@ struct EncoderLayer {
   nn::LayerNorm<T, Device> layer_norm, final_layer_norm;
   nn::Dropout dropout, activation_dropout;
   bool norms_first;
+  HookSlot hooks;
 
   template <class F>
   void for_each_member(F&& f) {
@@ -139,10 +133,12 @@ struct EncoderLayer {
         norms_first(options.do_stable_layer_norm) {}
 
   Padded<T, Device> operator()(Padded<T, Device> x) const {
+    const LayerCall call(hooks, x);
+    x = call.input();
     x = x + dropout(attention(norms_first ? layer_norm(x) : x));
     if (!norms_first) x = layer_norm(x);
     x = x + dropout(contract(activation_dropout(gelu(expand(norms_first ? final_layer_norm(x) : x)))));
-    return norms_first ? x : final_layer_norm(x);
+    return call.finish(norms_first ? x : final_layer_norm(x));
   }
 };
 
@@ -172,7 +168,7 @@ struct Wav2Vec2 {
     f("wav2vec2.feature_projection.layer_norm", projection_norm);
     f("wav2vec2.feature_projection.projection", projection);
     f("wav2vec2.masked_spec_embed", masked_spec_embed);
-    f("wav2vec2.encoder.pos_conv_embed.conv", positions);
+    f("wav2vec2.encoder.pos_conv_embed", positions);
     f("wav2vec2.encoder.layer_norm", encoder_norm);
     f("wav2vec2.encoder.layers", layers);
     f("lm_head", lm_head);
