@@ -79,6 +79,9 @@ TEST_CASE("weight norm starts from the layer's weight, and its removal keeps the
   CHECK_ERROR(nn::remove_weight_norm(conv), "remove_weight_norm: the layer has no weight norm");
   CHECK(error_of([&] { nn::weight_norm(conv, {.axis = 3}); }).starts_with("weight_norm: "));
   CHECK(error_of([&] { nn::spectral_norm(conv, {.n_power_iterations = 0}); }).starts_with("spectral_norm: n_power"));
+
+  nn::weight_norm(conv).weight = sample<float>({3, 4, 2}, 2);
+  CHECK(error_of([&] { (void)conv(x); }).starts_with("weight_norm: the layer's `weight` was assigned"));
 }
 
 TEST_CASE("spectral norm finds the largest singular value, in training mode only") {

@@ -21,6 +21,16 @@
 namespace tensorlab {
 namespace detail::model_folder {
 
+template <class T>
+bool are_finite(const T* values, std::int64_t count) {
+  int has_other = 0;
+#if defined(_OPENMP) && !defined(__clang__)
+#pragma omp simd reduction(| : has_other)
+#endif
+  for (std::int64_t i = 0; i < count; ++i) has_other |= std::isfinite(convert<Precise<T>>(values[i])) ? 0 : 1;
+  return has_other == 0;
+}
+
 /// The key of a tensor that holds NaN or infinity, if there is one.
 template <class Module>
 std::optional<std::string> non_finite_tensor(const Module& model) {
@@ -28,8 +38,11 @@ std::optional<std::string> non_finite_tensor(const Module& model) {
   nn::for_each_tensor(model, [&]<class X>(const std::string& key, const X& x) {
     if constexpr (is_floating<DtypeOf<X>>) {
       safetensors::for_each_chunk(x, [&](const TensorOf<X>& chunk) {
-        for (const auto value : chunk.to_vector()) {
-          if (!std::isfinite(convert<double>(value)) && !found) found = key;
+        if (found) return;
+        if constexpr (std::is_same_v<DeviceOf<X>, Cpu>) {
+          if (!are_finite(packed_dense(chunk).data(), chunk.numel())) found = key;
+        } else {
+          if (!are_finite(chunk.to_vector().data(), chunk.numel())) found = key;
         }
       });
     }

@@ -58,6 +58,7 @@ class SafetensorsReader {
   struct Cursor {
     std::int64_t offset;
     std::uint32_t checksum;
+    bool has_checksum;
   };
 
   template <class... Parts>
@@ -74,10 +75,7 @@ class SafetensorsReader {
   void finish(std::string_view key, const Cursor& cursor) const;
 
   template <class T>
-  Tensor<T> read_chunk(Cursor& cursor, std::string_view stored_dtype, const Shape& chunk_shape) const {
-    auto result = detail::allocate<T, Cpu>(chunk_shape);
-    T* const values = result.data();
-    const std::int64_t count = result.numel();
+  void read_chunk(Cursor& cursor, std::string_view stored_dtype, T* values, std::int64_t count) const {
     Sources<T>::for_each([&, this]<class U>(std::type_identity<U>) {
       if (stored_dtype != dtype_name<U>()) return;
       if constexpr (std::is_same_v<U, T> && !std::is_same_v<T, bool>) {
@@ -90,7 +88,6 @@ class SafetensorsReader {
         for (std::int64_t i = 0; i < count; ++i) values[i] = detail::convert<T>(raw.data()[i]);
       }
     });
-    return result;
   }
 
   detail::InputFile file_;
@@ -107,9 +104,14 @@ void SafetensorsReader::read_into(std::string_view key, const Tensor<T, Device>&
   if constexpr (!is_meta<Device>) {
     Cursor cursor = start(key);
     format::for_each_chunk(target, [&, this](const Tensor<T, Device>& chunk) {
-      const auto host = read_chunk<T>(cursor, stored.dtype.name, chunk.shape());
       const auto dense = chunk.is_contiguous() ? chunk : detail::allocate<T, Device>(chunk.shape());
-      detail::upload(dense, host.data());
+      if constexpr (std::is_same_v<Device, Cpu>) {
+        read_chunk(cursor, stored.dtype.name, dense.data(), dense.numel());
+      } else {
+        const auto host = detail::allocate<T, Cpu>(chunk.shape());
+        read_chunk(cursor, stored.dtype.name, host.data(), host.numel());
+        detail::upload(dense, host.data());
+      }
       if (!chunk.is_contiguous()) chunk.copy_(dense);
       // Uploads are staged until they run, so without a wait a large tensor would pile up on the host.
       if (chunk.numel() < target.numel()) synchronize<Device>();
@@ -151,12 +153,14 @@ TENSORLAB_COMPILED void SafetensorsReader::verify(std::string_view key) const {
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED SafetensorsReader::Cursor SafetensorsReader::start(std::string_view key) const {
-  return {header_.data_start + entry(key).begin, detail::safetensors::checksum_seed(key, entry(key))};
+  return {header_.data_start + entry(key).begin, detail::safetensors::checksum_seed(key, entry(key)),
+          entry(key).checksum.has_value()};
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED void SafetensorsReader::read(Cursor& cursor, void* to, std::int64_t bytes) const {
   file_.read_at(cursor.offset, to, bytes);
   cursor.offset += bytes;
+  if (!cursor.has_checksum) return;
   cursor.checksum = detail::crc32c({static_cast<const char*>(to), static_cast<std::size_t>(bytes)}, cursor.checksum);
 }
 

@@ -64,6 +64,9 @@ struct ParametrizationSlot {
 
   [[nodiscard, gnu::noinline]] Handle weight(const Handle& own, const bool& training) const {
     if (!current) return own;
+    if (own && !current->is_adapter)
+      fail(current->name,
+           ": the layer's `weight` was assigned or tied, but is not used; do that before the norm is added");
     graph_watch.read(training);
     return current->weight(own, training);
   }
