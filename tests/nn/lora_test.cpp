@@ -130,6 +130,28 @@ TEST_CASE("a graphed step trains adapters as op by op, and sees when they go") {
   CHECK(results[0] == results[1]);
 }
 
+TEST_CASE("adapters resume from the weights and the optimizer's state") {
+  const TemporaryFolder folder;
+  const X x = sample<float>({4, 3}, 1);
+  const auto step = [&](const Model& model, tl::optim::Adam& optimizer) {
+    optimizer.zero_grad();
+    tl::sum(model(x)).backward();
+    optimizer.step();
+    return doubles(model(x));
+  };
+  Model first, second;
+  nn::add_lora(first, is_body);
+  nn::add_lora(second, is_body);
+  tl::optim::Adam optimizer(first), resumed(second);
+  step(first, optimizer);
+  tl::io::save(first, folder / "weights");
+  tl::io::save(optimizer.state(first), folder / "optimizer");
+  tl::io::load(second, folder / "weights");
+  auto state = resumed.state(second);
+  tl::io::load(state, folder / "optimizer");
+  CHECK(step(second, resumed) == step(first, optimizer));
+}
+
 struct Tied {
   nn::Embedding<float, Device> embedding{4, 3};
   Linear head{3, 4};

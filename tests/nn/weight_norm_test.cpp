@@ -7,6 +7,7 @@
 #include <tensorlab/nn/weight_norm.hpp>
 #include <tensorlab/optim/moving_average.hpp>
 #include <tensorlab/optim/sgd.hpp>
+#include <tensorlab/train/graphed.hpp>
 
 #include "support/files.hpp"
 #include "support/reference.hpp"
@@ -112,6 +113,15 @@ TEST_CASE("a checkpoint iterates once for each call, and computes each again wit
   tl::sum(again * nested).backward();
   CHECK(doubles(tensor_of(checkpointed, "weight_u")) == doubles(tensor_of(plain, "weight_u")));
   CHECK_CLOSE(tensor_of(checkpointed, "weight_orig").grad(), doubles(tensor_of(plain, "weight_orig").grad()));
+}
+
+TEST_CASE("both norms can be captured as a graph, and each replay iterates") {
+  const Linear first = nn::weight_norm(Linear(3, 5)), second = nn::spectral_norm(Linear(5, 4));
+  const Linear eager = nn::clone(second, {5, 4});
+  auto step = tl::train::graphed<Device>([&](const Tensor<float>& x) { return second(first(x)).detach(); });
+  const auto x = sample<float>({2, 3}, 1);
+  for (int i = 0; i < 4; ++i) CHECK(doubles(step(x)) == doubles(eager(first(x))));
+  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> ? 1 : 0));
 }
 
 TEST_CASE("clone, summary, ties and frozen weights go with a norm") {

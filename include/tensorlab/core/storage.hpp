@@ -56,7 +56,7 @@ struct Storage {
   /// Set by `Padded::values()`. It makes the padding zero again after a write in place.
   std::shared_ptr<const PaddingKeeper> padding_keeper;
   /// Must run before `memory` is used.
-  std::unique_ptr<const DeferredWrite> deferred;
+  std::shared_ptr<const DeferredWrite> deferred;
 };
 
 /// Takes the deferred write away, and hands it to `write`. If that throws, the storage waits for it again.
@@ -127,7 +127,7 @@ TENSORLAB_SHARED inline MetaAllocator meta_allocator;
 
 [[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void instead_of_deferred(
     Storage& storage, FunctionRef<void(const DeferredWrite&)> write) {
-  std::unique_ptr<const DeferredWrite> deferred = std::move(storage.deferred);
+  std::shared_ptr<const DeferredWrite> deferred = std::move(storage.deferred);
   try {
     write(*deferred);
   } catch (...) {

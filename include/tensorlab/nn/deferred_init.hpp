@@ -71,7 +71,7 @@ void fill_or_defer(const Tensor<T, Device>& x, Fill fill, const Handle& source, 
   if (waiting == nullptr || storage.foreign || storage.padding_keeper || !is_dense(target->shape, target->strides))
     return fill(target, source, settings);
   if (storage.deferred && !is_covered_by(*target)) run_deferred(target->storage);
-  auto deferred = std::make_unique<DeferredFill>();
+  auto deferred = std::make_shared<DeferredFill>();
   deferred->fill_ = fill;
   deferred->source_ = source;
   std::memcpy(deferred->settings_.data(), settings, bytes);

@@ -93,12 +93,9 @@ class OrderedHooks final : public HookList {
 /// Calls a hook, whose result, if it has one that is defined, takes the place of `value`.
 template <class X, class F, class... Arguments>
 void replace_by_hook([[maybe_unused]] X& value, F& hook, const Arguments&... arguments) {
-  using Result = std::invoke_result_t<F&, const Arguments&...>;
-  constexpr bool fits = std::is_void_v<Result> || std::is_convertible_v<Result, X>;
-  static_assert(fits, "tensorlab: a hook returns nothing, or a value of the type that it replaces");
-  if constexpr (std::is_void_v<Result>) {
+  if constexpr (std::is_void_v<std::invoke_result_t<F&, const Arguments&...>>) {
     hook(arguments...);
-  } else if constexpr (fits) {
+  } else {
     X result = hook(arguments...);
     if constexpr (Operand<X>) {
       if (!result.defined()) return;
@@ -266,6 +263,13 @@ constexpr bool suits_stage(Types<X...> /*signature*/) {
   return count == (Stage == HookStage::backward ? 2 : 1) && (Operand<X> && ...);
 }
 
+template <HookStage Stage, class F, class... X>
+constexpr bool has_fitting_result(Types<X...> /*signature*/) {
+  using Result = std::invoke_result_t<F&, const X&...>;
+  using Replaced = std::tuple_element_t<Stage == HookStage::forward ? sizeof...(X) - 1 : 0, std::tuple<X...>>;
+  return std::is_void_v<Result> || std::is_convertible_v<Result, Replaced>;
+}
+
 template <HookStage Stage, class F, class... Signatures>
 HookHandle add_typed_hook(HookSlot& slot, const std::string& label, F hook, Types<Signatures...> /*signatures*/) {
   constexpr bool fits = sizeof...(Signatures) > 0 && (suits_stage<Stage>(Signatures{}) && ...);
@@ -273,10 +277,14 @@ HookHandle add_typed_hook(HookSlot& slot, const std::string& label, F hook, Type
                 "tensorlab: a hook takes (input), (output), (input, output), (grad_output) or (grad_input, "
                 "grad_output) as const references; name their types unless the layer is a template<T, Device>");
   if constexpr (fits) {
-    const auto added = std::make_shared<TypedHook<Stage, F, Signatures...>>(label, std::move(hook));
-    slot.list = std::make_shared<OrderedHooks<std::void_t<F>>>(slot.list.get(), added);
-    note_layer_change();
-    return HookHandle(std::shared_ptr<bool>(added, &added->is_active));
+    constexpr bool can_replace = (has_fitting_result<Stage, F>(Signatures{}) && ...);
+    static_assert(can_replace, "tensorlab: a hook returns nothing, or a value of the type that it replaces");
+    if constexpr (can_replace) {
+      const auto added = std::make_shared<TypedHook<Stage, F, Signatures...>>(label, std::move(hook));
+      slot.list = std::make_shared<OrderedHooks<std::void_t<F>>>(slot.list.get(), added);
+      note_layer_change();
+      return HookHandle(std::shared_ptr<bool>(added, &added->is_active));
+    }
   }
   return {};
 }

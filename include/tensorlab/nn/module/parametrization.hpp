@@ -46,7 +46,7 @@ class Parametrization {
 
 /// The member `parametrization` of a layer.
 struct ParametrizationSlot {
-  std::unique_ptr<Parametrization> current;
+  std::shared_ptr<Parametrization> current;  ///< Never shared, but quicker to compile than a unique_ptr.
   GraphWatch graph_watch;
 
   template <class P, class Device, class F>
