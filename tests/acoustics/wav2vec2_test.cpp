@@ -1,3 +1,4 @@
+#include <tensorlab/nn/hooks.hpp>
 #include <tensorlab/speech/features.hpp>
 #include <tensorlab/speech/model_folder.hpp>
 #include <tensorlab/speech/models/wav2vec2/model.hpp>
@@ -23,10 +24,12 @@ struct Saved {
   }
 
   [[nodiscard]] Model load(const tl::speech::Wav2Vec2Options& options) const {
-    Model model(options);
-    folder.load(model);
-    tl::nn::set_training(model, false);
-    return model;
+    return tl::nn::with_deferred_init([&, this] {
+      Model model(options);
+      folder.load(model);
+      tl::nn::set_training(model, false);
+      return model;
+    });
   }
 
   [[nodiscard]] Padded<float> input(const std::vector<std::span<const float>>& clips) const {
@@ -68,6 +71,18 @@ TEST_CASE("wav2vec2: a clip keeps its logits beside one ten times as long, and o
     CHECK_CLOSE(tl::tensor(rows[1]), doubles(saved.expected.get("logits")));
     CHECK(rows[2].empty());
   }
+}
+
+TEST_CASE("wav2vec2 calls the hooks of its blocks") {
+  const Saved saved("wav2vec2-base");
+  Model model = saved.load(saved.folder.config().wav2vec2);
+  const std::vector<std::string> keys{"feature_extractor.conv_layers.0", "encoder.pos_conv_embed.conv",
+                                      "encoder.layers.0.attention", "encoder.layers.0"};
+  std::vector<std::string> called;
+  for (const std::string& key : keys)
+    tl::nn::register_forward_hook(model, "wav2vec2." + key, [&](const Padded<float>& /*y*/) { called.push_back(key); });
+  (void)model(saved.input({saved.samples}));
+  CHECK(called == keys);
 }
 
 TEST_CASE("wav2vec2 masks frames and drops layers only in training") {

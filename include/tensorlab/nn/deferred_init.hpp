@@ -57,10 +57,11 @@ class DeferredFill final : public DeferredWrite {
 template <class T, class Device, class Settings>
 void fill_or_defer(const Tensor<T, Device>& x, Fill fill, const Handle& source, const Settings& settings) {
   static_assert(std::is_trivially_copyable_v<Settings> && sizeof(Settings) <= DeferredFill::most_bytes);
+  const auto* const place = static_cast<const void*>(&settings);
   if constexpr (is_meta<Device>) {
-    fill(x.handle(), source, &settings);  // which only passes the gates
+    fill(x.handle(), source, place);  // which only passes the gates
   } else {
-    DeferredFill::request(x.handle(), fill, source, &settings, sizeof(Settings));
+    DeferredFill::request(x.handle(), fill, source, place, sizeof(Settings));
   }
 }
 
