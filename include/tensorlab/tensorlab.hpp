@@ -15,6 +15,11 @@
 #include "tensorlab/nn/module.hpp"
 //
 #include "tensorlab/autograd/grad.hpp"
+#include "tensorlab/nn/deferred_init.hpp"
+#include "tensorlab/nn/hooks.hpp"
+#include "tensorlab/nn/lora.hpp"
+#include "tensorlab/nn/spectral_norm.hpp"
+#include "tensorlab/nn/weight_norm.hpp"
 #include "tensorlab/nn/activation.hpp"
 #include "tensorlab/nn/attention.hpp"
 #include "tensorlab/nn/batch_norm.hpp"

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/base/ledger.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 
@@ -14,7 +15,18 @@ namespace tensorlab::detail {
 
 class Node;
 class Recipe;
+struct Storage;
 struct TensorData;
+
+/// Initial values that have not been written yet, since a load may overwrite them; see nn/deferred_init.hpp.
+class DeferredWrite {
+ public:
+  DeferredWrite() = default;
+  DeferredWrite(const DeferredWrite&) = delete;
+  DeferredWrite& operator=(const DeferredWrite&) = delete;
+  virtual ~DeferredWrite() = default;
+  virtual void run(const std::shared_ptr<Storage>& storage) const = 0;
+};
 
 struct PaddingKeeper {
   /// Guards `Storage::padding_keeper`.
@@ -46,7 +58,14 @@ struct Storage {
   /// The list of the tensors over it, whose gradients a write in place has to keep right.
   TensorData* first_tensor = nullptr;
   std::mutex list_mutex;
+  /// Must run before `memory` is used.
+  std::shared_ptr<const DeferredWrite> deferred;
 };
+
+/// Takes the deferred write away, and hands it to `write`. If that throws, the storage waits for it again.
+void instead_of_deferred(Storage& storage, FunctionRef<void(const DeferredWrite&)> write);
+
+void run_deferred(const std::shared_ptr<Storage>& storage);
 
 struct TensorData : std::enable_shared_from_this<TensorData> {
   TensorData() = default;
@@ -69,6 +88,8 @@ struct TensorData : std::enable_shared_from_this<TensorData> {
   std::uint64_t missed_writes = 0;
   TensorData* previous = nullptr;
   TensorData* next = nullptr;
+  /// Counts how often its layer has got other parameters, which an optimizer that is older knows nothing of.
+  std::uint32_t revision = 0;
 };
 
 /// Its counting is out of line: inlined wherever a tensor is copied or dropped, it is much of what an op compiles to.
@@ -133,6 +154,21 @@ TENSORLAB_SHARED inline MetaAllocator meta_allocator;
   previous = nullptr;
   next = std::exchange(storage->first_tensor, this);
   if (next != nullptr) next->previous = this;
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void instead_of_deferred(
+    Storage& storage, FunctionRef<void(const DeferredWrite&)> write) {
+  std::shared_ptr<const DeferredWrite> deferred = std::move(storage.deferred);
+  try {
+    write(*deferred);
+  } catch (...) {
+    storage.deferred = std::move(deferred);
+    throw;
+  }
+}
+
+[[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void run_deferred(const std::shared_ptr<Storage>& storage) {
+  instead_of_deferred(*storage, [&](const DeferredWrite& deferred) { deferred.run(storage); });
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED Handle::Handle(std::shared_ptr<Storage> storage, std::int64_t offset,

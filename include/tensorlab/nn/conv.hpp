@@ -48,18 +48,24 @@ struct Conv1d {
   Parameter<Precise<T>, Device> weight;  ///< [outputs, inputs / groups, kernel], with the inputs adjacent in memory.
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   tensorlab::Conv1dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   Conv1d(Integer inputs, Integer outputs, const Conv1dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.causal, given.activation} {
     detail::initialise_conv("Conv1d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
                             {given.kernel});
   }
+  /// Internal: says that the options are missing.
+  template <detail::Number... N>
+  Conv1d(Integer /*inputs*/, Integer /*outputs*/, N... /*numbers*/) {
+    detail::refuse_without_options<N...>();
+  }
 
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv1d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(conv1d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }
@@ -67,7 +73,7 @@ struct Conv1d {
 };
 
 struct Conv2dOptions {
-  Size2 kernel;
+  KernelSize<Size2> kernel;
   Size2 stride = 1;
   Size2 padding = 0;
   Size2 dilation = 1;
@@ -83,18 +89,24 @@ struct Conv2d {
   Parameter<Precise<T>, Device> weight;
   Parameter<Precise<T>, Device> bias;  ///< [outputs], or undefined
   tensorlab::Conv2dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   Conv2d(Integer inputs, Integer outputs, const Conv2dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.activation} {
     detail::initialise_conv("Conv2d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
                             {given.kernel.height, given.kernel.width});
   }
+  /// Internal: says that the options are missing.
+  template <detail::Number... N>
+  Conv2d(Integer /*inputs*/, Integer /*outputs*/, N... /*numbers*/) {
+    detail::refuse_without_options<N...>();
+  }
 
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv2d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(conv2d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

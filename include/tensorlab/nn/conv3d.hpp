@@ -23,7 +23,7 @@ struct Conv3d {
   Parameter<Precise<T>, Device> weight;
   Parameter<Precise<T>, Device> bias;  ///< [outputs], or undefined
   tensorlab::Conv3dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   Conv3d(Integer inputs, Integer outputs, const Conv3dOptions& given)
       : options{given.stride, given.padding, given.dilation, given.groups, given.activation} {
@@ -39,7 +39,8 @@ struct Conv3d {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv3d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(conv3d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

@@ -22,18 +22,25 @@ struct ConvTranspose1d {
   Parameter<Precise<T>, Device> weight;  ///< [inputs, outputs / groups, kernel]
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   tensorlab::ConvTranspose1dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   ConvTranspose1d(Integer inputs, Integer outputs, const ConvTranspose1dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
     detail::initialise_conv("ConvTranspose1d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
                             {given.kernel}, true);
   }
+  /// Internal: says that the options are missing.
+  template <detail::Number... N>
+  ConvTranspose1d(Integer /*inputs*/, Integer /*outputs*/, N... /*numbers*/) {
+    detail::refuse_without_options<N...>();
+  }
 
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv_transpose1d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(
+          conv_transpose1d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }
@@ -41,7 +48,7 @@ struct ConvTranspose1d {
 };
 
 struct ConvTranspose2dOptions {
-  Size2 kernel;
+  KernelSize<Size2> kernel;
   Size2 stride = 1;
   Size2 padding = 0;
   Size2 output_padding = 0;
@@ -56,18 +63,25 @@ struct ConvTranspose2d {
   Parameter<Precise<T>, Device> weight;  ///< [inputs, outputs / groups, kernel height, kernel width]
   Parameter<Precise<T>, Device> bias;    ///< [outputs], or undefined
   tensorlab::ConvTranspose2dOptions options;
-  TENSORLAB_MEMBERS(weight, bias)
+  TENSORLAB_WEIGHTED_LAYER()
 
   ConvTranspose2d(Integer inputs, Integer outputs, const ConvTranspose2dOptions& given)
       : options{given.stride, given.padding, given.output_padding, given.groups, given.dilation} {
     detail::initialise_conv("ConvTranspose2d", weight, given.bias ? &bias : nullptr, inputs, outputs, given.groups,
                             {given.kernel.height, given.kernel.width}, true);
   }
+  /// Internal: says that the options are missing.
+  template <detail::Number... N>
+  ConvTranspose2d(Integer /*inputs*/, Integer /*outputs*/, N... /*numbers*/) {
+    detail::refuse_without_options<N...>();
+  }
 
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
-      return conv_transpose2d(x, detail::in_dtype<T>(weight), detail::in_dtype<T>(bias), options);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(
+          conv_transpose2d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

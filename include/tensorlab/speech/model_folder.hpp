@@ -21,6 +21,16 @@
 namespace tensorlab {
 namespace detail::model_folder {
 
+template <class T>
+bool are_finite(const T* values, std::int64_t count) {
+  int has_other = 0;
+#if defined(_OPENMP) && !defined(__clang__)
+#pragma omp simd reduction(| : has_other)
+#endif
+  for (std::int64_t i = 0; i < count; ++i) has_other |= std::isfinite(convert<Precise<T>>(values[i])) ? 0 : 1;
+  return has_other == 0;
+}
+
 /// The key of a tensor that holds NaN or infinity, if there is one.
 template <class Module>
 std::optional<std::string> non_finite_tensor(const Module& model) {
@@ -28,8 +38,11 @@ std::optional<std::string> non_finite_tensor(const Module& model) {
   nn::for_each_tensor(model, [&]<class X>(const std::string& key, const X& x) {
     if constexpr (is_floating<DtypeOf<X>>) {
       safetensors::for_each_chunk(x, [&](const TensorOf<X>& chunk) {
-        for (const auto value : chunk.to_vector()) {
-          if (!std::isfinite(convert<double>(value)) && !found) found = key;
+        if (found) return;
+        if constexpr (std::is_same_v<DeviceOf<X>, Cpu>) {
+          if (!are_finite(packed_dense(chunk).data(), chunk.numel())) found = key;
+        } else {
+          if (!are_finite(chunk.to_vector().data(), chunk.numel())) found = key;
         }
       });
     }
@@ -49,8 +62,6 @@ inline io::LoadOptions wav2vec2_key_rules(const io::SafetensorsReader& weights,
   // Only training reads it, and some checkpoints lack it.
   const bool masks = options.mask_time_prob > 0 || options.mask_feature_prob > 0;
   (masks ? rules.optional : rules.ignore).emplace_back("wav2vec2.masked_spec_embed");
-  rules.rename = {{"*.weight_g", "*.parametrizations.weight.original0"},
-                  {"*.weight_v", "*.parametrizations.weight.original1"}};
   if (weights.contains("feature_projection.projection.weight")) rules.rename.emplace_back("*", "wav2vec2.*");
   return rules;
 }
@@ -102,7 +113,8 @@ class ModelFolder {
   /// Internal: another reading of the same classes.
   void set_vocabulary(Vocabulary vocabulary) { config_.vocabulary = std::move(vocabulary); }
 
-  /// Loads the weights into `model`, and throws if one of them is not finite.
+  /// Loads the weights into `model`, and throws if one of them is not finite. Build and load it within
+  /// `nn::with_deferred_init` to spare the random weights that this overwrites.
   template <class Module>
   void load(Module& model) const {
     load(model, config_, false);
