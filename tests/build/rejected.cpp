@@ -3,6 +3,7 @@
 // use Cuda, or only one of those ways: `nvcc` or `prebuilt`.
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <tensorlab/tensorlab.hpp>
 #if 28 == CASE
@@ -176,6 +177,10 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   x += tl::Padded{x};
 #elif CASE == 60  // host | flat range of numbers |
   (void)tl::tensor(std::vector<std::vector<float>>{});
+#elif CASE == 61  // host | runs no hooks | Dropout
+  tl::nn::register_forward_hook(*std::make_unique<tl::nn::Dropout>(), [](const tl::Tensor<float>&) {});
+#elif CASE == 62  // host | an nn::Linear or a convolution | LayerNorm
+  tl::nn::weight_norm(tl::nn::LayerNorm<>(2));
 #else
   only_on_cpu(x);
   x.copy_(x + x);

@@ -123,6 +123,12 @@ TEST_CASE("each kind of layer calls its hooks") {
   check(nn::BatchNorm<float, Device>(2), x);
   check(nn::Gru<float, Device>(2, 2), x);
   check(nn::Sequential<Linear, nn::Relu>({2, 2}, {}), x);
+  check(nn::Conv3d<float, Device>(1, 2, {.kernel = 1}), x.reshape({2, 4, 2, 1, 1}));
+  check(nn::MultiheadAttention<float, Device>(2, 1), x);
+  check(nn::GroupedQueryAttention<float, Device>(2, 1), x);
+  const nn::TransformerOptions small{.dim_feedforward = 2, .dropout = 0};
+  check(nn::TransformerEncoderLayer<float, Device>(2, 1, small), x);
+  check(nn::TransformerEncoder<float, Device>({2, 1, small}, 1), x);
   check(nn::Gelu(), x);
   check(nn::Hooked<nn::Dropout>({.p = 0}), x);
 

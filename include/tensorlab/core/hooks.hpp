@@ -35,8 +35,8 @@ class TensorHooks final : public GradientHooks {
   Handle run(Handle arriving) override {
     Values gradient(std::move(arriving));
     for (const Hook& hook : std::vector(hooks_)) {  // a copy, since a hook may add another
-      if (HostObserver::noted != nullptr) HostObserver::noted->read(hook.is_active, hook.is_active.get(), sizeof(bool));
       if (!*hook.is_active) continue;
+      if (is_being_captured<Device>()) fail<DeviceError>("register_hook: the hook would not be called by a replay");
       Values replacement = (*hook.call)(gradient);
       if (!replacement.defined()) continue;
       if (replacement.shape() != gradient.shape()) {

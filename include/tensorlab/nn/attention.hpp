@@ -45,6 +45,7 @@ struct MultiheadAttention {
   MultiheadAttentionOptions options;
   bool training = true;
   detail::GraphWatch graph_watch{};  ///< Internal.
+  detail::HookSlot hooks{};          ///< Internal.
   TENSORLAB_MEMBERS(in_proj_weight, in_proj_bias, out_proj, linear_pos, pos_bias_u, pos_bias_v)
 
   MultiheadAttention(Integer features, Integer num_heads, const MultiheadAttentionOptions& given = {})
@@ -72,7 +73,8 @@ struct MultiheadAttention {
   template <Operand X>
   auto operator()(const X& x) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      return attend_to_self(x, {}, false);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(attend_to_self(call.input(), {}, false));
     } else {
       return Like<X>();
     }
@@ -83,7 +85,9 @@ struct MultiheadAttention {
   template <Operand Q, Operand K, Operand V, Operand B = Tensor<T, Device>>
   auto operator()(const Q& query, const K& key, const V& value, const B& bias = {}, Integer query_offset = 0) const {
     if constexpr (detail::gate_attention<T, Device, B, Q, K, V>()) {
-      return attend(project_one(query, 0), project_one(key, 1), project_one(value, 2), bias, query_offset, false);
+      const detail::LayerCall call(hooks, query);
+      return call.finish(
+          attend(project_one(call.input(), 0), project_one(key, 1), project_one(value, 2), bias, query_offset, false));
     } else {
       return Like<Q>();
     }
@@ -93,7 +97,8 @@ struct MultiheadAttention {
   template <Operand X>
   Like<X> operator()(const X& x, const AttentionMasks<T, Device>& masks) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      return attend_to_self(x, masks.bias(name, x.shape(), x.shape(), heads), masks.is_causal);
+      const detail::LayerCall call(hooks, x);
+      return call.finish(attend_to_self(call.input(), masks.bias(name, x.shape(), x.shape(), heads), masks.is_causal));
     }
     return {};
   }
@@ -102,8 +107,9 @@ struct MultiheadAttention {
   template <Operand Q, Operand K, Operand V>
   Like<Q> operator()(const Q& query, const K& key, const V& value, const AttentionMasks<T, Device>& masks) const {
     if constexpr (gate<op::Attention, T, Device, Q, K, V>()) {
-      return attend(project_one(query, 0), project_one(key, 1), project_one(value, 2),
-                    masks.bias(name, query.shape(), key.shape(), heads), 0, masks.is_causal);
+      const detail::LayerCall call(hooks, query);
+      return call.finish(attend(project_one(call.input(), 0), project_one(key, 1), project_one(value, 2),
+                                masks.bias(name, query.shape(), key.shape(), heads), 0, masks.is_causal));
     }
     return {};
   }
@@ -118,7 +124,8 @@ struct MultiheadAttention {
   template <Operand X>
   Like<X> operator()(const X& x, const KvCache<T, Device>& cache, Tensor<T, Device> bias = {}) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      const auto all = project(x, 0, 3);
+      const detail::LayerCall call(hooks, x);
+      const auto all = project(call.input(), 0, 3);
       auto query = all.select(2, 0), key = all.select(2, 1);
       if (options.positions == Positions::rotary) {
         detail::rotate_after(cache, query, key, {});
@@ -128,7 +135,7 @@ struct MultiheadAttention {
         query = query + detail::in_dtype<T>(pos_bias_u);
       }
       cache.append(key, all.select(2, 2));
-      return out_proj(cache.attend(query, bias, settings(0, false)).flatten(2));
+      return call.finish(out_proj(cache.attend(query, bias, settings(0, false)).flatten(2)));
     }
     return {};
   }
@@ -143,8 +150,10 @@ struct MultiheadAttention {
   template <Operand X>
   Like<X> attend_to_memory(const X& query, const KvCache<T, Device>& cache, const Tensor<T, Device>& bias = {}) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
+      const detail::LayerCall call(hooks, query);
       if (options.positions != Positions::none) detail::refuse_positions_in_memory(name);
-      return out_proj(cache.attend_to_memory(project_one(query, 0), bias, settings(0, false)).flatten(2));
+      return call.finish(
+          out_proj(cache.attend_to_memory(project_one(call.input(), 0), bias, settings(0, false)).flatten(2)));
     }
     return {};
   }

@@ -32,7 +32,7 @@ template <class P, class Device>
 namespace nn {
 
 struct Conv1dOptions {
-  std::int64_t kernel;
+  KernelSize<Integer> kernel;
   std::int64_t stride = 1;
   std::int64_t padding = 0;
   std::int64_t dilation = 1;

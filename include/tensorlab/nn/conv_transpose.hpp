@@ -7,7 +7,7 @@
 namespace tensorlab::nn {
 
 struct ConvTranspose1dOptions {
-  std::int64_t kernel;
+  KernelSize<Integer> kernel;
   std::int64_t stride = 1;
   std::int64_t padding = 0;
   std::int64_t output_padding = 0;

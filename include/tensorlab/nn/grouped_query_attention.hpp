@@ -37,6 +37,7 @@ struct GroupedQueryAttention {
   Linear<T, Device> out_proj;
   bool training = true;
   detail::GraphWatch graph_watch{};  ///< Internal.
+  detail::HookSlot hooks{};          ///< Internal.
   TENSORLAB_MEMBERS(q_proj, k_proj, v_proj, out_proj)
 
   GroupedQueryAttention(Integer features, Integer num_heads, const GroupedQueryAttentionOptions& given = {})
@@ -50,23 +51,19 @@ struct GroupedQueryAttention {
   /// Self-attention.
   template <Operand X>
   Like<X> operator()(const X& x, const AttentionMasks<T, Device>& masks = {}) const {
-    return (*this)(x, x, x, masks);
+    if constexpr (gate<op::Attention, T, Device, X>()) {
+      const detail::LayerCall call(hooks, x);
+      return call.finish(attend(call.input(), call.input(), call.input(), masks));
+    }
+    return {};
   }
 
   /// query [batch, queries, features], key [batch, keys, kdim] and value [batch, keys, vdim].
   template <Operand Q, Operand K, Operand V>
   Like<Q> operator()(const Q& query, const K& key, const V& value, const AttentionMasks<T, Device>& masks = {}) const {
     if constexpr (gate<op::Attention, T, Device, Q, K, V>()) {
-      auto queries = project(q_proj, query, heads);
-      auto keys = project(k_proj, key, kv_heads());
-      if (options.rotary) {
-        queries = rotary_embedding(queries, HeadLayout::time_first, *options.rotary);
-        keys = rotary_embedding(keys, HeadLayout::time_first, *options.rotary);
-      }
-      const auto attended =
-          scaled_dot_product_attention(queries, keys, project(v_proj, value, kv_heads()), HeadLayout::time_first,
-                                       masks.bias(name, query.shape(), key.shape(), heads), settings(masks.is_causal));
-      return out_proj(attended.flatten(2));
+      const detail::LayerCall call(hooks, query);
+      return call.finish(attend(call.input(), key, value, masks));
     }
     return {};
   }
@@ -81,10 +78,11 @@ struct GroupedQueryAttention {
   template <Operand X>
   Like<X> operator()(const X& x, const KvCache<T, Device>& cache, const Tensor<T, Device>& bias = {}) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      auto query = project(q_proj, x, heads), key = project(k_proj, x, kv_heads());
+      const detail::LayerCall call(hooks, x);
+      auto query = project(q_proj, call.input(), heads), key = project(k_proj, call.input(), kv_heads());
       if (options.rotary) detail::rotate_after(cache, query, key, *options.rotary);
-      cache.append(key, project(v_proj, x, kv_heads()));
-      return out_proj(cache.attend(query, bias, settings(false)).flatten(2));
+      cache.append(key, project(v_proj, call.input(), kv_heads()));
+      return call.finish(out_proj(cache.attend(query, bias, settings(false)).flatten(2)));
     }
     return {};
   }
@@ -101,13 +99,29 @@ struct GroupedQueryAttention {
   template <Operand X>
   Like<X> attend_to_memory(const X& query, const KvCache<T, Device>& cache, const Tensor<T, Device>& bias = {}) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
+      const detail::LayerCall call(hooks, query);
       if (options.rotary) detail::refuse_positions_in_memory(name);
-      return out_proj(cache.attend_to_memory(project(q_proj, query, heads), bias, settings(false)).flatten(2));
+      return call.finish(
+          out_proj(cache.attend_to_memory(project(q_proj, call.input(), heads), bias, settings(false)).flatten(2)));
     }
     return {};
   }
 
  private:
+  template <Operand Q, Operand K, Operand V>
+  Like<Q> attend(const Q& query, const K& key, const V& value, const AttentionMasks<T, Device>& masks) const {
+    auto queries = project(q_proj, query, heads);
+    auto keys = project(k_proj, key, kv_heads());
+    if (options.rotary) {
+      queries = rotary_embedding(queries, HeadLayout::time_first, *options.rotary);
+      keys = rotary_embedding(keys, HeadLayout::time_first, *options.rotary);
+    }
+    const auto attended =
+        scaled_dot_product_attention(queries, keys, project(v_proj, value, kv_heads()), HeadLayout::time_first,
+                                     masks.bias(name, query.shape(), key.shape(), heads), settings(masks.is_causal));
+    return out_proj(attended.flatten(2));
+  }
+
   static constexpr const char* name = "GroupedQueryAttention";
 
   static GroupedQueryAttentionOptions completed(std::int64_t features, std::int64_t heads,

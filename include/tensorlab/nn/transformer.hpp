@@ -33,10 +33,12 @@ inline void check_cache_layers(const char* op, std::int64_t cached, std::int64_t
 
 /// x through each layer with its part of `cache`, and then through the final norm.
 template <class Stack, Operand X, class T, class Device>
-X run_cached(const char* op, const Stack& stack, X x, const nn::KvCache<T, Device>& cache) {
+X run_cached(const char* op, const Stack& stack, const X& input, const nn::KvCache<T, Device>& cache) {
   check_cache_layers(op, cache.layers(), std::ssize(stack.layers));
+  const LayerCall call(stack.hooks, input);
+  X x = call.input();
   for (std::int64_t i = 0; i < cache.layers(); ++i) x = stack.layers[i](x, cache[i]);
-  return stack.norm ? (*stack.norm)(x) : x;
+  return call.finish(stack.norm ? (*stack.norm)(x) : x);
 }
 
 }  // namespace detail
@@ -49,6 +51,7 @@ template <class T = float, class Device = Cpu>
 struct TransformerEncoder {
   std::vector<TransformerEncoderLayer<T, Device>> layers;
   std::optional<LayerNorm<T, Device>> norm;
+  detail::HookSlot hooks{};  ///< Internal.
   TENSORLAB_MEMBERS(layers, norm)
 
   /// As in PyTorch, all layers start with the weights of `layer`: TransformerEncoder<> encoder({512, 8}, 6).
@@ -59,9 +62,10 @@ struct TransformerEncoder {
   template <Operand X>
   Like<X> operator()(const X& src, const AttentionMasks<T, Device>& masks = {}) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      Like<X> x = src;
+      const detail::LayerCall call(hooks, src);
+      Like<X> x = call.input();
       for (const auto& layer : layers) x = layer(x, masks);
-      return norm ? (*norm)(x) : x;
+      return call.finish(norm ? (*norm)(x) : x);
     }
     return {};
   }
@@ -87,6 +91,7 @@ template <class T = float, class Device = Cpu>
 struct TransformerDecoder {
   std::vector<TransformerDecoderLayer<T, Device>> layers;
   std::optional<LayerNorm<T, Device>> norm;
+  detail::HookSlot hooks{};  ///< Internal.
   TENSORLAB_MEMBERS(layers, norm)
 
   /// As in PyTorch, all layers start with the weights of `layer`.
@@ -99,9 +104,10 @@ struct TransformerDecoder {
   Like<X> operator()(const X& tgt, const M& memory, const AttentionMasks<T, Device>& tgt_masks = {},
                      const AttentionMasks<T, Device>& memory_masks = {}) const {
     if constexpr (gate<op::Attention, T, Device, X, M>()) {
-      Like<X> x = tgt;
+      const detail::LayerCall call(hooks, tgt);
+      Like<X> x = call.input();
       for (const auto& layer : layers) x = layer(x, memory, tgt_masks, memory_masks);
-      return norm ? (*norm)(x) : x;
+      return call.finish(norm ? (*norm)(x) : x);
     }
     return {};
   }

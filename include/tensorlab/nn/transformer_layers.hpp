@@ -67,6 +67,7 @@ struct TransformerEncoderLayer {
   Dropout dropout2;
   TransformerOptions options;
   detail::GraphWatch graph_watch{};  ///< Internal.
+  detail::HookSlot hooks{};          ///< Internal.
   TENSORLAB_MEMBERS(self_attn, linear1, dropout, linear2, norm1, norm2, dropout1, dropout2)
 
   TransformerEncoderLayer(Integer d_model, Integer nhead, const TransformerOptions& given = {})
@@ -100,9 +101,10 @@ struct TransformerEncoderLayer {
   template <Operand X, class MasksOrCache>
   Like<X> run(const X& src, const MasksOrCache& context) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      const auto x = detail::residual(src, options.norm_first, norm1, dropout1,
+      const detail::LayerCall call(hooks, src);
+      const auto x = detail::residual(call.input(), options.norm_first, norm1, dropout1,
                                       [this, &context](const Like<X>& y) { return self_attn(y, context); });
-      return detail::feed_forward(*this, x, norm2, dropout2);
+      return call.finish(detail::feed_forward(*this, x, norm2, dropout2));
     }
     return {};
   }
@@ -125,6 +127,7 @@ struct TransformerDecoderLayer {
   Dropout dropout3;
   TransformerOptions options;
   detail::GraphWatch graph_watch{};  ///< Internal.
+  detail::HookSlot hooks{};          ///< Internal.
   TENSORLAB_MEMBERS(self_attn, multihead_attn, linear1, dropout, linear2, norm1, norm2, norm3, dropout1, dropout2,
                     dropout3)
 
@@ -177,10 +180,11 @@ struct TransformerDecoderLayer {
   template <Operand X, class MasksOrCache, class CrossAttention>
   Like<X> run(const X& tgt, const MasksOrCache& context, const CrossAttention& cross_attention) const {
     if constexpr (gate<op::Attention, T, Device, X>()) {
-      auto x = detail::residual(tgt, options.norm_first, norm1, dropout1,
+      const detail::LayerCall call(hooks, tgt);
+      auto x = detail::residual(call.input(), options.norm_first, norm1, dropout1,
                                 [this, &context](const Like<X>& y) { return self_attn(y, context); });
       x = detail::residual(x, options.norm_first, norm2, dropout2, cross_attention);
-      return detail::feed_forward(*this, x, norm3, dropout3);
+      return call.finish(detail::feed_forward(*this, x, norm3, dropout3));
     }
     return {};
   }
