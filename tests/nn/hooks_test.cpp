@@ -199,4 +199,19 @@ TEST_CASE("a graphed step calls a hook every time, even one that is newer than i
   CHECK((refusal.find("would not be called by a replay") != std::string::npos) == tl::detail::has_graphs<Device>);
 }
 
+TEST_CASE("a graphed step calls the hook of a parameter too") {
+  const Linear layer = doubling();
+  auto step = tl::train::graphed<Device>(
+      [&](const X& x) {
+        nn::zero_grad(layer);
+        tl::sum(layer(x)).backward();
+        return layer.bias.grad().clone();
+      },
+      {.on_refusal = [](const std::string& /*cause*/) {}});
+  for (int i = 0; i < 4; ++i) CHECK(step(number(1)).item() == 1);
+  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> ? 1 : 0));
+  layer.bias.register_hook([calls = 0](const X& gradient) mutable { return gradient * ++calls; });
+  for (int i = 1; i <= 4; ++i) CHECK(step(number(1)).item() == i);
+}
+
 }  // namespace hooks_test
