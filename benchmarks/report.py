@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PARTS = ["kernels", "steps", "scaling", "compile"]
+PARTS = ["ops", "kernels", "steps", "scaling", "compile"]
 
 
 def table(titles: list[str], rows: Iterable[list[str]]) -> None:
@@ -66,6 +66,11 @@ def report_kernels(programs: Path, peak: float) -> None:
     )
     tiny = {name.split("/")[1]: run for name, run in results.items() if name.startswith("overhead")}
     table(["On 2 x 3 floats", "ns"], ([f"`{name}`", f"{run['real_time']:.0f}"] for name, run in tiny.items()))
+
+
+def report_ops(programs: Path, ops: list[str], rounds: int) -> None:
+    options = ["--bench", str(programs / "tensorlab-bench-ops"), "--rounds", str(rounds)]
+    subprocess.run([sys.executable, "-B", str(HERE / "ops/compare_ops.py"), *options, *ops], check=True)
 
 
 def report_steps(programs: Path, peak: float, rounds: int, chart: Path | None) -> None:
@@ -150,12 +155,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder of tensorlab-bench and the others")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
+    parser.add_argument("--ops", nargs="+", default=[], metavar="OP", help="of the part ops; default: all")
     parser.add_argument("--rounds", type=int, default=3, help="turns that the sides take; the median counts")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the steps' ratios into")
     parser.add_argument("--digits", nargs=2, type=Path, metavar=("CORPUS", "SCRIPT"), help="also time training on it")
     args = parser.parse_args()
-    peak = rate(kernel_results(args.programs, "peak")["peak/fma/tensorlab"])
-    print(f"The measured peak is {peak:.0f} GFLOP/s.\n")
+    if "ops" in args.only:
+        report_ops(args.programs, args.ops, args.rounds)
+    if {"kernels", "steps"} & set(args.only):
+        peak = rate(kernel_results(args.programs, "peak")["peak/fma/tensorlab"])
+        print(f"The measured peak is {peak:.0f} GFLOP/s.\n")
     if "kernels" in args.only:
         report_kernels(args.programs, peak)
     if "steps" in args.only:
