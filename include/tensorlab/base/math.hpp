@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 
 #include "tensorlab/base/attributes.hpp"
@@ -13,12 +14,20 @@
 
 namespace tensorlab::detail::math {
 
+/// The Cpu back end specialises this for vectors, with static members that take the place of some functions below.
+template <class V>
+struct VectorFunctions {};
+
 #define TENSORLAB_MATH_FUNCTION(name)                                \
   TENSORLAB_ALSO_SIMD                                                \
   template <class V, class... Rest>                                  \
   TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V name(V x, Rest... rest) { \
-    using std::name;                                                 \
-    return name(x, rest...);                                         \
+    if constexpr (requires { &VectorFunctions<V>::name; }) {         \
+      return VectorFunctions<V>::name(x, rest...);                   \
+    } else {                                                         \
+      using std::name;                                               \
+      return name(x, rest...);                                       \
+    }                                                                \
   }
 TENSORLAB_MATH_FUNCTION(exp)
 TENSORLAB_MATH_FUNCTION(exp2)
@@ -54,6 +63,8 @@ TENSORLAB_MATH_FUNCTION(nearbyint)
   TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V name(V a, V b) {                                        \
     if constexpr (std::is_arithmetic_v<V>) {                                                       \
       return std::name(a, b);                                                                      \
+    } else if constexpr (requires { &VectorFunctions<V>::name; }) {                                \
+      return VectorFunctions<V>::name(a, b);                                                       \
     } else {                                                                                       \
       std::array<std::array<typename V::value_type, V::size>, 2> lanes;                            \
       a.store_unaligned(lanes[0].data());                                                          \
@@ -87,14 +98,22 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V where(Condition condition, V a, V b) {
 TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V larger(V a, V b) {
-  return where(a > b, a, b);
+  if constexpr (requires { &VectorFunctions<V>::larger; }) {
+    return VectorFunctions<V>::larger(a, b);
+  } else {
+    return where(a > b, a, b);
+  }
 }
 
 /// The smaller of two; `b` if either is NaN.
 TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V smaller(V a, V b) {
-  return where(a < b, a, b);
+  if constexpr (requires { &VectorFunctions<V>::smaller; }) {
+    return VectorFunctions<V>::smaller(a, b);
+  } else {
+    return where(a < b, a, b);
+  }
 }
 
 /// Keeps NaN, as PyTorch does.
@@ -115,6 +134,42 @@ TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V softplus(V x) {
   return relu(x) + math::log1p(math::exp(-math::fabs(x)));
+}
+
+/// erf, or erfc. Vectors of double go lane by lane, since xsimd's lose four digits.
+TENSORLAB_ALSO_SIMD
+template <bool Complementary, class V>
+TENSORLAB_HOST_DEVICE V error_function(V x) {
+  if constexpr (requires { requires std::is_same_v<typename V::value_type, double>; }) {
+    std::array<double, V::size> lanes;
+    x.store_unaligned(lanes.data());
+    for (double& lane : lanes) lane = error_function<Complementary>(lane);
+    return V::load_unaligned(lanes.data());
+  } else {
+    return Complementary ? math::erfc(x) : math::erf(x);
+  }
+}
+
+/// The density of the standard normal distribution.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V normal_pdf(V x) {
+  if constexpr (requires { &VectorFunctions<V>::normal_pdf; }) {
+    return VectorFunctions<V>::normal_pdf(x);
+  } else {
+    return V(std::numbers::inv_sqrtpi / std::numbers::sqrt2) * math::exp(V(-0.5) * x * x);
+  }
+}
+
+/// The probability that a standard normal draw is below x.
+TENSORLAB_ALSO_SIMD
+template <class V>
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V normal_cdf(V x) {
+  if constexpr (requires { &VectorFunctions<V>::normal_cdf; }) {
+    return VectorFunctions<V>::normal_cdf(x);
+  } else {
+    return V(0.5) * error_function<true>(x * V(-std::numbers::sqrt2 / 2));
+  }
 }
 
 /// The gradient of relu, given its input or its output.

@@ -1,71 +1,16 @@
 // Vectors of the widest kind that this file is compiled for, on top of xsimd.
 #pragma once
 
-#if !__has_include(<xsimd/xsimd.hpp>)
-#error "tensorlab needs xsimd: apt install libxsimd-dev, or conda install xsimd"
-#endif
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
 
-// g++ 12.2 warns about its own AVX-512 intrinsics wherever they are inlined (GCC bug 105593).
-#pragma GCC diagnostic push
-#if !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
-#include <xsimd/xsimd.hpp>
-#pragma GCC diagnostic pop
+#include "tensorlab/backend/cpu/loops.hpp"
+#include "tensorlab/backend/cpu/vector_math.hpp"
 
-#include "tensorlab/base/attributes.hpp"
-#include "tensorlab/base/math.hpp"
-
-#if defined(__aarch64__) && XSIMD_VERSION_MAJOR == 8
-// xsimd 8 estimates these two for floats, as 32-bit Arm must, and so gets infinities wrong.
-namespace xsimd::kernel {
-template <>
-inline batch<float, neon64> sqrt<neon64>(const batch<float, neon64>& x, requires_arch<neon>) noexcept {
-  return vsqrtq_f32(x);
-}
-template <>
-inline batch<float, neon64> div<neon64>(const batch<float, neon64>& a, const batch<float, neon64>& b,
-                                        requires_arch<neon>) noexcept {
-  return vdivq_f32(a, b);
-}
-}  // namespace xsimd::kernel
-#endif
-
-namespace tensorlab::detail {
-
-template <class T, class Architecture>
-struct math::ExponentBits<xsimd::batch<T, Architecture>> {
-  using V = xsimd::batch<T, Architecture>;
-  using Scalar = ExponentBits<T>;
-  using Integers = xsimd::batch<typename Scalar::Integer, Architecture>;
-  // Adding this moves a small whole number into the low bits, which spares conversions that AVX2 lacks for double.
-  static constexpr T integer_window = T(std::int64_t{1} << Scalar::shift);
-
-  TENSORLAB_INLINE static V power_of_two(V n) {
-    const V biased = larger(n + V(Scalar::bias), V(0)) + V(integer_window);
-    return reinterpret<V>(reinterpret<Integers>(biased) << Scalar::shift);
-  }
-  TENSORLAB_INLINE static V exponent(V x) {
-    const Integers field = (reinterpret<Integers>(x) >> Scalar::shift) | reinterpret<Integers>(V(integer_window));
-    return reinterpret<V>(field) - V(integer_window + Scalar::bias);
-  }
-
- private:
-  // xsimd::bitwise_cast changed its template argument between releases.
-  template <class To, class From>
-  TENSORLAB_INLINE static To reinterpret(const From& from) {
-    return __builtin_bit_cast(typename To::register_type, from.data);
-  }
-};
-
-namespace cpu {
+namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
 // xsimd 8's AVX-512BW code does not compile at -O0, and has nothing for floats.
@@ -156,6 +101,15 @@ TENSORLAB_INLINE void store(T* data, Vec<T> value, Partial extent) {
 #endif
 }
 
+/// Keeps g++ from loading a vector again for each multiply-add that uses it.
+template <class T>
+TENSORLAB_INLINE Vec<T> in_register(Vec<T> value) {
+#if defined(__AVX2__)
+  asm("" : "+v"(value.data));
+#endif
+  return value;
+}
+
 /// Calls `f(index, extent)` for each vector of `count` elements; the last may be Partial.
 template <class T, class F>
 TENSORLAB_INLINE void for_each_vector(std::int64_t count, const F& f) {
@@ -164,22 +118,12 @@ TENSORLAB_INLINE void for_each_vector(std::int64_t count, const F& f) {
   if (i < count) f(i, Partial{static_cast<int>(count - i)});
 }
 
-/// Calls `f(i)` for i below N, with i a constant: arrays that only it indexes stay in registers, at -O2 too.
-template <int N, class F>
-TENSORLAB_INLINE void unroll(const F& f) {
-  [&]<int... I>(std::integer_sequence<int, I...>)
-      TENSORLAB_INLINE_LAMBDA { (f(std::integral_constant<int, I>{}), ...); }(std::make_integer_sequence<int, N>{});
-}
-
 /// Combines the lanes pairwise with `f`.
 template <class T, class F>
 TENSORLAB_INLINE T fold_lanes(Vec<T> vector, const F& f) {
   std::array<T, lanes<T>> values;
   store(values.data(), vector);
-  for (int width = lanes<T> / 2; width > 0; width /= 2) {
-    for (int lane = 0; lane < width; ++lane) values[lane] = f(values[lane], values[lane + width]);
-  }
-  return values[0];
+  return fold_halves(values, f);
 }
 
 template <class T>
@@ -191,15 +135,17 @@ TENSORLAB_INLINE T sum_lanes(Vec<T> vector) {
 template <class T>
 TENSORLAB_INLINE void transpose_square(T* out, std::int64_t out_stride, const T* in, std::int64_t in_stride) {
 #if defined(__SSE2__)
-  if constexpr (std::is_same_v<T, float>) {
-    const __m128 a = _mm_loadu_ps(in), b = _mm_loadu_ps(in + in_stride);
-    const __m128 c = _mm_loadu_ps(in + 2 * in_stride), d = _mm_loadu_ps(in + 3 * in_stride);
+  if constexpr (sizeof(T) == sizeof(float)) {
+    const auto* const from = reinterpret_cast<const float*>(in);
+    auto* const to = reinterpret_cast<float*>(out);
+    const __m128 a = _mm_loadu_ps(from), b = _mm_loadu_ps(from + in_stride);
+    const __m128 c = _mm_loadu_ps(from + 2 * in_stride), d = _mm_loadu_ps(from + 3 * in_stride);
     const __m128 ab_low = _mm_unpacklo_ps(a, b), ab_high = _mm_unpackhi_ps(a, b);
     const __m128 cd_low = _mm_unpacklo_ps(c, d), cd_high = _mm_unpackhi_ps(c, d);
-    _mm_storeu_ps(out, _mm_movelh_ps(ab_low, cd_low));
-    _mm_storeu_ps(out + out_stride, _mm_movehl_ps(cd_low, ab_low));
-    _mm_storeu_ps(out + 2 * out_stride, _mm_movelh_ps(ab_high, cd_high));
-    _mm_storeu_ps(out + 3 * out_stride, _mm_movehl_ps(cd_high, ab_high));
+    _mm_storeu_ps(to, _mm_movelh_ps(ab_low, cd_low));
+    _mm_storeu_ps(to + out_stride, _mm_movehl_ps(cd_low, ab_low));
+    _mm_storeu_ps(to + 2 * out_stride, _mm_movelh_ps(ab_high, cd_high));
+    _mm_storeu_ps(to + 3 * out_stride, _mm_movehl_ps(cd_high, ab_high));
   } else
 #endif
   {
@@ -236,5 +182,4 @@ class FlushSubnormals {
 };
 
 }  // namespace TENSORLAB_ISA
-}  // namespace cpu
-}  // namespace tensorlab::detail
+}  // namespace tensorlab::detail::cpu

@@ -1,7 +1,6 @@
 // The tags and arithmetic of the mathematical functions.
 #pragma once
 
-#include <array>
 #include <numbers>
 
 #include "tensorlab/ops/elementwise/op.hpp"
@@ -30,20 +29,6 @@ TENSORLAB_ALSO_SIMD
 template <class V>
 TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V squared(V x) {
   return x * x;
-}
-
-/// erf, or erfc. Vectors of double go lane by lane, since xsimd's lose four digits.
-TENSORLAB_ALSO_SIMD
-template <bool Complementary, class V>
-TENSORLAB_HOST_DEVICE V error_function(V x) {
-  if constexpr (requires { requires std::is_same_v<typename V::value_type, double>; }) {
-    std::array<double, V::size> lanes;
-    x.store_unaligned(lanes.data());
-    for (double& lane : lanes) lane = error_function<Complementary>(lane);
-    return V::load_unaligned(lanes.data());
-  } else {
-    return Complementary ? math::erfc(x) : math::erf(x);
-  }
 }
 
 /// The share of `grad` that `own` gets as a candidate for the larger; equals halve it.
@@ -136,7 +121,7 @@ struct Cosh {
   TENSORLAB_UNARY_MEMBERS(cosh, floating, false, math::cosh(x), grad* math::sinh(x))
 };
 struct Erf {
-  TENSORLAB_UNARY_MEMBERS(erf, floating, true, detail::error_function<false>(x),
+  TENSORLAB_UNARY_MEMBERS(erf, floating, true, math::error_function<false>(x),
                           grad* V(2 * std::numbers::inv_sqrtpi) * math::exp(-x * x))
 };
 struct Floor {

@@ -17,14 +17,14 @@ struct Gelu {
 
   TENSORLAB_ALSO_SIMD
   template <class V>
-  TENSORLAB_HOST_DEVICE V share(V x) const {
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V share(V x) const {
     if (by_tanh) return math::sigmoid(V(steepness) * (x + V(cubic) * x * x * x));
-    return V(0.5) * detail::error_function<true>(x * V(-std::numbers::sqrt2 / 2));
+    return math::normal_cdf(x);
   }
   TENSORLAB_ALSO_SIMD
   template <class V>
-  TENSORLAB_HOST_DEVICE V density(V x) const {
-    if (!by_tanh) return V(steepness / 4) * math::exp(V(-0.5) * x * x);
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE V density(V x) const {
+    if (!by_tanh) return math::normal_pdf(x);
     return Sigmoid{}.gradient(V(steepness) * (V(1) + V(3 * cubic) * x * x), share(x));
   }
 };
