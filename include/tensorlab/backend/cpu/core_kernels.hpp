@@ -30,12 +30,72 @@ void fill_words(const Loop<1>& loop, W* out, W value) {
   });
 }
 
+/// out[i * out_stride + j] = in[j * in_stride + i], for i below `rows` and j below `columns`.
+template <class W>
+void transpose_tile(W* out, std::int64_t out_stride, const W* in, std::int64_t in_stride, std::int64_t rows,
+                    std::int64_t columns) {
+  const std::int64_t square_rows = rows / 4 * 4, square_columns = columns / 4 * 4;
+  // Sixteen rows of the input at a time: more would evict each other if their stride is a power of two.
+  for (std::int64_t first = 0; first < square_columns; first += 16) {
+    for (std::int64_t i = 0; i < square_rows; i += 4) {
+      for (std::int64_t j = first; j < std::min(first + 16, square_columns); j += 4) {
+        transpose_square(out + i * out_stride + j, out_stride, in + j * in_stride + i, in_stride);
+      }
+    }
+  }
+  for (std::int64_t i = 0; i < rows; ++i) {
+    for (std::int64_t j = i < square_rows ? square_columns : 0; j < columns; ++j) {
+      out[i * out_stride + j] = in[j * in_stride + i];
+    }
+  }
+}
+
+/// For an output whose elements are adjacent along axis 0, and an input whose elements are adjacent along `axis`. It
+/// goes tile by tile, so that each cache line of either is fetched once.
+template <class W>
+void copy_transposed(const Loop<2>& loop, int axis, W* out, const W* in) {
+  constexpr std::int64_t tile = 64;
+  Loop<2> tiles = loop;
+  for (const int cut : {0, axis}) {
+    tiles.sizes[cut] = ceil_div(loop.sizes[cut], tile);
+    tiles.count = tiles.count / loop.sizes[cut] * tiles.sizes[cut];
+    for (std::int64_t& stride : tiles.strides[cut]) stride *= tile;
+  }
+  std::int64_t inner_tiles = 1;
+  for (int inner = 0; inner < axis; ++inner) inner_tiles *= tiles.sizes[inner];
+  parallel_for(tiles.count, loop.count / tiles.count, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t task = begin; task < end; ++task) {
+      const auto offsets = tiles.offsets(task);
+      const std::int64_t row = task / inner_tiles % tiles.sizes[axis] * tile, column = task % tiles.sizes[0] * tile;
+      transpose_tile(out + offsets[0], loop.strides[axis][0], in + offsets[1], loop.strides[0][1],
+                     std::min(tile, loop.sizes[axis] - row), std::min(tile, loop.sizes[0] - column));
+    }
+  });
+}
+
+/// A short run is copied in line, since calling memcpy would take as long as the copy.
+TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size) {
+  constexpr std::size_t piece = sizeof(Vec<float>);
+  if (size < piece || size > 1024) {
+    std::memcpy(out, in, size);
+    return;
+  }
+  for (std::size_t done = 0; done < size; done += piece) {
+    const std::size_t at = std::min(done, size - piece);  // the last piece may overlap the one before
+    std::memcpy(static_cast<char*>(out) + at, static_cast<const char*>(in) + at, piece);
+  }
+}
+
 template <class W>
 void copy_words(const Loop<2>& loop, W* out, const W* in) {
   const auto step = loop.strides[0];
+  for (int axis = 1; step[0] == 1 && step[1] > 1 && axis < loop.rank && loop.count > 0; ++axis) {
+    const bool fills_a_tile = loop.sizes[0] * loop.sizes[axis] >= 64;
+    if (loop.strides[axis][1] == 1 && fills_a_tile) return copy_transposed(loop, axis, out, in);
+  }
   for_each_run(loop, [&](const auto& offsets, std::int64_t length) {
     if (step[0] == 1 && step[1] == 1) {
-      std::memcpy(out + offsets[0], in + offsets[1], length * sizeof(W));
+      copy_bytes(out + offsets[0], in + offsets[1], length * sizeof(W));
     } else {
       for (std::int64_t i = 0; i < length; ++i) out[offsets[0] + i * step[0]] = in[offsets[1] + i * step[1]];
     }
