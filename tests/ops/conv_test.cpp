@@ -116,12 +116,23 @@ TEST_CASE("conv2d equals the definition on random geometries") {
   }
 }
 
+TEST_CASE("depthwise conv2d equals the definition along rows and down a single column") {
+  tl::set_allow_tf32(false);
+  check_conv<float>({{2, 3, 16, 67}, {67, 1, 3, 3}, {.padding = 1, .groups = 67}});
+  check_conv<float>({{1, 3, 31, 3}, {3, 1, 2, 3}, {.stride = 2, .padding = {3, 4}, .dilation = {1, 2}, .groups = 3}});
+  check_conv<float>({{2, 23, 1, 18}, {18, 1, 5, 1}, {.padding = {4, 0}, .dilation = {2, 1}, .groups = 18}});
+  check_conv<float>({{2, 25, 3, 2}, {2, 1, 3, 3}, {.stride = {3, 1}, .groups = 2}});
+  check_conv<float>({{2, 15, 1, 2}, {2, 1, 2, 2}, {.padding = 1, .groups = 2}});
+}
+
 TEST_CASE("conv2d is right across blocks and threads" * doctest::test_suite("large")) {
   tl::set_allow_tf32(false);
   const int threads = tl::get_num_threads();
   tl::set_num_threads(3);
   check_conv<float>({{3, 45, 37, 32}, {64, 32, 3, 3}, {.padding = 1}});
   check_conv<float>({{2, 40, 450, 2}, {20, 2, 3, 5}, {.stride = {2, 1}, .padding = 1}});
+  check_conv<float>({{1, 9, 2, 400}, {5, 400, 3, 1}, {}});
+  check_conv<float>({{2, 19, 53, 40}, {40, 1, 3, 3}, {.padding = 1, .groups = 40}});
   tl::set_num_threads(threads);
 }
 

@@ -146,7 +146,8 @@ void correlate(const PatchGrid<T>& grid, const ConvGeometry& geometry, const Mat
                const Frames& target, std::int64_t source_channels, const Epilogue<T>& epilogue) {
   constexpr std::int64_t width = panel_width<T>;
   constexpr std::int64_t chunk = 12 * tile_rows;
-  constexpr std::int64_t block_depth = 256;
+  // Deeper blocks store their sums less often, but need the larger second cache that comes with AVX-512.
+  constexpr std::int64_t block_depth = sizeof(Vec<T>) == 64 ? 4096 / sizeof(T) : 256;
   const std::int64_t inputs = source_channels / geometry.groups;
   const std::int64_t outputs = target.channels / geometry.groups;
   const std::int64_t depth = std::ssize(grid.patch);
