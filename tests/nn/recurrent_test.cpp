@@ -169,6 +169,21 @@ TEST_CASE("a wide Gru is the same on one thread and on five" * doctest::test_sui
   CHECK(test::closeness(gradients[0], gradients[1], test::tolerance<double>));
 }
 
+TEST_CASE("a Gru whose threads share each product is the same as on one thread" * doctest::test_suite("large")) {
+  const tl::nn::Gru<double, Device> gru(3, 300, {.bidirectional = true, .reset_before = true});
+  const tl::Padded x{test::sample<double>({3, 4, 3}, 1), test::longs({3, 4, 0})};
+  const int threads = tl::get_num_threads();
+  std::vector<test::Values> gradients;
+  for (const int count : {1, 3}) {
+    tl::set_num_threads(count);
+    tl::nn::zero_grad(gru);
+    gru(x).values().backward(test::sample<double>({3, 4, 600}, 2));
+    gradients.push_back(test::doubles(gru.weights[1].weight_hh.grad()));
+  }
+  tl::set_num_threads(threads);
+  CHECK(test::closeness(gradients[0], gradients[1], test::tolerance<double>));
+}
+
 TEST_CASE("an Lstm that is handed its own state goes on where it stopped") {
   const tl::nn::Lstm<double, Device> lstm(3, 4, {.num_layers = 2, .bias = false});
   const Value x = test::sample<double>({2, 6, 3}, 1);

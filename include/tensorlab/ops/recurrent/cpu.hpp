@@ -1,5 +1,6 @@
 // The Cpu kernel of op::Recurrent. Each thread takes some utterances of one direction through all their steps, so
-// threads never wait for each other. The weights are packed once.
+// threads never wait for each other. Only a few utterances under large weights have threads share each product instead.
+// The weights are packed once.
 #pragma once
 
 #include <algorithm>
@@ -40,8 +41,9 @@ void for_each_unit_vector(std::int64_t hidden, const F& f) {
 template <class T>
 class PackedRight {
  public:
-  explicit PackedRight(const Product<T>& product)
-      : panels_(scratch<T>(round_up(product.columns, width) * product.depth)) {
+  /// `parts` threads share the columns of each product.
+  PackedRight(const Product<T>& product, int parts)
+      : panels_(scratch<T>(round_up(product.columns, width) * product.depth)), parts_(parts) {
     parallel_for(ceil_div(product.columns, width), width * product.depth,
                  [&, this](std::int64_t begin, std::int64_t end) {
                    for (std::int64_t j = begin * width; j < end * width; j += width) {
@@ -51,22 +53,31 @@ class PackedRight {
                  });
   }
 
-  /// Reads the panels once, in the order of memory.
-  [[gnu::noinline]] void multiply(const Product<T>& product) const {
-    constexpr std::int64_t block_depth = 256;
-    for (std::int64_t j = 0; j < product.columns; j += width) {
-      for (std::int64_t k = 0; k < product.depth; k += block_depth) {
-        multiply_block(StridedLeft<T>{product.left.data + k, product.left.row_stride, 1},
-                       Panels<T>::packed(panels_.data() + j * product.depth + k * width, product.depth),
-                       {product.out + j, product.columns, k > 0}, product.rows, std::min(width, product.columns - j),
-                       std::min(block_depth, product.depth - k));
-      }
-    }
+  /// Reads the panels once. Every other step starts from the last, with those that the step before left in the cache.
+  [[gnu::noinline]] void multiply(const Product<T>& product, std::int64_t step) const {
+    parallel_parts(parts_, ceil_div(product.columns, width),
+                   [&, this](int /*part*/, std::int64_t begin, std::int64_t end) {
+                     const FlushSubnormals flush;
+                     for (std::int64_t i = begin; i < end; ++i)
+                       multiply_panel(product, (step % 2 == 0 ? i : begin + end - 1 - i) * width);
+                   });
   }
 
  private:
   static constexpr std::int64_t width = panel_width<T>;
+
+  void multiply_panel(const Product<T>& product, std::int64_t column) const {
+    constexpr std::int64_t block_depth = 256;
+    for (std::int64_t k = 0; k < product.depth; k += block_depth) {
+      multiply_block(StridedLeft<T>{product.left.data + k, product.left.row_stride, 1},
+                     Panels<T>::packed(panels_.data() + column * product.depth + k * width, product.depth),
+                     {product.out + column, product.columns, k > 0}, product.rows,
+                     std::min(width, product.columns - column), std::min(block_depth, product.depth - k));
+    }
+  }
+
   Scratch<T> panels_;
+  int parts_;
 };
 
 /// The utterances from the longest to the shortest. Those of equal length keep their order.
@@ -88,12 +99,20 @@ template <class T>
 [[gnu::noinline]] void share_strands(const Frames& frames, std::int64_t directions, int gates, int phases,
                                      FunctionRef<Product<T>(std::int64_t, int)> product,
                                      FunctionRef<void(std::span<const Strand>, const PackedRight<T>*)> run) {
+  // Weights that overflow a core's cache take longer to read than to multiply by a few rows. Then each thread reads
+  // only its own columns.
+  const std::int64_t size = gates * frames.channels * frames.channels;
+  const std::int64_t threads = get_num_threads();
+  const bool by_columns = size * sizeof(T) >= (2 << 20) && threads > directions && frames.batch <= 16 &&
+                          directions * frames.batch < 8 * threads;
   std::vector<PackedRight<T>> weights;
   weights.reserve(directions * phases);
-  for (std::int64_t i = 0; i < directions * phases; ++i) weights.emplace_back(product(i / phases, i % phases));
+  for (std::int64_t i = 0; i < directions * phases; ++i) {
+    weights.emplace_back(product(i / phases, i % phases), by_columns ? parts_for(size, 1) : 1);
+  }
   const std::vector<std::int64_t> order = longest_first(frames);
 
-  const int parts = parts_for(directions * frames.batch, frames.time * gates * frames.channels * frames.channels / 8);
+  const int parts = by_columns ? 1 : parts_for(directions * frames.batch, frames.time * size / 8);
   const std::int64_t shares = std::max<std::int64_t>(1, parts / directions);
   const std::int64_t tasks = shares * directions;
   parallel_parts(std::min<int>(parts, tasks), tasks, [&](int, std::int64_t begin, std::int64_t end) {
@@ -125,7 +144,7 @@ void run_strands(Context& context, const Pass& pass, std::span<const Strand> str
   const cell::Buffers<T> buffers = scratch.buffers();
   const auto multiply = [&](int phase, std::int64_t step) {
     weights[phase].multiply(
-        phase_product<Pass>(buffers, phase, pass.weight[0], hidden, count_busy(strands, pass.frames, step), 1));
+        phase_product<Pass>(buffers, phase, pass.weight[0], hidden, count_busy(strands, pass.frames, step), 1), step);
   };
   const auto update = [&](auto phase, std::int64_t step) {
     for (const Strand& strand : strands.first(count_busy(strands, pass.frames, step))) {
