@@ -27,7 +27,7 @@ Values running_sums(const Values& values, const tl::Shape& shape, int axis, tl::
 TEST_CASE("cumsum matches a plain loop, on every dtype") {
   test::for_each_dtype<tl::op::Cumsum>([&]<class T>() {
     // Short rows, rows of several tiles, columns, and one long row.
-    for (const tl::Shape& shape : {tl::Shape{3, 5, 1}, {2, 1030, 1}, {2, 3, 260}, {1, 4200, 1}}) {
+    for (const tl::Shape& shape : {tl::Shape{9, 5, 1}, {2, 1030, 1}, {2, 3, 260}, {1, 4200, 1}}) {
       INFO("shape ", shape);
       const auto x = test::sample<T>(shape, 1);
       for (const tl::CumsumOptions options : every_scan) {

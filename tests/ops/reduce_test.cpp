@@ -120,6 +120,13 @@ TEST_CASE("NaN wins a reduction, and the first of equals does") {
   }
 }
 
+TEST_CASE("argmax finds the first of equals, or the first NaN, far into a row") {
+  Values values(900, 0);
+  values[191] = values[192] = values[300 + 299] = values[600 + 3] = 1;
+  values[600 + 128] = values[600 + 200] = test::not_a_number;
+  CHECK_CLOSE(tl::argmax(test::make<float>(values, {3, 300}), 1), {191, 299, 128});
+}
+
 TEST_CASE("reduction gradients match central differences") {
   const auto x = test::smooth_sample({3, 4, 2, 3}, 1);
   const test::ragged::Lengths lengths{4, 0, 2};

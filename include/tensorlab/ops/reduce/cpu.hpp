@@ -5,6 +5,7 @@
 #include <array>
 #include <complex>
 
+#include "tensorlab/backend/cpu/loops.hpp"
 #include "tensorlab/backend/cpu/runtime.hpp"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/reduce/op.hpp"
@@ -13,15 +14,28 @@ namespace tensorlab {
 namespace detail::cpu {
 inline namespace TENSORLAB_ISA {
 
+/// The first position from `begin` on that holds `wanted` or NaN. There must be one before `end`.
+template <class T>
+std::int64_t position_of(T wanted, const T* row, std::int64_t begin, std::int64_t end) {
+  constexpr int width = 64;
+  const auto matches = [=](T value) { return (value == wanted) | math::is_nan(value); };
+  for (; begin + width <= end; begin += width) {
+    int found = 0;
+    for (int i = 0; i < width; ++i) found += matches(row[begin + i]);
+    if (found > 0) break;
+  }
+  while (!matches(row[begin])) ++begin;
+  return begin;
+}
+
 /// Reduces row[begin:end].
 template <class Reducer, class T>
-typename Reducer::State reduce_row(const T* row, std::int64_t begin, std::int64_t end) {
+TENSORLAB_INLINE typename Reducer::State reduce_row(const T* row, std::int64_t begin, std::int64_t end) {
   if constexpr (requires { typename Reducer::Extreme; }) {
     // Finding the value first lets the long pass use vectors.
     if (begin >= end) return Reducer::identity();
     const T best = reduce_row<typename Reducer::Extreme>(row, begin, end);
-    while (row[begin] != best && !math::is_nan(row[begin])) ++begin;
-    return {best, begin};
+    return {best, position_of(best, row, begin, end)};
   } else {
     constexpr int width = 32;  // several vectors, to hide the latency of each step
     const Reducer combine;
@@ -31,16 +45,12 @@ typename Reducer::State reduce_row(const T* row, std::int64_t begin, std::int64_
       states.fill(result);
       for (; begin + width <= end; begin += width) {
         // The processor's own prefetching stops at each page.
-        __builtin_prefetch(row + std::min(begin + 16 * width, end - 1));
-        __builtin_prefetch(row + std::min(begin + 16 * width + width / 2, end - 1));
+        prefetch(row, begin + 16 * width);
+        prefetch(row, begin + 16 * width + width / 2);
         TENSORLAB_SIMD_LOOP
         for (int i = 0; i < width; ++i) states[i] = combine(states[i], Reducer::take(row[begin + i], 0));
       }
-      for (int half_width = width / 2; half_width > 0; half_width /= 2) {
-        TENSORLAB_SIMD_LOOP
-        for (int i = 0; i < half_width; ++i) states[i] = combine(states[i], states[i + half_width]);
-      }
-      result = states[0];
+      result = fold_halves(states, combine);
     }
     for (; begin < end; ++begin) result = combine(result, Reducer::take(row[begin], 0));
     return result;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "tensorlab/backend/cpu/loops.hpp"
 #include "tensorlab/backend/cpu/runtime.hpp"
 #include "tensorlab/ops/scan/op.hpp"
 
@@ -72,6 +73,33 @@ void scan_lines(const Pass& pass, const RaggedAxis& axis, bool reverse, std::int
   });
 }
 
+/// For lines along the last axis that are all real, and a cheap operator. Four go side by side, since each step of a
+/// line waits for the one before.
+template <class Pass>
+void scan_rows(const Pass& pass, const RaggedAxis& axis, bool reverse) {
+  constexpr int together = 4;
+  parallel_for(axis.outer, axis.size, [&](std::int64_t begin, std::int64_t end) {
+    const Pass own = pass;  // which no store can change
+    const std::int64_t size = axis.size;
+    for (; begin + together <= end; begin += together) {
+      const ScanLine line{begin * size, 1, size, reverse};
+      std::array<typename Pass::State, together> states;
+      unroll<together>([&](auto i) TENSORLAB_INLINE_LAMBDA {
+        states[i] = own.take(place_beside(line.place(0), i * size, true));
+        own.put(place_beside(line.place(0), i * size, true), states[i]);
+      });
+      for (std::int64_t step = 1; step < size; ++step) {
+        unroll<together>([&](auto i) TENSORLAB_INLINE_LAMBDA {
+          const ScanPlace place = place_beside(line.place(step), i * size, false);
+          states[i] = own(states[i], own.take(place));
+          own.put(place, states[i]);
+        });
+      }
+    }
+    for (; begin < end; ++begin) scan_line(own, {begin * size, 1, size, reverse});
+  });
+}
+
 }  // namespace TENSORLAB_ISA
 }  // namespace detail::cpu
 
@@ -87,7 +115,10 @@ template <>
 struct Kernel<op::Cumsum, backend::Cpu> {
   template <class T>
   static void run(CpuContext& /*context*/, T* out, const T* in, const detail::RaggedAxis& axis, CumsumOptions options) {
-    detail::cpu::scan_lines<T>(detail::RunningSum<T, double>{out, in, options.exclusive}, axis, options.reverse, 1);
+    const detail::RunningSum<T, double> pass{out, in, options.exclusive};
+    if (axis.inner == 1 && axis.size > 0 && axis.lengths == nullptr)
+      return detail::cpu::scan_rows(pass, axis, options.reverse);
+    detail::cpu::scan_lines<T>(pass, axis, options.reverse, 1);
   }
 };
 
