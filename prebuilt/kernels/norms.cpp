@@ -6,6 +6,6 @@
 
 namespace tensorlab::detail {
 
-template void prebuilt::kernels<op::BatchNorm, op::LayerNorm, op::GroupNorm, DampByNeighbours>();
+template void prebuilt::kernels<op::BatchNorm, op::LayerNorm, op::GroupNorm, GroupNormMoments, DampByNeighbours>();
 
 }  // namespace tensorlab::detail

@@ -1,11 +1,16 @@
 // Group norm: sums for each utterance and channel, a little arithmetic on those, and one pass that applies it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <tuple>
 
+#include "tensorlab/ops/group_norm/moments.hpp"
 #include "tensorlab/ops/layer_norm.hpp"
 #include "tensorlab/ops/math.hpp"
+#if defined(TENSORLAB_COMPILES_CPU_KERNELS)
+#include "tensorlab/ops/group_norm/cpu.hpp"
+#endif
 
 namespace tensorlab {
 namespace op {
@@ -19,12 +24,6 @@ struct GroupNorm {
 namespace detail {
 
 struct GroupNormArithmetic {
-  /// For the variance.
-  TENSORLAB_ALSO_SIMD
-  template <class V>
-  TENSORLAB_HOST_DEVICE V operator()(V x, V mean) const {
-    return squared(x - mean);
-  }
   /// The result; and with the gradient as its scale and no shift, the terms of the weight's gradient.
   TENSORLAB_ALSO_SIMD
   template <class V>
@@ -40,8 +39,7 @@ struct GroupNormArithmetic {
 };
 
 template <class T, class F = GroupNormArithmetic, class P = Precise<T>>
-using GroupNormCalls =
-    Calls<MapCall<F, P, T, P>, MapCall<F, T, T, P, P, P>, MapCall<F, P, T, P, T>, MapCall<F, T, T, P, P, P, T, P>>;
+using GroupNormCalls = Calls<MapCall<F, T, T, P, P, P>, MapCall<F, P, T, P, T>, MapCall<F, T, T, P, P, P, T, P>>;
 
 template <class T>
 struct KernelCalls<op::GroupNorm, T> : Calls<GroupNormCalls<T>> {};
@@ -71,6 +69,20 @@ struct GroupNormPlan {
     if (lengths.defined()) means = means / clamp_min(cast<P>(lengths), 1).reshape({shape[0], 1, 1});
     return broadcast_to(means, grouped).reshape(sums.shape());
   }
+
+  /// Gives each channel the mean and the variance of its group.
+  [[nodiscard]] std::array<Table, 2> moments(const Tensor<T, Device>& x) const {
+    constexpr std::int64_t rows = std::is_same_v<Device, Cpu> ? 512 : 64;  // a GPU needs many threads
+    const Shape tables{shape[0], ceil_div(shape[1] * shape[2], rows), 1, shape[3]};
+    const Table counts = allocate<P, Device>(tables), means = allocate<P, Device>(tables);
+    const Table squares = allocate<P, Device>(tables);
+    const Frames frames{shape[0], shape[1], shape[2], shape[3], lengths.data()};
+    launch<GroupNormMoments, T, Device>(tables.numel(), BlockMoments<T>{counts.data(), means.data(), squares.data(),
+                                                                        x.data(), frames, rows, tables[1]});
+    const Table mean = group_means(channel_sums(counts * means));
+    const Table gaps = means - mean;
+    return {mean, group_means(channel_sums(squares + counts * gaps * gaps))};
+  }
 };
 
 template <class T, class Device, class P = Precise<T>>
@@ -80,8 +92,8 @@ Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPl
   const auto input = packed(x).detach().reshape(plan.shape);
   const Table gain = weight.defined() ? weight.detach() : ones<P, Device>({});
   eps = std::max<double>(eps, std::numeric_limits<P>::min());  // or an empty utterance would give 0 / 0
-  const Table mean = plan.group_means(plan.channel_sums(cast<P>(input)));
-  const Table inverse = rsqrt(plan.group_means(plan.channel_sums(plan.template apply<P>(input, mean))) + eps);
+  const auto moments = plan.moments(input);
+  const Table mean = moments[0], inverse = rsqrt(moments[1] + eps);
   const Table shift = bias.defined() ? bias.detach() : zeros<P, Device>({});
   auto result = plan.template apply<T>(input, mean, inverse * gain, shift).reshape(x.shape());
   if (ends_without_gradient("group_norm", result, x, weight, bias)) return result;

@@ -1,0 +1,63 @@
+// Group norm's statistics on Cpu. Vectors run along the channels, so that the input is read in the order of memory.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "tensorlab/backend/cpu/runtime.hpp"
+#include "tensorlab/backend/cpu/simd.hpp"
+#include "tensorlab/ops/group_norm/moments.hpp"
+
+namespace tensorlab {
+namespace detail::cpu {
+inline namespace TENSORLAB_ISA {
+
+/// Adds `Rows` rows of a block, from number `row` on.
+template <int Rows, class T>
+TENSORLAB_INLINE void add_rows(T* origins, T* offsets, T* squares, const T* block, std::int64_t row,
+                               std::int64_t channels) {
+  std::array<T, Rows> shares;
+  for (int i = 0; i < Rows; ++i) shares[i] = 1 / static_cast<T>(row + i + 1);
+  for_each_vector<T>(channels, [&](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {
+    Vec<T> origin = load(origins + c, extent), offset = load(offsets + c, extent), sum = load(squares + c, extent);
+    unroll<Rows>([&](auto i) TENSORLAB_INLINE_LAMBDA {
+      add_to_moments(offset, sum, load(block + (row + i) * channels + c, extent) - origin, Vec<T>(shares[i]));
+    });
+    move_origin(origin, offset, origin + offset);
+    store(origins + c, origin, extent);
+    store(offsets + c, offset, extent);
+    store(squares + c, sum, extent);
+  });
+}
+
+template <class T>
+void measure_block(const BlockMoments<T>& pass, std::int64_t block) {
+  const std::int64_t channels = pass.frames.channels, rows = pass.real_rows(block);
+  const T* const first = pass.first_row(block);
+  T* const means = pass.means + block * channels;
+  T* const squares = pass.squares + block * channels;
+  T* const offsets = pass.counts + block * channels;  // until the counts are written
+  std::copy_n(first, channels, means);
+  std::fill_n(offsets, channels, T(0));
+  std::fill_n(squares, channels, T(0));
+  std::int64_t row = 0;
+  for (; row + 8 <= rows; row += 8) add_rows<8>(means, offsets, squares, first, row, channels);
+  for (; row < rows; ++row) add_rows<1>(means, offsets, squares, first, row, channels);
+  std::fill_n(pass.counts + block * channels, channels, static_cast<T>(rows));
+}
+
+}  // namespace TENSORLAB_ISA
+}  // namespace detail::cpu
+
+template <>
+struct Kernel<detail::GroupNormMoments, backend::Cpu> {
+  template <class T>
+  static void run(CpuContext& /*context*/, std::int64_t /*count*/, const detail::BlockMoments<T>& pass) {
+    const std::int64_t cost = pass.block_rows * pass.frames.channels;
+    detail::cpu::parallel_for(pass.frames.batch * pass.blocks, cost, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t block = begin; block < end; ++block) detail::cpu::measure_block(pass, block);
+    });
+  }
+};
+
+}  // namespace tensorlab
