@@ -51,6 +51,10 @@ class Inputs {
   }
   Tensor positive(const tl::Shape& shape) { return tl::abs(normal(shape)) + 0.125; }
   Tensor weight(const tl::Shape& shape) { return normal(shape) / 32; }
+  /// With the inputs adjacent in memory, as convolution layers keep them.
+  Tensor filters(const tl::Shape& shape) {
+    return weight(shape).flatten(2).transpose(1, 2).contiguous().transpose(1, 2).reshape(shape);
+  }
   Indices indices(const tl::Shape& shape, std::int64_t limit) {
     Indices result = tl::cast<std::int64_t>(tl::abs(normal(shape)) * 0x1p22);
     for (std::int64_t i = 0; i < result.numel(); ++i) result.data()[i] %= limit;
@@ -117,10 +121,11 @@ Step prepare(const std::string& op) {
   OP(bmm, tl::matmul(a, b.transpose(1, 2)), in.normal({96, 128, 64}), in.normal({96, 128, 64}))
   OP(linear, tl::linear(a, b, c), in.normal({4, 128, 768}), in.weight({3072, 768}), in.normal({3072}))
   OP(linear_step, tl::linear(a, b, c), in.normal({1, 1, 768}), in.weight({3072, 768}), in.normal({3072}))
-  OP(conv1d, tl::conv1d(a, b, c, {.stride = 2, .padding = 1}), in.normal({1, 3000, 512}), in.weight({512, 512, 3}),
+  OP(conv1d, tl::conv1d(a, b, c, {.stride = 2, .padding = 1}), in.normal({1, 3000, 512}), in.filters({512, 512, 3}),
      in.normal({512}))
-  OP(conv2d, tl::conv2d(a, b, {.padding = 1}), in.normal(image), in.weight({64, 64, 3, 3}))
-  OP(depthwise, tl::conv2d(a, b, {.padding = 1, .groups = 144}), in.normal({8, 56, 56, 144}), in.weight({144, 1, 3, 3}))
+  OP(conv2d, tl::conv2d(a, b, {.padding = 1}), in.normal(image), in.filters({64, 64, 3, 3}))
+  OP(depthwise, tl::conv2d(a, b, {.padding = 1, .groups = 144}), in.normal({8, 56, 56, 144}),
+     in.filters({144, 1, 3, 3}))
   OP(max_pool2d, tl::max_pool2d(a, 3, {.stride = 2, .padding = 1}), in.normal({8, 112, 112, 64}))
   OP(embedding, tl::embedding(a, b), in.indices({8, 256}, 30522), in.normal({30522, 768}))
   OP(gather, tl::gather(a, -1, b), in.normal({2, 12, 128, 512}), in.indices({2, 12, 128, 128}, 512))
