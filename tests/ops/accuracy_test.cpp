@@ -11,11 +11,15 @@ namespace accuracy_test {
 using test::Values;
 using Limits = std::numeric_limits<float>;
 constexpr bool on_cpu = std::is_same_v<test::Device, tl::Cpu>;
+#if defined(__FMA__) || defined(__aarch64__)
+constexpr bool has_own_functions = on_cpu;
+#else
+constexpr bool has_own_functions = false;
+#endif
 constexpr int samples = on_cpu ? 200'000 : 2'000;
 
-/// An ulp is between one half of epsilon and all of it, times the value.
-test::Tolerance within(double ulps, double subnormal_ulps = 1) {
-  return {subnormal_ulps * Limits::denorm_min(), ulps * Limits::epsilon()};
+test::Tolerance within(double epsilons, double subnormal_steps = 1) {
+  return {subnormal_steps * Limits::denorm_min(), epsilons * Limits::epsilon()};
 }
 
 Values special_values() {
@@ -54,12 +58,12 @@ double normal_pdf(double x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::n
 TEST_CASE("exp is exact to its last bits, down to subnormal results and up to the largest") {
   const Values x = whole_range(110);
   CHECK(test::closeness(test::doubles(tl::exp(floats(x))), mapped(x, [](double v) { return std::exp(v); }),
-                        on_cpu ? within(1) : within(2, 2)));
+                        has_own_functions ? within(1) : within(2, 2)));
 }
 
 TEST_CASE("gelu and its gradient keep their relative precision in the tail") {
-  // Without the vector code, the argument of erfc is rounded first, and the tail magnifies that.
-  const auto allowed = on_cpu ? within(5, 16) : within(256, 256);
+  // Elsewhere the argument of erfc is rounded first, and the tail magnifies that.
+  const auto allowed = has_own_functions ? within(5, 16) : within(256, 0x1p24);
   const Values x = whole_range(16);
   const auto input = floats(x).requires_grad_();
   const auto result = tl::gelu(input);

@@ -104,10 +104,11 @@ struct VectorFunctions<xsimd::batch<float, Architecture>> {
   }
 
   /// The tail beyond |x| is the density times Mills' ratio, so it keeps its relative precision however small it is.
+  /// The fit also makes up for the rounding of ln 2 in the density.
   TENSORLAB_INLINE static V normal_cdf(V x) {
     const V a = tail_distance(x);
-    const V ratio = polynomial(a, 102.972885F, 94.26265F, 40.729355F, 9.3845825F, 1.0F) /
-                    polynomial(a, 82.16048F, 140.76532F, 103.73093F, 41.725147F, 9.384671F, 1.0F);
+    const V ratio = polynomial(a, 107.097084F, 97.046745F, 41.602314F, 9.498942F, 1.0F) /
+                    polynomial(a, 85.45111F, 145.61226F, 106.649445F, 42.596516F, 9.499089F, 1.0F);
     const V tail = normal_pdf(x) * ratio;
     return where(x > V(0), V(1) - tail, tail);
   }
