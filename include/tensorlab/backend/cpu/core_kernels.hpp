@@ -73,8 +73,9 @@ void copy_transposed(const Loop<2>& loop, int axis, W* out, const W* in) {
   });
 }
 
-/// A short run is copied in line, since calling memcpy would take as long as the copy.
-TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size) {
+/// A short run is copied in line, since calling memcpy would take as long as the copy. It prefetches the output that
+/// lies `ahead` bytes on.
+TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size, std::int64_t ahead = 0) {
   constexpr std::size_t piece = sizeof(Vec<float>);
   if (size < piece || size > 1024) {
     std::memcpy(out, in, size);
@@ -82,6 +83,7 @@ TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size) {
   }
   for (std::size_t done = 0; done < size; done += piece) {
     const std::size_t at = std::min(done, size - piece);  // the last piece may overlap the one before
+    prefetch(static_cast<char*>(out) + at, ahead);
     std::memcpy(static_cast<char*>(out) + at, static_cast<const char*>(in) + at, piece);
   }
 }
@@ -93,9 +95,10 @@ void copy_words(const Loop<2>& loop, W* out, const W* in) {
     const bool fills_a_tile = loop.sizes[0] * loop.sizes[axis] >= 64;
     if (loop.strides[axis][1] == 1 && fills_a_tile) return copy_transposed(loop, axis, out, in);
   }
+  const std::int64_t ahead = 8 * loop.strides[1][0] * std::int64_t{sizeof(W)};
   for_each_run(loop, [&](const auto& offsets, std::int64_t length) {
     if (step[0] == 1 && step[1] == 1) {
-      copy_bytes(out + offsets[0], in + offsets[1], length * sizeof(W));
+      copy_bytes(out + offsets[0], in + offsets[1], length * sizeof(W), ahead);
     } else {
       for (std::int64_t i = 0; i < length; ++i) out[offsets[0] + i * step[0]] = in[offsets[1] + i * step[1]];
     }

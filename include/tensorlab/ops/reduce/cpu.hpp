@@ -5,8 +5,8 @@
 #include <array>
 #include <complex>
 
-#include "tensorlab/backend/cpu/loops.hpp"
 #include "tensorlab/backend/cpu/runtime.hpp"
+#include "tensorlab/backend/cpu/simd.hpp"
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/reduce/op.hpp"
 
@@ -28,6 +28,22 @@ std::int64_t position_of(T wanted, const T* row, std::int64_t begin, std::int64_
   return begin;
 }
 
+template <class Reducer, class State, std::size_t Width, class T>
+TENSORLAB_INLINE void take_each(std::array<State, Width>& states, const T* values) {
+#if defined(__AVX512F__)
+  // g++ would load whole vectors of floats and split them, which is slower than the last cache.
+  if constexpr (std::is_same_v<T, float> && std::is_same_v<State, double>) {
+    unroll<Width / 8>([&](auto i) TENSORLAB_INLINE_LAMBDA {
+      const Vec<double> widened = _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(values + 8 * i));
+      store(&states[8 * i], load(&states[8 * i]) + widened);
+    });
+    return;
+  }
+#endif
+  TENSORLAB_SIMD_LOOP
+  for (std::size_t i = 0; i < Width; ++i) states[i] = Reducer{}(states[i], Reducer::take(values[i], 0));
+}
+
 /// Reduces row[begin:end].
 template <class Reducer, class T>
 TENSORLAB_INLINE typename Reducer::State reduce_row(const T* row, std::int64_t begin, std::int64_t end) {
@@ -47,8 +63,7 @@ TENSORLAB_INLINE typename Reducer::State reduce_row(const T* row, std::int64_t b
         // The processor's own prefetching stops at each page.
         prefetch(row, begin + 16 * width);
         prefetch(row, begin + 16 * width + width / 2);
-        TENSORLAB_SIMD_LOOP
-        for (int i = 0; i < width; ++i) states[i] = combine(states[i], Reducer::take(row[begin + i], 0));
+        take_each<Reducer>(states, row + begin);
       }
       result = fold_halves(states, combine);
     }
