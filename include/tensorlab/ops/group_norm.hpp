@@ -72,7 +72,8 @@ struct GroupNormPlan {
 
   /// Gives each channel the mean and the variance of its group.
   [[nodiscard]] std::array<Table, 2> moments(const Tensor<T, Device>& x) const {
-    constexpr std::int64_t rows = std::is_same_v<Device, Cpu> ? 512 : 64;  // a GPU needs many threads
+    // A GPU needs many threads, and so small blocks.
+    constexpr std::int64_t rows = std::is_same_v<typename Device::backend, backend::Cpu> ? 512 : 64;
     const Shape tables{shape[0], ceil_div(shape[1] * shape[2], rows), 1, shape[3]};
     const Table counts = allocate<P, Device>(tables), means = allocate<P, Device>(tables);
     const Table squares = allocate<P, Device>(tables);

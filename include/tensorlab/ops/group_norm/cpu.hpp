@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 
 #include "tensorlab/backend/cpu/runtime.hpp"
 #include "tensorlab/backend/cpu/simd.hpp"
@@ -16,17 +15,20 @@ inline namespace TENSORLAB_ISA {
 template <int Rows, class T>
 TENSORLAB_INLINE void add_rows(T* origins, T* offsets, T* squares, const T* block, std::int64_t row,
                                std::int64_t channels) {
-  std::array<T, Rows> shares;
-  for (int i = 0; i < Rows; ++i) shares[i] = 1 / static_cast<T>(row + i + 1);
+  const Vec<T> before(static_cast<T>(row)), share(1 / static_cast<T>(row + Rows));
   for_each_vector<T>(channels, [&](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {
-    Vec<T> origin = load(origins + c, extent), offset = load(offsets + c, extent), sum = load(squares + c, extent);
+    Vec<T> origin = load(origins + c, extent), offset = load(offsets + c, extent), total = load(squares + c, extent);
+    Vec<T> sum(0), sum_of_squares(0);
     unroll<Rows>([&](auto i) TENSORLAB_INLINE_LAMBDA {
-      add_to_moments(offset, sum, load(block + (row + i) * channels + c, extent) - origin, Vec<T>(shares[i]));
+      const Vec<T> value = load(block + (row + i) * channels + c, extent) - origin;
+      sum += value;
+      sum_of_squares = math::fma(value, value, sum_of_squares);
     });
+    add_to_moments(offset, total, sum, sum_of_squares, before, share);
     move_origin(origin, offset, origin + offset);
     store(origins + c, origin, extent);
     store(offsets + c, offset, extent);
-    store(squares + c, sum, extent);
+    store(squares + c, total, extent);
   });
 }
 

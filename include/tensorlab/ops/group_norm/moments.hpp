@@ -9,14 +9,18 @@
 
 namespace tensorlab::detail {
 
-// Welford's algorithm. The running mean is `origin + offset`, so that a large mean costs no precision.
+// A running mean is `origin + offset`, so that a large mean costs no precision, and `squares` are measured from it.
 
-/// For the value number 1 / `share`, measured from the origin.
+/// Adds some values to `before` others, given their sum and the sum of their squares, both measured from the origin.
+/// `share` is 1 over the new count.
 TENSORLAB_ALSO_SIMD
 template <class V>
-TENSORLAB_HOST_DEVICE TENSORLAB_INLINE void add_to_moments(V& offset, V& squares, V value, V share) {
-  squares += (value - offset) * (value - offset) * (V(1) - share);
-  offset += (value - offset) * share;
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE void add_to_moments(V& offset, V& squares, V sum, V sum_of_squares, V before,
+                                                           V share) {
+  sum_of_squares += before * offset * offset;
+  sum += before * offset;
+  offset = sum * share;
+  squares += sum_of_squares - sum * offset;
 }
 
 /// `moved` is the rounded mean, and the offset keeps what the rounding lost.
@@ -60,7 +64,8 @@ struct BlockMoments {
     const T* const column = first_row(block) + i % frames.channels;
     P origin = convert<P>(column[0]), offset = 0, sum = 0;
     for (int row = 1; row < rows; ++row) {
-      add_to_moments(offset, sum, convert<P>(column[row * frames.channels]) - origin, 1 / static_cast<P>(row + 1));
+      const P value = convert<P>(column[row * frames.channels]) - origin;
+      add_to_moments(offset, sum, value, value * value, static_cast<P>(row), 1 / static_cast<P>(row + 1));
       move_origin(origin, offset, origin + offset);
     }
     counts[i] = static_cast<P>(rows);
