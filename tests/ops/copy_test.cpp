@@ -42,6 +42,15 @@ TEST_CASE("transposed and sliced tensors are copied right, for each size of elem
   check_copies<double>();
 }
 
+TEST_CASE("gather names a bad index in the middle of a long row") {
+  for (const std::int64_t bad : {-1, 20}) {
+    const auto index = tl::arange<std::int64_t, test::Device>(20);
+    index.select(0, 11).fill_(bad);
+    CHECK_ERROR(tl::gather(numbered<float>({20}), 0, index),
+                "gather: index " + std::to_string(bad) + " is out of range for an axis of size 20");
+  }
+}
+
 TEST_CASE("threads may share a transposed copy, and a row of a gather" * doctest::test_suite("large")) {
   const int threads = tl::get_num_threads();
   tl::set_num_threads(3);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 
 #include "tensorlab/backend/cpu/core_kernels.hpp"
 #include "tensorlab/ops/elementwise/op.hpp"
@@ -12,28 +11,30 @@ namespace tensorlab {
 namespace detail::cpu {
 inline namespace TENSORLAB_ISA {
 
+/// Gives false, and stops, at an index that is out of range.
+template <class W>
+TENSORLAB_INLINE bool pick_eight(W* out, const W* line, const std::int64_t* index, std::uint64_t size) {
+  bool valid = true;
+  unroll<8>([&](auto n) TENSORLAB_INLINE_LAMBDA {
+    valid = valid && static_cast<std::uint64_t>(index[n]) < size;
+    if (valid) out[n] = line[index[n]];
+  });
+  return valid;
+}
+
 /// Along the last axis, where a row of the block is a single element.
 template <class W>
 void gather_elements(W* picked, const W* source, const Indexing& given, W filler, Fault& fault) {
   parallel_for(given.outer * given.count, 2, [&](std::int64_t begin, std::int64_t end) {
     const Indexing at = given;
-    constexpr std::int64_t cache_line = 64 / sizeof(W);
-    const std::int64_t ahead = at.size <= cache_line * std::min<std::int64_t>(at.count, 128) ? at.size : 0;
     for (std::int64_t o = begin / at.count; o * at.count < end; ++o) {
       const W* const line = source + o * at.size;
       W* const out = picked + o * at.count;
-      // The processor cannot foresee reads in a random order.
-      for (std::int64_t k = 0; k < ahead; k += cache_line) prefetch(line, at.size + k);
       const std::int64_t last = std::min(at.count, end - o * at.count);
       std::int64_t j = std::max<std::int64_t>(0, begin - o * at.count);
-      // Eight indices share a branch, until one is out of range.
-      for (const std::int64_t step = at.index_strides[1]; j + 8 <= last; j += 8) {
-        const std::int64_t* const index = at.index + o * at.index_strides[0] + j * step;
-        std::array<std::uint64_t, 8> ks;
-        std::uint64_t largest = 0;
-        unroll<8>([&](auto n) TENSORLAB_INLINE_LAMBDA { largest = std::max(largest, ks[n] = index[n * step]); });
-        if (largest >= static_cast<std::uint64_t>(at.size)) break;
-        unroll<8>([&](auto n) TENSORLAB_INLINE_LAMBDA { out[j + n] = line[ks[n]]; });
+      // Adjacent indices go eight at a time, until one is out of range.
+      for (; at.index_strides[1] == 1 && j + 8 <= last; j += 8) {
+        if (!pick_eight(out + j, line, at.index + o * at.index_strides[0] + j, at.size)) break;
       }
       for (; j < last; ++j) {
         const std::int64_t k = at.position(o, j, 0, fault);
