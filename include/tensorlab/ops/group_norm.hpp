@@ -94,7 +94,8 @@ Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPl
   const Table gain = weight.defined() ? weight.detach() : ones<P, Device>({});
   eps = std::max<double>(eps, std::numeric_limits<P>::min());  // or an empty utterance would give 0 / 0
   const auto moments = plan.moments(input);
-  const Table mean = moments[0], inverse = rsqrt(moments[1] + eps);
+  const Table& mean = moments[0];
+  const Table inverse = rsqrt(moments[1] + eps);
   const Table shift = bias.defined() ? bias.detach() : zeros<P, Device>({});
   auto result = plan.template apply<T>(input, mean, inverse * gain, shift).reshape(x.shape());
   if (ends_without_gradient("group_norm", result, x, weight, bias)) return result;
