@@ -103,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP", help="default: all")
     parser.add_argument("--bench", default=str(HERE.parents[1] / "build/bin/tensorlab-bench-ops"))
-    parser.add_argument("--rounds", type=int, default=5, help="turns that the two take; the median counts")
+    parser.add_argument("--rounds", type=int, default=3, help="turns that the two take; the median counts")
     parser.add_argument("--seconds", type=float, default=0.1, help="of one turn")
     parser.add_argument("--threads", type=int, default=os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
     args = parser.parse_args()
