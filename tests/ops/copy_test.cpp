@@ -1,4 +1,5 @@
 // Copies that go by tiles or by short runs, against the elements read one by one.
+#include <tensorlab/ops/cat.hpp>
 #include <tensorlab/ops/gather.hpp>
 #include <tensorlab/ops/ranges.hpp>
 
@@ -40,6 +41,12 @@ TEST_CASE("transposed and sliced tensors are copied right, for each size of elem
   check_copies<std::uint8_t>();
   check_copies<float>();
   check_copies<double>();
+}
+
+TEST_CASE("cat joins many short rows, of dense and of sliced parts") {
+  const test::Tensor<float> wide = numbered<float>({1100, 23});
+  const auto joined = tl::cat({wide.slice(1, 0, 17).clone(), wide.slice(1, 17, 20), wide.slice(1, 20, 23)}, 1);
+  CHECK(joined.to_vector() == wide.to_vector());
 }
 
 TEST_CASE("gather names a bad index in the middle of a long row") {

@@ -22,6 +22,7 @@ struct Fill {
 };
 
 /// run(View<T> out, View<const T> in), both of one shape
+/// run(out, in, other_out, other_in): two such copies, whose outputs may lie between each other
 struct Copy {
   static constexpr auto numbers = detail::Numbers::all;
   static constexpr bool only_stores = true;
@@ -127,7 +128,8 @@ Calls<void(U*, const T*, std::int64_t)...> casts_to(Types<U...> /*targets*/);
 template <class T>
 struct KernelCalls<op::Fill, T> : Calls<void(View<T>, T)> {};
 template <class T>
-struct KernelCalls<op::Copy, T> : Calls<void(View<T>, View<const T>)> {};
+struct KernelCalls<op::Copy, T>
+    : Calls<void(View<T>, View<const T>), void(View<T>, View<const T>, View<T>, View<const T>)> {};
 template <class T>
 struct KernelCalls<op::Cast, T> : Calls<decltype(casts_to<T>(AllTypes{}))> {};
 template <class T>

@@ -49,10 +49,10 @@ Like<X> cat(const std::vector<X>& parts, Axis axis = 0) {
     }
     shape[axis] = edges.back();
     auto result = detail::allocate<T, Device>(shape);
-    for (std::size_t i = 0; i < parts.size(); ++i) {
-      launch<op::Copy, T, Device>(result.slice(axis, edges[i], edges[i + 1]).output(),
-                                  detail::values_of(parts[i]).input());
-    }
+    const auto out = [&](std::size_t i) { return result.slice(axis, edges[i], edges[i + 1]).output(); };
+    const auto in = [&](std::size_t i) { return detail::values_of(parts[i]).input(); };
+    for (std::size_t i = 1; i < parts.size(); i += 2) launch<op::Copy, T, Device>(out(i - 1), in(i - 1), out(i), in(i));
+    if (parts.size() % 2 != 0) launch<op::Copy, T, Device>(out(parts.size() - 1), in(parts.size() - 1));
     if constexpr (is_floating<T>) {
       if (std::ranges::any_of(parts, needs_gradient<X>)) {
         auto& node = result.handle()->node;

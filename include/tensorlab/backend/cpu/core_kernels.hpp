@@ -73,9 +73,8 @@ void copy_transposed(const Loop<2>& loop, int axis, W* out, const W* in) {
   });
 }
 
-/// A short run is copied in line, since calling memcpy would take as long as the copy. It prefetches the output that
-/// lies `ahead` bytes on.
-TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size, std::int64_t ahead = 0) {
+/// A short run is copied in line, since calling memcpy would take as long as the copy.
+TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size) {
   constexpr std::size_t piece = sizeof(Vec<float>);
   if (size < piece || size > 1024) {
     std::memcpy(out, in, size);
@@ -83,7 +82,6 @@ TENSORLAB_INLINE void copy_bytes(void* out, const void* in, std::size_t size, st
   }
   for (std::size_t done = 0; done < size; done += piece) {
     const std::size_t at = std::min(done, size - piece);  // the last piece may overlap the one before
-    prefetch(static_cast<char*>(out) + at, ahead);
     std::memcpy(static_cast<char*>(out) + at, static_cast<const char*>(in) + at, piece);
   }
 }
@@ -95,12 +93,33 @@ void copy_words(const Loop<2>& loop, W* out, const W* in) {
     const bool fills_a_tile = loop.sizes[0] * loop.sizes[axis] >= 64;
     if (loop.strides[axis][1] == 1 && fills_a_tile) return copy_transposed(loop, axis, out, in);
   }
-  const std::int64_t ahead = 8 * loop.strides[1][0] * std::int64_t{sizeof(W)};
   for_each_run(loop, [&](const auto& offsets, std::int64_t length) {
     if (step[0] == 1 && step[1] == 1) {
-      copy_bytes(out + offsets[0], in + offsets[1], length * sizeof(W), ahead);
+      copy_bytes(out + offsets[0], in + offsets[1], length * sizeof(W));
     } else {
       for (std::int64_t i = 0; i < length; ++i) out[offsets[0] + i * step[0]] = in[offsets[1] + i * step[1]];
+    }
+  });
+}
+
+/// Copies with equally many rows go row by row together, so that outputs between each other are written in order.
+template <class W>
+void copy_both(const Loop<2>& loop, W* out, const W* in, const Loop<2>& other, W* other_out, const W* other_in) {
+  const auto has_rows = [](const Loop<2>& each) {
+    return each.count > 0 && each.rank == 2 && each.strides[0][0] == 1 && each.strides[0][1] == 1;
+  };
+  const std::int64_t rows = loop.sizes[1];
+  if (!has_rows(loop) || !has_rows(other) || other.sizes[1] != rows || rows < 8 * std::int64_t{get_num_threads()}) {
+    copy_words(loop, out, in);
+    copy_words(other, other_out, other_in);
+    return;
+  }
+  parallel_for(rows, loop.sizes[0] + other.sizes[0], [&](std::int64_t begin, std::int64_t end) {
+    const auto step = loop.strides[1], other_step = other.strides[1];
+    const std::size_t size = loop.sizes[0] * sizeof(W), other_size = other.sizes[0] * sizeof(W);
+    for (std::int64_t row = begin; row < end; ++row) {
+      copy_bytes(out + row * step[0], in + row * step[1], size);
+      copy_bytes(other_out + row * other_step[0], other_in + row * other_step[1], other_size);
     }
   });
 }
@@ -141,6 +160,15 @@ struct Kernel<op::Copy, backend::Cpu> {
   static void run(CpuContext& /*context*/, const View<T>& out, const View<const T>& in) {
     using namespace detail;
     cpu::copy_words(Loop<2>(out.shape, {&out.strides, &in.strides}), as_words(out.data), as_words(in.data));
+  }
+
+  template <class T>
+  static void run(CpuContext& /*context*/, const View<T>& out, const View<const T>& in, const View<T>& other_out,
+                  const View<const T>& other_in) {
+    using namespace detail;
+    cpu::copy_both(Loop<2>(out.shape, {&out.strides, &in.strides}), as_words(out.data), as_words(in.data),
+                   Loop<2>(other_out.shape, {&other_out.strides, &other_in.strides}), as_words(other_out.data),
+                   as_words(other_in.data));
   }
 };
 

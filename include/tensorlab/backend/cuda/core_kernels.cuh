@@ -65,6 +65,13 @@ struct Kernel<op::Copy, backend::Cuda> {
   static void run(CudaContext& context, const View<T>& out, const View<const T>& in) {
     detail::gpu::copy_elements(context, out, in);
   }
+
+  template <class T>
+  static void run(CudaContext& context, const View<T>& out, const View<const T>& in, const View<T>& other_out,
+                  const View<const T>& other_in) {
+    run<T>(context, out, in);
+    run<T>(context, other_out, other_in);
+  }
 };
 
 template <>
