@@ -12,8 +12,42 @@ namespace tensorlab {
 namespace detail::cpu {
 inline namespace TENSORLAB_ISA {
 
+/// Gives false, and stops, at an index that is out of range.
+template <class W>
+TENSORLAB_INLINE bool pick_eight(W* out, const W* line, const std::int64_t* index, std::uint64_t size) {
+  bool valid = true;
+  unroll<8>([&](auto n) TENSORLAB_INLINE_LAMBDA {
+    valid = valid && static_cast<std::uint64_t>(index[n]) < size;
+    if (valid) out[n] = line[index[n]];
+  });
+  return valid;
+}
+
+/// Along the last axis, where a row of the block is a single element.
+template <class W>
+void gather_elements(W* picked, const W* source, const Indexing& given, W filler, Fault& fault) {
+  parallel_for(given.outer * given.count, 2, [&](std::int64_t begin, std::int64_t end) {
+    const Indexing at = given;
+    for (std::int64_t o = begin / at.count; o * at.count < end; ++o) {
+      const W* const line = source + o * at.size;
+      W* const out = picked + o * at.count;
+      const std::int64_t last = std::min(at.count, end - o * at.count);
+      std::int64_t j = std::max<std::int64_t>(0, begin - o * at.count);
+      // Adjacent indices go eight at a time, until one is out of range.
+      for (; at.index_strides[1] == 1 && j + 8 <= last; j += 8) {
+        if (!pick_eight(out + j, line, at.index + o * at.index_strides[0] + j, at.size)) break;
+      }
+      for (; j < last; ++j) {
+        const std::int64_t k = at.position(o, j, 0, fault);
+        out[j] = k < 0 ? filler : line[k];
+      }
+    }
+  });
+}
+
 template <class W>
 void gather_words(W* picked, const W* source, const Indexing& given, W filler, Fault& fault) {
+  if (given.inner == 1) return gather_elements(picked, source, given, filler, fault);
   parallel_for(given.outer * given.count, 2 * given.inner, [&](std::int64_t begin, std::int64_t end) {
     const Indexing at = given;
     const bool whole_rows = at.index_strides[2] == 0 && at.inner > 1 && at.strides[2] == 1;
