@@ -28,7 +28,7 @@ TEST_CASE("a name chooses the device") {
 TEST_CASE("tensors are made, viewed and read") {
   // [tensors]
   const auto x = tl::arange<float>(6).reshape({2, 3});  // Tensor<float, Cpu>
-  const auto y = tl::relu(x - 2) * x[1];  // broadcasts
+  const auto y = tl::relu(x - 2) * x[1];                // broadcasts
   const float total = tl::sum(y).item();
   const std::vector<std::int64_t> best = tl::argmax(y, -1).to_vector();
   // [/tensors]

@@ -198,12 +198,16 @@ TensorOf<X> mean(const X& z, OverTime time, ReduceOptions options = {}) {
     using T = detail::ComplexOf<DtypeOf<A>>;                                             \
     return detail::binary<Op>(cast<T>(a), cast<T>(b));                                   \
   }
+/// a + b, where one is complex and the other is real, of the same precision.
 TENSORLAB_MIXED_ARITHMETIC(add, op::Add)
 TENSORLAB_MIXED_ARITHMETIC(operator+, op::Add)
+/// a - b, where one is complex and the other is real, of the same precision.
 TENSORLAB_MIXED_ARITHMETIC(sub, op::Sub)
 TENSORLAB_MIXED_ARITHMETIC(operator-, op::Sub)
+/// a * b, where one is complex and the other is real, of the same precision.
 TENSORLAB_MIXED_ARITHMETIC(mul, op::Mul)
 TENSORLAB_MIXED_ARITHMETIC(operator*, op::Mul)
+/// a / b, where one is complex and the other is real, of the same precision.
 TENSORLAB_MIXED_ARITHMETIC(div, op::Div)
 TENSORLAB_MIXED_ARITHMETIC(operator/, op::Div)
 #undef TENSORLAB_MIXED_ARITHMETIC

@@ -29,17 +29,17 @@ void gather_elements(W* picked, const W* source, const Indexing& given, W filler
   parallel_for(given.outer * given.count, 2, [&](std::int64_t begin, std::int64_t end) {
     const Indexing at = given;
     for (std::int64_t o = begin / at.count; o * at.count < end; ++o) {
-      const W* const line = source + o * at.size;
+      const W* const line = source + offset_in_block(at.strides, o, 0, 0);
       W* const out = picked + o * at.count;
       const std::int64_t last = std::min(at.count, end - o * at.count);
       std::int64_t j = std::max<std::int64_t>(0, begin - o * at.count);
       // Adjacent indices go eight at a time, until one is out of range.
-      for (; at.index_strides[1] == 1 && j + 8 <= last; j += 8) {
+      for (; at.index_strides[1] == 1 && at.strides[1] == 1 && j + 8 <= last; j += 8) {
         if (!pick_eight(out + j, line, at.index + o * at.index_strides[0] + j, at.size)) break;
       }
       for (; j < last; ++j) {
         const std::int64_t k = at.position(o, j, 0, fault);
-        out[j] = k < 0 ? filler : line[k];
+        out[j] = k < 0 ? filler : line[k * at.strides[1]];
       }
     }
   });
@@ -59,12 +59,11 @@ void gather_words(W* picked, const W* source, const Indexing& given, W filler, F
     for (std::int64_t o = begin / at.count; o * at.count < end; ++o) {
       const std::int64_t last = std::min(at.count, end - o * at.count);
       std::int64_t j = std::max<std::int64_t>(begin - o * at.count, 0);
-      for (; at.inner == 1 && j < last; ++j) *row++ = element(o, j, 0);
       for (; j < last; ++j, row += at.inner) {
         if (!whole_rows) {
           for (std::int64_t i = 0; i < at.inner; ++i) row[i] = element(o, j, i);
         } else if (const std::int64_t k = at.position(o, j, 0, fault); k >= 0) {
-          std::memcpy(row, source + offset_in_block(at.strides, o, k, 0), at.inner * sizeof(W));
+          copy_bytes(row, source + offset_in_block(at.strides, o, k, 0), at.inner * sizeof(W));
         } else {
           fill_run(row, at.inner, filler);
         }
