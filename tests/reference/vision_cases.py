@@ -49,8 +49,8 @@ def pools():
         (2, 2, 1, "1 5 2"),
         (2, 3, 0, "1 7 1"),
     ):
-        settings = {"kernel": kernel, "stride": stride, "padding": padding}
-        settings["variants"] = (*FINITE, "nonfinite") if "b" in shape else PLAIN
+        variants = (*FINITE, "nonfinite") if "b" in shape else PLAIN
+        settings = {"kernel": kernel, "stride": stride, "padding": padding, "variants": variants}
         case(
             "ceil_max_pool1d",
             lambda x, kernel, stride, padding: functional.max_pool1d(x, kernel, stride, padding, 1, True),
