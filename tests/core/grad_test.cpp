@@ -77,6 +77,16 @@ TEST_CASE("grad passes through checkpoints, to their inputs and to what they cap
   for (const X& each : {x, weight, other}) CHECK(!each.grad().defined());
 }
 
+TEST_CASE("a view gets the gradient of all views of its views, in any order") {
+  for (const bool row_first : {false, true}) {
+    const X matrix = leaf({1, 2, 3, 4}).reshape({2, 2});
+    const X row = matrix.select(0, 0);
+    const X corner = row.select(0, 0);
+    const X loss = row_first ? tl::sum(row) + corner * 1 : corner * 1 + tl::sum(row);
+    CHECK_CLOSE(tl::grad(loss, matrix), {2, 1, 0, 0});
+  }
+}
+
 TEST_CASE("grad divides a loss scale out") {
   tl::nn::Parameter<float, test::Device> weight(leaf({3, 4}));
   tl::optim::Sgd optimizer(weight, {.lr = 1, .loss_scale = 1024});

@@ -29,6 +29,7 @@ class ViewNode final : public TypedNode<T, Device>, public ViewPlace {
 
   void stop_skipping() override {
     if (!skipped) return;
+    this->is_watched = true;  // for views of this one, which can no longer see what lies behind it
     region = region_in_skipped;
     this->inputs[0] = std::exchange(skipped, nullptr);
   }
