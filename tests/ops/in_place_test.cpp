@@ -124,6 +124,17 @@ TEST_CASE("a write through a view reaches the gradient of the tensor that it sho
   });
 }
 
+TEST_CASE("a view that is older than the first write follows the later ones") {
+  check_gradient([](const Doubles& x, const Doubles& w) {
+    const auto out = tl::zeros<double, Device>({3, 3});
+    const auto rows = tl::unbind(out);
+    out[0] = x[0];
+    out[1] = w[1];
+    rows[1] *= 2;
+    return out + rows[1] * x[2] + rows[2];
+  });
+}
+
 TEST_CASE("a loop of writes takes memory in proportion to what it writes") {
   const auto x = test::sample<double>({2, 64, 64}, 1).requires_grad_();
   const auto weight = test::sample<double>({64}, 2).requires_grad_();

@@ -39,6 +39,17 @@ class OverwrittenNode final : public TypedNode<T, Device> {
   }
 };
 
+/// Puts a view into the graph while none of its elements has a gradient.
+template <class T, class Device>
+class ConstantNode final : public TypedNode<T, Device> {
+ public:
+  ConstantNode(const char* op, const Shape& sizes) : TypedNode<T, Device>(op, sizes, false) {
+    this->second_order = SecondOrder::composed;
+  }
+
+  void apply(Handle /*gradient*/, std::span<Handle> /*results*/) override {}
+};
+
 inline void check_can_record(const char* op, const TensorData& changed) {
   if (changed.is_state || (changed.node && changed.node->is_leaf())) {
     fail(op, ": this would change the ", changed.is_state ? "parameter or buffer " : "leaf ", changed.shape,
@@ -68,6 +79,12 @@ std::vector<Tensor<T, Device>> prepare_recording(const char* op, const Tensor<T,
     check_can_record(op, *view.handle());
     // One that is outside the graph although x is inside has been detached, and stays so.
     if (view.requires_grad() || !x.requires_grad()) reached.push_back(view);
+  }
+  // So the others enter the graph together with x, or the next write would take them for detached.
+  for (const auto& view : aliases.views) {
+    TensorData& other = *view.handle();
+    if (x.requires_grad() || other.node || other.is_state || may_overlap(other, *elements.handle())) continue;
+    link_node(new ConstantNode<T, Device>(op, other.shape), other, {});
   }
   aliases.protect_saved(*elements.handle());
   if (const auto recipe = storage.recipe.lock()) recipe->forget_result();
