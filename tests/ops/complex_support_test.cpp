@@ -36,4 +36,22 @@ TEST_CASE("writes in place pass complex gradients on") {
   CHECK_CLOSE(tl::view_as_real(z.grad()), {0, 3, 0, 3, 0, 0});
 }
 
+TEST_CASE("backward refuses a tensor that was changed through a view of the other dtype") {
+  const auto w = sample<float>({4, 2}, 1).requires_grad_();
+  const std::string cause =
+      " that this write changed through a real view of complex numbers, or the reverse; make a new one with "
+      "complex(re, im), or write to a clone()";
+  const auto z = tl::view_as_complex(w * 1);
+  const auto parts = tl::view_as_real(z);
+  parts[3] = 0;
+  CHECK_ERROR(tl::sum(tl::real(z) + tl::imag(z)).backward({.retain_graph = true}),
+              "subscript: backward reached a tensor [4]" + cause);
+  tl::sum(parts).backward();
+  CHECK_CLOSE(w.grad(), {1, 1, 1, 1, 1, 1, 0, 0});
+
+  const auto pairs = w * 1;
+  tl::view_as_complex(pairs)[3] = 0;
+  CHECK_ERROR(tl::sum(pairs).backward(), "subscript: backward reached a tensor [4, 2]" + cause);
+}
+
 }  // namespace complex_support_test

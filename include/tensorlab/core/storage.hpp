@@ -84,6 +84,8 @@ struct TensorData : std::enable_shared_from_this<TensorData> {
   std::shared_ptr<Node> node;
   bool is_state = false;                 ///< Whether it is a module's parameter or buffer.
   std::uint8_t saved_element_bytes = 0;  ///< 0 unless only a Saved has it.
+  /// Whether it shows real memory as complex numbers, or the reverse. Its offset and strides then count in other units.
+  bool is_reinterpreted = false;
   /// For a Saved: the writes to its storage that are known to have left its elements alone.
   std::uint64_t missed_writes = 0;
   TensorData* previous = nullptr;
@@ -182,7 +184,9 @@ TENSORLAB_SHARED inline MetaAllocator meta_allocator;
 
 [[gnu::noinline]] TENSORLAB_COMPILED Handle Handle::alias(const Shape& shape, const Shape& strides,
                                                           std::int64_t skip) const {
-  return {get()->storage, get()->offset + skip, shape, strides};
+  Handle result(get()->storage, get()->offset + skip, shape, strides);
+  result->is_reinterpreted = get()->is_reinterpreted;
+  return result;
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED Handle new_tensor(Memory (*allocate)(int slot, std::size_t bytes), int slot,

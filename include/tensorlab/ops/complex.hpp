@@ -35,11 +35,17 @@ constexpr bool check_is_complex() {
   return is_complex<T>;
 }
 
+inline Handle reinterpreted(const TensorData& x, std::int64_t offset, const Shape& shape, const Shape& strides) {
+  Handle result(x.storage, offset, shape, strides);
+  result->is_reinterpreted = !x.is_reinterpreted;
+  return result;
+}
+
 /// `view_as_real` outside the graph.
 template <class R, class Device>
 Tensor<R, Device> real_alias(const Tensor<std::complex<R>, Device>& z) {
   const View<R> parts = as_parts<R>(z.output());
-  return Tensor<R, Device>(Handle(z.handle()->storage, 2 * z.handle()->offset, parts.shape, parts.strides));
+  return Tensor<R, Device>(reinterpreted(*z.handle(), 2 * z.handle()->offset, parts.shape, parts.strides));
 }
 
 /// `view_as_complex` outside the graph.
@@ -54,7 +60,7 @@ Tensor<std::complex<R>, Device> complex_alias(const Tensor<R, Device>& x) {
     shape.push_back(x.size(axis));
     strides.push_back(pairs.stride(axis) / 2);
   }
-  return Tensor<std::complex<R>, Device>(Handle(pairs.handle()->storage, pairs.handle()->offset / 2, shape, strides));
+  return Tensor<std::complex<R>, Device>(reinterpreted(*pairs.handle(), pairs.handle()->offset / 2, shape, strides));
 }
 
 /// A real function of each complex element. `f(grad, z)` is its gradient.

@@ -20,6 +20,7 @@ inline std::int64_t reach_of(const TensorData& x, std::int64_t period = std::num
 /// False only if two tensors over one storage have no element in common. Slices such as x[:, 0] and x[:, 1] interleave,
 /// but lie apart modulo a stride.
 inline bool may_overlap(const TensorData& a, const TensorData& b) {
+  if (a.is_reinterpreted != b.is_reinterpreted) return true;
   const auto lie_apart = [&](std::int64_t period) {
     if (period <= 1) return false;
     const std::int64_t gap = (b.offset - a.offset) % period;
@@ -80,12 +81,13 @@ struct Aliases {
       kept.strides =
           distinct == kept.shape ? copy.strides() : broadcast_strides("copy", distinct, copy.strides(), kept.shape);
       kept.offset = 0;
+      kept.is_reinterpreted = false;
       kept.set_storage(copy.handle()->storage);
     }
   }
 
   std::vector<Tensor<T, Device>> saved;  ///< Those that ops keep for backward.
-  std::vector<Tensor<T, Device>> views;
+  std::vector<Tensor<T, Device>> views;  ///< One is not of dtype T if it differs from x in `is_reinterpreted`.
 };
 
 }  // namespace tensorlab::detail

@@ -39,6 +39,22 @@ class OverwrittenNode final : public TypedNode<T, Device> {
   }
 };
 
+/// The same for a complex tensor whose parts were overwritten, or the reverse. It knows no dtype, so it cannot add.
+class ReinterpretedNode final : public Node {
+ public:
+  ReinterpretedNode(const char* op, const Shape& sizes) : Node(op, sizes, false) {}
+
+  void apply(Handle /*gradient*/, std::span<Handle> /*results*/) override { refuse(); }
+  Handle add(Handle /*a*/, Handle /*b*/) override { refuse(); }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail(name, ": backward reached a tensor ", shape,
+         " that this write changed through a real view of complex numbers, or the reverse; make a new one with "
+         "complex(re, im), or write to a clone()");
+  }
+};
+
 /// Puts a view into the graph while none of its elements has a gradient.
 template <class T, class Device>
 class ConstantNode final : public TypedNode<T, Device> {
@@ -121,13 +137,17 @@ void overwrite(const char* op, const Tensor<T, Device>& x, const Destination& to
       record(x, to.logical);
       for (const auto& view : reached) {
         const std::int64_t skip = elements.handle()->offset - view.handle()->offset;
+        const std::initializer_list<const TensorData*> sources{view.handle().get(), x.handle().get()};
+        if (view.handle()->is_reinterpreted != x.handle()->is_reinterpreted) {
+          link_node(new ReinterpretedNode(op, view.shape()), *view.handle(), sources);
+          continue;
+        }
         // One that holds the whole part can record the write too, unless it might bring a gradient for padding.
         if (!to.is_in_padded && view.is_contiguous() && skip >= 0 &&
             skip + reach_of(*elements.handle()) < view.numel()) {
           record(view, {elements.strides(), skip});
         } else {
-          link_node(new OverwrittenNode<T, Device>(op, view.shape()), *view.handle(),
-                    {view.handle().get(), x.handle().get()});
+          link_node(new OverwrittenNode<T, Device>(op, view.shape()), *view.handle(), sources);
         }
       }
       return;
