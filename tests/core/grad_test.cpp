@@ -1,5 +1,6 @@
 #include <tensorlab/autograd/grad.hpp>
 #include <tensorlab/nn/checkpoint.hpp>
+#include <tensorlab/ops/subscript.hpp>
 #include <tensorlab/optim/sgd.hpp>
 
 #include "support/tensors.hpp"
@@ -85,6 +86,19 @@ TEST_CASE("a view gets the gradient of all views of its views, in any order") {
     const X loss = row_first ? tl::sum(row) + corner * 1 : corner * 1 + tl::sum(row);
     CHECK_CLOSE(tl::grad(loss, matrix), {2, 1, 0, 0});
   }
+}
+
+TEST_CASE("higher derivatives pass through writes in place") {
+  const X x = leaf({1, 2});
+  const X out = tl::zeros<float, test::Device>({2, 2});
+  out += x;
+  out[{tl::all_, 0}] = x * x;
+  out[1] *= x;  // {{a^2, b}, {a b^2, b^2}} for x = {a, b}
+  const X first = tl::grad(tl::sum(out * out), x, {.create_graph = true});
+  CHECK_CLOSE(first, {36, 68});
+  const X second = tl::grad(tl::sum(first), x, {.create_graph = true});
+  CHECK_CLOSE(second, {108, 162});
+  CHECK_CLOSE(tl::grad(tl::sum(second), x), {248, 352});
 }
 
 TEST_CASE("grad divides a loss scale out") {

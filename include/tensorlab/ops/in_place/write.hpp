@@ -107,6 +107,37 @@ std::vector<Tensor<T, Device>> prepare_recording(const char* op, const Tensor<T,
   return reached;
 }
 
+template <class T, class Device>
+void assign(const char* op, const Tensor<T, Device>& x, const Destination& to, Tensor<T, Device> value,
+            T number = T(0));
+
+/// The `split` of a write that replaces all elements of its part.
+template <class T, class Device>
+struct SplitReplaced {
+  using Values = Tensor<T, Device>;
+  bool for_value;
+
+  Values operator()(const Values& grad, bool for_x) const {
+    auto taken = for_value ? copied(grad, contiguous_strides(grad.shape())) : Values();
+    if (for_x) launch<op::Fill, T, Device>(grad.output(), T(0));
+    return taken;
+  }
+
+  /// The whole backward step, written with differentiable ops.
+  static std::tuple<Values, Values> in_graph(const char* op, const Values& grad, const Shape& sizes,
+                                             const Region& region) {
+    const Values rest = grad.is_contiguous() ? grad.clone() : grad.contiguous();
+    Values taken = part_of(rest, sizes, region);
+    attach_view(op, taken, rest, [&](Region& place) {
+      place = region;
+      return true;
+    });
+    taken = taken.clone();
+    assign(op, rest, {sizes, region, region}, Values());
+    return {rest, taken};
+  }
+};
+
 /// Calls `write(elements)` on a part of x. `value` is what it writes; that may be undefined, and shares no memory with
 /// x. `split(grad, for_x)` takes the gradient of the part, and returns that of `value` in memory of its own. With
 /// `for_x` it also leaves in `grad` the gradient of the old elements. So a loop of writes costs in backward only what
@@ -126,13 +157,17 @@ void overwrite(const char* op, const Tensor<T, Device>& x, const Destination& to
     if (needs_gradient(x, value)) {
       const auto reached = prepare_recording(op, x, to);
       const auto elements = run();
+      constexpr bool is_composed = std::is_same_v<Split, SplitReplaced<T, Device>>;
       const auto record = [&](const Tensor<T, Device>& whole, const Region& region) {
-        const auto backward = [split, region, sizes = to.sizes, for_x = whole.requires_grad()](Tensor<T, Device> grad) {
+        const auto backward = [op, split, region, sizes = to.sizes,
+                               for_x = whole.requires_grad()](Tensor<T, Device> grad) {
+          if (is_composed && needs_gradient(grad)) return SplitReplaced<T, Device>::in_graph(op, grad, sizes, region);
           grad = writable(std::move(grad));
           Tensor<T, Device> for_value = split(part_of(grad, sizes, region), for_x);
           return std::tuple(std::move(grad), std::move(for_value));
         };
         attach_gradient(op, whole, backward, whole, value);
+        if (is_composed) set_second_order(whole.handle(), SecondOrder::composed);
       };
       record(x, to.logical);
       for (const auto& view : reached) {
@@ -170,19 +205,13 @@ Tensor<T, Device> value_for(const char* op, const Tensor<T, Device>& x, const Sh
 
 /// Writes `value` to a part of x, or `number` if that is undefined.
 template <class T, class Device>
-void assign(const char* op, const Tensor<T, Device>& x, const Destination& to, Tensor<T, Device> value,
-            T number = T(0)) {
+void assign(const char* op, const Tensor<T, Device>& x, const Destination& to, Tensor<T, Device> value, T number) {
   if (value.defined()) value = value_for(op, x, to.sizes, std::move(value));
   const auto write = [&](const Tensor<T, Device>& elements) {
     if (!value.defined()) return launch<op::Fill, T, Device>(elements.output(), number);
     launch<op::Copy, T, Device>(elements.output(), value.input());
   };
-  const auto split = [for_value = value.requires_grad()](const Tensor<T, Device>& grad, bool for_x) {
-    auto taken = for_value ? copied(grad, contiguous_strides(grad.shape())) : Tensor<T, Device>();
-    if (for_x) launch<op::Fill, T, Device>(grad.output(), T(0));
-    return taken;
-  };
-  overwrite(op, x, to, value, write, split);
+  overwrite(op, x, to, value, write, SplitReplaced<T, Device>{value.requires_grad()});
 }
 
 /// Gives x the values and the place in the graph of `result`, a new tensor of its shape.
