@@ -25,12 +25,6 @@ struct ScatterReduceOptions {
 
 namespace detail {
 
-/// A contiguous copy inside the graph.
-template <class T, class Device>
-Tensor<T, Device> fresh_copy(const Tensor<T, Device>& x) {
-  return x.is_contiguous() ? x.clone() : x.contiguous();
-}
-
 /// A copy of x, after `change(copy)`.
 template <Operand X, class Change>
 Like<X> changed_copy(const X& x, const Change& change) {
@@ -100,20 +94,24 @@ Tensor<bool, Device> mask_for_where(const char* op, const SubscriptView<T, Devic
   return value.product(0, value.rank() - after) == 1 ? item->mask.reshape(sizes) : Tensor<bool, Device>();
 }
 
+/// The op that decides whether `put` takes a dtype. `where` has no complex kernels.
+template <class T>
+using PutOp = std::conditional_t<is_complex<T>, op::Scatter, op::Where>;
+
 template <class T, class Device, class V>
 void put(const IndexedBy& by, const Tensor<T, Device>& x, std::initializer_list<IndexItem<Device>> items,
          const V& values, bool adds) {
   auto value = value_as_tensor<Tensor<T, Device>>(by.op, values);
   SubscriptView<T, Device> from(by.op, x, items, false);
   const auto mask = mask_for_where(by.op, from, items, value.shape());
-  if (!mask.defined() || adds) {
+  if (is_complex<T> || !mask.defined() || adds) {
     const auto selection = select(by, from, items);
     adds ? accumulate(by.op, x, selection, std::move(value)) : assign(by.op, x, selection, std::move(value));
-  } else if constexpr (Operand<V>) {
+  } else if constexpr (!is_complex<T> && Operand<V>) {
     while (value.dim() > 0 && value.size(0) == 1) value = value.squeeze(0);
     (void)input_as(by.op, value, from.view.shape());
     assign(by.op, x, from.destination, where(mask, value, from.view));
-  } else {
+  } else if constexpr (!is_complex<T>) {
     assign(by.op, x, from.destination, masked_fill(from.view, mask, Element<T>(values).checked(by.op)));
   }
 }
@@ -122,12 +120,13 @@ void put(const IndexedBy& by, const Tensor<T, Device>& x, std::initializer_list<
 
 /// `x[{indices...}] = values` as a call, which does not read those elements first. `values` is a number, or a tensor
 /// that broadcasts to them. It never waits for a Cuda device if there is no mask, nor, without `accumulate`, if the
-/// only tensor among the indices is a mask and all that it selects gets the same values: `index_put_(x, {x < 0}, 0)`.
+/// only tensor among the indices is a mask and all that it selects gets the same real values:
+/// `index_put_(x, {x < 0}, 0)`.
 template <class T, class Device, detail::OperandOrScalar V>
 void index_put_(const Tensor<T, Device>& x,
                 std::initializer_list<detail::IndexItem<std::type_identity_t<Device>>> indices, const V& values,
                 IndexPutOptions options = {}) {
-  if constexpr (detail::check_is_value<op::Where, Tensor<T, Device>, V>()) {
+  if constexpr (detail::check_is_value<detail::PutOp<T>, Tensor<T, Device>, V>()) {
     detail::put(TENSORLAB_INDEXED_BY("index_put_"), x, indices, detail::as_base(values), options.accumulate);
   }
 }
@@ -136,7 +135,7 @@ void index_put_(const Tensor<T, Device>& x,
 template <Operand X, detail::OperandOrScalar V>
 Like<X> index_put(const X& x, std::initializer_list<detail::IndexItem<DeviceOf<X>>> indices, const V& values,
                   IndexPutOptions options = {}) {
-  if constexpr (detail::check_is_value<op::Where, X, V>()) {
+  if constexpr (detail::check_is_value<detail::PutOp<DtypeOf<X>>, X, V>()) {
     return detail::changed_copy(x, [&](const TensorOf<X>& result) {
       detail::put(TENSORLAB_INDEXED_BY("index_put"), result, indices, detail::as_base(values), options.accumulate);
     });

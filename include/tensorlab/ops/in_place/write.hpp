@@ -26,6 +26,12 @@ Tensor<T, Device> part_of(const Tensor<T, Device>& x, const Shape& sizes, const 
   return alias(x, sizes, region.strides, region.offset);
 }
 
+/// A contiguous copy inside the graph.
+template <class T, class Device>
+Tensor<T, Device> fresh_copy(const Tensor<T, Device>& x) {
+  return x.is_contiguous() ? x.clone() : x.contiguous();
+}
+
 /// Stands in for the node of a view whose elements were overwritten through another.
 template <class T, class Device>
 class OverwrittenNode final : public TypedNode<T, Device> {
@@ -126,7 +132,7 @@ struct SplitReplaced {
   /// The whole backward step, written with differentiable ops.
   static std::tuple<Values, Values> in_graph(const char* op, const Values& grad, const Shape& sizes,
                                              const Region& region) {
-    const Values rest = grad.is_contiguous() ? grad.clone() : grad.contiguous();
+    const Values rest = fresh_copy(grad);
     Values taken = part_of(rest, sizes, region);
     attach_view(op, taken, rest, [&](Region& place) {
       place = region;
