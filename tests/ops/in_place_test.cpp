@@ -135,6 +135,17 @@ TEST_CASE("a view that is older than the first write follows the later ones") {
   });
 }
 
+TEST_CASE("retain_grad gives the gradient of the values after a write") {
+  const auto leaf = test::make<double>({1, 2}, {2}).requires_grad_();
+  const auto x = leaf * 1;
+  x.retain_grad();
+  x *= 3;
+  x[0] = 5;
+  tl::sum(x * x).backward();
+  CHECK_CLOSE(x.grad(), {10, 12});
+  CHECK_CLOSE(leaf.grad(), {0, 36});
+}
+
 TEST_CASE("a loop of writes takes memory in proportion to what it writes") {
   const auto x = test::sample<double>({2, 64, 64}, 1).requires_grad_();
   const auto weight = test::sample<double>({64}, 2).requires_grad_();

@@ -79,6 +79,13 @@ inline void check_can_record(const char* op, const TensorData& changed) {
   }
 }
 
+/// `retain_grad` follows a tensor to its new node, as in PyTorch, while hooks stay with the old values.
+template <class T, class Device>
+void keep_retaining(const Tensor<T, Device>& x, const std::shared_ptr<Node>& old) {
+  if (old && old->hooks && old->hooks->keeper)
+    TensorHooks<T, Device>::of("retain_grad", x).keeper = std::exchange(old->hooks->keeper, nullptr);
+}
+
 /// What `overwrite` does before a write that it records. Gives the other views that the write reaches.
 template <class T, class Device>
 std::vector<Tensor<T, Device>> prepare_recording(const char* op, const Tensor<T, Device>& x, const Destination& to) {
@@ -173,6 +180,8 @@ void overwrite(const char* op, const Tensor<T, Device>& x, const Destination& to
           return std::tuple(std::move(grad), std::move(for_value));
         };
         attach_gradient(op, whole, backward, whole, value);
+        if (!whole.requires_grad()) return;
+        keep_retaining(whole, whole.handle()->node->inputs[0]);
         if (is_composed) set_second_order(whole.handle(), SecondOrder::composed);
       };
       record(x, to.logical);
@@ -230,7 +239,8 @@ void take_over(const char* op, const Tensor<T, Device>& x, const Tensor<T, Devic
       same_layout(data.shape, data.strides, result.strides()) && Aliases<T, Device>(x).views.empty()) {
     check_can_record(op, data);
     data.set_storage(result.handle()->storage);
-    data.node = result.handle()->node;
+    const std::shared_ptr<Node> old = std::exchange(data.node, result.handle()->node);
+    if constexpr (is_differentiable<T>) keep_retaining(x, old);
   } else {
     assign(op, x, all_of(data, is_padded), result);
   }
