@@ -3,6 +3,7 @@
 #include <tensorlab/ops/complex.hpp>
 #include <tensorlab/ops/custom_gradient.hpp>
 #include <tensorlab/ops/rearrange.hpp>
+#include <tensorlab/ops/scatter.hpp>
 #include <tensorlab/ops/subscript.hpp>
 
 #include "support/tensors.hpp"
@@ -30,7 +31,7 @@ TEST_CASE("writes in place pass complex gradients on") {
   const auto y = z.clone();
   y[2] = 0;
   y *= 2;
-  y[0] += z[0] + z[1];
+  tl::index_put_(y, {longs({0, 0})}, z[tl::Slice{0, 2}], {.accumulate = true});
   CHECK_CLOSE(tl::view_as_real(y), {9, 10, 0, -4, 0, 0});
   tl::sum(tl::imag(y)).backward();
   CHECK_CLOSE(tl::view_as_real(z.grad()), {0, 3, 0, 3, 0, 0});
