@@ -1,5 +1,6 @@
 #include <tensorlab/autograd/grad.hpp>
 #include <tensorlab/nn/checkpoint.hpp>
+#include <tensorlab/ops/subscript.hpp>
 #include <tensorlab/optim/sgd.hpp>
 
 #include "support/tensors.hpp"
@@ -75,6 +76,29 @@ TEST_CASE("grad passes through checkpoints, to their inputs and to what they cap
   CHECK_CLOSE(tl::grad(loss, captured, {.retain_graph = true}), {4, 5});
   CHECK_CLOSE(tl::grad(loss, x), {49, 66});
   for (const X& each : {x, weight, other}) CHECK(!each.grad().defined());
+}
+
+TEST_CASE("a view gets the gradient of all views of its views, in any order") {
+  for (const bool row_first : {false, true}) {
+    const X matrix = leaf({1, 2, 3, 4}).reshape({2, 2});
+    const X row = matrix.select(0, 0);
+    const X corner = row.select(0, 0);
+    const X loss = row_first ? tl::sum(row) + corner * 1 : corner * 1 + tl::sum(row);
+    CHECK_CLOSE(tl::grad(loss, matrix), {2, 1, 0, 0});
+  }
+}
+
+TEST_CASE("higher derivatives pass through writes in place") {
+  const X x = leaf({1, 2});
+  const X out = tl::zeros<float, test::Device>({2, 2});
+  out += x;
+  out[{tl::all_, 0}] = x * x;
+  out[1] *= x;  // {{a^2, b}, {a b^2, b^2}} for x = {a, b}
+  const X first = tl::grad(tl::sum(out * out), x, {.create_graph = true});
+  CHECK_CLOSE(first, {36, 68});
+  const X second = tl::grad(tl::sum(first), x, {.create_graph = true});
+  CHECK_CLOSE(second, {108, 162});
+  CHECK_CLOSE(tl::grad(tl::sum(second), x), {248, 352});
 }
 
 TEST_CASE("grad divides a loss scale out") {
