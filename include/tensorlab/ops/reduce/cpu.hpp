@@ -32,7 +32,7 @@ template <class Reducer, class State, std::size_t Width, class T>
 TENSORLAB_INLINE void take_each(std::array<State, Width>& states, const T* values) {
 #if defined(__AVX512F__)
   // g++ would load whole vectors of floats and split them, which is slower than the last cache.
-  if constexpr (std::is_same_v<T, float> && std::is_same_v<State, double>) {
+  if constexpr (std::is_same_v<T, float> && std::is_same_v<State, double> && requires { Reducer::sums; }) {
     unroll<Width / 8>([&](auto i) TENSORLAB_INLINE_LAMBDA {
       const Vec<double> widened = _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(values + 8 * i));
       store(&states[8 * i], load(&states[8 * i]) + widened);
