@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "tensorlab/ops/diagonal.hpp"
@@ -125,8 +126,8 @@ using EinsumEquation = detail::contraction::Equation<Operands>;
 /// greedily. The result may be a view of a single operand. The output must start with the batch and time of each
 /// Padded operand, and is then Padded.
 template <Operand First, Operand... Rest>
-detail::BroadcastResult<DtypeOf<First>, First, Rest...> einsum(EinsumEquation<1 + sizeof...(Rest)> equation,
-                                                               const First& first, const Rest&... rest) {
+detail::BroadcastResult<DtypeOf<First>, First, Rest...> einsum(
+    std::type_identity_t<EinsumEquation<1 + sizeof...(Rest)>> equation, const First& first, const Rest&... rest) {
   using T = DtypeOf<First>;
   using Device = DeviceOf<First>;
   if constexpr (gate<op::Matmul, T, Device, Rest...>()) {
