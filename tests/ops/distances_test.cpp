@@ -86,6 +86,22 @@ TEST_CASE("cdist is accurate for close points far from the origin, at every widt
   CHECK(tl::sum(tl::isnan(tl::cdist(points, points))).item() == 15);
 }
 
+TEST_CASE("cdist adds up long sums for few results, in its distances and in its gradient") {
+  // The last shape takes the matrix product, and leaves the kernel only the equal points.
+  for (const auto& [points, centres, features] : {std::array<std::int64_t, 3>{2, 3, 300}, {300, 2, 2}, {8, 8, 260}}) {
+    const auto a = test::smooth_sample({points, features}, 1), b = test::smooth_sample({centres, features}, 2);
+    b.select(0, 0).copy_(a.select(0, 1));
+    for (const double p : {2.0, 3.0, infinity}) {
+      const auto x = b.detach().requires_grad_(), y = b.detach().requires_grad_();
+      const auto expected = tl::norm(a.unsqueeze(1) - x, p, -1), found = tl::cdist(a, y, p);
+      CHECK(test::closeness(test::doubles(found), test::doubles(expected), 1e-9));
+      tl::sum(expected).backward();
+      tl::sum(found).backward();
+      CHECK(test::closeness(test::doubles(y.grad()), test::doubles(x.grad()), 1e-9));
+    }
+  }
+}
+
 TEST_CASE("all pairs take memory in proportion to the operands and the result") {
   using Planned = tl::Meta<Device>;
   constexpr std::int64_t n = 512, matrix = 4 * n * n;
