@@ -229,10 +229,31 @@ TEST_CASE("a folder of adapters that does not fit is refused, and the model stay
                       "adapter_config.json: \"use_dora\" is not supported");
   CHECK_THROWS_SAYING(tl::FileError, load("query", {2, 3}, {4, 2}, R"(, "init_lora_weights": "pissa")"), "is pissa");
   CHECK_THROWS_SAYING(tl::FileError, load("query", {2, 3}, {4, 2}, R"(, "alpha_pattern": {"q.*": 1})"), "expression");
+  CHECK_THROWS_SAYING(tl::FileError, load("query", {2, 3}, {4, 2}, R"(, "r": 4)"),
+                      "adapter_config.json: \"r\" is 4, but 'query' has the rank 2");
+  CHECK_THROWS_SAYING(tl::FileError, load("query", {2, 3}, {4, 2}, R"(, "modules_to_save": ["score", "head"])"),
+                      "missing: base_model.model.head.weight");
+  std::filesystem::rename(folder / "adapter_model.safetensors", folder / "adapter_model.bin");
+  CHECK_THROWS_SAYING(tl::FileError, tl::io::load_lora(model, folder.path()), "adapter_model.bin, a Python pickle");
   CHECK(keys_of(model) == keys);
 
   load("query", {2, 3}, {4, 2}, R"(, "lora_alpha": 1, "alpha_pattern": {"uery": 2, "query": 3})");
   CHECK_CLOSE(model.query.effective_weight() - model.query.weight, Values(12, 3));
+}
+
+TEST_CASE("a bias that PEFT trained beside an adapter is loaded, and stays trained") {
+  const TemporaryFolder folder;
+  tl::io::SafetensorsWriter writer;
+  writer.add("base_model.model.query.lora_A.weight", tl::ones({2, 3}));
+  writer.add("base_model.model.query.lora_B.weight", tl::ones({4, 2}));
+  writer.add("base_model.model.query.base_layer.bias", tl::full({4}, 7));
+  writer.write(folder / "adapter_model.safetensors");
+  folder.write("adapter_config.json", R"({"peft_type": "LORA", "r": 2, "bias": "lora_only"})");
+  Model model;
+  tl::io::load_lora(model, folder.path());
+  CHECK_CLOSE(model.query.bias, Values(4, 7));
+  CHECK(keys_of(model) ==
+        "query.weight query.bias* query.lora_A.weight* query.lora_B.weight* value.weight head.weight head.bias ");
 }
 
 }  // namespace lora_test

@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/io/json.hpp"
@@ -22,6 +23,11 @@ inline constexpr const char* prefix = "base_model.model.";
 
 /// The options of each adapted layer, by its key.
 using Adapters = std::map<std::string, nn::LoraOptions>;
+
+struct Config {
+  Adapters adapters;
+  std::set<std::string> whole_modules;  ///< The layers that are stored with all their weights.
+};
 
 inline std::string parent_of(const std::string& key) {
   const std::size_t dot = key.rfind('.');
@@ -84,7 +90,20 @@ inline bool names_layer(const std::string& pattern, const std::string& key) {
   return key == name || (!is_whole && key.ends_with('.' + name));
 }
 
+/// The rank is part of the scale, so weights with another run's settings would load and give wrong results.
+inline void check_rank(const Json& config, const std::string& key, std::int64_t rank) {
+  const Json* const usual = setting(config, "r");
+  if (usual == nullptr || usual->number() == static_cast<double>(rank)) return;
+  if (const Json* ranks = setting(config, "rank_pattern")) {
+    for (const Json& other : ranks->members()) {
+      if (other.number() == static_cast<double>(rank)) return;
+    }
+  }
+  fail<JsonError>("\"r\" is ", usual->number(), ", but '", key, "' has the rank ", rank, " in ", weights_file);
+}
+
 inline nn::LoraOptions options_of(const Json& config, const std::string& key, std::int64_t rank) {
+  check_rank(config, key, rank);
   nn::LoraOptions options{.rank = rank};
   if (const Json* alpha = setting(config, "lora_alpha")) options.alpha = alpha->number();
   if (const Json* dropout = setting(config, "lora_dropout")) options.dropout = dropout->number();
@@ -100,7 +119,22 @@ inline nn::LoraOptions options_of(const Json& config, const std::string& key, st
   return options;
 }
 
-inline Adapters read_adapters(const std::filesystem::path& folder, const io::SafetensorsReader& file) try {
+inline std::filesystem::path weights_in(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (!exists(folder / weights_file, error) && exists(folder / "adapter_model.bin", error)) {
+    fail<FileError>(folder, ": has adapter_model.bin, a Python pickle, and no ", weights_file,
+                    "; save it again in PEFT with safe_serialization=True");
+  }
+  return folder / weights_file;
+}
+
+/// PEFT stores an adapted layer's own weight and bias as those of its member `base_layer`.
+inline bool holds(const io::SafetensorsReader& file, const std::string& key) {
+  return file.contains(prefix + key) ||
+         file.contains(prefix + join_key(parent_of(key), "base_layer.") + key.substr(key.rfind('.') + 1));
+}
+
+inline Config read_config(const std::filesystem::path& folder, const io::SafetensorsReader& file) try {
   const Json config = Json::parse(io::read_file(folder / config_file));
   check_is_plain_lora(config);
   Adapters adapters;
@@ -113,7 +147,11 @@ inline Adapters read_adapters(const std::filesystem::path& folder, const io::Saf
     adapters[key] = options_of(config, key, shape[0]);
   }
   if (adapters.empty()) fail<FileError>(file.path(), ": has no key like ", prefix, "LAYER.lora_A.weight");
-  return adapters;
+  std::set<std::string> whole_modules;
+  if (const Json* names = setting(config, "modules_to_save")) {
+    for (const Json& name : names->items()) whole_modules.insert(name.text());
+  }
+  return {std::move(adapters), std::move(whole_modules)};
 } catch (const JsonError& error) {
   fail<FileError>(folder / config_file, ": ", error.what());
 }
@@ -173,8 +211,9 @@ template <class Model>
 void load_lora(Model& model, const std::filesystem::path& folder) {
   namespace peft = detail::peft;
   detail::check_can_adapt<Model>();
-  const SafetensorsReader file(folder / peft::weights_file);
-  const peft::Adapters adapters = peft::read_adapters(folder, file);
+  const SafetensorsReader file(peft::weights_in(folder));
+  const peft::Config config = peft::read_config(folder, file);
+  const peft::Adapters& adapters = config.adapters;
   peft::check_layers(model, adapters, file);
 
   std::set<std::string> added;
@@ -185,10 +224,15 @@ void load_lora(Model& model, const std::filesystem::path& folder) {
       layer.slot.current.reset(layer.make_adapter(layer.weight->shape, adapters.at(layer.key)));
     });
     nn::for_each_parameter(model, [&](const std::string& key, const auto& /*parameter*/) {
-      if (detail::is_adapter_key(key) && !file.contains(peft::prefix + key))
+      const bool is_needed = detail::is_adapter_key(key) || config.whole_modules.contains(peft::parent_of(key));
+      if (is_needed && !peft::holds(file, key))
         detail::fail<FileError>(file.path(), ": does not fit the model; missing: ", peft::prefix, key);
     });
-    load(model, file, {.optional = {"*"}, .rename = {{std::string(peft::prefix) + '*', "*"}}});
+    load(model, file,
+         {.optional = {"*"},
+          .rename = {{std::string(peft::prefix) + '*', "*"},
+                     {"*.base_layer.weight", "*.weight"},
+                     {"*.base_layer.bias", "*.bias"}}});
   } catch (...) {
     detail::for_each_linear(model, [&](const detail::LinearLayer& layer) {
       if (added.contains(layer.key)) layer.slot.current = nullptr;
@@ -201,9 +245,8 @@ void load_lora(Model& model, const std::filesystem::path& folder) {
   });
   detail::note_layer_change();
   if (added.empty()) return;
-  nn::for_each_parameter(model, [&](const std::string& key, const auto& parameter) {
-    parameter.requires_grad_(file.contains(peft::prefix + key));
-  });
+  nn::for_each_parameter(
+      model, [&](const std::string& key, const auto& parameter) { parameter.requires_grad_(peft::holds(file, key)); });
 }
 
 }  // namespace io
