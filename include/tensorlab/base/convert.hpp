@@ -84,7 +84,7 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE To convert(From value) {
   } else if constexpr (from_complex) {
     return convert<To>(value.re);
   } else if constexpr (!std::is_arithmetic_v<From>) {
-    return convert<To>(static_cast<float>(value));
+    return convert<To>(static_cast<std::conditional_t<sizeof(From) <= 2, float, double>>(value));
   } else if constexpr (!std::is_arithmetic_v<To>) {
     if constexpr (std::is_same_v<From, float> || sizeof(From) <= 2) {
       return To(static_cast<float>(value));
