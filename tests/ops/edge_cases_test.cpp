@@ -8,6 +8,17 @@ namespace edge_cases_test {
 
 using test::make;
 
+TEST_CASE("circular padding does not bring back what it cuts off") {
+  const tl::PadOptions circular{tl::PadMode::circular};
+  const auto x = make<double>({1, 2, 3, 4}, {4}).requires_grad_();
+  CHECK_CLOSE(tl::pad(x, {-2, 1}, circular), {3, 4, 3});
+  CHECK_CLOSE(tl::pad(x, {2, -1}, circular), {2, 3, 1, 2, 3});
+  tl::sum(tl::pad(x, {2, -1}, circular)).backward();
+  CHECK_CLOSE(x.grad(), {1, 2, 2, 0});
+  CHECK_ERROR(tl::pad(x, {-4, 1}, circular), "pad: axis 0 of [4] cannot be padded by -4 and 1");
+  test::check_by_utterance([&](const auto& y) { return tl::pad(y, {0, 0, -1, 2}, circular); }, {3}, {6, 0, 3, 8});
+}
+
 TEST_CASE("a number as the base of pow keeps its precision") {
   CHECK(std::abs(tl::pow(0.1, make<double>({2}, {})).item() - 0.01) < 1e-16);
 }

@@ -38,13 +38,20 @@ Like<X> pad(const X& x, const std::vector<std::int64_t>& amounts, const PadOptio
       if (rule.before == 0 && rule.after == 0) continue;
       constexpr std::int64_t largest = std::int64_t{1} << 60;
       const bool sane = std::min(rule.before, rule.after) > -largest && std::max(rule.before, rule.after) < largest;
+      // What is cut off does not come round again.
+      const bool cuts_first = options.mode == PadMode::circular && std::min(rule.before, rule.after) < 0 &&
+                              std::max(rule.before, rule.after) > 0;
+      const detail::Remap cut{detail::Remap::Kind::constant, cuts_first ? std::min<std::int64_t>(rule.before, 0) : 0,
+                              cuts_first ? std::min<std::int64_t>(rule.after, 0) : 0};
       const bool fits = sane && x.size(axis) + rule.before + rule.after >= 0 &&
-                        (x.size(axis) > 0 || options.mode == PadMode::constant);
+                        (cut.places(x.size(axis)) > 0 || options.mode == PadMode::constant);
       if (!sane || (!fits && !(PaddedOperand<X> && axis == 1))) {
         detail::fail<ShapeError>("pad: axis ", axis, " of ", x.shape(), " cannot be padded by ", rule.before, " and ",
                                  rule.after);
       }
-      result = detail::remap("pad", result, axis, rule, filler);
+      if (cuts_first) result = detail::remap("pad", result, axis, cut);
+      result =
+          detail::remap("pad", result, axis, {rule.kind, rule.before - cut.before, rule.after - cut.after}, filler);
     }
     return result;
   }
