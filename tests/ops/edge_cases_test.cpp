@@ -23,4 +23,14 @@ TEST_CASE("a number as the base of pow keeps its precision") {
   CHECK(std::abs(tl::pow(0.1, make<double>({2}, {})).item() - 0.01) < 1e-16);
 }
 
+TEST_CASE("atan2 has a gradient of 0 at the origin") {
+  const auto a = make<double>({0, 1}, {2}).requires_grad_();
+  const auto b = make<double>({0, 2}, {2}).requires_grad_();
+  for (const bool create_graph : {false, true}) {
+    const auto gradients = tl::grad(tl::sum(tl::atan2(a, b)), {a, b}, {.create_graph = create_graph});
+    CHECK_CLOSE(gradients[0], {0, 0.4});
+    CHECK_CLOSE(gradients[1], {0, -0.2});
+  }
+}
+
 }  // namespace edge_cases_test

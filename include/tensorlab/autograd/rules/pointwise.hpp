@@ -51,7 +51,10 @@ Values partial_slope([[maybe_unused]] const G& f, std::size_t k, const std::arra
   if constexpr (is_one_of<G, op::Maximum>) return where(own < other, 0, where<T>(own == other, 0.5, 1));
   if constexpr (is_one_of<G, op::Minimum>) return where(own > other, 0, where<T>(own == other, 0.5, 1));
   if constexpr (is_one_of<G, op::Prelu>) return where(a > 0, k == 0 ? 1 : 0, other);
-  if constexpr (is_one_of<G, op::Atan2>) return (k == 0 ? b : -a) / (square(a) + square(b));
+  if constexpr (is_one_of<G, op::Atan2>) {
+    const Values squares = square(a) + square(b);
+    return (k == 0 ? b : -a) / where(squares == 0, math::infinity<double>, squares);
+  }
   if constexpr (is_one_of<G, op::Logaddexp>) return sigmoid(where((own == other) & isinf(own), 0, own - other));
   if constexpr (is_one_of<G, op::Pow>) {
     if (k == 0) return where((b == 0) & (a == 0), 0, b * pow(where((b == 0) & (a == 0), 1, a), b - 1));

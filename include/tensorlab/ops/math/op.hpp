@@ -161,7 +161,15 @@ struct Pow {
 struct Atan2 {
   static constexpr const char* name = "atan2";
   static constexpr auto numbers = detail::Numbers::floating;
-  TENSORLAB_BINARY_MEMBERS(math::atan2(a, b), grad* b / (a * a + b * b), -grad* a / (a * a + b * b))
+  TENSORLAB_BINARY_MEMBERS(math::atan2(a, b), grad* b / divisor(a, b), -grad* a / divisor(a, b))
+
+  /// The gradient at the origin is 0, and not 0 / 0.
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE static V divisor(V a, V b) {
+    const V squares = a * a + b * b;
+    return math::where(squares == V(0), V(1), squares);
+  }
 };
 
 /// Equal operands are set apart, since two infinities have no difference.
