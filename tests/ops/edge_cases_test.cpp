@@ -33,4 +33,19 @@ TEST_CASE("atan2 has a gradient of 0 at the origin") {
   }
 }
 
+TEST_CASE("clamp takes tensors as bounds") {
+  const auto x = make<double>({-2, 0, 1, 5}, {4}).requires_grad_();
+  const auto low = make<double>({0}, {}).requires_grad_();
+  const auto high = make<double>({3, 3, 1, 4}, {4}).requires_grad_();
+  const auto clamped = tl::clamp(x, low, high);
+  CHECK_CLOSE(clamped, {0, 0, 1, 4});
+  tl::sum(clamped).backward();
+  CHECK_CLOSE(x.grad(), {0, 1, 1, 0});
+  CHECK_CLOSE(low.grad(), {1});
+  CHECK_CLOSE(high.grad(), {0, 0, 0, 1});
+  CHECK_CLOSE(tl::clamp_min(make<double>({NAN, 1}, {2}), make<double>({0, NAN}, {2})), {NAN, NAN});
+  CHECK_ERROR(tl::clamp_max(x, high.slice(0, 1)), "clamp: [4] and [3] do not broadcast");
+  test::check_by_utterance([](const auto& y) { return tl::clamp_min(y, make<double>({0.5, -1, 2}, {3})); }, {3});
+}
+
 }  // namespace edge_cases_test

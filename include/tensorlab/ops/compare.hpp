@@ -217,6 +217,33 @@ detail::BroadcastResult<DtypeOf<X>, X, Mask> masked_fill(const X& x, const Mask&
   return detail::keep_where("masked_fill", x, mask, false, value);
 }
 
+/// `clamp_min` with a bound for each element; the two broadcast. At a tie x gets all of the gradient, unlike in
+/// `maximum`.
+template <Operand X, Operand Low>
+detail::BroadcastResult<DtypeOf<X>, X, Low> clamp_min(const X& x, const Low& low) {
+  if constexpr (gate<op::Clamp, DtypeOf<X>, DeviceOf<X>, Low>()) {
+    detail::broadcast_operands("clamp", x, low);
+    return where((x < low) | ne(low, low), low, x);
+  }
+  return {};
+}
+
+/// `clamp_max` with a bound for each element.
+template <Operand X, Operand High>
+detail::BroadcastResult<DtypeOf<X>, X, High> clamp_max(const X& x, const High& high) {
+  if constexpr (gate<op::Clamp, DtypeOf<X>, DeviceOf<X>, High>()) {
+    detail::broadcast_operands("clamp", x, high);
+    return where((x > high) | ne(high, high), high, x);
+  }
+  return {};
+}
+
+/// `clamp` with bounds for each element. Where they cross, `high` wins.
+template <Operand X, Operand Low, Operand High>
+detail::BroadcastResult<DtypeOf<X>, X, Low, High> clamp(const X& x, const Low& low, const High& high) {
+  return clamp_max(clamp_min(x, low), high);
+}
+
 #define TENSORLAB_QUANTIFIER(function, counted, comparison)                           \
   template <Operand X>                                                                \
   TensorOf<X, bool> function(const X& x) {                                            \
@@ -224,6 +251,7 @@ detail::BroadcastResult<DtypeOf<X>, X, Mask> masked_fill(const X& x, const Mask&
   }                                                                                   \
   template <Operand X>                                                                \
   Like<X, bool> function(const X& x, const Axes& axes, ReduceOptions options = {}) {  \
+    detail::checked_axes(#function, axes, x.shape(), PaddedOperand<X>);               \
     return comparison(sum(counted, axes, options), 0);                                \
   }                                                                                   \
   template <PaddedOperand X>                                                          \
