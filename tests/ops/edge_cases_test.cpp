@@ -8,6 +8,12 @@ namespace edge_cases_test {
 
 using test::make;
 
+TEST_CASE("prelu keeps the shape of a tensor without axes") {
+  const auto result = tl::prelu(make<double>({-2}, {}), make<double>({0.25}, {1}));
+  CHECK(result.shape() == tl::Shape{});
+  CHECK_CLOSE(result, {-0.5});
+}
+
 TEST_CASE("circular padding does not bring back what it cuts off") {
   const tl::PadOptions circular{tl::PadMode::circular};
   const auto x = make<double>({1, 2, 3, 4}, {4}).requires_grad_();
@@ -21,6 +27,14 @@ TEST_CASE("circular padding does not bring back what it cuts off") {
 
 TEST_CASE("a number as the base of pow keeps its precision") {
   CHECK(std::abs(tl::pow(0.1, make<double>({2}, {})).item() - 0.01) < 1e-16);
+}
+
+TEST_CASE("relu6 has no gradient at 0 and 6") {
+  test::for_each_float([]<class T>() {
+    const auto x = make<T>({-1, 0, 0.001, 5.5, 6, 7}, {6}).requires_grad_();
+    tl::sum(tl::relu6(x)).backward();
+    CHECK_CLOSE(x.grad(), {0, 0, 1, 1, 0, 0});
+  });
 }
 
 TEST_CASE("atan2 has a gradient of 0 at the origin") {
@@ -46,6 +60,10 @@ TEST_CASE("clamp takes tensors as bounds") {
   CHECK_CLOSE(tl::clamp_min(make<double>({NAN, 1}, {2}), make<double>({0, NAN}, {2})), {NAN, NAN});
   CHECK_ERROR(tl::clamp_max(x, high.slice(0, 1)), "clamp: [4] and [3] do not broadcast");
   test::check_by_utterance([](const auto& y) { return tl::clamp_min(y, make<double>({0.5, -1, 2}, {3})); }, {3});
+}
+
+TEST_CASE("softplus is linear above its threshold") {
+  CHECK_CLOSE(tl::softplus(make<double>({0, 1}, {2}), 2, 1.5), {std::log(2) / 2, 1});
 }
 
 }  // namespace edge_cases_test

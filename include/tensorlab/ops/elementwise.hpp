@@ -185,16 +185,17 @@ Compute<T> checked_scalar([[maybe_unused]] const char* op, [[maybe_unused]] S sc
   return {};
 }
 
+/// The gradient passes within `passing`.
 template <Operand X>
-Like<X> clamp_between(const X& x, Precise<DtypeOf<X>> low, Precise<DtypeOf<X>> high) {
+Like<X> clamp_between(const X& x, const ClampBetween<DtypeOf<X>>& f,
+                      [[maybe_unused]] const ClampBetween<DtypeOf<X>>& passing) {
   using T = DtypeOf<X>;
-  if (!(low <= high)) fail("clamp: [", +low, ", ", +high, "] is not a range");
-  const ClampBetween<T> f{low, high};
+  if (!(f.low <= f.high)) fail("clamp: [", +f.low, ", ", +f.high, "] is not a range");
   auto result = map_operand<op::Clamp>(x, f, f(Precise<T>(0)) == 0);
   if constexpr (is_floating<T>) {
     const Saved saved("clamp", needs_gradient(x) ? values_of(x) : TensorOf<X>());
-    const auto backward = [f, saved, lengths = lengths_of(x)](TensorOf<X> grad) {
-      return map_gradient<op::Clamp>(lengths, f, std::move(grad), *saved);
+    const auto backward = [passing, saved, lengths = lengths_of(x)](TensorOf<X> grad) {
+      return map_gradient<op::Clamp>(lengths, passing, std::move(grad), *saved);
     };
     attach_gradient("clamp", result, backward, values_of(x));
     set_second_order(result.handle(), SecondOrder::symmetric);
@@ -271,8 +272,9 @@ Like<X> clamp(const X& x, Low low, High high) {
   using T = DtypeOf<X>;
   if constexpr (gate<op::Clamp, T, DeviceOf<X>>()) {
     if constexpr (detail::ScalarOperand<T, decltype(+low + +high)>::fits) {
-      return detail::clamp_between(x, detail::checked_scalar<T>("clamp", +low),
-                                   detail::checked_scalar<T>("clamp", +high));
+      const detail::ClampBetween<T> range{detail::checked_scalar<T>("clamp", +low),
+                                          detail::checked_scalar<T>("clamp", +high)};
+      return detail::clamp_between(x, range, range);
     }
   }
   return {};

@@ -3,7 +3,9 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
+#include "tensorlab/ops/compare.hpp"
 #include "tensorlab/ops/elementwise.hpp"
 #include "tensorlab/ops/nonlinear/op.hpp"
 
@@ -51,10 +53,19 @@ TENSORLAB_UNARY_FUNCTION(hardsigmoid, op::Hardsigmoid)
 /// x * hardsigmoid(x).
 TENSORLAB_UNARY_FUNCTION(hardswish, op::Hardswish)
 
-/// clamp(x, 0, 6).
+/// clamp(x, 0, 6), but without a gradient at 0 and 6, as in PyTorch.
 template <Operand X>
 Like<X> relu6(const X& x) {
-  return clamp(x, 0, 6);
+  using T = DtypeOf<X>;
+  if constexpr (is_floating<T>) {
+    if constexpr (gate<op::Clamp, T, DeviceOf<X>>()) {
+      using P = Precise<T>;
+      return detail::clamp_between(x, {0, 6}, {std::numeric_limits<P>::min(), std::nextafter(P(6), P(0))});
+    }
+    return {};
+  } else {
+    return clamp(x, 0, 6);
+  }
 }
 
 /// x above 0, and `negative_slope` * x below.
@@ -76,6 +87,12 @@ Like<X> softplus(const X& x, Real beta = 1) {
   return detail::unary(x, op::Softplus{beta});
 }
 
+/// The same, but x itself where beta * x is above `threshold`.
+template <Operand X>
+Like<X> softplus(const X& x, Real beta, Real threshold) {
+  return where(x * double{beta} > double{threshold}, x, softplus(x, beta));
+}
+
 /// log(sigmoid(x)), without underflow.
 template <Operand X>
 Like<X> logsigmoid(const X& x) {
@@ -85,7 +102,9 @@ Like<X> logsigmoid(const X& x) {
 /// leaky_relu with learned slopes: `weight` is [channels] or [1].
 template <Operand X, Operand W>
 detail::BroadcastResult<DtypeOf<X>, X, W> prelu(const X& x, const W& weight) {
-  return detail::pairwise<op::Prelu>(x, weight);
+  auto result = detail::pairwise<op::Prelu>(x, weight);
+  if (x.dim() == 0 && result.shape() == Shape{1}) return result.reshape({});
+  return result;
 }
 
 /// The first half of `axis` times the sigmoid of the second.
