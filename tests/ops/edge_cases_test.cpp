@@ -8,6 +8,32 @@ namespace edge_cases_test {
 
 using test::make;
 
+TEST_CASE("a tensor without axes counts as one element along axis 0 or -1") {
+  const auto x = make<double>({-3}, {}).requires_grad_();
+  const auto check = [](const auto& result, double expected) {
+    CHECK(result.shape() == tl::Shape{});
+    CHECK_CLOSE(result, {expected});
+  };
+  for (const int axis : {0, -1}) {
+    check(tl::sum(x, axis, {.keepdim = true}), -3);
+    check(tl::prod(x, axis), -3);
+    check(tl::norm(x, 2, axis), 3);
+    check(tl::normalize(x, {.axis = axis}), -1);
+    check(tl::max(x, axis).values, -3);
+    check(tl::max(x, axis).indices, 0);
+    check(tl::softmax(x, axis), 1);
+    check(tl::cumsum(x, axis), -3);
+    check(tl::cumprod(x, axis), -3);
+    check(tl::movedim(x.squeeze(axis).transpose(axis, 0), axis, 0), -3);
+  }
+  (tl::mean(x, 0) + tl::cumsum(x, 0) + tl::log_softmax(x, 0) + tl::min(x, 0).values).backward();
+  check(x.grad(), 3);
+  CHECK_ERROR(tl::sum(x, 1), "sum: axis 1 is out of range for shape []");
+  CHECK_ERROR(tl::sum(x, {0, -1}), "sum: axis 0 is out of range for shape []");
+  CHECK_ERROR(tl::softmax(x, -2), "softmax: axis -2 is out of range for shape []");
+  CHECK_ERROR(tl::any(x, 1), "any: axis 1 is out of range for shape []");
+}
+
 TEST_CASE("prelu keeps the shape of a tensor without axes") {
   const auto result = tl::prelu(make<double>({-2}, {}), make<double>({0.25}, {1}));
   CHECK(result.shape() == tl::Shape{});

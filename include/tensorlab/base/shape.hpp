@@ -106,6 +106,9 @@ constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_di
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
+/// As in PyTorch, a tensor without axes counts as one element along axis 0 or -1.
+inline bool is_scalar_axis(std::int64_t axis, const Shape& shape) { return shape.empty() && (axis == 0 || axis == -1); }
+
 [[gnu::noinline]] inline Shape contiguous_strides(const Shape& shape) {
   Shape strides = shape;
   std::int64_t step = 1;

@@ -43,6 +43,7 @@ Tensor<T, Device> Tensor<T, Device>::unsqueeze(Axis axis) const {
 template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::squeeze(Axis axis) const {
   Shape sizes = shape();
+  if (detail::is_scalar_axis(axis, sizes)) return reshape(sizes);
   axis = detail::wrap_axis("squeeze", axis, sizes);
   if (sizes[axis] == 1) sizes.erase(axis);
   return reshape(sizes);
@@ -59,6 +60,7 @@ Tensor<T, Device> Tensor<T, Device>::permute(const Shape& axes) const {
 template <class T, class Device>
 Tensor<T, Device> Tensor<T, Device>::transpose(Axis a, Axis b) const {
   Shape axes;
+  if (detail::is_scalar_axis(a, shape()) && detail::is_scalar_axis(b, shape())) return permute(axes);
   for (int axis = 0; axis < dim(); ++axis) axes.push_back(axis);
   std::swap(axes[detail::wrap_axis("transpose", a, shape())], axes[detail::wrap_axis("transpose", b, shape())]);
   return permute(axes);

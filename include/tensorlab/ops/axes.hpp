@@ -18,6 +18,7 @@ Like<X> movedim(const X& x, const Axes& source, const Axes& destination) {
   if (from.empty()) return x;
   const detail::AxisSet moved = detail::checked_axes("movedim", source, x.shape(), PaddedOperand<X>);
   const detail::AxisSet taken = detail::checked_axes("movedim", destination, x.shape(), PaddedOperand<X>);
+  if (x.dim() == 0) return x;
   Shape axes = x.shape();
   for (int i = 0; i < from.rank(); ++i) axes[static_cast<int>(to[i])] = from[i];
   for (int place = 0, next = 0; place < x.dim(); ++place) {

@@ -31,7 +31,7 @@ Tensor<T, Device> scanned(const Tensor<T, Device>& x, int axis, const Lengths<De
 template <Operand X>
 Like<X> cumsum(const X& x, Axis axis, CumsumOptions options = {}) {
   if constexpr (gate<op::Cumsum, DtypeOf<X>, DeviceOf<X>>()) {
-    axis = detail::working_axis("cumsum", axis, x.shape(), PaddedOperand<X>);
+    axis = detail::line_axis("cumsum", axis, x.shape(), PaddedOperand<X>);
     const auto lengths = detail::lengths_of(x);
     auto result = detail::scanned(detail::values_of(x), axis, lengths, options);
     const auto map = [=](const TensorOf<X>& values, detail::Direction direction) {

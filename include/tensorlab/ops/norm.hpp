@@ -106,7 +106,7 @@ template <Operand X>
 Like<X> normalize(const X& x, const NormalizeOptions& options = {}) {
   using T = DtypeOf<X>;
   if constexpr (gate<op::Norm, T, DeviceOf<X>>()) {
-    const int axis = detail::working_axis("normalize", options.axis, x.shape(), PaddedOperand<X>);
+    const int axis = detail::line_axis("normalize", options.axis, x.shape(), PaddedOperand<X>);
     const auto precise = cast<Precise<T>>(x);
     const auto divided = [&](const auto& over) {
       return cast<T>(precise / clamp_min(detail::norm_over("normalize", precise, options.p, over, true), options.eps));

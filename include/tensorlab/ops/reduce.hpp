@@ -51,6 +51,7 @@ using ReducedDtype = typename Op::template Result<DtypeOf<X>>;
 inline AxisSet checked_axes(const char* op, const Axes& axes, const Shape& shape, bool padded) {
   AxisSet set = axes.list().empty() ? all_axes(shape) : 0;
   for (const std::int64_t given : axes.list()) {
+    if (axes.list().rank() == 1 && is_scalar_axis(given, shape)) break;
     const int axis = wrap_axis(op, given, shape);
     if (has_axis(set, axis)) fail<ShapeError>(op, ": axes ", axes.list(), " name an axis of ", shape, " twice");
     set |= 1U << axis;

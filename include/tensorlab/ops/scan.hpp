@@ -38,7 +38,7 @@ Like<X> scan_with(const char* op, const X& x, int axis, const F& f, [[maybe_unus
     if (!differentiable && needs_gradient(x)) {
       fail(op, ": the input needs a gradient; pass a second functor for it, or detach() the input");
     }
-    axis = working_axis(op, axis, x.shape(), PaddedOperand<X>);
+    axis = line_axis(op, axis, x.shape(), PaddedOperand<X>);
     const auto lengths = lengths_of(x);
     const RaggedAxis geometry = ragged_axis(x.shape(), axis, axis + 1, lengths.data());
     const auto source = packed(values_of(x));

@@ -35,7 +35,7 @@ Like<X> softmax_along(const X& x, int axis) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (gate<Op, T, Device>()) {
-    axis = working_axis(Op::name, axis, x.shape(), PaddedOperand<X>);
+    axis = line_axis(Op::name, axis, x.shape(), PaddedOperand<X>);
     const auto lengths = lengths_of(x);
     const auto source = packed(values_of(x));
     auto result = allocate<T, Device>(x.shape());

@@ -26,6 +26,7 @@ struct RaggedAxis : AlongAxis {
 
 /// The axes from `first` up to, but without, `last` as the middle one. With lengths they are time alone, or follow it.
 inline RaggedAxis ragged_axis(const Shape& shape, int first, int last, const std::int32_t* lengths) {
+  if (shape.empty()) return {{1, 1, 1}};
   RaggedAxis axis{{shape.product(0, first), shape.product(first, last), shape.product(last, shape.rank())}, lengths};
   if (first >= 2) {
     axis.rows_per_frame = shape.product(2, first);
@@ -41,6 +42,11 @@ inline int working_axis(const char* op, int axis, const Shape& shape, bool padde
     fail<ShapeError>(op, ": axis ", axis, " of the Padded ", shape, " is its batch; use values()");
   }
   return wrapped;
+}
+
+/// The same for an op that keeps the shape and reads it only through `ragged_axis`, and so also takes a scalar.
+inline int line_axis(const char* op, int axis, const Shape& shape, bool padded) {
+  return is_scalar_axis(axis, shape) ? 0 : working_axis(op, axis, shape, padded);
 }
 
 }  // namespace detail
