@@ -73,6 +73,16 @@ TEST_CASE("atan2 has a gradient of 0 at the origin") {
   }
 }
 
+TEST_CASE("cat passes over a part of shape [0]") {
+  const auto nothing = make<double>({}, {0});
+  const auto x = make<double>({1, 2}, {2, 1}).requires_grad_();
+  const auto joined = tl::cat({nothing, x, nothing, x}, 1);
+  CHECK(joined.shape() == tl::Shape{2, 2});
+  CHECK_CLOSE(joined, {1, 1, 2, 2});
+  tl::sum(joined).backward();
+  CHECK_CLOSE(x.grad(), {2, 2});
+}
+
 TEST_CASE("clamp takes tensors as bounds") {
   const auto x = make<double>({-2, 0, 1, 5}, {4}).requires_grad_();
   const auto low = make<double>({0}, {}).requires_grad_();

@@ -29,15 +29,33 @@ class CatNode final : public TypedNode<T, Device> {
   std::vector<std::int64_t> edges_;
 };
 
+template <Operand X>
+bool has_placeholder(const std::vector<X>& parts) {
+  bool has_empty = false, has_more_axes = false;
+  for (const X& part : parts) {
+    has_empty = has_empty || part.shape() == Shape{0};
+    has_more_axes = has_more_axes || part.dim() > 1;
+  }
+  return has_empty && has_more_axes;
+}
+
 }  // namespace detail
 
-/// Joins `parts` along `axis`; their other sizes must agree. Padded parts need equal lengths and an axis from 2 on.
+/// Joins `parts` along `axis`; their other sizes must agree. Padded parts need equal lengths and an axis from 2 on. A
+/// part of shape [0] joins anything, so a loop can start from `empty({0})`.
 template <Operand X>
 Like<X> cat(const std::vector<X>& parts, Axis axis = 0) {
   using T = DtypeOf<X>;
   using Device = DeviceOf<X>;
   if constexpr (gate<op::Copy, T, Device>()) {
     if (parts.empty()) detail::fail<ShapeError>("cat: there is nothing to join");
+    if (detail::has_placeholder(parts)) {
+      std::vector<Like<X>> others;
+      for (const X& part : parts) {
+        if (part.shape() != Shape{0}) others.push_back(part);
+      }
+      return cat(others, axis);
+    }
     axis = detail::free_axis("cat", parts[0], axis);
     Shape shape = parts[0].shape();
     std::vector<std::int64_t> edges{0};
