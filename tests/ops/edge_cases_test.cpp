@@ -73,6 +73,13 @@ TEST_CASE("atan2 has a gradient of 0 at the origin") {
   }
 }
 
+TEST_CASE("take_along_dim counts an index below 0 from the end") {
+  const auto x = make<double>({1, 2, 3, 4, 5, 6}, {2, 3});
+  CHECK_CLOSE(tl::take_along_dim(x, test::longs({-1, -3}).reshape({2, 1}), 1), {3, 4});
+  CHECK_ERROR(tl::take_along_dim(x, test::longs({-4}).reshape({1, 1}), 1),
+              "take_along_dim: index -4 is out of range for an axis of size 3");
+}
+
 TEST_CASE("cat passes over a part of shape [0]") {
   const auto nothing = make<double>({}, {0});
   const auto x = make<double>({1, 2}, {2, 1}).requires_grad_();

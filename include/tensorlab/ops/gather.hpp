@@ -1,4 +1,5 @@
-// Reading and adding by index or by mask. Indices may have any integer dtype, and do not count from the end.
+// Reading and adding by index or by mask. Indices may have any integer dtype. Only those of `take_along_dim` count from
+// the end.
 #pragma once
 
 #include <cstdint>
@@ -62,6 +63,17 @@ Tensor<T, Device> scattered(const IndexedBy& by, const Tensor<T, Device>& x, int
   return result;
 }
 
+/// `index` checked against `size`, and joined to the positions along `earlier` axes, if there are any.
+template <class Device>
+Tensor<std::int64_t, Device> located(const IndexedBy& by, const Tensor<std::int64_t, Device>& index, std::int64_t size,
+                                     bool counts_from_end, const Tensor<std::int64_t, Device>& earlier = {}) {
+  const auto given = packed(index);
+  auto positions = earlier.defined() ? earlier : allocate<std::int64_t, Device>(index.shape());
+  launch<Locate, std::int64_t, Device>(
+      given.numel(), Locate{positions.data(), earlier.data(), given.data(), size, counts_from_end, by.problem});
+  return positions;
+}
+
 template <Operand Index>
 TensorOf<Index, std::int64_t> index_list(const char* op, const Index& index, int rank, int axis) {
   if (index.dim() > 1) fail<ShapeError>(op, ": the index must have one axis, not ", index.shape());
@@ -94,7 +106,8 @@ detail::BroadcastResult<DtypeOf<X>, Index, X> gather(const X& x, Axis axis, cons
   return {};
 }
 
-/// `gather`, where x and `index` broadcast on the other axes, as for the result of `argmax` with `keepdim`.
+/// `gather`, where x and `index` broadcast on the other axes, as for the result of `argmax` with `keepdim`. An
+/// index below 0 counts from the end, except along the time of a Padded.
 template <Operand X, Operand Index>
 detail::BroadcastResult<DtypeOf<X>, Index, X> take_along_dim(const X& x, const Index& index, Axis axis) {
   if constexpr (detail::check_is_index<DeviceOf<X>, Index>()) {
@@ -111,9 +124,12 @@ detail::BroadcastResult<DtypeOf<X>, Index, X> take_along_dim(const X& x, const I
       detail::fail<ShapeError>("take_along_dim: index ", index.shape(), " and ", x.shape(),
                                " must have one rank, and broadcast outside axis ", axis);
     }
-    return detail::gather_by(TENSORLAB_INDEXED_BY("take_along_dim"),
-                             source == x.shape() ? Like<X>(x) : broadcast_to(x, source), axis,
-                             broadcast_to(index, picked));
+    const auto positions = detail::lift(index, [&](const TensorOf<Index>& values) {
+      return detail::located(TENSORLAB_INDEXED_BY("take_along_dim"), cast<std::int64_t>(values), x.size(along),
+                             !PaddedOperand<X> || along != 1);
+    });
+    return detail::gather_by({"take_along_dim"}, source == x.shape() ? Like<X>(x) : broadcast_to(x, source), axis,
+                             broadcast_to(positions, picked));
   }
   return {};
 }

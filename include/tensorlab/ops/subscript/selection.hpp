@@ -43,17 +43,6 @@ struct IndexItem : ViewItem {
   Tensor<std::int64_t, Device> (*positions_of)(const Tensor<bool, Device>&) = nullptr;
 };
 
-/// `index` checked against `size`, and joined to the positions along `earlier` axes, if there are any.
-template <class Device>
-Tensor<std::int64_t, Device> located(const IndexedBy& by, const Tensor<std::int64_t, Device>& index, std::int64_t size,
-                                     bool counts_from_end, const Tensor<std::int64_t, Device>& earlier = {}) {
-  const auto given = packed(index);
-  auto positions = earlier.defined() ? earlier : allocate<std::int64_t, Device>(index.shape());
-  launch<Locate, std::int64_t, Device>(
-      given.numel(), Locate{positions.data(), earlier.data(), given.data(), size, counts_from_end, by.problem});
-  return positions;
-}
-
 /// Picks from a part of a tensor.
 template <class Device>
 struct Selection {
