@@ -38,7 +38,7 @@ class GradientQuery final : public PassQuery {
   GradientQuery(std::span<const Handle> inputs, bool records_graph) : PassQuery(records_graph) {
     for (const Handle& input : inputs) {
       input->node->watch();
-      found_[input->node.get()];
+      found_.try_emplace(input->node.get());
       oldest_ = std::min(oldest_, input->node->is_leaf() ? 0 : input->node->order);
     }
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <tuple>
 
 #include "tensorlab/autograd/rules/step.hpp"
@@ -50,7 +51,7 @@ void record(const LinearGradients<T, Device>& op, const BackwardStep& step) {
 template <class T, class Device>
 struct ConvForm {
   using Values = Tensor<T, Device>;
-  enum Operand : std::size_t { input, weight, output };
+  enum Operand : std::uint8_t { input, weight, output };
   using Operands = std::array<Values, 3>;
 
   const char* op;
