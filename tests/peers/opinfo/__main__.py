@@ -37,34 +37,36 @@ class Report:
     def __init__(self):
         self.reasons = defaultdict(Counter)
         self.second_derivatives: Counter[str] = Counter()
-        self.ops = set()
+        self.ops = defaultdict(set)  # by reason
+        self.names = set()
         self.gradients = 0
         self.unexplained = 0
 
     def add(self, op, index, sample, outcome):
         reason = outcome.reason
         if outcome.kind in ("differs", "refused", "failed"):
-            reason = explanation(op.full_name, outcome.reason, sample)
+            reason = explanation(op.full_name, outcome)
             if reason is None:
                 print(f"{op.full_name}, sample {index}, {outcome.kind}: {outcome.reason}\n    {sample.summary()}")
                 self.unexplained += 1
                 reason = f"UNEXPLAINED in {op.full_name}"
         self.reasons[outcome.kind][reason] += 1
-        self.ops.add(op.full_name)
+        self.ops[reason].add(op.name.rpartition(".")[2])
+        self.names.add(op.full_name)
         self.gradients += outcome.has_gradients
         if outcome.second_derivatives:
             self.second_derivatives[outcome.second_derivatives] += 1
 
     def show(self, title):
         total = sum(reasons.total() for reasons in self.reasons.values())
-        print(f"\n{title}: {total} samples of {len(self.ops)} OpInfos")
+        print(f"\n{title}: {total} samples of {len(self.names)} OpInfos")
         for kind, words in KINDS.items():
             if not self.reasons[kind] and kind not in ("differs", "refused"):
                 continue
             print(f"{self.reasons[kind].total():7} {words}")
             for reason, count in self.reasons[kind].most_common():
                 if reason:
-                    print(f"{count:14} {reason}")
+                    print(f"{count:14} {reason} ({', '.join(sorted(self.ops[reason]))})")
         if self.gradients:
             print(f"Of those that agree, {self.gradients} have gradients, which agree too.")
         if self.second_derivatives:
@@ -78,8 +80,11 @@ def run_op(op, options, report):
     torch.manual_seed(0)
     has_gradient = op.supports_autograd and tl.dtype in op.supported_backward_dtypes("cpu")
     make_samples = op.reference_inputs if options.reference_inputs else op.sample_inputs
-    samples = list(make_samples("cpu", tl.dtype, requires_grad=has_gradient))
-    results = []
+    try:
+        samples = list(make_samples("cpu", tl.dtype, requires_grad=has_gradient))
+    except (ValueError, RuntimeError):  # Some reference inputs have integer operands, and ask for their gradients.
+        samples = list(make_samples("cpu", tl.dtype))
+    results, is_absent = [], False
     step = -(-len(samples) // options.most) if options.most else 1
     for index, sample in list(enumerate(samples))[:: max(step, 1)]:
         torch.manual_seed(index)
@@ -87,20 +92,29 @@ def run_op(op, options, report):
         try:
             results.append((index, given, compare(op, ADAPTERS[op.full_name], given)))
         except NotForDtype:
-            return
+            is_absent = True
         except Exception as error:
             if tl.process.poll() is not None:
                 raise RuntimeError(f"in {op.full_name}, sample {index}: {sample.summary()}") from error
             results.append((index, given, Outcome("failed", repr(error))))
-    for result in results:
-        report.add(op, *result)
+    for index, given, outcome in results:
+        # An op that this dtype or device does not have cannot lack an option.
+        if not is_absent or outcome.kind != "lacks":
+            report.add(op, index, given, outcome)
 
 
 def public_functions():
     reference = Path(__file__).parents[3] / "docs/reference"
-    text = "".join(page.read_text() for page in (reference / "ops.md", reference / "linalg.md") if page.exists())
-    headings = " ".join(re.findall(r"^### .*", text, re.MULTILINE))
+    text = (reference / "ops.md").read_text() + (reference / "linalg.md").read_text()
+    headings = " ".join(re.findall(r"^### (.*)\n\n```cpp\n(?:template.*\n)?.*\w\(", text, re.MULTILINE))
     return set(re.findall(r"`(?:linalg::)?([a-z][a-z0-9_]*)`", headings))
+
+
+def show_left_out(called):
+    left_out = public_functions() - called
+    have_one = left_out & {op.name.rpartition(".")[2] for op in op_db}
+    print("Public functions without an OpInfo:", ", ".join(sorted(left_out - have_one)))
+    print("Public functions with an OpInfo that did not run:", ", ".join(sorted(have_one)) or "none")
 
 
 def main():
@@ -108,7 +122,9 @@ def main():
     parser.add_argument("drivers", nargs="+", help="programs built from the folder driver")
     parser.add_argument("--ops", default=".*", help="a pattern for the names of the OpInfos to run")
     parser.add_argument("--most", type=int, help="run at most this many samples of each, evenly spread")
-    parser.add_argument("--strided", action="store_true", help="make the operands non-contiguous")
+    parser.add_argument(
+        "--strided", action="store_true", help="make the operands non-contiguous, unless their channels move"
+    )
     parser.add_argument("--reference-inputs", action="store_true", help="take OpInfo's larger set, with extreme values")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -131,10 +147,8 @@ def main():
         called |= tl.called
         tl.stop()
 
-    left_out = public_functions() - called
-    have_one = left_out & {op.name.rpartition(".")[2] for op in op_db}
-    print("Public functions without an OpInfo:", ", ".join(sorted(left_out - have_one)))
-    print("Public functions with an OpInfo that did not run:", ", ".join(sorted(have_one)) or "none")
+    if options.ops == parser.get_default("ops"):
+        show_left_out(called)
     if unexplained:
         sys.exit(f"{unexplained} samples differ or are refused without an explanation")
 

@@ -38,7 +38,8 @@ ADAPTERS.update(
         "topk": lambda x, k, dim=-1, largest=True, sorted=True: tl.topk(x, k, dim, largest),
         "kthvalue": lambda x, k, dim=-1, keepdim=False: tl.kthvalue(x, k, dim, keepdim),
         "argwhere": tl.nonzero,
-        "bincount": lambda x, weights=None, minlength=0: tl.bincount(x, weights, minlength),
+        "fill": lambda x, value: tl.fill_(tl.clone(x), value),
+        "zero_": lambda x: tl.zero_(tl.clone(x)),
     }
 )
 
@@ -193,6 +194,12 @@ def searchsorted(sequence, values, out_int32=False, right=False, side=None, sort
 def bucketize(x, boundaries, out_int32=False, right=False):
     lacks(out_int32, "`out_int32`")
     return tl.bucketize(x, boundaries, right)
+
+
+@adapts()
+def bincount(x, weights=None, minlength=0):
+    # PyTorch promotes integer weights, where a program casts them.
+    return tl.bincount(x, weights and tl.from_torch(weights.to_torch().double()), minlength)
 
 
 @adapts()

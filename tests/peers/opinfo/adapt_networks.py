@@ -153,7 +153,10 @@ MODES = {"nearest": 0, "linear": 1, "bilinear": 1, "trilinear": 1, "bicubic": 2,
 
 
 @adapts(*(f"{F}interpolate.{mode}" for mode in MODES))
-def interpolate(x, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None):
+def interpolate(
+    x, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None, antialias=False
+):
+    lacks(antialias, "`antialias` of `interpolate`")
     lacks(recompute_scale_factor, "`recompute_scale_factor` of `interpolate`")
     return channels_last(tl.interpolate, x, size, scale_factor, MODES[mode], bool(align_corners))
 

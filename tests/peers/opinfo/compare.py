@@ -20,10 +20,11 @@ class Outcome:
     reason: str = ""
     has_gradients: bool = False
     second_derivatives: str = ""
+    values: tuple = ()
 
 
 class Differs(Exception):
-    pass
+    """Its arguments are a message and, if values differ, ours, PyTorch's and the mask of those that do."""
 
 
 def check_shape(what, ours, theirs):
@@ -44,7 +45,8 @@ def check_close(what, ours, theirs):
     wrong = ~torch.isclose(ours, theirs, tolerance, tolerance, equal_nan=True) if tolerance else ours != theirs
     if wrong.any():
         place = tuple(wrong.nonzero()[0].tolist())
-        raise Differs(f"{what}: {ours[place].item()} at {list(place)}, but PyTorch has {theirs[place].item()}")
+        message = f"{what}: {ours[place].item()} at {list(place)}, but PyTorch has {theirs[place].item()}"
+        raise Differs(message, ours, theirs, wrong)
 
 
 def pairs(what, ours, theirs):
@@ -112,6 +114,16 @@ def check_all(what, ours, theirs):
         check_close(*pair)
 
 
+def unless_missing(differentiate):
+    """None where PyTorch has no such derivative."""
+    try:
+        return differentiate()
+    except RuntimeError as error:
+        if "not implemented" not in str(error):
+            raise
+        return None
+
+
 def check_second_derivatives(first):
     """Differentiates the gradients for the leaves and for the seeds, as gradgradcheck does."""
     try:
@@ -124,11 +136,8 @@ def check_second_derivatives(first):
     theirs = first.theirs(create_graph=True)
     check_all("recorded gradient", ours, theirs)
     second = Derivative(list(zip(ours, theirs, strict=True)), first.leaves + first.seeds)
-    try:
-        expected = second.theirs() if second.outputs else [None] * len(second.leaves)
-    except RuntimeError as error:
-        if "not implemented" not in str(error):
-            raise
+    expected = unless_missing(second.theirs) if second.outputs else [None] * len(second.leaves)
+    if expected is None:
         return "PyTorch has none"
     check_all("second derivative", second.ours(), expected)
     return "agree"
@@ -157,8 +166,9 @@ def compared(op, adapter, sample):
         check_close(f"operand {i} after the call", *pair)
 
     first = Derivative(list(zip(ours, theirs, strict=True)), operands.leaves)
-    if first.outputs and first.leaves:
-        check_all("gradient", first.ours(), first.theirs())
+    expected = unless_missing(first.theirs) if first.outputs and first.leaves else None
+    if expected is not None:
+        check_all("gradient", first.ours(), expected)
         outcome.has_gradients = True
         # Rounding dominates those in float32.
         if first.leaves[0][1].dtype == torch.float64:
@@ -170,7 +180,7 @@ def compare(op, adapter, sample):
     try:
         return compared(op, adapter, sample)
     except Differs as error:
-        return Outcome("differs", str(error))
+        return Outcome("differs", error.args[0], values=error.args[1:])
     except Refused as error:
         return Outcome("refused", str(error))
     except Lacks as error:

@@ -80,7 +80,7 @@ def encoded(value):
         return struct.pack("=cq", b"s", len(data)) + data
     if isinstance(value, list | tuple):
         return struct.pack("=cq", b"l", len(value)) + b"".join(map(encoded, value))
-    raise Lacks("a complex number as an operand" if isinstance(value, complex) else "operands of different dtypes")
+    raise Lacks("the driver takes no complex number" if isinstance(value, complex) else "operands of different dtypes")
 
 
 class Driver:

@@ -98,6 +98,8 @@ void add_creation(Ops<T>& ops) {
   OP(zeros, tl::zeros<T, Device>(a[0].shape()));
   OP(ones, tl::ones<T, Device>(a[0].shape()));
   OP(full, tl::full<T, Device>(a[0].shape(), a[1].number));
+  OP(fill_, x.fill_(a[1].number));
+  OP(zero_, x.zero_());
   UNARY(empty_like);
   UNARY(zeros_like);
   UNARY(ones_like);
@@ -121,7 +123,9 @@ void add_creation(Ops<T>& ops) {
 template <class T>
 void add_indexing(Ops<T>& ops) {
   add_subscripts(ops);
-  OP(where, tl::where(a[1].mask(), x, a[2].tensor<T>()));
+  OP(where, !x.defined()       ? tl::where(a[1].mask(), a[0].scalar<T>(), a[2].tensor<T>())
+            : a[2].is_tensor() ? tl::where(a[1].mask(), x, a[2].tensor<T>())
+                               : tl::where(a[1].mask(), x, a[2].scalar<T>()));
   OP(masked_fill, tl::masked_fill(x, a[1].mask(), a[2].scalar<T>()));
   OP(masked_select, tl::masked_select(x, a[1].mask()));
   OP(masked_scatter, tl::masked_scatter(x, a[1].mask(), a[2].tensor<T>()));

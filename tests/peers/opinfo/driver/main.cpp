@@ -1,5 +1,5 @@
-// Runs tensorlab's ops for opinfo.py, which sends calls to its standard input and reads their results.
-// OPINFO_DTYPE is double or float, each with its complex dtype, or std::int64_t, with bool.
+// Runs tensorlab's ops for the Python script in the folder above, which sends calls to its standard input and reads
+// their results. OPINFO_DTYPE is double or float, each with its complex dtype, or int64_t, with bool.
 //
 // A value is a byte for its kind, and then 8 bytes for a number, or a count and that many bytes or values. A tensor is
 // sent as a handle, and comes back as its handle, dtype and sizes. The driver first sends its device and its tables. A
@@ -186,7 +186,10 @@ void serve(const std::vector<Table>& tables) {
 }  // namespace
 }  // namespace opinfo
 
-int main() try { opinfo::serve(opinfo::tables_for<OPINFO_DTYPE>()); } catch (const std::exception& error) {
+int main() try {
+  tl::set_allow_tf32_conv(false);  // PyTorch runs on the CPU, in full precision
+  opinfo::serve(opinfo::tables_for<OPINFO_DTYPE>());
+} catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "value.hpp"
-#if !defined(OPINFO_CUDA)
+#if !defined(TENSORLAB_HAS_CUDA)
 #include <tensorlab/linalg.hpp>
 #endif
 
@@ -41,9 +41,10 @@ void add_arithmetic(Ops<T>& ops) {
   UNARY(sign);
   UNARY(square);
   UNARY(relu);
-  OP(clamp, a[1].is_tensor() ? tl::clamp(x, a[1].tensor<T>(), a[2].tensor<T>()) : tl::clamp(x, a[1].scalar<T>(), a[2].scalar<T>()));
-  ARITHMETIC(clamp_min);
-  ARITHMETIC(clamp_max);
+  OP(clamp, a[1].is_tensor() ? tl::clamp(x, a[1].tensor<T>(), a[2].tensor<T>())
+                             : tl::clamp(x, a[1].scalar<T>(), a[2].scalar<T>()));
+  BOUND(clamp_min);
+  BOUND(clamp_max);
   REDUCTION(sum);
   REDUCTION(prod);
   REDUCTION(amax);
@@ -176,7 +177,7 @@ void add_complex(Ops<T>& ops) {
 
 template <class T>
 void add_linalg([[maybe_unused]] Ops<T>& ops) {
-#if !defined(OPINFO_CUDA)
+#if !defined(TENSORLAB_HAS_CUDA)
   namespace linalg = tl::linalg;
   OP(inv, linalg::inv(x));
   OP(det, linalg::det(x));

@@ -1,4 +1,4 @@
-// The arguments and results of a call from opinfo.py, and the table of calls.
+// The arguments and results of a call from the script, and the table of calls.
 #pragma once
 
 #include <any>
@@ -15,7 +15,7 @@ namespace tl = tensorlab;
 
 namespace opinfo {
 
-#if defined(OPINFO_CUDA)
+#if defined(TENSORLAB_HAS_CUDA)
 using Device = tl::Cuda<0>;
 #else
 using Device = tl::Cpu;
@@ -76,6 +76,7 @@ struct Value {
   template <class T>
   [[nodiscard]] std::vector<Tensor<T>> tensors() const {
     std::vector<Tensor<T>> list;
+    list.reserve(items.size());
     for (const Value& item : items) list.push_back(item.tensor<T>());
     return list;
   }
@@ -137,9 +138,14 @@ using Ops = std::vector<Op<T>>;
                    return __VA_ARGS__;                                                                      \
                  }})
 #define UNARY(name) OP(name, tl::name(x))
-#define BINARY(name) OP(name, tl::name(x, a[1].tensor<T>()))
+#define BINARY(name) OP(name, tl::name(a[0].tensor<T>(), a[1].tensor<T>()))
 /// The second operand may be a number.
-#define ARITHMETIC(name) OP(name, a[1].is_tensor() ? tl::name(x, a[1].tensor<T>()) : tl::name(x, a[1].scalar<T>()))
+#define BOUND(name) OP(name, a[1].is_tensor() ? tl::name(x, a[1].tensor<T>()) : tl::name(x, a[1].scalar<T>()))
+/// Either may be.
+#define ARITHMETIC(name)                                                     \
+  OP(name, !x.defined()       ? tl::name(a[0].scalar<T>(), a[1].tensor<T>()) \
+           : a[1].is_tensor() ? tl::name(x, a[1].tensor<T>())                \
+                              : tl::name(x, a[1].scalar<T>()))
 /// Over everything if the axes are None and nothing is kept.
 #define REDUCTION(name) \
   OP(name, a[1].is_none() && !a[2].flag() ? tl::name(x) : tl::name(x, a[1].axes(), {.keepdim = a[2].flag()}))
