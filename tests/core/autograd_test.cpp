@@ -211,7 +211,9 @@ TEST_CASE("a misuse of gradients says what to do") {
   CHECK_REFUSED(ShapeError, y.backward(), "backward: [2] is not one element; sum it, or pass a gradient");
   CHECK_REFUSED(ShapeError, y.backward(floats({1})), "backward: the gradient is [1], but the tensor is [2]");
   CHECK_REFUSED(Error, floats({1}).backward(), "backward: the tensor depends on nothing that needs a gradient");
-  CHECK_REFUSED(Error, y.grad(), "grad: only leaves keep a gradient, and this tensor is the result of clone");
+  CHECK_REFUSED(Error, y.grad(),
+                "grad: only leaves keep a gradient, and this tensor is the result of clone; call retain_grad() on it "
+                "before backward");
   CHECK_REFUSED(Error, y.requires_grad_(false),
                 "requires_grad_: this tensor is the result of clone; use detach() to leave the graph");
   const Tensor wrong = with_backward(x, [](const Tensor& grad) { return grad.unsqueeze(0); });

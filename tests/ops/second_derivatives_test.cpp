@@ -111,6 +111,7 @@ TEST_CASE("reductions, views and indexing have second derivatives") {
   CHECK_TWICE(tl::norm(x[0], 2, 1) * tl::prod(x[0], 1) + tl::norm(x[0], 3) + tl::median(x[0], 1).values, {3, 5});
   CHECK_TWICE(tl::square(tl::diag_embed(tl::unfold(tl::diagonal(x[0]), 0, 3, 1))), {4, 4});
   CHECK_TWICE(tl::median(x[0]) * tl::relative_shift(tl::rotary_embedding(x[0], tl::HeadLayout::time_first)), {1, 2, 4});
+  CHECK_THRICE(tl::exp(tl::imag(tl::view_as_complex(x[0]))), {3, 2});
   const auto index = test::longs({2, 0, 2});
   CHECK_TWICE(tl::square(tl::index_add(tl::index_select(x[0], 0, index), 0, index, x[0])), {3, 2});
   CHECK_TWICE(

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensorlab/core/autograd.hpp"
+#include "tensorlab/core/leaf.hpp"
 
 namespace tensorlab {
 namespace detail {

@@ -5,5 +5,6 @@
 #include "tensorlab/core/autograd.hpp"
 #include "tensorlab/core/creation.hpp"
 #include "tensorlab/core/hooks.hpp"
+#include "tensorlab/core/leaf.hpp"
 #include "tensorlab/core/tensor_class.hpp"
 #include "tensorlab/core/views.hpp"

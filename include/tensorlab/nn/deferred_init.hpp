@@ -128,7 +128,8 @@ namespace nn {
 
 /// Calls `build_and_load()`, and returns its result. Within it, layers and `nn::init` put off drawing random weights,
 /// and `io::load` cancels the draws of those that it overwrites. Any other weight is drawn when it is first used, or
-/// else before this returns, and has the same bits as without this call.
+/// else before this returns, and has the same bits as without this call. The exception is `weight_g` of a weight
+/// norm, which takes the norms that `weight_v` has at that moment. Other threads must not use the model within it.
 template <class F>
 auto with_deferred_init(F&& build_and_load) {
   using Result = std::invoke_result_t<F&>;

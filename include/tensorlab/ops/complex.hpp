@@ -85,8 +85,9 @@ template <Operand X>
 detail::RealLike<X> view_as_real(const X& z) {
   if constexpr (detail::check_is_complex<DtypeOf<X>>()) {
     auto result = detail::real_alias(detail::values_of(z));
-    const auto backward = [](const decltype(result)& grad) { return detail::complex_alias(grad); };
+    const auto backward = [](const auto& grad) { return view_as_complex(grad); };
     attach_gradient("view_as_real", result, backward, detail::values_of(z));
+    detail::set_second_order(result.handle(), detail::SecondOrder::composed);
     return detail::rewrap<X>(std::move(result), detail::lengths_of(z));
   }
   return {};
@@ -101,8 +102,9 @@ detail::ComplexLike<X> view_as_complex(const X& x) {
                                PaddedOperand<X> ? " after its batch and time" : "");
     }
     auto result = detail::complex_alias(detail::values_of(x));
-    const auto backward = [](const decltype(result)& grad) { return detail::real_alias(grad); };
+    const auto backward = [](const auto& grad) { return view_as_real(grad); };
     attach_gradient("view_as_complex", result, backward, detail::values_of(x));
+    detail::set_second_order(result.handle(), detail::SecondOrder::composed);
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};

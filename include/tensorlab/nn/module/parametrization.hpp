@@ -96,7 +96,7 @@ struct SharedState : State {
 };
 
 /// Makes `train::graphed` capture each step again, since a layer now computes something else.
-inline void note_layer_change() {
+TENSORLAB_SHARED inline void note_layer_change() {
   static std::atomic<std::uintptr_t> changes{0};
   // Each change counts as a module of its own, so that no two cancel out.
   HostObserver::note_mode_change(std::bit_cast<const void*>(++changes));

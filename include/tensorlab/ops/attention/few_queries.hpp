@@ -35,8 +35,8 @@ void dot_keys(T* out, const T* query, const T* keys, std::int64_t stride, std::i
     unroll<width>([&](auto j) TENSORLAB_INLINE_LAMBDA {
       std::array<T, lanes<T>> values;
       store(values.data(), sums[j]);
-      for (int half = lanes<T> / 2; half >= kept; half /= 2) {
-        for (int lane = 0; lane < half; ++lane) values[lane] += values[lane + half];
+      for (int apart = lanes<T> / 2; apart >= kept; apart /= 2) {
+        for (int lane = 0; lane < apart; ++lane) values[lane] += values[lane + apart];
       }
       std::copy_n(values.begin(), kept, folded[first + j].begin());
     });

@@ -55,12 +55,12 @@ class FftPlan {
 
   [[gnu::noinline]] void run(const FftWorkspace<T>& work, Complex<T>* out, const T* in, std::int64_t rows,
                              const FftPass& pass) const {
-    const std::int64_t half = size_ / 2, frequencies = half + 1;
+    const std::int64_t middle = size_ / 2, frequencies = middle + 1;
     const auto scale = static_cast<T>(pass.scale), paired = static_cast<T>(pass.scale * pass.paired);
     if (!turns_.empty()) {
-      complex_(work, out, frequencies, reinterpret_cast<const Complex<T>*>(in), half, rows, false, 1);
+      complex_(work, out, frequencies, reinterpret_cast<const Complex<T>*>(in), middle, rows, false, 1);
       for (Complex<T>* row = out; row < out + rows * frequencies; row += frequencies) {
-        row[half] = {(row->re - row->im) * scale, 0};
+        row[middle] = {(row->re - row->im) * scale, 0};
         row[0] = {(row->re + row->im) * scale, 0};
         untangle(work, row, row, 1, paired / 2);
       }
@@ -78,22 +78,22 @@ class FftPlan {
 
   [[gnu::noinline]] void run(const FftWorkspace<T>& work, T* out, const Complex<T>* in, std::int64_t rows,
                              const FftPass& pass) const {
-    const std::int64_t half = size_ / 2, frequencies = half + 1;
+    const std::int64_t middle = size_ / 2, frequencies = middle + 1;
     const auto scale = static_cast<T>(pass.scale), paired = static_cast<T>(pass.scale * pass.paired);
     if (!turns_.empty()) {
       auto* const pairs = reinterpret_cast<Complex<T>*>(out);
       for (std::int64_t row = 0; row < rows; ++row, in += frequencies) {
-        pairs[row * half] = {(in[0].re + in[half].re) * scale, (in[0].re - in[half].re) * scale};
-        untangle(work, pairs + row * half, in, -1, paired);
+        pairs[row * middle] = {(in[0].re + in[middle].re) * scale, (in[0].re - in[middle].re) * scale};
+        untangle(work, pairs + row * middle, in, -1, paired);
       }
-      return complex_(work, pairs, half, pairs, half, rows, true, 1);
+      return complex_(work, pairs, middle, pairs, middle, rows, true, 1);
     }
     const auto staging = scratch<Complex<T>>(rows * size_);
     for (std::int64_t row = 0; row < rows; ++row, in += frequencies) {
       Complex<T>* const whole = staging.data() + row * size_;
       whole[0] = {in->re / static_cast<T>(pass.paired), 0};
-      std::copy_n(in + 1, half, whole + 1);
-      for (std::int64_t k = 1; k <= half; ++k) whole[size_ - k] = {in[k].re, -in[k].im};
+      std::copy_n(in + 1, middle, whole + 1);
+      for (std::int64_t k = 1; k <= middle; ++k) whole[size_ - k] = {in[k].re, -in[k].im};
     }
     complex_(work, staging.data(), size_, staging.data(), size_, rows, true, paired);
     for (std::int64_t i = 0; i < rows * size_; ++i) out[i] = staging.data()[i].re;
@@ -119,11 +119,11 @@ class FftPlan {
   /// For each k from 1 to below half. `out` may be `in`.
   [[gnu::noinline]] void untangle(const FftWorkspace<T>& work, Complex<T>* out, const Complex<T>* in, T sign,
                                   T scale) const {
-    const std::int64_t half = size_ / 2, vectors = half / 2 / lanes<T>;
+    const std::int64_t middle = size_ / 2, vectors = middle / 2 / lanes<T>;
     const Complex<T>* const turns = turns_.data();
     parallel_parts(work.threads, vectors, [=](int /*part*/, std::int64_t begin, std::int64_t end) {
       for (std::int64_t k = 1 + begin * lanes<T>; k < 1 + end * lanes<T>; k += lanes<T>) {
-        const std::int64_t mirror = half - k - (lanes<T> - 1);
+        const std::int64_t mirror = middle - k - (lanes<T> - 1);
         auto low = load_complex(in + k), high = load_complex(in + mirror);
         high = {reversed<T>(high.re), reversed<T>(high.im)};
         untangle_pair(low, high, load_complex(turns + k), Vec<T>(sign), Vec<T>(scale));
@@ -131,11 +131,11 @@ class FftPlan {
         store_complex<T>(out + mirror, {reversed<T>(high.re), reversed<T>(high.im)});
       }
     });
-    for (std::int64_t k = 1 + vectors * lanes<T>; k <= half / 2; ++k) {
-      Point<T> low{in[k].re, in[k].im}, high{in[half - k].re, in[half - k].im};
+    for (std::int64_t k = 1 + vectors * lanes<T>; k <= middle / 2; ++k) {
+      Point<T> low{in[k].re, in[k].im}, high{in[middle - k].re, in[middle - k].im};
       untangle_pair(low, high, {turns[k].re, turns[k].im}, sign, scale);
       out[k] = {low.re, low.im};
-      out[half - k] = {high.re, high.im};
+      out[middle - k] = {high.re, high.im};
     }
   }
 

@@ -87,7 +87,7 @@ Tensor<T, Device> counted_mean(const Tensor<T, Device>& mean, [[maybe_unused]] c
     counted->source = source;
     counted->value = allocate<double, Device>({});
     map_into<ZeroIfUncounted>(counted->value, ZeroIfUncounted{}, counted->count, cast<double>(mean.detach()));
-    Tensor<T, Device> result = cast<T>(counted->value).detach();
+    Tensor<T, Device> result = cast<T>(counted->value).clone();  // the user may write to it in place
     const auto backward = [counted](const Tensor<T, Device>& grad) {
       return counted->reweight ? cast<T>(counted->reweight(cast<double>(grad))) : grad;
     };
