@@ -72,7 +72,9 @@ template <class Op, Operand X>
 ValuesAndIndices<Like<X>> extreme_along(const X& x, int axis, ReduceOptions options) {
   if constexpr (gate<Op, DtypeOf<X>, DeviceOf<X>>()) {
     const auto indices = reduce_axes<Op>(x, axis, {.keepdim = true});
-    if (x.dim() == 0) return {x.clone(), indices};
+    if constexpr (!PaddedOperand<X>) {
+      if (x.dim() == 0) return {x.clone(), indices};
+    }
     return with_axis(options, axis, gather(x, axis, indices), indices);
   }
   return {};

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import torch
 from adapters import ADAPTERS
-from compare import Outcome, compare
+from comparison import Outcome, compare
 from known import explanation
 from remote import NotForDtype, tl
 from torch.testing._internal.common_methods_invocations import op_db
