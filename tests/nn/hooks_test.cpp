@@ -192,11 +192,12 @@ TEST_CASE("a graphed step calls a hook every time, even one that is newer than i
       },
       {.on_refusal = [&](const std::string& cause) { refusal = cause; }});
   for (int i = 0; i < 3; ++i) CHECK(step(number(1)).item() == 3);
-  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> ? 1 : 0));
+  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> && tl::detail::caching_enabled() ? 1 : 0));
   int calls = 0;
   nn::register_forward_hook(layer, [&](const X& y) { return y * ++calls; });
   for (int i = 1; i <= 4; ++i) CHECK(step(number(1)).item() == 3 * i);
-  CHECK((refusal.find("would not be called by a replay") != std::string::npos) == tl::detail::has_graphs<Device>);
+  CHECK((refusal.find("would not be called by a replay") != std::string::npos) ==
+        (tl::detail::has_graphs<Device> && tl::detail::caching_enabled()));
 }
 
 TEST_CASE("a graphed step calls the hook of a parameter too") {
@@ -209,7 +210,7 @@ TEST_CASE("a graphed step calls the hook of a parameter too") {
       },
       {.on_refusal = [](const std::string& /*cause*/) {}});
   for (int i = 0; i < 4; ++i) CHECK(step(number(1)).item() == 1);
-  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> ? 1 : 0));
+  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> && tl::detail::caching_enabled() ? 1 : 0));
   layer.bias.register_hook([calls = 0](const X& gradient) mutable { return gradient * ++calls; });
   for (int i = 1; i <= 4; ++i) CHECK(step(number(1)).item() == i);
 }

@@ -122,7 +122,8 @@ TEST_CASE("a graphed step trains adapters as op by op, and sees when they go") {
     };
     auto step = tl::train::graphed<Device>(train, {.max_graphs = max_graphs});
     for (int i = 0; i < 5; ++i) step(x);
-    CHECK(step.graph_count() == (max_graphs > 0 && tl::detail::has_graphs<Device> ? 1 : 0));
+    CHECK(step.graph_count() ==
+          (max_graphs > 0 && tl::detail::has_graphs<Device> && tl::detail::caching_enabled() ? 1 : 0));
     nn::merge_lora(model);
     results.push_back(doubles(model(x)));
     CHECK(error_of([&] { step(x); }).starts_with("backward: "));  // all is frozen, which a replay would not see

@@ -121,7 +121,7 @@ TEST_CASE("both norms can be captured as a graph, and each replay iterates") {
   auto step = tl::train::graphed<Device>([&](const Tensor<float>& x) { return second(first(x)).detach(); });
   const auto x = sample<float>({2, 3}, 1);
   for (int i = 0; i < 4; ++i) CHECK(doubles(step(x)) == doubles(eager(first(x))));
-  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> ? 1 : 0));
+  CHECK(step.graph_count() == (tl::detail::has_graphs<Device> && tl::detail::caching_enabled() ? 1 : 0));
 }
 
 TEST_CASE("clone, summary, ties and frozen weights go with a norm") {
