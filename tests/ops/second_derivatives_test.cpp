@@ -162,6 +162,7 @@ TEST_CASE("softmax, norms and losses have second derivatives") {
   CHECK_THRICE(tl::batch_norm(x[0], X(), X(), x[1], x[2], {.training = true}), {3, 2, 2}, {2}, {2});
   const tl::BatchNormOptions fused{.training = true, .activation = tl::Activation::relu};
   CHECK_TWICE(tl::square(tl::batch_norm(padded(x), X(), X(), x[1], x[2], fused)).values(), {3, 4, 2, 2}, {2}, {2});
+  CHECK_TWICE(tl::local_response_norm(padded(x), 3, {.alpha = 0.5}).values(), {3, 4, 4});
   const X statistic = test::make<double>({0.5, 2}, {2});
   CHECK_TWICE(tl::square(tl::batch_norm(padded(x), statistic, statistic, x[1], x[2])).values(), {3, 4, 2}, {2}, {2});
 

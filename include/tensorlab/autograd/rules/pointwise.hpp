@@ -7,6 +7,7 @@
 
 #include "tensorlab/autograd/rules/unary.hpp"
 #include "tensorlab/ops/lerp.hpp"
+#include "tensorlab/ops/local_response_norm.hpp"
 #include "tensorlab/ops/loss/op.hpp"
 #include "tensorlab/ops/remainder.hpp"
 
@@ -98,6 +99,14 @@ Values partial_slope(const WholeDivision& f, std::size_t k, const std::array<Val
   return f.gives == WholeDivision::Gives::fmod ? -trunc(a / b) : -floor_divide(a, b);
 }
 
+template <class Values>
+Values partial_slope(const DampByNeighbours& f, std::size_t k, const std::array<Values, 2>& operands) {
+  const LocalResponseNormOptions& options = f.options;
+  const Values base = options.k + options.alpha * operands[1];
+  const Values damping = pow(base, -options.beta);
+  return k == 0 ? damping : -options.alpha * options.beta * operands[0] * damping / base;
+}
+
 template <class G, class Values, std::size_t N>
 Values partial_gradient(const G& f, std::size_t k, const Values& grad, const std::array<Values, N>& operands) {
   return grad * partial_slope(f, k, operands);
@@ -137,6 +146,7 @@ void add_pointwise_rules() {
   add_rule<T, Device, WhereBackward<T, Device>, Values, Values>();
   add_rule<T, Device, PointwiseBackward<op::Pow, FixedPower, T, Device, 1>, Values>();
   if constexpr (supports<op::Loss, T, Device>) {
+    add_pairwise_rules<T, Device, DampByNeighbours, DampByNeighbours>();
     [&]<class... Losses>(Losses... /*losses*/) {
       add_pairwise_rules<T, Device, op::Loss, SparingUnweighted<Losses>...>();
     }(WeightedLogProbability{}, SquaredError{}, SmoothedError{}, BinaryCrossEntropy{}, Divergence{}, LogDivergence{});
