@@ -3,6 +3,7 @@
 
 #include <tensorlab/speech/beam_search.hpp>
 #include <tensorlab/speech/check.hpp>
+#include <tensorlab/speech/configurable.hpp>
 #include <tensorlab/speech/summary.hpp>
 #include <tensorlab/speech/training/run.hpp>
 #include <tensorlab/tensorlab.hpp>

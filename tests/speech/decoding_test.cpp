@@ -4,7 +4,7 @@
 #include <tensorlab/io/json.hpp>
 #include <tensorlab/speech/alignment.hpp>
 #include <tensorlab/speech/beam_search.hpp>
-#include <tensorlab/speech/recognition/passages.hpp>
+#include <tensorlab/speech/decoding/ctc/passages.hpp>
 
 #include "support/files.hpp"
 

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "tensorlab/core/tensor.hpp"
+#include "tensorlab/speech/decoding/ctc/search.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 
 namespace tensorlab::speech {
@@ -33,6 +36,14 @@ class AcousticModel {
   [[nodiscard]] virtual std::int64_t frame_samples() const = 0;
   /// [frames, classes] for each clip. A clip may be too short for any frame.
   [[nodiscard]] virtual std::vector<Tensor<float>> logits(std::span<const Samples> clips) const = 0;
+  /// What the search reads: [frames, width] for each clip, with the logits first. By default it is only the logits.
+  [[nodiscard]] virtual std::vector<Tensor<float>> outputs(std::span<const Samples> clips) const {
+    return logits(clips);
+  }
+  /// The search of the model's objective, which is greedy without `beam`. By default it is CTC's.
+  [[nodiscard]] virtual std::shared_ptr<const Search> search(const std::optional<BeamSearchOptions>& beam) const {
+    return ctc_search(vocabulary(), beam);
+  }
   /// They may depend on the memory that is free now. By default there are none.
   [[nodiscard]] virtual SampleLimits limits() const { return {}; }
 

@@ -22,7 +22,6 @@
 #include "tensorlab/speech/text_alignment.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/recognition/batch_runner.hpp"
-#include "tensorlab/speech/recognition/passages.hpp"
 #endif
 
 namespace tensorlab {
@@ -30,7 +29,6 @@ namespace detail {
 
 class BatchRunner;
 class Chunking;
-struct SearchRules;
 
 inline void warn_skipped(const speech::MessageHandler& warn, const speech::Utterance& utterance,
                          const std::string& cause) {
@@ -127,7 +125,7 @@ class AnyRecognizer {
   std::shared_ptr<const AcousticModel> model_;
   BatchOptions batch_;
   std::shared_ptr<const detail::Chunking> chunking_;
-  std::shared_ptr<const detail::SearchRules> rules_;
+  std::shared_ptr<const Search> search_;
 };
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
@@ -177,7 +175,7 @@ inline Tensor<float> AnyRecognizer::gathered(const detail::LogitsFeed& feed, boo
     piece.data()[first] = 0;
     for (std::int64_t t = 1; t < frames; ++t) piece.data()[t * vocabulary.classes() + vocabulary.blank()] = 0;
   };
-  feed({[&](const Tensor<float>& piece) { pieces.push_back(piece); }, pause});
+  feed({[&](const Tensor<float>& piece) { pieces.push_back(detail::logits_in(piece, vocabulary)); }, pause});
   return cat(pieces);
 }
 
@@ -190,10 +188,10 @@ inline detail::DecodeRecording AnyRecognizer::giving(UseLogits use) const {
 
 inline detail::DecodeRecording AnyRecognizer::decoding(std::span<const Utterance> utterances) const {
   return [=, this](std::size_t i, const detail::LogitsFeed& feed) {
-    detail::PassageDecoder decoder(model_->vocabulary(), rules_.get(), chunking_->frames() + 1);
-    feed({[&](const Tensor<float>& piece) { decoder.push(piece); },
-          [&](std::int64_t frames) { decoder.pause(frames); }});
-    return decoder.finish(model_->frame_seconds(), utterances.empty() ? 0 : utterances[i].begin);
+    const std::unique_ptr<Decoder> decoder = search_->start(chunking_->frames() + 1);
+    feed({[&](const Tensor<float>& piece) { decoder->push(piece); },
+          [&](std::int64_t frames) { decoder->pause(frames); }});
+    return decoder->finish(model_->frame_seconds(), utterances.empty() ? 0 : utterances[i].begin);
   };
 }
 
@@ -208,13 +206,13 @@ TENSORLAB_COMPILED AnyRecognizer::AnyRecognizer(std::shared_ptr<const AcousticMo
                                                 const RecognizerOptions& options)
     : model_(std::move(model)),
       batch_(options.batch),
-      chunking_(std::make_shared<const detail::Chunking>(*model_, options)) {
+      chunking_(std::make_shared<const detail::Chunking>(*model_, options)),
+      search_(model_->search(options.beam)) {
   detail::check_options(batch_);
-  if (options.beam) rules_ = std::make_shared<const detail::SearchRules>(model_->vocabulary(), *options.beam);
 }
 
 TENSORLAB_COMPILED std::vector<std::string> AnyRecognizer::skipped_hot_words() const {
-  return rules_ ? rules_->skipped_hot_words : std::vector<std::string>();
+  return search_->skipped_hot_words();
 }
 
 TENSORLAB_COMPILED Transcript AnyRecognizer::transcribe(Samples samples, int sample_rate) const {

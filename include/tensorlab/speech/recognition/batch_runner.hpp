@@ -143,7 +143,7 @@ class BatchRunner {
       const auto run = [&, this] {
         std::vector<speech::Samples> chosen;
         for (const std::size_t i : batch) chosen.push_back(clips[i]);
-        rows = model_.logits(chosen);
+        rows = model_.outputs(chosen);
       };
       try {
         batch.size() == 1 ? attempt(*owners[batch[0]].first, run) : run();

@@ -13,9 +13,14 @@
 
 namespace tensorlab::detail {
 
-/// Takes a recording's logits in order.
+/// The CTC logits among a model's outputs [frames, width].
+inline Tensor<float> logits_in(const Tensor<float>& outputs, const speech::Vocabulary& vocabulary) {
+  return outputs.slice(1, 0, vocabulary.classes());
+}
+
+/// Takes a recording's outputs in order.
 struct LogitsSink {
-  std::function<void(const Tensor<float>& logits)> push;  ///< They are [frames, classes].
+  std::function<void(const Tensor<float>& logits)> push;  ///< They are [frames, width].
   std::function<void(std::int64_t frames)> pause;         ///< For long digital silence, which the model is not given.
 };
 
@@ -94,7 +99,7 @@ class Chunking {
       if (!tail.defined()) timeline.start(segment);
       if (segment.samples.empty()) return;
       const speech::Samples chunk(segment.samples.data(), std::min(samples(), std::ssize(segment.samples)));
-      const Tensor<float> logits = model_->logits({&chunk, 1}).at(0);
+      const Tensor<float> logits = model_->outputs({&chunk, 1}).at(0);
       const std::int64_t join = tail.defined() ? find_join(tail, logits) : 0;
       if (tail.defined()) timeline.push(tail.slice(0, 0, join));
       timeline.push(logits.slice(0, join, has_more ? step : to_end));
@@ -108,8 +113,8 @@ class Chunking {
   [[nodiscard]] std::int64_t find_join(const Tensor<float>& tail, const Tensor<float>& next) const {
     const speech::Vocabulary& vocabulary = model_->vocabulary();
     const std::int64_t shared = std::min(tail.size(0), next.size(0)), reach = std::max<std::int64_t>(shared / 32, 1);
-    const LogProbs earlier = log_probs("Recognizer", tail.slice(0, 0, shared), vocabulary);
-    const LogProbs later = log_probs("Recognizer", next.slice(0, 0, shared), vocabulary);
+    const LogProbs earlier = log_probs("Recognizer", logits_in(tail.slice(0, 0, shared), vocabulary), vocabulary);
+    const LogProbs later = log_probs("Recognizer", logits_in(next.slice(0, 0, shared), vocabulary), vocabulary);
     std::pair<double, std::int64_t> best{log_zero, shared / 2};
     for (std::int64_t join = std::max(shared / 4, reach); join <= shared - std::max(shared / 4, reach); ++join) {
       double quiet = -1e-3 * static_cast<double>(std::abs(join - shared / 2));

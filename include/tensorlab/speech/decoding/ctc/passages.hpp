@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "tensorlab/speech/decoding/ctc/prefix_search.hpp"
-#include "tensorlab/speech/transcript.hpp"
+#include "tensorlab/speech/search.hpp"
 
 namespace tensorlab::detail {
 
-class PassageDecoder {
+class PassageDecoder final : public speech::Decoder {
  public:
   /// Without `rules` it decodes greedily. Up to `most_frames` are one passage.
   PassageDecoder(const speech::Vocabulary& vocabulary, const SearchRules* rules, std::int64_t most_frames)
@@ -27,21 +27,20 @@ class PassageDecoder {
     if (rules != nullptr) context_ = rules->first_context();
   }
 
-  void push(const Tensor<float>& logits) {
+  void push(const Tensor<float>& logits) override {
     const LogProbs scores = log_probs("Recognizer", logits, vocabulary_);
     waiting_.values.insert(waiting_.values.end(), scores.values.begin(), scores.values.end());
     while (waiting_.frames() > most_frames_) decode(waiting_.take(find_cut()), false);
   }
 
-  /// Stands for frames of silence that are not pushed. No word or passage reaches across them.
-  void pause(std::int64_t frames) {
+  void pause(std::int64_t frames) override {
     if (waiting_.frames() > 0) decode(waiting_.take(waiting_.frames()), false);
     tokens_.push_back({vocabulary_.blank(), first_frame_, first_frame_ + frames, 1});
     first_frame_ += frames;
     after_pause_ = true;
   }
 
-  speech::Transcript finish(double frame_seconds, double offset) {
+  speech::Transcript finish(double frame_seconds, double offset) override {
     decode(waiting_, true);
     speech::Transcript transcript;
     transcript.words = speech::words_of(tokens_, vocabulary_, frame_seconds, offset);

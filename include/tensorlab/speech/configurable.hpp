@@ -1,0 +1,158 @@
+// Options that are set by name and stored with a model, for model families and objectives.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/io/json.hpp"
+#include "tensorlab/speech/names.hpp"
+
+/// Lists the options of a model family or an objective. Each is a `bool`, an `int`, a `std::int64_t`, a `double`, a
+/// `std::string` or a `std::vector<std::int64_t>`. The option `sizes.hidden` has the name `hidden`.
+#define TENSORLAB_OPTIONS(...)                                            \
+  std::vector<::tensorlab::speech::Option> list_options() override {      \
+    return ::tensorlab::detail::options_named(#__VA_ARGS__, __VA_ARGS__); \
+  }
+
+namespace tensorlab {
+namespace speech {
+
+/// From the name of an option to its value as people type it: "256", "0.1", "true", "small" or "5,2,2".
+using OptionValues = std::map<std::string, std::string>;
+
+/// A member that can be set by name. `TENSORLAB_OPTIONS` makes these.
+struct Option {
+  std::string name;
+  std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::vector<std::int64_t>*> field;
+};
+
+/// What model families and objectives share: a name, and options that are their own members.
+class Configurable {
+ public:
+  Configurable() = default;
+  Configurable(const Configurable&) = default;
+  Configurable& operator=(const Configurable&) = default;
+  virtual ~Configurable() = default;
+
+  /// Model folders store it, and users choose by it.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// `TENSORLAB_OPTIONS` writes this.
+  virtual std::vector<Option> list_options() { return {}; }
+  /// Runs after the options have been set. It may fill in those that follow from others, and throws for bad values.
+  virtual void prepare() {}
+
+  /// Sets those options and calls `prepare`. An unknown name or a value of the wrong type throws.
+  void set_options(const OptionValues& values);
+  /// Every option, with its present value.
+  [[nodiscard]] OptionValues options();
+  /// Internal: the same, as JSON values of their own types.
+  [[nodiscard]] detail::Json options_json();
+};
+
+}  // namespace speech
+
+namespace detail {
+
+template <class... Fields>
+std::vector<speech::Option> options_named(std::string_view names, Fields&... fields) {
+  std::vector<speech::Option> options{{"", &fields}...};
+  for (speech::Option& option : options) {
+    const std::string_view spelling = names.substr(0, names.find(','));
+    option.name = spelling.substr(spelling.find_last_of(". ") + 1);
+    names.remove_prefix(std::min(names.size(), spelling.size() + 1));
+  }
+  return options;
+}
+
+/// The members of a JSON object, as people would type them.
+speech::OptionValues option_values(const Json& object);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+// Each returns what the text should have been, or null if it was that.
+
+template <class Number>
+const char* parse_option(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc{} && end == text.data() + text.size() && std::isfinite(static_cast<double>(number)))
+    return nullptr;
+  return std::is_integral_v<Number> ? "a whole number" : "a number";
+}
+
+inline const char* parse_option(std::string_view text, bool& value) {
+  value = text == "true" || text == "True" || text == "1";
+  return value || text == "false" || text == "False" || text == "0" ? nullptr : "true or false";
+}
+
+inline const char* parse_option(std::string_view text, std::string& value) {
+  value = text;
+  return nullptr;
+}
+
+inline const char* parse_option(std::string_view text, std::vector<std::int64_t>& numbers) {
+  numbers.clear();
+  for (std::size_t start = 0; !text.empty() && start <= text.size();) {
+    const std::string_view item = text.substr(start, text.find(',', start) - start);
+    if (parse_option(item, numbers.emplace_back()) != nullptr) return "whole numbers with commas between them";
+    start += item.size() + 1;
+  }
+  return nullptr;
+}
+
+TENSORLAB_COMPILED speech::OptionValues option_values(const Json& object) {
+  speech::OptionValues values;
+  for (const Json& member : object.members()) {
+    const std::string text = member.string();
+    values[member.key()] = member.is_text() ? member.text() : text[0] == '[' ? text.substr(1, text.size() - 2) : text;
+  }
+  return values;
+}
+#endif
+
+}  // namespace detail
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+namespace speech {
+
+TENSORLAB_COMPILED void Configurable::set_options(const OptionValues& values) {
+  const std::vector<Option> known = list_options();
+  for (const auto& [key, text] : values) {
+    const auto option = std::ranges::find(known, key, &Option::name);
+    if (option == known.end()) {
+      std::string names;
+      for (const Option& other : known) names += (names.empty() ? "; its options are " : ", ") + other.name;
+      detail::fail(name(), " has no option ", detail::in_quotes(key), known.empty() ? ", nor any other" : names);
+    }
+    const std::string_view given = text;
+    if (const char* wanted =
+            std::visit([&](auto* field) { return detail::parse_option(given, *field); }, option->field))
+      detail::fail(name(), ": ", key, " must be ", wanted, ", not ", detail::in_quotes(text));
+  }
+  prepare();
+}
+
+TENSORLAB_COMPILED OptionValues Configurable::options() { return detail::option_values(options_json()); }
+
+TENSORLAB_COMPILED detail::Json Configurable::options_json() {
+  using detail::Json;
+  const auto as_json = []<class Field>(const Field* field) {
+    if constexpr (std::is_same_v<Field, std::vector<std::int64_t>>) {
+      return Json::array(*field);
+    } else {
+      return Json(*field);
+    }
+  };
+  Json object = Json::object();
+  for (const Option& option : list_options()) object.add(option.name, std::visit(as_json, option.field));
+  return object;
+}
+
+}  // namespace speech
+#endif
+
+}  // namespace tensorlab
