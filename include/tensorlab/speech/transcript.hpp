@@ -138,13 +138,13 @@ inline std::string to_srt(std::span<const Word> words) {
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 TENSORLAB_COMPILED std::vector<Word> words_of(std::span<const TokenSpan> tokens, const Vocabulary& vocabulary,
                                               double frame_seconds, double offset) {
-  const bool is_spelled = vocabulary.kind() == TokenKind::chars;
-  const bool has_spaces = detail::has_spaces(vocabulary);
+  const bool is_spelled = vocabulary.spells_words();
+  const bool has_spaces = vocabulary.has_spaces();
   std::vector<Word> words;
   bool after_space = false, is_open = false;
   double count = 0;
   for (const TokenSpan& token : tokens) {
-    std::string_view text = vocabulary.tokens().at(token.label);
+    std::string_view text = vocabulary.spelling(token.label);
     after_space = after_space || text.starts_with(' ');
     if (text.starts_with(' ')) text.remove_prefix(1);
     const bool ends_word = text.ends_with(' ');

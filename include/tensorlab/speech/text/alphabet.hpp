@@ -13,14 +13,10 @@
 
 namespace tensorlab::detail {
 
-/// Whether a vocabulary of characters marks where words start: by a space, or by tokens such as " the".
-inline bool has_spaces(const speech::Vocabulary& vocabulary) {
-  return vocabulary.kind() == speech::TokenKind::chars &&
-         std::ranges::any_of(vocabulary.tokens(), [](const std::string& token) { return token.starts_with(' '); });
-}
+inline bool has_spaces(const speech::Vocabulary& vocabulary) { return vocabulary.has_spaces(); }
 
-/// Numbers the code points of a vocabulary of characters. A tag such as [noise] is one letter, as is a token of any
-/// other vocabulary.
+/// Numbers the code points of a vocabulary that spells words. A tag such as [noise] is one letter, as is a byte that is
+/// part of a character, and a token of any other vocabulary.
 class Alphabet {
  public:
   explicit Alphabet(const speech::Vocabulary& vocabulary) {
@@ -30,18 +26,19 @@ class Alphabet {
       if (is_new) is_unspaced_.push_back(is_unspaced_script(first_code_point(letter).value));
       letters_.push_back(entry->second);
     };
-    const bool is_spelled = vocabulary.kind() == speech::TokenKind::chars;
-    for (const std::string& token : vocabulary.tokens()) {
-      const bool is_tag = token.size() > 2 && token[0] != ' ' && (token.ends_with(']') || token.ends_with('>'));
-      if (is_spelled && !is_tag) {
-        for_each_code_point(token, [&](const CodePoint& point) { add(point.bytes); });
-      } else if (!token.empty()) {
-        add(token);
+    for (std::int64_t label = 0; label < vocabulary.classes(); ++label) {
+      const std::string& text = vocabulary.spelling(label);
+      if (!vocabulary.spells_words()) {
+        if (!vocabulary.is_control(label)) add(vocabulary.tokens()[label]);
+      } else if (is_tag(text)) {
+        add(text);
+      } else {
+        for_each_code_point(text, [&](const CodePoint& point) { add(point.bytes); });
       }
       has_pieces_ = has_pieces_ || letters_.size() > starts_.back() + 1;
       starts_.push_back(letters_.size());
     }
-    if (has_spaces(vocabulary)) space_ = numbers.at(" ");
+    if (vocabulary.has_spaces()) space_ = numbers.at(" ");
   }
 
   [[nodiscard]] std::int32_t size() const { return static_cast<std::int32_t>(is_unspaced_.size()); }
