@@ -70,7 +70,7 @@ struct CorpusReport {
 
 /// Decodes all of a corpus's audio, on all threads, and judges each utterance as training with `model` would.
 CorpusReport check_corpus(const std::filesystem::path& path, const ModelOptions& model = {},
-                          const ManifestOptions& options = {});
+                          const ManifestOptions& options = {}, const Catalog& catalog = {});
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 TENSORLAB_COMPILED std::string CorpusReport::string() const {
@@ -138,9 +138,9 @@ TENSORLAB_COMPILED std::string CorpusReport::bars() const {
 }
 
 TENSORLAB_COMPILED CorpusReport check_corpus(const std::filesystem::path& path, const ModelOptions& model,
-                                             const ManifestOptions& options) {
+                                             const ManifestOptions& options, const Catalog& catalog) {
   const Manifest manifest = read_manifest(path, options);
-  const detail::ModelSetup setup(model, {&manifest, 1}, options.encoding);
+  const detail::ModelSetup setup({.manifests = options, .model = model}, {&manifest, 1}, catalog);
   const Vocabulary& vocabulary = setup.config.vocabulary;
   std::int64_t cache_bytes = 0;
   const std::vector<detail::Clip> clips = detail::scan_corpus(manifest.utterances, setup, cache_bytes);

@@ -48,7 +48,7 @@ class Configurable {
   virtual void prepare() {}
 
   /// Sets those options and calls `prepare`. An unknown name or a value of the wrong type throws.
-  void set_options(const OptionValues& values);
+  virtual void set_options(const OptionValues& values);
   /// Every option, with its present value.
   [[nodiscard]] OptionValues options();
   /// Internal: the same, as JSON values of their own types.

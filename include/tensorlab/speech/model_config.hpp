@@ -1,73 +1,104 @@
-// What a speech model needs beside its weights.
+// A ModelConfig, and how its names are looked up.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <map>
+#include <memory>
 #include <string>
-#include <string_view>
+#include <tuple>
+#include <vector>
 
-#include "tensorlab/speech/feature_options.hpp"
-#include "tensorlab/speech/models/asrt/frames.hpp"
-#include "tensorlab/speech/models/deep_speech2/frames.hpp"
-#include "tensorlab/speech/models/wav2vec2/options.hpp"
-#include "tensorlab/speech/vocabulary.hpp"
+#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/speech/folder/config.hpp"
+#include "tensorlab/speech/models/names.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+#include "tensorlab/speech/models/built_in.hpp"
+#endif
 
 namespace tensorlab {
+namespace detail {
+
+/// Throws unless such a model can be built and stored.
+void check_options(const speech::ModelConfig& config);
+
+}  // namespace detail
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
 namespace speech {
 
-/// The models that are trained from scratch.
-inline constexpr auto model_names = std::to_array<std::string_view>({"asrt251", "asrt251bn", "asrt261", "deepspeech2"});
+TENSORLAB_COMPILED Catalog::Families Catalog::families() const {
+  return (families_ != nullptr ? *this : catalog_of<BuiltInModels>()).families_();
+}
 
-/// All of a model folder but its weights.
-struct ModelConfig {
-  std::string name = "asrt251bn";  ///< One of `model_names`, or "wav2vec2".
-  double dropout = 0;              ///< wav2vec2 has its own.
-  FeatureOptions features;
-  Vocabulary vocabulary;
-  Wav2Vec2Options wav2vec2;  ///< Its `vocab_size` gives way to the vocabulary's.
-  /// The JSON files of the Hugging Face folder that this came from, so that saving keeps what tensorlab does not read.
-  std::map<std::string, std::string> hugging_face_files;
+TENSORLAB_COMPILED Catalog::Objectives Catalog::objectives() const {
+  return (objectives_ != nullptr ? *this : catalog_of<BuiltInModels>()).objectives_();
+}
 
-  friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
-
-  [[nodiscard]] bool is_wav2vec2() const { return name == "wav2vec2"; }
-
-  /// The frames of logits for so many samples.
-  [[nodiscard]] std::int64_t output_frames(std::int64_t samples) const {
-    const std::int64_t frames = features.output_frames(samples);
-    if (is_wav2vec2()) return wav2vec2.output_frames(frames);
-    return name == "deepspeech2" ? detail::deep_speech2_frames(frames) : detail::asrt_frames(frames);
+TENSORLAB_COMPILED std::vector<std::string> Catalog::names() const {
+  std::vector<std::string> names;
+  for (const auto& family : families()) {
+    if (family->trains_from_scratch()) names.push_back(family->name());
   }
+  return names;
+}
 
-  /// The samples from one frame of logits to the next.
-  [[nodiscard]] std::int64_t frame_samples() const {
-    if (is_wav2vec2()) return wav2vec2.stride();
-    return features.hop_length * (name == "deepspeech2" ? detail::deep_speech2_stride : detail::asrt_stride);
+TENSORLAB_COMPILED std::unique_ptr<ModelFamily> Catalog::family(const std::string& name) const {
+  for (auto& family : families()) {
+    if (family->name() == name) return std::move(family);
   }
-};
+  detail::fail("there is no model ", detail::in_quotes(name), " in this program; it has ",
+               detail::quoted_list(names()));
+}
+
+TENSORLAB_COMPILED std::unique_ptr<Objective> Catalog::objective(const std::string& name) const {
+  std::vector<std::string> known;
+  for (auto& objective : objectives()) {
+    if (known.emplace_back(objective->name()) == name) return std::move(objective);
+  }
+  detail::fail("there is no objective ", detail::in_quotes(name), " in this program; it has ",
+               detail::quoted_list(known));
+}
+
+TENSORLAB_COMPILED std::unique_ptr<ModelFamily> ModelConfig::make_family() const {
+  std::unique_ptr<ModelFamily> family = catalog.family(name);
+  family->read_options(*this);
+  return family;
+}
+
+TENSORLAB_COMPILED std::unique_ptr<Objective> ModelConfig::make_objective() const {
+  std::unique_ptr<Objective> made = catalog.objective(objective);
+  made->set_options(objective_options);
+  return made;
+}
+
+TENSORLAB_COMPILED std::int64_t ModelConfig::output_frames(std::int64_t samples) const {
+  return make_family()->output_frames(features.output_frames(samples));
+}
+
+TENSORLAB_COMPILED std::int64_t ModelConfig::frame_samples() const {
+  return features.hop_length * make_family()->stride();
+}
+
+TENSORLAB_COMPILED bool ModelConfig::operator==(const ModelConfig& other) const {
+  const auto plain = [](const ModelConfig& config) {
+    return std::tie(config.name, config.dropout, config.features, config.vocabulary, config.hugging_face_files,
+                    config.objective);
+  };
+  return plain(*this) == plain(other) && make_family()->options() == other.make_family()->options() &&
+         make_objective()->options() == other.make_objective()->options();
+}
 
 }  // namespace speech
 
-namespace detail {
-
-inline void check_options(const speech::ModelConfig& config) {
-  constexpr int fewest_bins = 8;  // the models halve them three times
+TENSORLAB_COMPILED void detail::check_options(const speech::ModelConfig& config) {
   check_options(config.features);
-  if (config.is_wav2vec2()) {
-    if (config.features.kind != speech::FeatureKind::waveform) fail("wav2vec2 takes the waveform, not other features");
-    return void(checked(config.wav2vec2));
-  }
-  if (std::ranges::count(speech::model_names, config.name) == 0) {
-    fail("there is no model ", in_quotes(config.name), "; use ", quoted_list(speech::model_names));
-  }
-  if (!(config.dropout >= 0 && config.dropout < 1)) {
+  const std::unique_ptr<speech::ModelFamily> family = config.make_family();
+  if (family->stride() < 1) fail(config.name, ": its stride is ", family->stride(), ", but must be at least 1");
+  family->check_features(config.features);
+  if (!(config.dropout >= 0 && config.dropout < 1))
     fail("dropout is ", config.dropout, ", but must be at least 0 and below 1");
-  }
-  if (config.features.bins < fewest_bins) {
-    fail(config.name, " needs at least ", fewest_bins, " bins, not ", config.features.bins);
-  }
+  if (family->format() != nullptr && config.objective != speech::CtcObjective().name())
+    fail("the folders of ", config.name, " can hold only CTC models, not ", in_quotes(config.objective));
+  (void)config.make_objective();
 }
+#endif
 
-}  // namespace detail
 }  // namespace tensorlab

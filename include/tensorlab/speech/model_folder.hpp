@@ -1,5 +1,5 @@
-// A model folder: weights and their description, saved and loaded together. wav2vec2 has the files of the transformers
-// library, and the other models model.json and weights.safetensors.
+// A model folder: weights and their description, saved and loaded together. It has model.json and weights.safetensors,
+// unless its family has the files of another library.
 #pragma once
 
 #include <cmath>
@@ -13,10 +13,7 @@
 #include "tensorlab/speech/folder/inheritance.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
-#include "tensorlab/speech/models/weight_shapes.hpp"
-#if !defined(TENSORLAB_PREBUILT_SPEECH)
-#include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
-#endif
+#include "tensorlab/speech/folder/weight_shapes.hpp"
 
 namespace tensorlab {
 namespace detail::model_folder {
@@ -50,21 +47,8 @@ std::optional<std::string> non_finite_tensor(const Module& model) {
   return found;
 }
 
-/// The pattern of the keys whose shapes depend on the vocabulary.
-inline std::string head_keys(const speech::ModelConfig& config) {
-  return config.is_wav2vec2() ? "lm_head.*" : "output.*";
-}
-
-inline io::LoadOptions wav2vec2_key_rules(const io::SafetensorsReader& weights,
-                                          const speech::Wav2Vec2Options& options) {
-  io::LoadOptions rules;
-  rules.ignore = {"quantizer.*", "project_hid.*", "project_q.*"};  // of pretraining
-  // Only training reads it, and some checkpoints lack it.
-  const bool masks = options.mask_time_prob > 0 || options.mask_feature_prob > 0;
-  (masks ? rules.optional : rules.ignore).emplace_back("wav2vec2.masked_spec_embed");
-  if (weights.contains("feature_projection.projection.weight")) rules.rename.emplace_back("*", "wav2vec2.*");
-  return rules;
-}
+/// The pattern of the keys of an objective's own weights.
+inline constexpr const char* objective_keys = "objective.*";
 
 }  // namespace detail::model_folder
 
@@ -93,7 +77,8 @@ void save_model(const Module& model, const ModelConfig& config, const std::files
 /// A model folder, opened and checked.
 class ModelFolder {
  public:
-  explicit ModelFolder(const std::filesystem::path& folder);
+  /// Its family and its objective must be in `catalog`.
+  explicit ModelFolder(const std::filesystem::path& folder, const Catalog& catalog = {});
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const ModelConfig& config() const { return config_; }
@@ -104,11 +89,11 @@ class ModelFolder {
   /// Internal: whether it has a last layer, and a text for that layer's classes.
   [[nodiscard]] bool can_spell() const { return has_head() && config_.vocabulary.classes() > 1; }
 
-  /// Throws for a wav2vec2 model that lacks its vocab.json, or was pretrained but never taught to spell.
+  /// Throws for a Hugging Face model that lacks its vocab.json, or was pretrained but never taught to spell.
   void require_vocabulary() const;
 
-  /// Internal: throws if the model that `config` names would be much larger than the weights. Call it before building.
-  void check_sizes() const;
+  /// Internal: throws if a model with these shapes is much larger than the weights. Call it before building one.
+  void check_sizes(const detail::model_folder::WeightShapes& shapes) const;
 
   /// Internal: another reading of the same classes.
   void set_vocabulary(Vocabulary vocabulary) { config_.vocabulary = std::move(vocabulary); }
@@ -121,14 +106,12 @@ class ModelFolder {
   }
 
   /// Internal: the same for a model that was built from a changed config. With `fresh_head`, its last layer may have
-  /// another size, and takes only the rows of the tokens that both vocabularies have.
+  /// another size, and takes only the rows of the tokens that both vocabularies have. The objective's
+  /// own weights then start afresh too.
   template <class Module>
   void load(Module& model, const ModelConfig& built_from, bool fresh_head) const {
     namespace format = detail::model_folder;
-    io::LoadOptions rules;
-    if (config_.is_wav2vec2()) rules = format::wav2vec2_key_rules(weights_, built_from.wav2vec2);
-    if (fresh_head) rules.fresh = {format::head_keys(config_)};
-    io::load(model, weights_, rules);
+    io::load(model, weights_, key_rules(built_from, fresh_head));
     if (fresh_head) inherit_rows(model, format::inherited_classes(config_.vocabulary, built_from.vocabulary));
     if (const auto key = format::non_finite_tensor(model)) {
       detail::fail<FileError>(weights_.path(), ": '", *key, "' holds NaN or infinity");
@@ -136,19 +119,21 @@ class ModelFolder {
   }
 
  private:
-  using Layout = detail::model_folder::Layout;
+  using Format = detail::model_folder::Format;
 
-  [[nodiscard]] bool has_head() const { return !config_.is_wav2vec2() || weights_.contains("lm_head.weight"); }
+  [[nodiscard]] bool has_head() const;
+  [[nodiscard]] bool is_in_head(const std::string& key) const;
+  [[nodiscard]] std::int64_t head_rows() const;
+  [[nodiscard]] io::LoadOptions key_rules(const ModelConfig& built_from, bool fresh_head) const;
 
   template <class Module>
   void inherit_rows(Module& model, const std::vector<std::int64_t>& sources) const {
     if (std::ranges::max(sources) < 0) return;
     const NoGrad no_grad;
     nn::for_each_tensor(model, [&, this]<class X>(const std::string& key, const X& x) {
-      if (!detail::safetensors::matches(key, detail::model_folder::head_keys(config_)) || !weights_.contains(key))
-        return;
+      if (!weights_.contains(key) || !is_in_head(key)) return;
       const auto stored = weights_.get<DtypeOf<X>, DeviceOf<X>>(key);
-      if (stored.dim() != x.dim() || stored.size(0) != config_.vocabulary.classes()) {
+      if (stored.dim() != x.dim() || stored.size(0) != head_rows()) {
         detail::fail<FileError>(weights_.path(), ": '", key, "' is ", stored.shape(), ", but the folder has ",
                                 config_.vocabulary.classes(), " classes");
       }
@@ -158,35 +143,11 @@ class ModelFolder {
     });
   }
 
-  ModelFolder(const std::filesystem::path& folder, const Layout& layout);
+  ModelFolder(const std::filesystem::path& folder, const Catalog& catalog, const Format& format);
 
   // The description is parsed first, so that a model of another type is refused as that, whatever files it has.
-  ModelFolder(const std::filesystem::path& folder, const Layout& layout, detail::model_folder::Description description);
-
-  static Layout find_layout(const std::filesystem::path& folder) {
-    namespace format = detail::model_folder;
-    if (std::error_code ignored; !is_directory(folder, ignored)) {
-      detail::fail<FileError>(folder,
-                              format::is_present(folder) ? ": is a file, not a model folder" : ": no such folder");
-    }
-    for (const bool is_hugging_face : {false, true}) {
-      Layout layout = format::layout_for(is_hugging_face);
-      const std::string& first = layout.files[0];
-      if (format::is_present(folder / first) || format::was_left_waiting(folder, layout, first)) return layout;
-    }
-    detail::fail<FileError>(folder, ": is not a model folder: it has neither model.json nor config.json");
-  }
-
-  static std::filesystem::path weights_path(const std::filesystem::path& folder, const Layout& layout) {
-    using detail::model_folder::is_present;
-    for (const char* other : {"pytorch_model.bin", "model.safetensors.index.json"}) {
-      if (is_present(folder / layout.weights_file) || !is_present(folder / other)) continue;
-      detail::fail<FileError>(folder, ": has ", other,
-                              ", but no model.safetensors; load it in transformers, and call "
-                              "save_pretrained(FOLDER, max_shard_size=\"1000GB\")");
-    }
-    return folder / layout.weights_file;
-  }
+  ModelFolder(const std::filesystem::path& folder, const Catalog& catalog, const Format& format,
+              detail::model_folder::Description description);
 
   std::filesystem::path path_;
   ModelConfig config_;
@@ -201,15 +162,20 @@ TENSORLAB_COMPILED void check_output_folder(const std::filesystem::path& folder,
   while (!format::is_present(nearest) && nearest != ".")
     nearest = nearest.has_parent_path() ? nearest.parent_path() : ".";
   if (std::error_code ignored; !is_directory(nearest, ignored)) detail::fail<FileError>(nearest, ": is not a folder");
-  const format::Layout layout = format::layout_for(config.is_wav2vec2());
-  if (format::is_present(folder / format::layout_for(!config.is_wav2vec2()).weights_file)) {
-    detail::fail<FileError>(folder, ": holds a model of another kind; choose another folder");
+  const format::Format& own = format::format_of(config);
+  // A program that has only its own family must not put a second model beside a built-in one either.
+  for (const Catalog& catalog : {config.catalog, Catalog()}) {
+    for (const format::Format* other : format::formats_of(catalog)) {
+      if (other->weights_file() != own.weights_file() && format::is_present(folder / other->weights_file()))
+        detail::fail<FileError>(folder, ": holds a model of another kind; choose another folder");
+    }
   }
-  const bool is_ours = format::holds_our_model(folder, layout);
-  std::vector<std::string> names = layout.files;
-  names.push_back(layout.weights_file);
+  const std::vector<std::string> ours = format::our_files(folder, own);
+  std::vector<std::string> names = own.files();
+  names.push_back(own.weights_file());
+  if (const auto file = config.vocabulary.tokenizer()->file()) names.push_back(file->name);
   for (const std::string& name : names) {
-    if (format::is_present(folder / name) && !is_ours) {
+    if (format::is_present(folder / name) && std::ranges::count(ours, name) == 0) {
       detail::fail<FileError>(folder / name,
                               ": exists and is not part of a model that tensorlab saved; move it, or "
                               "choose another folder");
@@ -219,32 +185,29 @@ TENSORLAB_COMPILED void check_output_folder(const std::filesystem::path& folder,
   }
 }
 
-TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder)
-    : ModelFolder(folder, find_layout(folder)) {}
+TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Catalog& catalog)
+    : ModelFolder(folder, catalog, detail::model_folder::find_format(folder, catalog)) {}
 
-TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Layout& layout)
-    : ModelFolder(folder, layout, detail::model_folder::read_description(folder, layout)) {}
+TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Catalog& catalog,
+                                            const Format& format)
+    : ModelFolder(folder, catalog, format, detail::model_folder::read_description(folder, format)) {}
 
-TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Layout& layout,
-                                            detail::model_folder::Description description)
-    : path_(folder), config_(layout.parse(description)), weights_(weights_path(folder, layout)) {
-  namespace format = detail::model_folder;
-  const auto copy = format::copy_in(weights_);
-  if (config_.is_wav2vec2()) {
-    if (format::is_present(folder / "adapter_config.json")) {
-      detail::fail<FileError>(folder / "adapter_config.json",
-                              ": adapters are not supported; merge them into the weights with merge_and_unload()");
-    }
-    if (!copy && format::hugging_face::forget_unproven_key(description)) config_ = layout.parse(description);
-    // The other folders may hold a module of the user's own.
-    check_sizes();
-  }
+TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder, const Catalog& catalog,
+                                            const Format& format, detail::model_folder::Description description)
+    : path_(folder),
+      config_(format.parse(description, catalog)),
+      weights_((format.check_files(folder), folder / format.weights_file())) {
+  auto copy = detail::model_folder::copy_in(weights_);
+  if (!copy && format.forget_unproven(description)) config_ = format.parse(description, catalog);
+  format.check_weights(config_, weights_);
   // For weights without a copy of their description, their keys and shapes are the only check.
   if (!copy) return;
-  const ModelConfig saved = layout.parse(*copy);
+  copy->read_file = description.read_file;
+  const ModelConfig saved = format.parse(*copy, catalog);
   const char* other = saved.vocabulary != config_.vocabulary ? "another vocabulary"
                       : saved.features != config_.features   ? "other feature settings"
                       : saved.name != config_.name           ? "another model"
+                      : saved.objective != config_.objective ? "another objective"
                                                              : nullptr;
   if (other == nullptr) return;
   detail::fail<FileError>(weights_.path(), ": was saved with ", other,
@@ -257,18 +220,39 @@ TENSORLAB_COMPILED std::optional<FolderLanguageModel> ModelFolder::language_mode
 
 TENSORLAB_COMPILED void ModelFolder::require_vocabulary() const {
   if (can_spell()) return;
-  if (config_.is_wav2vec2() && has_head() && !config_.hugging_face_files.contains("vocab.json")) {
-    detail::fail<FileError>(path_ / "vocab.json",
-                            ": is missing; copy it and tokenizer_config.json from the folder in which the model's "
-                            "tokenizer was saved, which for a Trainer's checkpoint is often the one above");
-  }
+  if (has_head()) detail::model_folder::format_of(config_).explain_missing_vocabulary(config_, path_);
   detail::fail<FileError>(path_, has_head() ? ": has no vocabulary" : ": has no last layer",
                           "; a model that was only pretrained must first be fine-tuned: train with ",
                           detail::option_name("ModelOptions::init", "DIR"), " and ",
                           detail::option_name("ModelOptions::new_vocabulary"));
 }
 
-TENSORLAB_COMPILED void ModelFolder::check_sizes() const { detail::model_folder::check_sizes(config_, weights_); }
+TENSORLAB_COMPILED void ModelFolder::check_sizes(const detail::model_folder::WeightShapes& shapes) const {
+  // Other formats have keys of their own, and have checked them.
+  if (config_.make_family()->format() == nullptr) detail::model_folder::check_shapes(shapes, weights_, "model.json");
+}
+
+TENSORLAB_COMPILED bool ModelFolder::has_head() const {
+  return config_.make_family()->format() == nullptr ||
+         std::ranges::any_of(weights_.keys(), [this](const std::string& key) { return is_in_head(key); });
+}
+
+TENSORLAB_COMPILED bool ModelFolder::is_in_head(const std::string& key) const {
+  return detail::safetensors::matches(key, config_.make_family()->head_keys());
+}
+
+TENSORLAB_COMPILED std::int64_t ModelFolder::head_rows() const {
+  return config_.make_objective()->output_width(config_.vocabulary.classes());
+}
+
+TENSORLAB_COMPILED io::LoadOptions ModelFolder::key_rules(const ModelConfig& built_from, bool fresh_head) const {
+  io::LoadOptions rules = detail::model_folder::format_of(config_).key_rules(built_from, weights_);
+  if (!fresh_head) return rules;
+  rules.fresh = {config_.make_family()->head_keys()};
+  rules.ignore.emplace_back(detail::model_folder::objective_keys);
+  rules.optional.emplace_back(detail::model_folder::objective_keys);
+  return rules;
+}
 #endif
 
 }  // namespace speech

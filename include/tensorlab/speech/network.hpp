@@ -11,45 +11,63 @@
 #include "tensorlab/speech/decoding/host_rows.hpp"
 #include "tensorlab/speech/features.hpp"
 #include "tensorlab/speech/model_folder.hpp"
-#include "tensorlab/speech/models/variant.hpp"
+#include "tensorlab/speech/models/built_in.hpp"
+#include "tensorlab/speech/models/dry_run.hpp"
 #include "tensorlab/speech/recognition/batches.hpp"
-#include "tensorlab/speech/recognition/memory.hpp"
 
 namespace tensorlab {
 namespace detail {
 
-template <class T, class Device>
-struct BuiltInAcousticModel final : speech::AcousticModel {
+template <class T, class Device, class Models>
+struct FamilyModel final : speech::AcousticModel {
   speech::ModelConfig config;
+  std::int64_t hop;
   std::optional<InferenceMemory> memory;  // on Cpu
   speech::Features<Device> features;
-  ModelVariant<T, Device> layers;
+  ChosenNetwork<T, Device, Models> layers;
 
-  explicit BuiltInAcousticModel(speech::ModelConfig given)
-      : config(std::move(given)), memory(planned(config)), features(config.features), layers(config) {
+  explicit FamilyModel(speech::ModelConfig given)
+      : config(std::move(given)),
+        hop(config.frame_samples()),
+        memory(planned(config)),
+        features(config.features),
+        layers(config) {
     nn::set_training(layers, false);
   }
 
   [[nodiscard]] const speech::Vocabulary& vocabulary() const override { return config.vocabulary; }
   [[nodiscard]] int sample_rate() const override { return config.features.sample_rate; }
-  [[nodiscard]] std::int64_t frame_samples() const override { return config.frame_samples(); }
+  [[nodiscard]] std::int64_t frame_samples() const override { return hop; }
   [[nodiscard]] speech::SampleLimits limits() const override {
     return memory ? memory->limits() : speech::SampleLimits();
   }
 
-  [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const speech::Samples> clips) const override {
+  [[nodiscard]] std::vector<Tensor<float>> outputs(std::span<const speech::Samples> clips) const override {
     const auto has_frames = [this](speech::Samples clip) { return config.output_frames(std::ssize(clip)) > 0; };
-    if (std::ranges::none_of(clips, has_frames)) return {clips.size(), empty({0, config.vocabulary.classes()})};
+    if (std::ranges::none_of(clips, has_frames))
+      return {clips.size(), empty({0, config.make_objective()->output_width(config.vocabulary.classes())})};
     const NoGrad no_grad;
     auto rows = host_rows(layers(cast<T>(features(pad_batch<Device, float>(clips, sample_rung)))));
     rows.resize(clips.size());
     return rows;
   }
 
+  [[nodiscard]] std::vector<Tensor<float>> logits(std::span<const speech::Samples> clips) const override {
+    std::vector<Tensor<float>> rows = outputs(clips);
+    for (Tensor<float>& row : rows) row = row.slice(1, 0, config.vocabulary.classes()).contiguous();
+    return rows;
+  }
+
+  [[nodiscard]] std::shared_ptr<const speech::Search> search(
+      const std::optional<speech::BeamSearchOptions>& beam) const override {
+    return layers.search(config.vocabulary, beam);
+  }
+
  private:
   static std::optional<InferenceMemory> planned([[maybe_unused]] const speech::ModelConfig& model) {
     std::optional<InferenceMemory> plan;
-    if constexpr (std::is_same_v<Device, Cpu>) plan.emplace(InferenceMemory::of<T>(model)).check_that_weights_fit();
+    if constexpr (std::is_same_v<Device, Cpu>)
+      plan.emplace(DryRun<T, Cpu, Models>::inference_memory(model)).check_that_weights_fit();
     return plan;
   }
 };
@@ -58,14 +76,14 @@ struct BuiltInAcousticModel final : speech::AcousticModel {
 
 namespace speech {
 
-/// The folder's features and layers, on `Device` and with activations of dtype T.
-template <class T = float, class Device = Cpu>
+/// The folder's features and layers, on `Device` and with activations of dtype T. Its family is one of `Models`.
+template <class T = float, class Device = Cpu, class Models = BuiltInModels>
 std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& folder) {
   folder.require_vocabulary();
-  folder.check_sizes();
-  std::shared_ptr<detail::BuiltInAcousticModel<T, Device>> model;
+  folder.check_sizes(detail::DryRun<T, Device, Models>::weight_shapes(folder.config()));
+  std::shared_ptr<detail::FamilyModel<T, Device, Models>> model;
   nn::with_deferred_init([&] {
-    model = std::make_shared<detail::BuiltInAcousticModel<T, Device>>(folder.config());
+    model = std::make_shared<detail::FamilyModel<T, Device, Models>>(folder.config());
     folder.load(model->layers);
   });
   // Other threads may use it on other streams.

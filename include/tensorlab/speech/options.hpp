@@ -1,4 +1,4 @@
-// The choices that training and recognition offer. A command line can include this without the tensors.
+// The choices that training and recognition offer.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 
 #include "tensorlab/speech/decoding/options.hpp"
 #include "tensorlab/speech/model_config.hpp"
+#include "tensorlab/speech/subwords.hpp"
 #include "tensorlab/speech/utterance.hpp"
 #include "tensorlab/train/options.hpp"
 
@@ -33,33 +34,41 @@ struct ModelOptions {
   bool new_vocabulary = false;                ///< With `init`: take the corpus's tokens, and a last layer for them.
 
   // These are for a model that starts from scratch.
-  /// One of `model_names`. By default asrt251bn, or deepspeech2 if over 5% of the utterances have too many labels for
-  /// that.
+  /// That of a family. By default it is the first whose frames are enough for the labels of 95% of the utterances.
   std::optional<std::string> name;
   std::optional<FeatureKind> features;
   std::optional<int> bins;
   std::optional<int> sample_rate;  ///< By default the commonest in the corpus, but at most 16 kHz.
+  std::optional<std::string> feature_preset;  ///< One of `feature_preset_names`, in place of `features`.
+  OptionValues feature_options;  ///< Fields of `FeatureOptions`, by name.
 
   // These are for a new vocabulary.
   std::optional<TokenKind> tokens;  ///< By default syllables for ASRT's lists, and otherwise characters.
-  /// A list of the tokens. By default ASRT's dict.txt, or else every token of the corpus.
+  /// A list of the tokens, or SentencePiece's .model file. By default ASRT's dict.txt, or else every token of the corpus.
   std::optional<std::filesystem::path> vocabulary;
   std::optional<BlankPlace> blank;  ///< By default first, but last with dict.txt.
   std::optional<TextNormalizer> normalizer;
+  std::optional<std::int64_t> vocabulary_size;  ///< The most classes, for subwords that are learned from the corpus.
+  std::optional<SubwordAlgorithm> subword_algorithm;
+  /// A pronunciation dictionary. The model learns its phones, and the folder keeps it for decoding.
+  std::optional<std::filesystem::path> lexicon;
 
   std::optional<double> dropout;
-  std::optional<double> mask_time_prob;  ///< For wav2vec2.
+  std::optional<double> mask_time_prob;  ///< For a model that masks its own frames.
+  OptionValues options;  ///< Of the family, such as {{"hidden", "256"}}.
+  std::optional<std::string> objective;  ///< "ctc" or "transducer". By default it is CTC, or that of `init`.
+  OptionValues objective_options;
 };
 
 struct AugmentOptions {
-  std::vector<double> speeds{1};  ///< Each utterance is played at one of these in each epoch.
+  std::vector<double> speeds;  ///< Each utterance is played at one of these in each epoch. By default, the recipe's.
   float gain_db = 0;              ///< It is made louder or softer by up to this.
   /// "white", a recording, or a folder of them.
   std::optional<std::filesystem::path> noise;
   float noise_share = 0.5;  ///< Of the utterances.
   float min_snr_db = 5;
   float max_snr_db = 20;
-  bool spec_augment = false;  ///< wav2vec2 masks its own frames instead.
+  std::optional<bool> spec_augment;  ///< By default it follows the recipe.
 };
 
 /// One corpus of a mixture.
@@ -70,14 +79,18 @@ struct WeightedManifest {
 
 /// The model and batch that `summarize` describes. What is not given is the model's usual.
 struct SummaryOptions {
-  std::string model = "asrt251bn";  ///< One of `model_names`, or a model folder.
+  std::string model = "asrt251bn";  ///< The name of a family, or a model folder.
   std::int64_t frames = 1600;       ///< Of 10 ms.
   std::optional<int> bins;
   std::optional<std::int64_t> classes;
   std::int64_t batch = 8;
   bool measure = false;  ///< Also take real steps on the device, and give their peak.
+  OptionValues options;  ///< Of the family.
+  std::optional<std::string> objective;
+  OptionValues objective_options;
 };
 
+/// What is not given follows the `Recipe` of the model's family.
 struct TrainOptions {
   std::vector<WeightedManifest> train;         ///< The corpora to learn from.
   std::optional<std::filesystem::path> valid;  ///< A manifest to score after each epoch.
@@ -86,14 +99,16 @@ struct TrainOptions {
   ModelOptions model;
   AugmentOptions augment;
 
-  int epochs = 8;
+  int epochs = 0;  ///< With 0, those of the recipe.
   std::int64_t max_steps = INT64_MAX;  ///< Stop, score and save there. The schedule stays that of all epochs.
   /// They go to `out`/checkpoints. With `keep` at 0 there are none. `overwrite` is also needed to replace a model.
   train::CheckpointOptions checkpoints;
   BatchOptions batch;
-  /// The peak of the one-cycle schedule. By default 2e-3; but 5e-4 for deepspeech2 or with `init`, and 1e-4 for
-  /// wav2vec2.
-  std::optional<double> lr;
+  std::optional<double> lr;  ///< The peak of the schedule.
+  std::optional<double> warmup;  ///< The share of the steps in which the rate rises.
+  std::optional<double> weight_decay;
+  std::optional<double> average;  ///< Save a moving average of the weights over about this share of the steps.
+  std::optional<bool> keep_best;  ///< Save the epoch that is best on `valid`, unless `max_steps` ends the run.
   double max_grad_norm = 5;
   std::uint64_t seed = 0;
   /// The most decoded audio to keep in memory; less is kept where memory is short. The rest is read again in each
@@ -103,7 +118,7 @@ struct TrainOptions {
 
   // In a job of several ranks, `batch` and `cache_bytes` are for each.
   bool sync_batch_norm = false;  ///< Take its statistics over the batches of all ranks.
-  bool shard_optimizer = false;  ///< Divide Adam's state among them.
+  bool shard_optimizer = false;  ///< Divide the optimizer's state among them.
 
   int max_graphs =
       tensorlab::train::default_max_graphs;  ///< CUDA graphs, one for each shape of batch. 0 runs every step op by op.

@@ -14,7 +14,7 @@ namespace tensorlab::speech {
 /// What `summarize` gives.
 struct ModelSummary {
   nn::Summary layers;
-  optim::MemoryPlan plan;  ///< Of a step with Adam and CTC.
+  optim::MemoryPlan plan;  ///< Of a training step.
   std::optional<optim::MemoryPlan> measured;
   std::int64_t budget = 0, largest_batch = 0;
 
@@ -57,29 +57,32 @@ TENSORLAB_COMPILED std::string ModelSummary::json() const {
 
 TENSORLAB_COMPILED ModelSummary summarize(const Engine& engine, const SummaryOptions& options,
                                           std::optional<std::int64_t> budget) {
-  ModelConfig config;
+  ModelConfig config{.name = options.model, .catalog = engine.catalog};
+  const std::vector<std::string> names = engine.catalog.names();
   std::int64_t classes = 0;
-  if (std::ranges::count(model_names, options.model) > 0 || !std::filesystem::is_directory(options.model)) {
-    config.name = options.model;
-    const bool is_deep_speech = config.name == "deepspeech2";
-    config.features.bins = options.bins.value_or(is_deep_speech ? 161 : 200);
-    if (std::ranges::count(model_names, config.name) == 0) {
-      detail::fail("summary: ", detail::in_quotes(config.name), " is no model folder, and none of ",
-                   detail::quoted_list(model_names));
-    }
-    classes = is_deep_speech ? 29 : config.name == "asrt261" ? 1422 : 1424;
-  } else {
+  if (std::ranges::count(names, options.model) > 0) {
+    const std::unique_ptr<ModelFamily> family = config.make_family();
+    const SummarySizes usual = family->summary_sizes();
+    config.features = family->features(config.features.sample_rate, std::nullopt);
+    config.features.bins = options.bins.value_or(usual.bins > 0 ? usual.bins : config.features.bins);
+    config.objective = engine.catalog.objectives().front()->name();
+    classes = usual.classes;
+  } else if (std::filesystem::is_directory(options.model)) {
     if (options.bins) detail::fail("summary: a model folder has its own bins");
-    config = ModelFolder(options.model).config();
+    config = ModelFolder(options.model, engine.catalog).config();
     classes = std::max<std::int64_t>(config.vocabulary.classes(), 2);
+  } else {
+    detail::fail("summary: ", detail::in_quotes(options.model), " is no model folder, and none of ",
+                 detail::quoted_list(names));
   }
+  const std::unique_ptr<ModelFamily> family = config.make_family();
+  family->set_options(options.options);
+  family->write_options(config);
+  config.choose_objective(options.objective, options.objective_options);
   detail::check_at_least("summary", "the batch", options.batch, 1);
   detail::check_at_least("summary", "the number of classes", options.classes.value_or(classes), 2);
-  const std::int64_t frames =
-      config.is_wav2vec2() ? options.frames * config.features.sample_rate / 100 : options.frames;
-  const std::int64_t output_frames = config.is_wav2vec2()
-                                         ? config.wav2vec2.output_frames(frames)
-                                         : frames * config.features.hop_length / config.frame_samples();
+  const std::int64_t frames = options.frames * config.features.sample_rate / 100 / config.features.hop_length;
+  const std::int64_t output_frames = family->output_frames(frames);
   if (output_frames < 1)
     detail::fail("summary: ", config.name, " gives no output for ", detail::count_of(options.frames, "frame"));
   const auto step = [&](std::int64_t rows) {

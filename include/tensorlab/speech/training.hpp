@@ -1,4 +1,4 @@
-// Trains a CTC speech model, or fine-tunes one, and saves it as a model folder.
+// Trains a speech model, or fine-tunes one, and saves it as a model folder.
 #pragma once
 
 #include "tensorlab/speech/engine.hpp"
@@ -6,10 +6,11 @@
 
 namespace tensorlab::speech {
 
-/// The `train_recognizer` that takes an Engine, with activations of dtype T on `Device`.
-template <class T = float, class Device = Cpu>
+/// The `train_recognizer` that takes an Engine, with activations of dtype T on `Device`. `Models` is a
+/// family or a `ModelList`.
+template <class T = float, class Device = Cpu, class Models = BuiltInModels>
 void train_recognizer(const TrainOptions& options, const TrainHandlers& handlers = {}) {
-  train_recognizer(engine_for<T, Device>(), options, handlers);
+  train_recognizer(engine_for<T, Device, Models>(), options, handlers);
 }
 
 }  // namespace tensorlab::speech

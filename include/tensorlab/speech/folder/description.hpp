@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -13,6 +14,10 @@ namespace tensorlab::detail::model_folder {
 struct Description {
   std::filesystem::path folder;
   std::map<std::string, Json> files;
+  /// Gives the bytes of another file of the folder, such as a tokenizer's.
+  std::function<std::string(const std::string& name)> read_file = [](const std::string& name) -> std::string {
+    fail(name, " is missing");
+  };
 
   /// Calls `f(root)`, and puts the file's name before whatever that throws.
   template <class F>
@@ -57,12 +62,12 @@ inline bool is_present(const std::filesystem::path& path) {
   return exists(symlink_status(path, ignored));
 }
 
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 
 inline void check_version(const Json& holder) {
   const std::int64_t version = holder["version"].integer();
-  if (version == format_version) return;
-  fail("has format version ", version, ", but this tensorlab reads version ", format_version,
+  if (version >= 1 && version <= format_version) return;
+  fail("has format version ", version, ", but this tensorlab reads versions 1 to ", format_version,
        version > format_version ? "; upgrade it" : "");
 }
 

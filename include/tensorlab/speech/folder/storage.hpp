@@ -1,7 +1,8 @@
 // How the files of a model folder are found, and replaced together.
 //
 // Several files cannot be replaced at once. So new descriptions wait under other names until the weights are in place,
-// and the weights carry a copy of them, which tells a reader whether the waiting files are the ones that count.
+// and the weights carry a copy of them, which tells a reader whether the waiting files are the ones that count. Of a
+// tokenizer's file they carry only the checksum.
 #pragma once
 
 #include <sys/stat.h>
@@ -15,11 +16,11 @@
 
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors.hpp"
-#include "tensorlab/speech/folder/description.hpp"
+#include "tensorlab/speech/folder/format.hpp"
 #include "tensorlab/speech/model_config.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
+#include "tensorlab/io/crc32c.hpp"
 #include "tensorlab/speech/folder/model_json.hpp"
-#include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
 #endif
 
 namespace tensorlab::detail::model_folder {
@@ -27,15 +28,29 @@ namespace tensorlab::detail::model_folder {
 /// In the weights' metadata.
 inline constexpr const char* copy_key = "tensorlab.speech";
 
-struct Layout {
-  std::string weights_file;
-  std::vector<std::string> files;  ///< The first is always there.
-  speech::ModelConfig (*parse)(const Description&);
-  std::map<std::string, Json> (*describe)(const speech::ModelConfig&);
-  bool (*is_ours)(const Description&);
-};
+const Format& format_of(const speech::ModelConfig& config);
 
-Layout layout_for(bool is_hugging_face);
+/// Whether `folder` has the weights of a model in that format.
+inline bool has_weights(const std::filesystem::path& folder, const speech::ModelConfig& config) {
+  return is_present(folder / format_of(config).weights_file());
+}
+
+using SaveWeights = std::function<void(const std::filesystem::path&, const io::SaveOptions&)>;
+
+/// `save_weights(path, options)` must replace its file at once. Links are replaced, and what they lead to is left
+/// alone.
+void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
+                   const SaveWeights& save_weights);
+
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+/// Ours, and those of the catalog's families.
+inline std::vector<const Format*> formats_of(const speech::Catalog& catalog) {
+  std::vector<const Format*> formats{&own_format()};
+  for (const auto& family : catalog.families()) {
+    if (family->format() != nullptr) formats.push_back(family->format());
+  }
+  return formats;
+}
 
 inline std::filesystem::path waiting_path(const std::filesystem::path& folder, const std::string& name) {
   return folder / message('.', name, ".next");
@@ -52,33 +67,64 @@ inline std::optional<Description> copy_in(const io::SafetensorsReader& weights) 
   return copy;
 }
 
+inline std::optional<Description> copy_in(const std::filesystem::path& folder, const Format& format) try {
+  return copy_in(io::SafetensorsReader(folder / format.weights_file()));
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 /// Whether a save stopped after it had replaced the weights, and left this file waiting.
-inline bool was_left_waiting(const std::filesystem::path& folder, const Layout& layout, const std::string& name) {
+inline bool was_left_waiting(const std::filesystem::path& folder, const Format& format, const std::string& name) {
   if (!is_present(waiting_path(folder, name))) return false;
+  const auto copy = copy_in(folder, format);
+  if (!copy || !copy->files.contains(name)) return false;
   try {
-    const auto copy = copy_in(io::SafetensorsReader(folder / layout.weights_file));
-    return copy && copy->files.contains(name) &&
-           copy->files.at(name).string() == Json::parse(io::read_file(waiting_path(folder, name))).string();
+    const std::string bytes = io::read_file(waiting_path(folder, name));
+    const Json& saved = copy->files.at(name);
+    return saved.string() == (saved.is_object() ? Json::parse(bytes) : Json(crc32c(bytes))).string();
   } catch (const Error&) {
     return false;
   }
 }
 
-inline Description read_description(const std::filesystem::path& folder, const Layout& layout) {
-  Description description{folder, {}};
-  for (const std::string& name : layout.files) {
-    const auto path = was_left_waiting(folder, layout, name) ? waiting_path(folder, name) : folder / name;
-    if (is_present(path)) description.add(name, io::read_text(path));
+inline Description read_description(const std::filesystem::path& folder, const Format& format) {
+  const auto path_of = [folder, &format](const std::string& name) {
+    return was_left_waiting(folder, format, name) ? waiting_path(folder, name) : folder / name;
+  };
+  Description description{folder, {}, [path_of](const std::string& name) { return io::read_file(path_of(name)); }};
+  for (const std::string& name : format.files()) {
+    if (const auto path = path_of(name); is_present(path)) description.add(name, io::read_text(path));
   }
   return description;
 }
 
-inline bool holds_our_model(const std::filesystem::path& folder, const Layout& layout) {
-  try {
-    return layout.is_ours(read_description(folder, layout));
-  } catch (const Error&) {
-    return false;
+inline const Format& find_format(const std::filesystem::path& folder, const speech::Catalog& catalog) {
+  if (std::error_code ignored; !is_directory(folder, ignored))
+    fail<FileError>(folder, is_present(folder) ? ": is a file, not a model folder" : ": no such folder");
+  std::string missing;
+  const std::vector<const Format*> formats = formats_of(catalog);
+  for (const Format* format : formats) {
+    const std::string first = format->files()[0];
+    if (is_present(folder / first) || was_left_waiting(folder, *format, first)) return *format;
+    missing += (!missing.empty() ? " nor " : formats.size() > 1 ? "neither " : "no ") + first;
   }
+  fail<FileError>(folder, ": is not a model folder: it has ", missing);
+}
+
+/// The files of the model that tensorlab saved there, if it did.
+inline std::vector<std::string> our_files(const std::filesystem::path& folder, const Format& format) {
+  try {
+    if (!format.is_ours(read_description(folder, format))) return {};
+  } catch (const Error&) {
+    return {};
+  }
+  std::vector<std::string> names = format.files();
+  names.push_back(format.weights_file());
+  const Description copy = copy_in(folder, format).value_or(Description());
+  for (const auto& [name, saved] : copy.files) {
+    if (!saved.is_object() && std::filesystem::path(name).filename() == name) names.push_back(name);
+  }
+  return names;
 }
 
 /// It changes when the file or link of that name is replaced, and is 0 if there is none.
@@ -87,58 +133,46 @@ inline ino_t inode_of(const std::filesystem::path& path) {
   return ::lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
-using SaveWeights = std::function<void(const std::filesystem::path&, const io::SaveOptions&)>;
-
-/// `save_weights(path, options)` must replace its file at once. Links are replaced, and what they lead to is left
-/// alone.
-void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
-                   const SaveWeights& save_weights);
-
-#if !defined(TENSORLAB_PREBUILT_SPEECH)
-TENSORLAB_COMPILED Layout layout_for(bool is_hugging_face) {
-  namespace hub = hugging_face;
-  if (!is_hugging_face) return {own::weights_file, {own::config_file}, own::parse, own::describe, own::describes_ours};
-  Layout layout{hub::weights_file,
-                {hub::config_file, hub::extractor_file, hub::processor_file},
-                hub::parse,
-                hub::describe,
-                hub::describes_ours};
-  layout.files.insert(layout.files.end(), hub::tokenizer_files.begin(), hub::tokenizer_files.end());
-  return layout;
+TENSORLAB_COMPILED const Format& format_of(const speech::ModelConfig& config) {
+  const Format* format = config.catalog.family(config.name)->format();
+  return format != nullptr ? *format : own_format();
 }
 
 TENSORLAB_COMPILED void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
                                       const SaveWeights& save_weights) {
-  const Layout layout = layout_for(config.is_wav2vec2());
+  const Format& format = format_of(config);
   const auto finish = [&](const std::string& name) { rename_durably(waiting_path(folder, name), folder / name); };
-  for (const std::string& name : layout.files) {
-    if (was_left_waiting(folder, layout, name)) finish(name);
+  for (const std::string& name : our_files(folder, format)) {
+    if (was_left_waiting(folder, format, name)) finish(name);
   }
-  std::map<std::string, Json> files = layout.describe(config);
-  // An older one would take precedence over the new settings.
-  if (config.is_wav2vec2() && is_present(folder / hugging_face::processor_file))
-    files[hugging_face::processor_file] = hugging_face::describe_processor(config);
-  const std::filesystem::path weights = folder / layout.weights_file,
-                              beside = waiting_path(folder, layout.weights_file);
+  std::map<std::string, std::string> files;
+  Json copy = Json::object();
+  for (const auto& [name, root] : format.describe(config, folder)) {
+    files[name] = root.string(true) + '\n';
+    copy.add(name, root);
+  }
+  if (const auto file = config.vocabulary.tokenizer()->file()) {
+    if (file->name == format.weights_file() || !files.emplace(file->name, file->bytes).second)
+      fail("a tokenizer's file cannot be named ", file->name);
+    copy.add(file->name, crc32c(file->bytes));
+  }
+  const std::filesystem::path weights = folder / format.weights_file(),
+                              beside = waiting_path(folder, format.weights_file());
   const ino_t old_weights = inode_of(weights);
   std::error_code ignored;
   remove(beside, ignored);
   try {
-    Json copy = Json::object();
-    for (const auto& [name, root] : files) {
-      replace_file(waiting_path(folder, name), root.string(true) + '\n');
-      copy.add(name, root);
-    }
+    for (const auto& [name, bytes] : files) replace_file(waiting_path(folder, name), bytes);
     const bool is_link = is_symlink(weights, ignored);
     save_weights(is_link ? beside : weights, io::SaveOptions{.metadata = {{copy_key, copy.string()}}});
-    if (is_link) finish(layout.weights_file);
+    if (is_link) finish(format.weights_file());
   } catch (...) {
     if (inode_of(weights) != old_weights) throw;  // the new weights are in place, and need the waiting files
     remove(beside, ignored);
-    for (const auto& [name, root] : files) remove(waiting_path(folder, name), ignored);
+    for (const auto& [name, bytes] : files) remove(waiting_path(folder, name), ignored);
     throw;
   }
-  for (const auto& [name, root] : files) finish(name);
+  for (const auto& [name, bytes] : files) finish(name);
 }
 #endif
 

@@ -3,11 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <mutex>
 
-#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/core/placement.hpp"
 #include "tensorlab/speech/acoustic_model.hpp"
-#include "tensorlab/speech/models/variant.hpp"
 
 namespace tensorlab::detail {
 
@@ -21,24 +19,6 @@ inline std::int64_t free_host_bytes() {
 struct InferenceMemory {
   std::int64_t weights = 0;     ///< In bytes.
   std::int64_t per_sample = 1;  ///< The bytes of a forward pass, for each sample of its batch.
-
-  /// Builds and runs the model on Meta, which takes no memory.
-  template <class T>
-  TENSORLAB_SHARED static InferenceMemory of(const speech::ModelConfig& config) {
-    using Device = Meta<Cpu>;
-    static std::mutex mutex;  // Meta has one counter for all threads
-    const std::scoped_lock lock(mutex);
-    const NoGrad no_grad;
-    const std::int64_t before = memory_stats<Device>().allocated_bytes;
-    ModelVariant<T, Device> model(config);
-    nn::set_training(model, false);
-    const std::int64_t built = memory_stats<Device>().allocated_bytes;
-    reset_peak_memory<Device>();
-    const std::int64_t samples = 512 * config.frame_samples();
-    (void)model(Padded<T, Device>(zeros<T, Device>({1, config.features.output_frames(samples), config.features.bins})));
-    constexpr std::int64_t for_features = 64;  // the samples, their frames and their spectra
-    return {built - before, for_features + (memory_stats<Device>().peak_bytes - built) / samples};
-  }
 
   void check_that_weights_fit() const {
     if (const std::int64_t free = free_host_bytes(); weights > free) {

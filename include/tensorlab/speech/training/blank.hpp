@@ -23,14 +23,6 @@ inline std::string blank_setting_of(const ModelSetup& setup) {
   return setup.resumed.reads_literally ? "" : message(setup.config.vocabulary.blank());
 }
 
-/// From the `state` of the checkpoint that a run resumes from, if there is one.
-inline ResumedChoices resumed_choices(const std::optional<Json>& state) {
-  if (!state) return {};
-  const std::string blank = model_folder::text_or((*state)["settings"], blank_setting, "");
-  if (blank.empty()) return {.reads_literally = true};
-  return {.blank = Json::parse(blank).integer()};
-}
-
 /// Of the classes without a text, the one that `logits` [frames, classes] favour. The vocabulary's own blank stays
 /// unless it is far behind, since an untrained model favours some class too.
 inline std::int64_t blank_shown_by(std::span<const Tensor<float>> logits, const speech::Vocabulary& vocabulary) {
@@ -76,13 +68,14 @@ inline std::vector<Tensor<float>> sample_logits(const speech::AcousticModel& mod
 /// Gives a setup that fine-tunes a Hugging Face model that model's real blank.
 inline void settle_blank(ModelSetup& setup, const speech::Engine& engine, std::span<const speech::Utterance> utterances,
                          const speech::MessageHandler& say) {
-  if (!setup.init || !setup.config.is_wav2vec2() || !setup.init->can_spell() || setup.resumed.reads_literally) return;
+  if (!setup.init || !setup.init->can_spell() || setup.resumed.reads_literally) return;
+  if (model_folder::format_of(setup.config).knows_blank()) return;
   const speech::Vocabulary& vocabulary = setup.init->config().vocabulary;
   if (std::ranges::count(vocabulary.tokens(), "") < 2) return;
   if (const auto blank = setup.resumed.blank) {
     // A blank that does not fit is of another run, which the trainer refuses by its settings.
     const bool fits = *blank >= 0 && *blank < vocabulary.classes() && vocabulary.tokens()[*blank].empty();
-    if (fits && !setup.has_fresh_head) setup.set_blank_of_init(*blank);
+    if (fits && !setup.has_new_vocabulary) setup.set_blank_of_init(*blank);
     return;
   }
   const std::int64_t own = blank_shown_by(sample_logits(*engine.load(*setup.init), utterances), vocabulary);
@@ -98,6 +91,7 @@ inline void adopt_pretrained_model(ModelSetup& setup, const speech::Engine& engi
                                    std::span<const speech::Utterance> utterances, const std::filesystem::path& out,
                                    const speech::MessageHandler& say) {
   if (!setup.init) return;
+  setup.init->check_sizes(engine.estimator.weight_shapes(setup.init->config()));
   settle_blank(setup, engine, utterances, say);
   const std::filesystem::path lm = setup.init->path() / model_folder::language_model_folder;
   if (model_folder::is_present(lm) && !model_folder::is_present(out / model_folder::language_model_folder))

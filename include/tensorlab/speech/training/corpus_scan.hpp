@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/ops/ctc_loss/frames_needed.hpp"
 #include "tensorlab/speech/any_recognizer.hpp"
 #include "tensorlab/speech/decoding/host_rows.hpp"
 #include "tensorlab/speech/manifest/missing_files.hpp"
@@ -76,9 +77,16 @@ inline bool is_silent(std::span<const float> samples) {
 }
 
 inline std::string hint_for_short_clips(const speech::ModelConfig& config) {
-  if (!config.name.starts_with("asrt")) return "";
-  return message("; ", option_name("ModelOptions::name", "deepspeech2"), " or longer ",
-                 option_name("ModelOptions::tokens"), " would fit more");
+  const std::string longer_tokens = message("longer ", option_name("ModelOptions::tokens"), " would fit more");
+  if (!config.make_family()->trains_from_scratch()) return "";
+  std::pair<std::int64_t, std::string> finest{config.frame_samples(), ""};
+  for (const auto& family : config.catalog.families()) {
+    if (!family->trains_from_scratch()) continue;
+    const int hop = family->features(config.features.sample_rate, std::nullopt).hop_length;
+    finest = std::min(finest, {hop * family->stride(), family->name()});
+  }
+  if (finest.second.empty()) return "; " + longer_tokens;
+  return message("; ", option_name("ModelOptions::name", finest.second), " or ", longer_tokens);
 }
 
 /// Also takes long silence out of `samples`, as recognition does, unless the labels need its frames.
@@ -86,14 +94,14 @@ inline void check_clip(Clip& clip, std::vector<float>& samples, const speech::Ut
                        const ModelSetup& setup) {
   const speech::Vocabulary& vocabulary = setup.config.vocabulary;
   const auto tokens = vocabulary.split(utterance.text);
-  clip.frames_needed = std::max<std::int64_t>(ctc_frames_needed(tokens), 1);
+  clip.frames_needed = setup.frames_needed(tokens);
   std::vector<float> sound = without_long_silence(samples, setup.config.features.sample_rate);
   clip.omits_silence =
-      sound.size() < samples.size() && setup.config.output_frames(std::ssize(sound)) >= clip.frames_needed;
-  const bool has_no_sound = setup.config.output_frames(std::ssize(sound)) == 0;
+      sound.size() < samples.size() && setup.output_frames(std::ssize(sound)) >= clip.frames_needed;
+  const bool has_no_sound = setup.output_frames(std::ssize(sound)) == 0;
   if (clip.omits_silence) samples = std::move(sound);
   clip.length = std::ssize(samples);
-  const std::int64_t frames = setup.config.output_frames(clip.length);
+  const std::int64_t frames = setup.output_frames(clip.length);
   if (!setup.takes_tokens_from_corpus && !vocabulary.try_encode(utterance.text)) {
     clip.defect = Defect::unknown_tokens;
     clip.cause =

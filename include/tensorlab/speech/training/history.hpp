@@ -18,7 +18,7 @@ namespace speech {
 /// What `TrainHandlers::on_epoch` is told.
 struct EpochReport {
   int epoch = 0;                        ///< From 1.
-  double loss = 0;                      ///< The mean over the steps, of the CTC loss for each label.
+  double loss = 0;                      ///< The mean over the steps, of the loss for each label.
   double seconds = 0;                   ///< Since the first step of the first epoch.
   double audio_seconds_per_second = 0;  ///< Seconds of audio that this epoch's steps took in a second.
   double input_wait = 0;                ///< The share of that time in which they waited for the loader.
@@ -80,6 +80,8 @@ struct History {
   std::vector<speech::EpochReport> epochs;
   std::vector<Sample> samples;
   std::string ending;  ///< "saved", or why not; empty while it runs.
+  std::int64_t kept_epoch = 0;  ///< If the saved weights are from before the last.
+  bool gives_only_blanks = false;
   std::vector<AudioChecksums> audio;
   double epoch_start = std::nan("");  ///< When the current epoch began; NaN between two.
   double epoch_audio_seconds = 0;
@@ -110,7 +112,11 @@ struct History {
       if (report.stopped_at_step) json.add("stopped_at_step", *report.stopped_at_step);
       if (report.valid) json.add("wer", report.valid->scored.wer()).add("cer", report.valid->scored.cer());
     }
-    if (!ending.empty()) event("end").add("result", ending);
+    if (!ending.empty()) {
+      Json& end = event("end").add("result", ending);
+      if (kept_epoch > 0) end.add("kept_epoch", kept_epoch);
+      if (gives_only_blanks) end.add("only_blanks", true);
+    }
     std::string text;
     for (const Json& line : lines) text += line.string() + '\n';
     return as_text(text);

@@ -25,7 +25,7 @@ class TrainingLog {
   TrainingLog(const speech::TrainOptions& options, const speech::ModelConfig& config, const speech::MessageHandler& say)
       : folder_(options.out),
         say_(say),
-        waits_(model_folder::is_present(folder_ / model_folder::layout_for(config.is_wav2vec2()).weights_file)) {
+        waits_(model_folder::has_weights(folder_, config)) {
     for (const File& file : files()) {
       for (const char* name : {file.name, file.waiting_name}) check_is_ours(folder_ / name, file.start);
     }

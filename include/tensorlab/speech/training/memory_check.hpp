@@ -31,8 +31,8 @@ inline OutOfMemory with_batch_details(const OutOfMemory& error, std::span<const 
 class MemoryCheck {
  public:
   MemoryCheck(const speech::Engine& engine, const speech::ModelConfig& config, const Mixture& mixture,
-              int optimizer_shards)
-      : engine_(engine), config_(config), mixture_(mixture), optimizer_shards_(optimizer_shards) {}
+              int optimizer_shards, bool averages)
+      : engine_(engine), config_(config), mixture_(mixture), optimizer_shards_(optimizer_shards), averages_(averages) {}
 
   [[nodiscard]] optim::MemoryPlan plan_for(const speech::BatchOptions& sizes) const {
     const std::vector<EpochItem> items = largest_batch(sizes);
@@ -43,6 +43,7 @@ class MemoryCheck {
         {&config_, config_.vocabulary.classes(), rounded(std::ssize(items), 1),
          config_.features.output_frames(rounded(longest(items).length, sample_rung)), rounded(labels, label_rung)});
     plan.optimizer_state /= optimizer_shards_;
+    if (averages_) plan.weights *= 2;
     return plan;
   }
 
@@ -95,6 +96,7 @@ class MemoryCheck {
   const speech::ModelConfig& config_;
   const Mixture& mixture_;
   int optimizer_shards_;
+  bool averages_;
 };
 
 }  // namespace tensorlab::detail

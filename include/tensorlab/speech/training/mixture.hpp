@@ -56,7 +56,7 @@ class Mixture {
   /// on from, if any. The other arguments must outlive this.
   Mixture(std::span<const speech::Manifest> manifests, ModelSetup& setup, const speech::TrainOptions& options,
           const std::string& resumed, const speech::MessageHandler& say)
-      : config_(setup.config), options_(options), say_(say) {
+      : setup_(setup), config_(setup.config), options_(options), say_(say) {
     const auto& noise = options.augment.noise;
     if (noise && *noise != "white") host_bytes_ -= noise_.emplace(*noise, config_.features.sample_rate).bytes();
     std::int64_t cache_bytes = cache_limit(0);
@@ -147,7 +147,7 @@ class Mixture {
         const std::size_t i = corpus.usable[permuted(n % usable, usable, order)];
         const Clip& clip = corpus.clips[i];
         double speed = options_.augment.speeds[random.below(std::ssize(options_.augment.speeds))];
-        if (config_.output_frames(length_at_speed(clip.length, speed)) < clip.frames_needed) {
+        if (setup_.output_frames(length_at_speed(clip.length, speed)) < clip.frames_needed) {
           speed = 1;
           ++plan.not_sped_up;
         }
@@ -244,7 +244,7 @@ class Mixture {
     }
     warn_skipped(say_, manifest, corpus.clips, [](const Clip& clip) { return clip.defect != Defect::none; });
     const std::string hint =
-        lacks_tokens && !setup.has_fresh_head
+        lacks_tokens && !setup.has_new_vocabulary
             ? message("; ", option_name("ModelOptions::new_vocabulary"), " would take the corpus's tokens")
         : 20 * too_short > corpus.clips.size() ? hint_for_short_clips(config_)
                                                : "";
@@ -255,6 +255,7 @@ class Mixture {
                  corpus.weight == 1 ? "" : message(", weight ", corpus.weight), hint));
   }
 
+  const ModelSetup& setup_;
   const speech::ModelConfig& config_;
   const speech::TrainOptions& options_;
   const speech::MessageHandler& say_;

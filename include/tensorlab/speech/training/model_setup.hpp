@@ -1,8 +1,9 @@
-// From a user's choices and corpora to the model that is to be trained.
+// From a user's choices and corpora to the model that is to be trained, and its recipe.
 #pragma once
 
 #include <algorithm>
-#include <map>
+#include <cmath>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -11,188 +12,270 @@
 
 #include "tensorlab/base/option_name.hpp"
 #include "tensorlab/base/prebuilt.hpp"
-#include "tensorlab/ops/ctc_loss/frames_needed.hpp"
+#include "tensorlab/speech/family.hpp"
 #include "tensorlab/speech/model_folder.hpp"
+#include "tensorlab/speech/objective.hpp"
 #include "tensorlab/speech/options.hpp"
-#include "tensorlab/speech/recognition/recording.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
-#include "tensorlab/speech/models/wav2vec2/hugging_face.hpp"
+#include "tensorlab/speech/frontend/presets.hpp"
+#include "tensorlab/speech/training/corpus_sample.hpp"
+#include "tensorlab/speech/training/vocabulary_choice.hpp"
 #endif
 
 namespace tensorlab::detail {
 
-struct AudioHeader {
-  const speech::Utterance* utterance;
-  int sample_rate;
-  double seconds;
-};
+struct CorpusSample;
 
-/// The headers of about a hundred recordings of each corpus.
-inline std::vector<AudioHeader> sample_audio_headers(std::span<const speech::Manifest> manifests) {
-  std::vector<AudioHeader> headers;
-  for (const speech::Manifest& manifest : manifests) {
-    for (std::size_t i = 0; i < manifest.utterances.size();
-         i += headers.empty() ? 1 : manifest.utterances.size() / 100 + 1) {
-      const speech::Utterance& utterance = manifest.utterances[i];
-      try {
-        const io::AudioReader reader = open_utterance(utterance, std::nullopt);
-        if (is_sample_rate(reader.sample_rate()))
-          headers.push_back({&utterance, reader.sample_rate(), reader.expected_seconds()});
-      } catch (const FileError&) {
-        continue;  // it is reported when it is read
-      }
-    }
-  }
-  return headers;
-}
-
-/// Of equally common rates, the lowest. Above 16 kHz, mel bins would go to sounds that say little about words.
-inline int usual_sample_rate(std::span<const AudioHeader> headers) {
-  constexpr int highest = 16000;
-  std::map<int, int> counts{{highest, 0}};
-  for (const AudioHeader& header : headers) ++counts[std::min(header.sample_rate, highest)];
-  return std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
-}
-
-/// What the checkpoint that a run resumes from has already decided.
+/// What the checkpoint that a run resumes from has already decided. It takes the place of the defaults.
 struct ResumedChoices {
   /// The checkpoint is from a release that took tags for text and the pad token for the blank.
   bool reads_literally = false;
+  /// It is from a release with one recipe for all corpora. It has no `config`, and can hold no further state.
+  bool lacks_recipe = false;
   std::optional<std::int64_t> blank;
+  std::string model;
+  std::optional<speech::Recipe> recipe;
+  /// Its vocabulary is there only if the run trained it.
+  std::optional<speech::ModelConfig> config;
 };
 
 class ModelSetup {
  public:
   speech::ModelConfig config;
+  speech::Recipe recipe;  ///< With the options that the user gave.
   std::optional<speech::ModelFolder> init;
-  bool has_fresh_head = true;
-  /// Until `take_tokens`, the vocabulary has only its kind and its normaliser.
+  bool has_new_vocabulary = true;
+  bool has_fresh_head = true;  ///< For a new vocabulary, or for another objective.
+  /// Until `take_tokens`, the vocabulary has only its tokenizer and its normaliser.
   bool takes_tokens_from_corpus = false;
+  bool has_trained_tokenizer = false;
   ResumedChoices resumed;
 
-  ModelSetup(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
-             const std::string& encoding, const ResumedChoices& choices = {});
+  ModelSetup(const speech::TrainOptions& options, std::span<const speech::Manifest> manifests,
+             const speech::Catalog& catalog, ResumedChoices choices = {});
 
-  void take_tokens(const std::set<std::string>& tokens) {
-    set_vocabulary({config.vocabulary.kind(), {tokens.begin(), tokens.end()}, vocabulary_options_});
+  [[nodiscard]] const speech::ModelFamily& family() const { return *family_; }
+  [[nodiscard]] std::int64_t output_frames(std::int64_t samples) const {
+    return family_->output_frames(config.features.output_frames(samples));
+  }
+  [[nodiscard]] std::int64_t frames_needed(std::span<const std::string> tokens) const {
+    return std::max<std::int64_t>(objective_->frames_needed(tokens), 1);
   }
 
+  /// At a rate that spares the pretrained layers, fresh ones would take thousands of steps to be of use.
+  [[nodiscard]] optim::ParameterGroups parameter_groups(bool has_objective_weights) const;
+
+  void take_tokens(const std::set<std::string>& tokens);
   /// Makes another of the classes of `init` that have no text its blank.
-  void set_blank_of_init(std::int64_t blank) {
-    if (!init) return;
-    const speech::Vocabulary& before = init->config().vocabulary;
-    init->set_vocabulary(speech::Vocabulary::from_classes(before.kind(), before.tokens(), blank, before.normalizer()));
-    if (!has_fresh_head) config.vocabulary = init->config().vocabulary;
-  }
+  void set_blank_of_init(std::int64_t blank);
 
  private:
-  void start_from_folder(const speech::ModelOptions& options);
+  void start_from_folder(const speech::TrainOptions& options, const CorpusSample& sample);
+  void start_from_scratch(const std::string& name, const speech::TrainOptions& options, const CorpusSample& sample);
+  void choose_recipe(const speech::TrainOptions& options, const CorpusSample& sample);
+  void choose_features(const speech::ModelOptions& options, const CorpusSample& sample);
+  void apply_options(const speech::ModelOptions& options, speech::OptionValues family_options);
+  void set_vocabulary(const speech::Vocabulary& vocabulary);
+  [[nodiscard]] std::int64_t count_misfits(const CorpusSample& sample) const;
+  void find_fitting_family(const speech::TrainOptions& options, const CorpusSample& sample);
 
-  /// English has more letters in a second than ASRT's models have frames.
-  [[nodiscard]] bool has_too_few_frames(std::span<const AudioHeader> headers) const {
-    const auto misfits = std::ranges::count_if(headers, [this](const AudioHeader& header) {
-      const auto tokens = config.vocabulary.split(header.utterance->text);
-      const double seconds = std::min(header.seconds, 1e6);
-      return seconds > 0 &&
-             config.output_frames(std::llround(seconds * config.features.sample_rate)) < ctc_frames_needed(tokens);
-    });
-    return 20 * misfits > std::ssize(headers);
-  }
-
-  void start_from_scratch(const speech::ModelOptions& options, std::span<const AudioHeader> headers) {
-    if (options.new_vocabulary)
-      fail(option_name("ModelOptions::new_vocabulary"), " needs ", option_name("ModelOptions::init"));
-    if (options.name == "wav2vec2")
-      fail("wav2vec2 is not trained from scratch; name a pretrained folder with ", option_name("ModelOptions::init"));
-    config.name = options.name.value_or(config.name);
-    const auto kind = options.features.value_or(speech::FeatureKind::log_mel);
-    const int rate =
-        options.sample_rate.value_or(kind == speech::FeatureKind::spectrogram ? 16000 : usual_sample_rate(headers));
-    config.features = {kind, rate, options.bins.value_or(speech::FeatureOptions{kind, rate}.bins)};
-  }
-
-  void choose_vocabulary(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
-                         const std::string& encoding) {
-    using speech::TokenKind;
-    const speech::Manifest& first = manifests.front();
-    const TokenKind kind = options.tokens.value_or(first.format == "ASRT" ? TokenKind::syllables : TokenKind::chars);
-    const bool has_dictionary = !options.vocabulary && first.dictionary && kind == TokenKind::syllables;
-    vocabulary_options_ = {
-        options.blank.value_or(has_dictionary ? speech::BlankPlace::last : speech::BlankPlace::first),
-        options.normalizer.value_or(speech::TextNormalizer()), resumed.reads_literally};
-    const auto& list = has_dictionary ? first.dictionary : options.vocabulary;
-    takes_tokens_from_corpus = !list;
-    set_vocabulary(list ? speech::read_vocabulary(*list, kind, vocabulary_options_, {encoding})
-                        : speech::Vocabulary(kind, {}, vocabulary_options_));
-  }
-
-  void set_vocabulary(const speech::Vocabulary& vocabulary) {
-    std::vector<std::string> classes = vocabulary.tokens();
-    std::int64_t blank = vocabulary.blank();
-    if (config.is_wav2vec2()) {
-      // transformers' tokenizer must have a class for <unk>.
-      classes.emplace(blank == 0 ? classes.end() : classes.end() - 1);
-      blank += blank == 0 ? 0 : 1;
-    }
-    speech::TextNormalizer normalizer = vocabulary.normalizer();
-    if (!takes_tokens_from_corpus && !resumed.reads_literally && is_unspaced(vocabulary)) normalizer.drop_spaces = true;
-    config.vocabulary = speech::Vocabulary::from_classes(vocabulary.kind(), classes, blank, normalizer);
-  }
-
-  /// A list of Chinese or Japanese characters needs no space, though the corpus may part its words with them.
-  static bool is_unspaced(const speech::Vocabulary& vocabulary) {
-    const auto unspaced = std::ranges::count_if(vocabulary.tokens(), [](const std::string& token) {
-      return !token.empty() && is_unspaced_script(first_code_point(token).value);
-    });
-    return vocabulary.kind() == speech::TokenKind::chars && vocabulary.space() < 0 &&
-           2 * unspaced > vocabulary.classes();
-  }
-
+  std::unique_ptr<speech::ModelFamily> family_;
+  std::unique_ptr<speech::Objective> objective_;
   speech::VocabularyOptions vocabulary_options_;
 };
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
-TENSORLAB_COMPILED ModelSetup::ModelSetup(const speech::ModelOptions& options,
-                                          std::span<const speech::Manifest> manifests, const std::string& encoding,
-                                          const ResumedChoices& choices)
-    : resumed(choices) {
-  const std::vector<AudioHeader> headers = options.init ? std::vector<AudioHeader>() : sample_audio_headers(manifests);
-  options.init ? start_from_folder(options) : start_from_scratch(options, headers);
-  if (has_fresh_head) choose_vocabulary(options, manifests, encoding);
-  if (options.dropout) {
-    speech::Wav2Vec2Options& other = config.wav2vec2;
-    config.dropout = other.feat_proj_dropout = other.hidden_dropout = other.activation_dropout = *options.dropout;
-    other.attention_dropout = other.final_dropout = *options.dropout;
-    other.layerdrop = std::min(other.layerdrop, *options.dropout);
+TENSORLAB_COMPILED ModelSetup::ModelSetup(const speech::TrainOptions& options,
+                                          std::span<const speech::Manifest> manifests, const speech::Catalog& catalog,
+                                          ResumedChoices choices)
+    : config{.catalog = catalog}, resumed(std::move(choices)) {
+  const speech::ModelOptions& model = options.model;
+  const CorpusSample sample(manifests, options.train);
+  const std::vector<std::string> names = catalog.names();
+  const bool is_resumed = std::ranges::count(names, resumed.model) > 0;
+  if (model.init) {
+    start_from_folder(options, sample);
+  } else if (model.name || !names.empty()) {
+    start_from_scratch(model.name ? *model.name : is_resumed ? resumed.model : names[0], options, sample);
+  } else {
+    fail("no model of this program trains from scratch; name a pretrained folder with ",
+         option_name("ModelOptions::init"));
   }
-  if (options.mask_time_prob) {
-    if (!config.is_wav2vec2()) {
-      fail(option_name("ModelOptions::mask_time_prob"), " is for wav2vec2; use ",
-           option_name("AugmentOptions::spec_augment"), " for ", config.name);
-    }
-    config.wav2vec2.mask_time_prob = *options.mask_time_prob;
-    config.wav2vec2.apply_spec_augment = true;
+  has_trained_tokenizer = trains_subwords(model);
+  if (has_trained_tokenizer && resumed.config && resumed.config->vocabulary.classes() > 1) {
+    config.vocabulary = resumed.config->vocabulary;  // another release of SentencePiece might choose other pieces
+  } else if (has_new_vocabulary) {
+    const VocabularyChoice choice = choose_vocabulary(model, manifests, options.manifests.encoding,
+                                                      family_->tokenizer(""), resumed.reads_literally);
+    vocabulary_options_ = choice.options;
+    takes_tokens_from_corpus = choice.waits_for_tokens;
+    set_vocabulary(choice.vocabulary);
   }
-  check_options(config);
-  if (!options.init && !options.name && has_too_few_frames(headers)) config.name = "deepspeech2";
+  if (!model.init && !model.name && !is_resumed && model.options.empty()) find_fitting_family(options, sample);
 }
 
-TENSORLAB_COMPILED void ModelSetup::start_from_folder(const speech::ModelOptions& options) {
-  if (options.name || options.features || options.bins || options.sample_rate) {
+TENSORLAB_COMPILED optim::ParameterGroups ModelSetup::parameter_groups(bool has_objective_weights) const {
+  if (!init || !has_fresh_head) return {};
+  const auto sources = model_folder::inherited_classes(init->config().vocabulary, config.vocabulary);
+  bool has_new_rows = has_objective_weights;
+  for (std::int64_t label = 0; label < config.vocabulary.classes(); ++label)
+    has_new_rows = has_new_rows || (sources[label] < 0 && !config.vocabulary.is_control(label));
+  if (!has_new_rows) return {};
+  optim::ParameterGroup fresh{{family_->head_keys()}, recipe.head_lr_scale};
+  if (has_objective_weights) fresh.keys.emplace_back(model_folder::objective_keys);
+  return {fresh};
+}
+
+TENSORLAB_COMPILED void ModelSetup::take_tokens(const std::set<std::string>& tokens) {
+  const speech::Vocabulary& waiting = config.vocabulary;
+  std::vector<std::string> sorted(tokens.begin(), tokens.end());
+  set_vocabulary(waiting.tokenizer()->name() == to_string(waiting.kind())
+                     ? speech::Vocabulary(waiting.kind(), std::move(sorted), vocabulary_options_)
+                     : speech::Vocabulary(waiting.tokenizer(), std::move(sorted), vocabulary_options_));
+}
+
+TENSORLAB_COMPILED void ModelSetup::set_blank_of_init(std::int64_t blank) {
+  if (!init) return;
+  const speech::Vocabulary& before = init->config().vocabulary;
+  init->set_vocabulary(
+      speech::Vocabulary::from_classes(before.tokenizer(), before.tokens(), blank, before.normalizer()));
+  if (!has_new_vocabulary) config.vocabulary = init->config().vocabulary;
+}
+
+inline void ModelSetup::start_from_folder(const speech::TrainOptions& options, const CorpusSample& sample) {
+  const speech::ModelOptions& model = options.model;
+  if (model.name || model.features || model.feature_preset || !model.feature_options.empty() || model.bins ||
+      model.sample_rate) {
     fail("with ", option_name("ModelOptions::init"),
          ", the model, its features and its sample rate are that folder's, and cannot be chosen");
   }
-  has_fresh_head = options.new_vocabulary;
-  if (!has_fresh_head && (options.tokens || options.vocabulary || options.blank || options.normalizer)) {
+  has_new_vocabulary = model.new_vocabulary;
+  if (!has_new_vocabulary && chooses_vocabulary(model)) {
     fail("with ", option_name("ModelOptions::init"), ", the tokens and their normalisation are that folder's; add ",
          option_name("ModelOptions::new_vocabulary"), " to choose others");
   }
-  speech::ModelFolder& folder = init.emplace(*options.init);
-  if (!has_fresh_head) folder.require_vocabulary();
-  folder.check_sizes();
-  if (resumed.reads_literally && folder.config().is_wav2vec2())
-    folder.set_vocabulary(model_folder::hugging_face::literal_vocabulary(folder.config()));
+  speech::ModelFolder& folder = init.emplace(*model.init, config.catalog);
+  if (!has_new_vocabulary) folder.require_vocabulary();
+  if (resumed.reads_literally)
+    folder.set_vocabulary(model_folder::format_of(folder.config()).literal_vocabulary(folder.config()));
   config = folder.config();
+  family_ = config.make_family();
+  choose_recipe(options, sample);
+  apply_options(model, {});
+  has_fresh_head = has_new_vocabulary || config.objective != folder.config().objective;
+}
+
+inline void ModelSetup::start_from_scratch(const std::string& name, const speech::TrainOptions& options,
+                                           const CorpusSample& sample) {
+  if (options.model.new_vocabulary)
+    fail(option_name("ModelOptions::new_vocabulary"), " needs ", option_name("ModelOptions::init"));
+  family_ = config.catalog.family(config.name = name);
+  if (!family_->trains_from_scratch())
+    fail(name, " is not trained from scratch; name a pretrained folder with ", option_name("ModelOptions::init"));
+  choose_recipe(options, sample);
+  config.dropout = recipe.dropout;
+  config.objective = config.catalog.objectives().front()->name();
+  choose_features(options.model, sample);
+  apply_options(options.model, recipe.model_options);
+}
+
+inline void ModelSetup::choose_recipe(const speech::TrainOptions& options, const CorpusSample& sample) {
+  recipe = resumed.recipe ? *resumed.recipe : family_->recipe(sample.run_size(options));
+  if (resumed.lacks_recipe) recipe = {.lr = recipe.lr, .head_lr_scale = recipe.head_lr_scale, .keep_best = false};
+  if (options.epochs > 0) recipe.epochs = options.epochs;
+  recipe.lr = options.lr.value_or(recipe.lr);
+  recipe.warmup = options.warmup.value_or(recipe.warmup);
+  recipe.weight_decay = options.weight_decay.value_or(recipe.weight_decay);
+  recipe.average = options.average.value_or(recipe.average);
+  recipe.keep_best = options.keep_best.value_or(recipe.keep_best);
+  if (recipe.keep_best && resumed.lacks_recipe)
+    fail("train: this run began without ", option_name("TrainOptions::keep_best"), ", and cannot take it now");
+  recipe.spec_augment = options.augment.spec_augment.value_or(recipe.spec_augment && !family_->masks_frames());
+  if (recipe.spec_augment && family_->masks_frames()) {
+    fail(config.name, " masks its own frames; use ", option_name("ModelOptions::mask_time_prob"), ", not ",
+         option_name("AugmentOptions::spec_augment"));
+  }
+}
+
+inline void ModelSetup::choose_features(const speech::ModelOptions& options, const CorpusSample& sample) {
+  using speech::FeatureKind;
+  if (options.features && options.feature_preset)
+    fail("give either ", option_name("ModelOptions::features"), " or ", option_name("ModelOptions::feature_preset"));
+  const int usual_rate = options.features == FeatureKind::spectrogram ? 16000 : sample.usual_sample_rate();
+  const int rate = options.sample_rate.value_or(usual_rate);
+  const bool is_as_resumed = resumed.config && resumed.model == config.name &&
+                             options.features.value_or(resumed.config->features.kind) == resumed.config->features.kind &&
+                             (!options.sample_rate || rate == resumed.config->features.sample_rate);
+  speech::FeatureOptions& features = config.features;
+  features = options.feature_preset ? speech::feature_preset(*options.feature_preset, rate)
+             : is_as_resumed        ? resumed.config->features
+             : resumed.lacks_recipe ? speech::FeatureOptions{options.features.value_or(FeatureKind::log_mel), rate}
+                                    : family_->features(rate, options.features);
+  if (options.features.value_or(features.kind) != features.kind)
+    fail(config.name, " takes ", to_string(features.kind), " features, not ", to_string(*options.features));
+  if (options.bins) {
+    features.bins = *options.bins;
+    features.n_mels = speech::FeatureOptions{.bins = features.bins}.n_mels;
+  }
+  for (const auto& [key, value] : options.feature_options) speech::set_feature_option(features, key, value);
+}
+
+/// `family_options` are the defaults, over those that the family already has.
+inline void ModelSetup::apply_options(const speech::ModelOptions& options, speech::OptionValues family_options) {
+  if (resumed.config && resumed.model == config.name) {
+    family_options = resumed.config->options;
+    config.objective = resumed.config->objective;
+    config.objective_options = resumed.config->objective_options;
+  }
+  for (const auto& [key, value] : options.options) family_options[key] = value;
+  family_->set_options(family_options);
+  if (options.dropout) family_->set_dropout(config.dropout = *options.dropout);
+  if (options.mask_time_prob) {
+    if (!family_->masks_frames()) {
+      fail(option_name("ModelOptions::mask_time_prob"), " is for models that mask their own frames; use ",
+           option_name("AugmentOptions::spec_augment"), " for ", config.name);
+    }
+    family_->set_time_masking(*options.mask_time_prob);
+  }
+  family_->write_options(config);
+  config.choose_objective(options.objective, options.objective_options);
+  check_options(config);
+  objective_ = config.make_objective();
+}
+
+inline void ModelSetup::set_vocabulary(const speech::Vocabulary& vocabulary) {
+  config.vocabulary = vocabulary;
+  const int spare = model_folder::format_of(config).spare_classes();
+  if (spare == 0) return;
+  std::vector<std::string> classes = vocabulary.tokens();
+  const std::int64_t blank = vocabulary.blank();
+  classes.insert(blank == 0 ? classes.end() : classes.end() - 1, spare, "");
+  config.vocabulary = speech::Vocabulary::from_classes(vocabulary.tokenizer(), classes, blank == 0 ? 0 : blank + spare,
+                                                       vocabulary.normalizer());
+}
+
+inline std::int64_t ModelSetup::count_misfits(const CorpusSample& sample) const {
+  return std::ranges::count_if(sample.headers, [this](const AudioHeader& header) {
+    return header.seconds > 0 && output_frames(std::llround(header.seconds * config.features.sample_rate)) <
+                                     objective_->frames_needed(config.vocabulary.split(header.utterance->text));
+  });
+}
+
+/// Fast speech may have more letters in a second than a model has frames. Then the next family is tried.
+inline void ModelSetup::find_fitting_family(const speech::TrainOptions& options, const CorpusSample& sample) {
+  std::pair<std::int64_t, std::string> best{count_misfits(sample), config.name};
+  if (family_->tokenizer("")) return;
+  for (const std::string& name : config.catalog.names()) {
+    if (20 * best.first <= std::ssize(sample.headers)) break;
+    try {
+      start_from_scratch(name, options, sample);
+    } catch (const Error&) {
+      continue;  // the options do not suit this one
+    }
+    if (const std::int64_t misfits = count_misfits(sample); misfits < best.first && !family_->tokenizer(""))
+      best = {misfits, name};
+  }
+  start_from_scratch(best.second, options, sample);
 }
 #endif
 

@@ -57,7 +57,7 @@ class OutputFolder {
     const train::CheckpointOptions& wanted = options_.checkpoints;
     const bool has_checkpoints = !train::list_checkpoints(checkpoint_folder(options_)).empty();
     const bool has_model =
-        model_folder::is_present(options_.out / model_folder::layout_for(config.is_wav2vec2()).weights_file);
+        model_folder::has_weights(options_.out, config);
     if (wanted.keep == 0 && (wanted.resume || has_checkpoints))
       fail("train: a run that resumes or replaces checkpoints must keep at least one");
     if (wanted.overwrite || (wanted.resume && has_checkpoints) || (!has_model && !has_checkpoints)) return;

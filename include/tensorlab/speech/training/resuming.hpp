@@ -32,9 +32,18 @@ inline std::string resumed_setting(const std::optional<Json>& state, const std::
   return state ? stored_settings(*state, former_setting_keys())[name] : "";
 }
 
+/// A resumed run takes its subwords from the checkpoint, so the vocabulary would not show a change to these.
+inline std::string subword_settings(const speech::ModelOptions& model) {
+  const speech::TextNormalizer normalizer = model.normalizer.value_or(speech::TextNormalizer());
+  return message(model.vocabulary_size ? message(*model.vocabulary_size, ' ') : "",
+                 model.subword_algorithm ? to_string(*model.subword_algorithm) + ' ' : "", "in ",
+                 to_string(normalizer.letter_case), " case", normalizer.strip_punctuation ? " without punctuation" : "");
+}
+
 /// An option that is forgotten at a resume must not change the run unseen.
 inline std::map<std::string, std::string> run_settings(const speech::TrainOptions& options,
-                                                       const speech::ModelConfig& config, const Mixture& mixture) {
+                                                       const ModelSetup& setup, const Mixture& mixture) {
+  const speech::ModelConfig& config = setup.config;
   const speech::AugmentOptions& augment = options.augment;
   const speech::FeatureOptions& features = config.features;
   std::string speeds, tokens;
@@ -58,7 +67,8 @@ inline std::map<std::string, std::string> run_settings(const speech::TrainOption
       {"AugmentOptions::noise", augment.noise ? message(name_of(augment.noise), " for ", augment.noise_share, " at ",
                                                         augment.min_snr_db, " to ", augment.max_snr_db, " dB")
                                               : ""},
-      {"AugmentOptions::spec_augment", augment.spec_augment ? "on" : "off"},
+      {"AugmentOptions::spec_augment", setup.recipe.spec_augment ? "on" : "off"},
+      {"the subwords", setup.has_trained_tokenizer ? subword_settings(options.model) : ""},
       {"the features", message(features.bins, ' ', to_string(features.kind), " at ", features.sample_rate, " Hz")},
       {"the vocabulary", message(config.vocabulary.classes(), " classes with checksum ", crc32c(tokens))}};
 }

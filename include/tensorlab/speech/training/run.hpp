@@ -11,7 +11,6 @@
 
 #include "tensorlab/base/option_name.hpp"
 #include "tensorlab/base/prebuilt.hpp"
-#include "tensorlab/optim/schedule.hpp"
 #include "tensorlab/speech/distributed.hpp"
 #include "tensorlab/speech/features.hpp"
 #include "tensorlab/speech/manifest.hpp"
@@ -20,11 +19,12 @@
 #include "tensorlab/speech/training/history.hpp"
 #include "tensorlab/speech/training/trainable_model.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
-#include "tensorlab/speech/training/blank.hpp"
+#include "tensorlab/speech/training/best_weights.hpp"
 #include "tensorlab/speech/training/log.hpp"
 #include "tensorlab/speech/training/memory_check.hpp"
+#include "tensorlab/speech/training/messages.hpp"
 #include "tensorlab/speech/training/option_checks.hpp"
-#include "tensorlab/speech/training/resuming.hpp"
+#include "tensorlab/speech/training/stored_choices.hpp"
 #include "tensorlab/speech/training/validation.hpp"
 #endif
 
@@ -45,18 +45,17 @@ namespace detail {
 class TrainingRun {
  public:
   /// All that can be refused without decoding audio is refused first.
-  TrainingRun(const speech::TrainOptions& options, const speech::TrainHandlers& handlers)
+  TrainingRun(const speech::TrainOptions& options, const speech::TrainHandlers& handlers,
+              const speech::Catalog& catalog)
       : options_(options),
         handlers_(handlers),
         manifests_(read_manifests(options)),
         resumed_(resumed_state(options)),
-        setup_(options.model, manifests_, options.manifests.encoding, resumed_choices(resumed_)),
-        folder_(options, setup_.config),
-        log_(options, setup_.config, say_) {
-    if (options.augment.spec_augment && setup_.config.is_wav2vec2()) {
-      fail("wav2vec2 masks its own frames; use ", option_name("ModelOptions::mask_time_prob"), ", not ",
-           option_name("AugmentOptions::spec_augment"));
-    }
+        setup_(options, manifests_, catalog, resumed_choices(resumed_, catalog)),
+        folder_(options_, setup_.config),
+        log_(options_, setup_.config, say_) {
+    check_same_choices(setup_, options);
+    follow_recipe(options_, setup_.recipe);
     if (options.valid) valid_ = speech::read_manifest(*options.valid, options.manifests);
   }
 
@@ -64,28 +63,29 @@ class TrainingRun {
     Mixture mixture(manifests_, setup_, options_, resumed_setting(resumed_, "TrainOptions::train"), say_);
     adopt_pretrained_model(setup_, engine, manifests_[0].utterances, options_.out, say_);
     const speech::ModelConfig& config = setup_.config;
-    say_(message(config.name, " at ", config.features.sample_rate, " Hz, with ", config.vocabulary.classes(),
-                 " classes for ", token_noun(config.vocabulary.kind()), 's'));
+    engine.estimator.check_outputs(config);
+    say_(model_line(setup_));
+    say_(recipe_line(setup_, options_));
     if (group_.size() > 1) say_(message(group_.size(), " ranks, each with batches of up to ", options_.batch.size));
     describe(mixture);
-    const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1);
+    const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1, setup_.recipe.average > 0);
     const optim::MemoryPlan memory = memory_check.plan_for(options_.batch);
     // For a GPU, the host holds the weights while they are loaded, and the optimizer's state if it is gathered.
-    mixture.make_room_for(engine.uses_host_memory ? memory.total() : memory.fixed());
+    const std::int64_t best_bytes = valid_ && setup_.recipe.keep_best ? memory.weights : 0;
+    mixture.make_room_for(best_bytes + (engine.uses_host_memory ? memory.total() : memory.fixed()));
     say_(memory_check.check(memory, options_.batch));
-    const std::unique_ptr<TrainableModel> model = engine.make_trainable(setup_, options_);
-    const speech::AnyRecognizer recognizer(model->model(), {.batch = options_.batch});
-    trainer_ = model->make_trainer(trainer_options(mixture));
-    hook_into_trainer(mixture, recognizer);
+    model_ = engine.make_trainable(setup_, options_);
+    trainer_ = model_->make_trainer(trainer_options(mixture));
+    hook_into_trainer(mixture);
     // Where the trainer cannot save a checkpoint for it, a closed terminal must not cost the model.
     SignalHandlers hangup;
     hangup.offer(SIGHUP, SignalHandlers::survive);
     try {
-      fit(*model, mixture.batches(engine.rounds_shapes));
-      if (const auto& epoch = trainer_->unfinished_epoch()) end_at_max_steps(*epoch, mixture, recognizer);
+      fit(mixture.batches(engine.rounds_shapes));
+      if (const auto& epoch = trainer_->unfinished_epoch()) end_at_max_steps(*epoch, mixture);
       if (!leads_) return;
-      if (log_.history.samples.empty()) log_.take_samples(recognizer, samples_);
-      folder_.save_model([&, this] { model->save(options_.out); }, say_);
+      choose_weights();
+      folder_.save_model([this] { model_->save(options_.out); }, say_);
     } catch (const Error& error) {
       if (!batch_.plan || !leads_) throw;  // the folder's log is still another run's
       log_.history.ending =
@@ -132,10 +132,7 @@ class TrainingRun {
   train::TrainerOptions trainer_options(const Mixture& mixture) {
     // Later epochs may have a few batches more or less. The schedule and the bar count them as so many.
     nominal_steps_ = mixture.plan_epoch(1, options_.batch).steps();
-    const double usual_lr = setup_.config.is_wav2vec2()                          ? 1e-4
-                            : setup_.init || setup_.config.name == "deepspeech2" ? 5e-4
-                                                                                 : 2e-3;
-    schedule_ = {.max_lr = options_.lr.value_or(usual_lr), .total_steps = options_.epochs * nominal_steps_};
+    set_peak_lr(setup_.recipe.lr);
     train::TrainerOptions result{.epochs = options_.epochs, .max_steps = options_.max_steps};
     result.schedule = [this](std::int64_t /*step*/) {
       return lr_at(trainer_->epoch() + 1, batch_.index / group_.size(), batch_.plan->steps());
@@ -143,7 +140,7 @@ class TrainingRun {
     if (options_.checkpoints.keep != 0)
       result.folder = checkpoint_folder(options_), result.checkpoints = options_.checkpoints;
     result.checkpoints.before_validation = result.checkpoints.before_validation && valid_;
-    result.settings = run_settings(options_, setup_.config, mixture);
+    result.settings = run_settings(options_, setup_, mixture);
     result.settings[blank_setting] = blank_setting_of(setup_);
     result.former_setting_keys = former_setting_keys();
     result.batching = message(options_.batch.size, ' ', options_.batch.max_frames, ' ', group_.size());
@@ -152,7 +149,7 @@ class TrainingRun {
                   .shard_optimizer = options_.shard_optimizer,
                   .parallel = {.sync_batch_norm = options_.sync_batch_norm}};
     result.progress = {"audio s", options_.progress_seconds, options_.progress ? stderr : nullptr};
-    result.total_steps = schedule_.total_steps * group_.size();
+    result.total_steps = options_.epochs * nominal_steps_ * group_.size();
     if (options_.profile) result.profile = log_.profile_path();
     result.input_advice =
         message("raise ", option_name("TrainOptions::loader_threads"), " or ", option_name("TrainOptions::cache_bytes"),
@@ -162,16 +159,25 @@ class TrainingRun {
     return result;
   }
 
-  void hook_into_trainer(const Mixture& mixture, const speech::AnyRecognizer& recognizer) {
+  void set_peak_lr(double lr) {
+    peak_lr_ = lr;
+    schedule_ = setup_.family().schedule(lr, setup_.recipe.warmup, options_.epochs * nominal_steps_);
+  }
+
+  void hook_into_trainer(const Mixture& mixture) {
     trainer_->on_message = [this](const std::string& line) { tell(line); };
     trainer_->track(
         "history", [this] { return saved_history(log_.history); },
         [this](const std::string& text) { restore_history(log_.history, text); });
     // Unless it is given again, the rate stays that of the run.
     const auto restore_lr = [this](const std::string& text) {
-      schedule_.max_lr = options_.lr.value_or(Json::parse(text).number());
+      set_peak_lr(options_.lr.value_or(Json::parse(text).number()));
     };
-    trainer_->track("peak_lr", [this] { return Json(schedule_.max_lr).string(); }, restore_lr);
+    trainer_->track("peak_lr", [this] { return Json(peak_lr_).string(); }, restore_lr);
+    if (!setup_.resumed.lacks_recipe) {
+      trainer_->track(choices_text, [text = stored_choices(setup_)] { return text; }, [](const std::string&) {});
+      best_.emplace(*model_, *trainer_, valid_);
+    }
     trainer_->before_epoch = [this] {
       written_at_ = trainer_->seconds();
       if (std::isnan(log_.history.epoch_start)) log_.history.epoch_start = written_at_;
@@ -185,7 +191,9 @@ class TrainingRun {
     };
     trainer_->after_epoch = [&, this](const train::Epoch& epoch) {
       recall_plan(mixture, epoch.number);
-      end_epoch(epoch, std::ssize(trainer_->losses()), recognizer);
+      end_epoch(epoch, std::ssize(trainer_->losses()));
+      const auto& valid = log_.history.epochs.back().valid;
+      if (best_ && valid && setup_.recipe.keep_best) best_->offer(epoch.number, *valid);
     };
   }
 
@@ -196,13 +204,13 @@ class TrainingRun {
 
   /// Scores and reports the weights that will be saved. No checkpoint has this, so a resumed run ends the epoch as
   /// usual.
-  void end_at_max_steps(const train::Epoch& epoch, const Mixture& mixture, const speech::AnyRecognizer& recognizer) {
+  void end_at_max_steps(const train::Epoch& epoch, const Mixture& mixture) {
     recall_plan(mixture, epoch.number);
-    end_epoch(epoch, std::max<std::int64_t>(batch_.plan->steps(), std::ssize(trainer_->losses())), recognizer);
+    end_epoch(epoch, std::max<std::int64_t>(batch_.plan->steps(), std::ssize(trainer_->losses())));
   }
 
   /// `steps` are those of the whole epoch.
-  void end_epoch(const train::Epoch& epoch, std::int64_t steps, const speech::AnyRecognizer& recognizer) {
+  void end_epoch(const train::Epoch& epoch, std::int64_t steps) {
     History& history = log_.history;
     const double seconds = epoch.seconds - history.epoch_start;
     speech::EpochReport report{.epoch = static_cast<int>(epoch.number),
@@ -215,6 +223,7 @@ class TrainingRun {
     if (std::ssize(trainer_->losses()) < steps) report.stopped_at_step = trainer_->step();
     batch_.rows = 0;  // what fails from here on is not that batch
     record_losses(epoch.number, steps, true);
+    const speech::AnyRecognizer recognizer = current_recognizer();
     if (validation_) report.valid = validation_->score(recognizer, say_);
     if (leads_) log_.take_samples(recognizer, samples_);
     history.epochs.push_back(report);
@@ -225,11 +234,30 @@ class TrainingRun {
     if (handlers_.on_epoch) handlers_.on_epoch(report);
   }
 
-  void fit(TrainableModel& model, const data::Stream<HostBatch>& batches) {
+  /// A search may hold a copy of weights, so each use takes a new one.
+  [[nodiscard]] speech::AnyRecognizer current_recognizer() {
+    return speech::AnyRecognizer(model_->model(), {.batch = options_.batch});
+  }
+
+  /// Leaves the model with the weights that are to be saved.
+  void choose_weights() {
+    History& history = log_.history;
+    const std::shared_ptr<const speech::AcousticModel> model = model_->model();
+    const bool ran_all_epochs = trainer_->epoch() >= options_.epochs;
+    if (best_ && valid_ && setup_.recipe.keep_best && ran_all_epochs) history.kept_epoch = best_->restore(trainer_->epoch());
+    if (history.kept_epoch > 0)
+      say_(message("keeping the weights of epoch ", history.kept_epoch, ", which scored best on ", valid_->path));
+    if (history.samples.empty() || history.kept_epoch > 0)
+      log_.take_samples(speech::AnyRecognizer(model, {.batch = options_.batch}), samples_);
+    history.gives_only_blanks = gives_only_blanks(history);
+    if (history.gives_only_blanks) say_(advice_on_blanks());
+  }
+
+  void fit(const data::Stream<HostBatch>& batches) {
     const int rate = setup_.config.features.sample_rate;
     const int threads = options_.loader_threads.value_or(data::LoaderOptions().threads);
     try {
-      model.fit(
+      model_->fit(
           *trainer_, batches, {.seed = 0, .threads = threads, .epochs = options_.epochs},
           [&, this](const BatchInfo& info) {
             batch_ = info;
@@ -281,8 +309,10 @@ class TrainingRun {
   SurviveFailedWrites survive_;
   const distributed::Group& group_ = distributed::world();
   bool leads_ = group_.rank() == 0;  // and so speaks and writes for all
-  const speech::TrainOptions& options_;
+  speech::TrainOptions options_;  // with the recipe's choices
   const speech::TrainHandlers& handlers_;
+  std::unique_ptr<TrainableModel> model_;
+  std::optional<BestWeights> best_;
   std::unique_ptr<train::Trainer> trainer_;
   speech::MessageHandler say_ = [this](const std::string& line) { trainer_ ? trainer_->print(line) : tell(line); };
   std::vector<speech::Manifest> manifests_;
@@ -294,7 +324,8 @@ class TrainingRun {
   std::optional<Validation> validation_;
   std::vector<speech::Utterance> samples_;
   BatchInfo batch_;  // of the last step
-  optim::OneCycle schedule_;
+  std::function<double(std::int64_t step)> schedule_;
+  double peak_lr_ = 0;
   std::int64_t nominal_steps_ = 0;
   double written_at_ = 0;
 };
@@ -304,7 +335,7 @@ class TrainingRun {
 
 namespace speech {
 
-/// Trains with Adam on a one-cycle schedule, and writes the folder `options.out`, with metrics.jsonl and report.html.
+/// Trains by the recipe of the model's family, and writes the folder `options.out`, with metrics.jsonl and report.html.
 /// The options, the manifests and that folder are checked before any audio is decoded. It calls `manual_seed`.
 /// The signals that train::Trainer handles save a checkpoint and throw train::Interrupted. Audio that goes or changes
 /// during the run throws a FileError, and no model is saved. In a job, all ranks call it.
@@ -313,7 +344,7 @@ void train_recognizer(const Engine& engine, const TrainOptions& options, const T
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 TENSORLAB_COMPILED void train_recognizer(const Engine& engine, const TrainOptions& options,
                                          const TrainHandlers& handlers) {
-  detail::TrainingRun(options, handlers).run(engine);
+  detail::TrainingRun(options, handlers, engine.catalog).run(engine);
 }
 #endif
 

@@ -30,6 +30,8 @@ struct BatchInfo {
 /// Samples; recorded noise of their lengths, or undefined; and labels.
 using HostBatch = std::tuple<Padded<float>, Padded<float>, Padded<std::int64_t>, BatchInfo>;
 
+enum class CopyDirection : std::uint8_t { from_model, to_model };
+
 /// A model with its optimizer, for any dtype and device.
 class TrainableModel {
  public:
@@ -38,12 +40,14 @@ class TrainableModel {
   TrainableModel& operator=(const TrainableModel&) = delete;
   virtual ~TrainableModel() = default;
 
-  /// For use between epochs.
-  [[nodiscard]] virtual std::shared_ptr<const speech::AcousticModel> model() const = 0;
+  /// The one that would be saved now, for use between epochs.
+  [[nodiscard]] virtual std::shared_ptr<const speech::AcousticModel> model() = 0;
   virtual std::unique_ptr<train::Trainer> make_trainer(train::TrainerOptions options) = 0;
   /// `before_step` sees each batch.
   virtual void fit(train::Trainer& trainer, const data::Stream<HostBatch>& batches, const data::LoaderOptions& options,
                    const std::function<void(const BatchInfo&)>& before_step) = 0;
+  /// Between that model and one tensor that has all its weights.
+  virtual void copy_weights(Tensor<float>& flat, CopyDirection direction) = 0;
   virtual void save(const std::filesystem::path& folder) const = 0;
 };
 
@@ -57,6 +61,8 @@ struct StepShape {
 struct StepEstimator {
   nn::Summary (*summarize)(const StepShape& shape);
   optim::MemoryPlan (*plan)(const StepShape& shape);
+  model_folder::WeightShapes (*weight_shapes)(const speech::ModelConfig& config);
+  void (*check_outputs)(const speech::ModelConfig& config);
 };
 
 }  // namespace detail
@@ -73,6 +79,7 @@ struct Engine {
   std::int64_t (*capacity)();  ///< Internal.
   bool uses_host_memory;       ///< Internal.
   bool rounds_shapes;          ///< Internal.
+  Catalog catalog;             ///< The families and objectives that it was built with.
 };
 
 }  // namespace speech

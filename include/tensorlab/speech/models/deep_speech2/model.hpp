@@ -11,7 +11,6 @@
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/recurrent.hpp"
 #include "tensorlab/speech/models/common.hpp"
-#include "tensorlab/speech/models/deep_speech2/frames.hpp"
 
 namespace tensorlab::speech {
 
@@ -52,7 +51,7 @@ struct DeepSpeech2 {
     }
   }
 
-  static constexpr std::int64_t output_frames(std::int64_t frames) { return detail::deep_speech2_frames(frames); }
+  static constexpr std::int64_t output_frames(std::int64_t frames) { return (frames + 1) / 2; }
 
   Padded<T, Device> operator()(const Padded<T, Device>& features) const {
     detail::check_features("DeepSpeech2", features.shape(), options.bins);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/speech/model_config.hpp"
+#include "tensorlab/speech/folder/config.hpp"
 #include "tensorlab/speech/models/wav2vec2/hugging_face_vocabulary.hpp"
 
 namespace tensorlab::detail::model_folder::hugging_face {
@@ -16,13 +16,6 @@ inline constexpr const char* extractor_file = "preprocessor_config.json";
 /// Since version 5, transformers puts the same settings into this one, and prefers them.
 inline constexpr const char* processor_file = "processor_config.json";
 inline constexpr const char* extractor_type = "Wav2Vec2FeatureExtractor";
-
-template <class Options, class F>
-void for_each_switch(Options& options, const F& f) {
-  f("conv_bias", options.conv_bias);
-  f("do_stable_layer_norm", options.do_stable_layer_norm);
-  f("apply_spec_augment", options.apply_spec_augment);
-}
 
 /// Settings with which transformers would compute something other than `Wav2Vec2` does.
 inline void refuse_other_models(const Json& root) {
@@ -51,7 +44,7 @@ inline speech::Wav2Vec2Options read_options(const Json& root) {
 
   speech::Wav2Vec2Options options;
   options.conv_layer_norm = norm == "layer";
-  for_each_switch(options,
+  for_each_wav2vec2_switch(options,
                   [&](const char* key, bool& value) { value = given(root, key) ? root[key].boolean() : value; });
   for_each_wav2vec2_number(options, [&]<class Field>(const char* key, Field& field, double, double) {
     if (!given(root, key)) return;
@@ -134,7 +127,7 @@ inline std::map<std::string, Json> describe(const speech::ModelConfig& config) {
   const speech::Vocabulary& vocabulary = config.vocabulary;
   const Description origin = origin_of(config);
   Json root = origin.files.contains(config_file) ? origin.files.at(config_file) : Json::object();
-  for_each_switch(config.wav2vec2, [&](const char* key, bool value) { root.set(key, value); });
+  for_each_wav2vec2_switch(config.wav2vec2, [&](const char* key, bool value) { root.set(key, value); });
   for_each_wav2vec2_number(config.wav2vec2, [&](const char* key, const auto& field, double, double) {
     if constexpr (requires { field.size(); }) {
       root.set(key, Json::array(field));

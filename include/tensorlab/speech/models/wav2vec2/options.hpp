@@ -91,6 +91,14 @@ void for_each_wav2vec2_number(Options& options, const F& f) {
 #undef TENSORLAB_FIELD
 }
 
+/// Calls `f(name, field)` for each switch that config.json has under that name.
+template <class Options, class F>
+void for_each_wav2vec2_switch(Options& options, const F& f) {
+  f("conv_bias", options.conv_bias);
+  f("do_stable_layer_norm", options.do_stable_layer_norm);
+  f("apply_spec_augment", options.apply_spec_augment);
+}
+
 inline const speech::Wav2Vec2Options& checked(const speech::Wav2Vec2Options& options) {
   for_each_wav2vec2_number(options, [](const char* name, const auto& field, double lowest, double highest) {
     const auto check = [&](double value) {

@@ -1,18 +1,14 @@
-// Compares a model's description with the header of its weights, so that no memory is spent on a model that cannot
-// load.
+// The shapes that a config.json gives the weights of wav2vec2, known without building it.
 #pragma once
 
 #include <cstdint>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "tensorlab/io/safetensors/reader.hpp"
-#include "tensorlab/speech/model_config.hpp"
+#include "tensorlab/speech/folder/config.hpp"
+#include "tensorlab/speech/folder/weight_shapes.hpp"
 
-namespace tensorlab::detail::model_folder {
-
-using WeightShapes = std::vector<std::pair<std::string, Shape>>;
+namespace tensorlab::detail::model_folder::hugging_face {
 
 inline WeightShapes wav2vec2_matrices(const speech::Wav2Vec2Options& options) {
   const std::int64_t hidden = options.hidden_size;
@@ -37,19 +33,9 @@ inline WeightShapes wav2vec2_matrices(const speech::Wav2Vec2Options& options) {
 
 /// The weights that a description can make large, with the last layer's at the end.
 inline WeightShapes sized_weights(const speech::ModelConfig& config) {
-  const std::int64_t classes = config.vocabulary.classes(), bins = config.features.bins;
-  if (config.is_wav2vec2()) {
-    WeightShapes shapes = wav2vec2_matrices(config.wav2vec2);
-    shapes.emplace_back("lm_head.weight", Shape{classes, config.wav2vec2.hidden_size});
-    return shapes;
-  }
-  if (config.name == "deepspeech2") {
-    constexpr std::int64_t hidden = 512;
-    const Shape input{3 * hidden, (bins + 3) / 4 * 32};
-    return {{"gru.0.weight_ih_l0", input}, {"gru.0.weight_ih_l0_reverse", input}, {"output.weight", {classes, hidden}}};
-  }
-  return {{config.name == "asrt261" ? "project.weight" : "hidden.weight", {128, bins / 8 * 128}},
-          {"output.weight", {classes, 128}}};
+  WeightShapes shapes = wav2vec2_matrices(config.wav2vec2);
+  shapes.emplace_back("lm_head.weight", Shape{config.vocabulary.classes(), config.wav2vec2.hidden_size});
+  return shapes;
 }
 
 /// The key under which the file has that tensor, or nothing. Checkpoints of wav2vec2 have older names too.
@@ -63,23 +49,14 @@ inline std::string stored_key(const io::SafetensorsReader& weights, const std::s
   return {};
 }
 
-/// A small difference is left to loading, which lists all that does not fit.
+/// A model that was only pretrained has no last layer.
 inline void check_sizes(const speech::ModelConfig& config, const io::SafetensorsReader& weights) {
-  constexpr std::int64_t most_unmatched = 1 << 20;
-  std::int64_t unmatched = 0;
-  std::string first;
+  WeightShapes shapes;
   for (const auto& [key, shape] : sized_weights(config)) {
     const std::string stored = stored_key(weights, key);
-    if (stored.empty() ? key == "lm_head.weight" : weights.shape(stored) == shape) continue;
-    unmatched += shape.numel();
-    if (!first.empty()) continue;
-    first = stored.empty() ? message("missing: ", key)
-                           : message("different: ", stored, " (", weights.shape(stored), " in the file, ", shape,
-                                     " in the model)");
+    if (!stored.empty() || key != "lm_head.weight") shapes.emplace_back(stored.empty() ? key : stored, shape);
   }
-  if (unmatched <= most_unmatched) return;
-  fail<FileError>(weights.path(), ": does not fit the model that ", config.is_wav2vec2() ? "config.json" : "model.json",
-                  " describes; ", first);
+  check_shapes(shapes, weights, "config.json");
 }
 
-}  // namespace tensorlab::detail::model_folder
+}  // namespace tensorlab::detail::model_folder::hugging_face

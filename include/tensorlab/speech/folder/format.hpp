@@ -1,0 +1,58 @@
+// A kind of model folder: its files, and how they are read and written.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tensorlab/io/safetensors.hpp"
+#include "tensorlab/speech/folder/config.hpp"
+#include "tensorlab/speech/folder/description.hpp"
+
+namespace tensorlab::detail::model_folder {
+
+class Format {
+ public:
+  Format() = default;
+  Format(const Format&) = delete;
+  Format& operator=(const Format&) = delete;
+  virtual ~Format() = default;
+
+  [[nodiscard]] virtual std::string weights_file() const = 0;
+  /// Its JSON files, of which the first is always there.
+  [[nodiscard]] virtual std::vector<std::string> files() const = 0;
+  [[nodiscard]] virtual speech::ModelConfig parse(const Description& description,
+                                                  const speech::Catalog& catalog) const = 0;
+  /// The JSON files for a model that is saved into `folder`.
+  [[nodiscard]] virtual std::map<std::string, Json> describe(const speech::ModelConfig& config,
+                                                             const std::filesystem::path& folder) const = 0;
+  /// Whether tensorlab wrote it, and so may replace it.
+  [[nodiscard]] virtual bool is_ours(const Description& description) const = 0;
+
+  // The rest is for the folders of other software.
+
+  /// Throws for a folder whose weights are in a form that is not read.
+  virtual void check_files(const std::filesystem::path& /*folder*/) const {}
+  /// Takes out what only weights of ours could vouch for. Returns whether there was any.
+  virtual bool forget_unproven(Description& /*description*/) const { return false; }
+  /// Throws if the weights are far from the sizes that the description gives.
+  virtual void check_weights(const speech::ModelConfig& /*config*/, const io::SafetensorsReader& /*weights*/) const {}
+  [[nodiscard]] virtual io::LoadOptions key_rules(const speech::ModelConfig& /*config*/,
+                                                  const io::SafetensorsReader& /*weights*/) const {
+    return {};
+  }
+  /// Throws, with advice, if a model that has a last layer lacks only the file that names its classes.
+  virtual void explain_missing_vocabulary(const speech::ModelConfig& /*config*/,
+                                          const std::filesystem::path& /*folder*/) const {}
+  /// The classes without a text that a new vocabulary needs beside its blank.
+  [[nodiscard]] virtual int spare_classes() const { return 0; }
+  /// Whether the class that it names for the blank can be trusted.
+  [[nodiscard]] virtual bool knows_blank() const { return true; }
+  /// The vocabulary as release 1.0 read it, for the runs that it began.
+  [[nodiscard]] virtual speech::Vocabulary literal_vocabulary(const speech::ModelConfig& config) const {
+    return config.vocabulary;
+  }
+};
+
+}  // namespace tensorlab::detail::model_folder

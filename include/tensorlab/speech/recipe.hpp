@@ -1,0 +1,67 @@
+// The training defaults that a model family chooses from the size of the corpus.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tensorlab/speech/configurable.hpp"
+
+namespace tensorlab::speech {
+
+/// What is known of a run before its audio is decoded.
+struct RunSize {
+  double hours = 0;                  ///< Of audio in an epoch, estimated from a sample of the recordings.
+  std::int64_t steps_per_epoch = 1;  ///< As one rank would take them.
+  std::optional<int> epochs;         ///< If the user has chosen them.
+  bool is_fine_tuning = false;
+
+  /// The user's epochs; or else those that give about `steps` steps, kept from `fewest` to `most`.
+  [[nodiscard]] int epochs_for(double steps, int fewest, int most) const {
+    const double wanted = std::ceil(steps / static_cast<double>(steps_per_epoch));
+    return epochs.value_or(static_cast<int>(std::clamp<double>(wanted, fewest, most)));
+  }
+};
+
+/// How a run goes where its options do not say. Checkpoints store it, so a resumed run keeps its recipe.
+struct Recipe {
+  int epochs = 8;
+  double lr = 2e-3;           ///< The peak of the schedule.
+  double warmup = 0.3;        ///< The share of the steps in which the rate rises.
+  double weight_decay = 0;    ///< It is decoupled, as in AdamW.
+  double head_lr_scale = 4;   ///< The factor on the rate of a new last layer over pretrained ones.
+  double average = 0;         ///< The saved weights are a moving average over about this share of the steps.
+  bool keep_best = true;      ///< Whether the epoch with the best validation score is saved, and not the last.
+  double blank_bias = 0;      ///< Is added to the blank's bias in a model that starts from scratch.
+  double speed_change = 0;    ///< With 0.1, each utterance is played at the speed 0.9, 1 or 1.1.
+  bool spec_augment = false;  ///< Whether bands and times of the features are masked.
+  std::int64_t band_masks = 2;
+  double band_mask_share = 0.15;  ///< The most that one covers of the bins.
+  double time_mask_rate = 0.005;  ///< Masks for each frame. An utterance has at least two.
+  std::int64_t time_mask_frames = 40;
+  double time_mask_share = 0.05;  ///< The most that one covers of its utterance.
+
+  /// These two are for a model that starts from scratch.
+  double dropout = 0;
+  OptionValues model_options;
+};
+
+/// The general rules, from which a family's own recipe can start. A small corpus gets more epochs, and a run with
+/// enough epochs to learn its corpus by heart gets augmentation, dropout and weight averaging.
+inline Recipe usual_recipe(const RunSize& run) {
+  constexpr int epochs_to_overfit = 20;
+  if (run.is_fine_tuning) return {.epochs = run.epochs_for(1000, 2, 8), .lr = 5e-4};
+  Recipe recipe{.epochs = run.epochs_for(10'000, 8, 100)};
+  if (recipe.epochs < epochs_to_overfit) return recipe;
+  recipe.warmup = 0.1;
+  recipe.weight_decay = 0.01;
+  recipe.average = 0.1;
+  recipe.speed_change = 0.1;
+  recipe.spec_augment = true;
+  recipe.dropout = 0.1;
+  return recipe;
+}
+
+}  // namespace tensorlab::speech
