@@ -7,6 +7,6 @@
 namespace tensorlab::detail {
 
 template void prebuilt::kernels<op::MaxPool, op::Resample, op::SpanArgmax, MappedLengths<Resampling>, ScaledLog,
-                                WithinRangeOfPeak, DrawnAmplitude, NoiseScale>();
+                                WithinRangeOfPeak, KaldiFrame, DrawnAmplitude, NoiseScale>();
 
 }  // namespace tensorlab::detail

@@ -14,6 +14,9 @@ using tl::speech::FeatureKind;
 using tl::speech::FeatureOptions;
 using tl::speech::Normalization;
 
+// The transform's rounding follows the loudest bin, so the logarithm of a quiet bin has the largest error.
+constexpr test::Tolerance quiet_bins{.absolute = 2.5e-4, .relative = 0};
+
 Tensor<float> torchaudio(const std::string& name) {
   return tl::io::SafetensorsReader(beside_program("features.safetensors")).get<float, Device>(name);
 }
@@ -34,8 +37,7 @@ TEST_CASE("features equal torchaudio's") {
     CHECK(features.shape() == torchaudio(kind.first).shape());
     const test::Values expected = doubles(torchaudio(kind.first));
     if (kind.second.kind == FeatureKind::spectrogram) {
-      // The transform's rounding follows the loudest bin, so the logarithm of a quiet bin has the largest error.
-      CHECK(test::closeness(doubles(features), expected, test::Tolerance{.absolute = 2.5e-4, .relative = 0}));
+      CHECK(test::closeness(doubles(features), expected, quiet_bins));
     } else {
       // A coefficient near 0 is a sum of logarithms that are not.
       CHECK_CLOSE(features, expected, kind.second.kind == FeatureKind::mfcc ? 30 : 1);
@@ -43,18 +45,93 @@ TEST_CASE("features equal torchaudio's") {
   }
 }
 
+std::vector<std::pair<std::string, FeatureOptions>> front_ends() {
+  using namespace tl::speech;
+  return {{"kaldi", kaldi_features()},
+          {"icefall", {.kind = FeatureKind::kaldi, .bins = 23, .snip_edges = false, .sample_scale = 1, .f_max = -400}},
+          {"kaldi-hamming",
+           {.kind = FeatureKind::kaldi,
+            .sample_rate = 11025,
+            .bins = 23,
+            .win_length = 220,
+            .hop_length = 275,
+            .n_fft = 220,
+            .preemphasis = 0.5,
+            .window = WindowKind::hamming,
+            .snip_edges = false}},
+          {"nemo", nemo_features()},
+          {"whisper", whisper_features()},
+          {"slaney",
+           {.bins = 20,
+            .normalization = Normalization::none,
+            .padding = FramePadding::none,
+            .mel_scale = MelScale::slaney,
+            .mel_norm = true,
+            .f_min = 300,
+            .f_max = 7000,
+            .log_guard = 1e-9}},
+          {"band",
+           {.bins = 20,
+            .normalization = Normalization::none,
+            .preemphasis = 0.9,
+            .padding = FramePadding::zeros,
+            .f_min = 100,
+            .f_max = 3800,
+            .scale = 0.25,
+            .offset = -2}}};
+}
+
+TEST_CASE("the features of Kaldi, NeMo and Whisper equal those of torchaudio and transformers") {
+  tl::set_allow_tf32(false);
+  const tl::io::SafetensorsReader expected(beside_program("feature-presets.safetensors"));
+  for (const auto& kind : front_ends()) {
+    INFO(kind.first);
+    const auto samples = torchaudio("samples") + (kind.second.kind == FeatureKind::kaldi ? 0.05 : 0);
+    const auto features = tl::speech::Features<Device>(kind.second)(samples.to_vector());
+    const auto theirs = expected.get<float, Device>(kind.first);
+    CHECK(features.shape() == theirs.shape());
+    if (kind.second.kind == FeatureKind::kaldi) {
+      CHECK(test::closeness(doubles(features), doubles(theirs), quiet_bins));
+    } else {
+      // A normalised feature near 0 is a difference of logarithms, which are several deviations large.
+      CHECK_CLOSE(features, doubles(theirs), kind.second.normalization == Normalization::none ? 1 : 4);
+    }
+  }
+}
+
+TEST_CASE("Kaldi's filterbanks mirror a short clip as often as needed, and give a constant their lower bound") {
+  tl::set_allow_tf32(false);
+  // Frame 0 starts 120 samples before the clip, and ends 190 after it.
+  const std::vector<float> clip = torchaudio("noise").slice(0, 0, 90).to_vector();
+  std::vector<float> mirrored;
+  for (int copy = 0; copy < 3; ++copy) {
+    mirrored.insert(mirrored.end(), clip.begin(), clip.end());
+    mirrored.insert(mirrored.end(), clip.rbegin(), clip.rend());
+  }
+  const tl::speech::Features<Device> snipped({FeatureKind::kaldi});
+  const tl::speech::Features<Device> whole({.kind = FeatureKind::kaldi, .snip_edges = false});
+  CHECK_CLOSE(whole(clip), doubles(snipped(std::span(mirrored).subspan(60, 400))));
+  CHECK_CLOSE(snipped(std::vector(400, 0.3F)), Values(80, -23 * std::numbers::ln2));
+}
+
 TEST_CASE("features of a clip are the same in any batch, and have the frames that the options promise") {
   tl::set_allow_tf32(false);
   const std::vector<float> samples = torchaudio("samples").to_vector();
-  const std::vector<std::span<const float>> clips{
-      std::span(samples).first(1000), {}, std::span(samples).last(559), samples, std::span(samples).first(399)};
+  const std::vector<std::span<const float>> clips{std::span(samples).first(1000), {},
+                                                  std::span(samples).last(559),   samples,
+                                                  std::span(samples).first(399),  std::span(samples).first(160),
+                                                  std::span(samples).first(1)};
   auto kinds = every_kind(Normalization::utterance);
   kinds.push_back({"odd", {.sample_rate = 22050, .bins = 10, .n_fft = 555, .normalization = Normalization::none}});
   kinds.push_back({"waveform", {FeatureKind::waveform}});
+  kinds.push_back({"pre-emphasis", {.kind = FeatureKind::waveform, .preemphasis = 0.97}});
+  std::ranges::copy(front_ends(), std::back_inserter(kinds));
   for (const auto& kind : kinds) {
     INFO(kind.first);
     const tl::speech::Features<Device> features(kind.second);
-    const auto together = features(tl::detail::pad_batch<Device, float>(clips, 16)).to_vectors();
+    const auto batch = features(tl::detail::pad_batch<Device, float>(clips, 16));
+    CHECK(batch.values().to_vector() == Padded<float>(batch.values(), batch.lengths()).values().to_vector());
+    const auto together = batch.to_vectors();
     for (std::size_t b = 0; b < clips.size(); ++b) {
       const auto alone = features(clips[b]);
       CHECK(alone.shape() == tl::Shape{kind.second.output_frames(std::ssize(clips[b])), kind.second.bins});
@@ -69,7 +146,9 @@ TEST_CASE("normalize counts real frames, and gives zeros for silence and for a c
   const double deviation = std::sqrt(131.5);
   CHECK_CLOSE(tl::speech::normalize(x, Normalization::utterance).values(),
               {-10 / deviation, -1 / deviation, -8 / deviation, 19 / deviation, 0, 0});
-  for (const Normalization kind : {Normalization::utterance, Normalization::per_bin}) {
+  const double narrow = 1 / (std::numbers::sqrt2 + 1e-5), wide = 10 / (10 * std::numbers::sqrt2 + 1e-5);
+  CHECK_CLOSE(tl::speech::normalize(x, Normalization::per_bin_unbiased).values(), {-narrow, -wide, narrow, wide, 0, 0});
+  for (const Normalization kind : {Normalization::utterance, Normalization::per_bin, Normalization::per_bin_unbiased}) {
     const Padded<float> constant(tl::full<float, Device>({2, 1001, 3}, 1000.1F), longs({1001, 77}));
     CHECK(tl::speech::normalize(constant, kind).values().to_vector() == std::vector<float>(2 * 1001 * 3));
   }
