@@ -9,6 +9,7 @@ if(TENSORLAB_FFMPEG)
 endif()
 set(tensorlab_components cuda mpi nccl linalg io dlpack audio text records images speech prebuilt prebuilt-speech
     prebuilt-cuda)
+list(APPEND tensorlab_components speech-cli prebuilt-speech-cli)
 
 # Looks for a library and its header. A missing one is added to the caller's arg_MISSING, with the packages that have it.
 macro(tensorlab_find_dependency key header library debian conda)
@@ -36,6 +37,7 @@ function(tensorlab_component name)
   set(about_avcodec libavcodec/avcodec.h avcodec libavcodec-dev ffmpeg)
   set(about_avformat libavformat/avformat.h avformat libavformat-dev ffmpeg)
   set(about_avutil libavutil/avutil.h avutil libavutil-dev ffmpeg)
+  set(about_cli11 CLI/CLI.hpp - libcli11-dev cli11)
   set(about_dlpack dlpack/dlpack.h - libdlpack-dev dlpack)
   set(about_png png.h png libpng-dev libpng)
   set(about_protozero protozero/pbf_reader.hpp - libprotozero-dev protozero)
@@ -122,6 +124,13 @@ macro(tensorlab_add_prebuilt_components)
   tensorlab_component(prebuilt-speech ON prebuilt speech MISSING ${tensorlab_missing}
     LINK ${tensorlab_prebuilt_speech_library} DEFINE TENSORLAB_PREBUILT_SPEECH)
 
+  set(tensorlab_missing "")
+  if(tensorlab_prebuilt_speech_library AND NOT tensorlab_prebuilt_speech-cli_library)
+    set(tensorlab_missing "prebuilt libraries that were built with tensorlab::speech-cli")
+  endif()
+  tensorlab_component(prebuilt-speech-cli ON prebuilt-speech speech-cli MISSING ${tensorlab_missing}
+    LINK ${tensorlab_prebuilt_speech-cli_library} DEFINE TENSORLAB_PREBUILT_SPEECH_CLI)
+
   if(TENSORLAB_WITH_CUDA)
     set(tensorlab_missing "")
     if(tensorlab_prebuilt_libraries AND NOT tensorlab_prebuilt_cuda_library)
@@ -179,6 +188,7 @@ macro(tensorlab_add_components include_dir)
   else()
     tensorlab_component(linalg MISSING "TENSORLAB_LAPACK=ON")
   endif()
+  tensorlab_component(speech-cli ON speech NEEDS cli11)
 
   set(tensorlab_missing "TENSORLAB_MPI=ON")
   if(TENSORLAB_MPI)

@@ -35,6 +35,7 @@ string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS libavcodec-dev libavfor
        libprotozero-dev libsndfile1-dev libsoxr-dev libturbojpeg0-dev libutf8proc-dev rapidjson-dev zlib1g-dev)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS "libopenblas-openmp-dev | liblapack-dev" libopenmpi-dev
        "libtensorlab-prebuilt (= ${PROJECT_VERSION})")
+string(APPEND CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS ", libcli11-dev")
 
 set(CPACK_DEBIAN_PREBUILT_PACKAGE_NAME libtensorlab-prebuilt)
 set(CPACK_DEBIAN_PREBUILT_PACKAGE_SECTION libs)

@@ -86,6 +86,12 @@ if(tensorlab_speech_FOUND)
   target_link_libraries(tensorlab-speech-library PRIVATE tensorlab::speech tensorlab::prebuilt)
 endif()
 
+if(tensorlab_speech-cli_FOUND)
+  # It only parses flags and calls the other libraries, so more optimisation would gain nothing.
+  tensorlab_library(tensorlab-speech-cli tensorlab-speech-cli -O1 cli/speech.cpp)
+  target_link_libraries(tensorlab-speech-cli PRIVATE tensorlab::speech-cli tensorlab::prebuilt-speech)
+endif()
+
 if(TENSORLAB_WITH_CUDA)
   add_subdirectory(cuda)
 endif()

@@ -1,5 +1,4 @@
-#include <tensorlab/speech/engine.hpp>
+// From the headers alone, the models and the commands compile side by side.
+#include <tensorlab/cli/speech/devices.hpp>
 
-#include "devices.hpp"
-
-tensorlab::speech::Engine cpu_engine() { return tensorlab::speech::engine_for<float, tensorlab::Cpu>(); }
+extern "C" const tensorlab::detail::cli::DeviceCode tensorlab_cpu_code = tensorlab::detail::cli::cpu_code();

@@ -11,6 +11,8 @@ WITHOUT_OPENMP = ["tensorlab.hpp", "io/safetensors.hpp", "speech/models.hpp", "l
 # A header is compiled on top of the first of these that it includes anyway. That hides no missing include, and spares
 # most of the time.
 PRECOMPILED = [
+    "cli/speech/flags/inference.hpp",
+    "cli/speech/command.hpp",
     "speech/any_recognizer.hpp",
     "train/loop.hpp",
     "ops/elementwise.hpp",
@@ -36,6 +38,7 @@ OPTIONAL = {
     "distributed/collectives/communicator.cuh": "nccl.h",
     "distributed/collectives/cuda.cuh": "nccl.h",
 }
+OPTIONAL |= {header: "CLI/CLI.hpp" for header in HEADERS if header.startswith("cli/")}
 OPTIONAL |= {header: "libavformat/avformat.h" for header in HEADERS if header.startswith("io/audio/ffmpeg/")}
 
 kind, *compiler = sys.argv[1:]

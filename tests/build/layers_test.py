@@ -21,6 +21,7 @@ LAYERS = [
     "distributed",
     "train",
     "speech",
+    "cli",
     # Last, so that nothing else needs LAPACK.
     "linalg",
     "linalg.hpp",

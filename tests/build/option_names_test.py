@@ -1,12 +1,13 @@
-"""The library names its options by their fields and holds no flag, and tensorlab-speech has a flag for each."""
+"""Below cli/, the library names its options by their fields and holds no flag, and cli/ has a flag for each."""
 
 import re
 import sys
 
 from includes import HEADERS, ROOT
 
-PROGRAM = ROOT.parents[1] / "programs" / "speech"
 TEXTS = {header: (ROOT / header).read_text(encoding="utf-8") for header in HEADERS}
+COMMAND_LINE = {header: TEXTS.pop(header) for header in HEADERS if header.startswith("cli/")}
+FIELD_AND_FLAG = re.compile(r'\{"([\w:]+)",\s*"(--[a-z0-9-]+)"\}')
 
 # Data that released checkpoints hold, and advice about Docker and Slurm.
 FORMER_KEYS = "speech/training/former_keys.hpp"
@@ -41,12 +42,17 @@ def faults():
 
     code = re.sub(r"^ *//.*", "", "\n".join(TEXTS.values()), flags=re.MULTILINE)
     named = {*re.findall(r'option_name\(\s*"(.+?)"', code), *re.findall(r'"(\w+Options::\w+)"', code)}
-    flag_of = dict(re.findall(r'\{"(.+?)", "(--.+?)"\}', (PROGRAM / "option_flags.hpp").read_text(encoding="utf-8")))
-    command_line = "".join((PROGRAM / name).read_text(encoding="utf-8") for name in ("flags.hpp", "main.cpp"))
     yield from (f"{name} is not a field of the options" for name in sorted(named) if not is_field(name))
-    yield from (f"option_flags.hpp has no flag for {name}" for name in sorted(named - flag_of.keys()))
-    yield from (f"option_flags.hpp has {name}, which no header names" for name in sorted(flag_of.keys() - named))
-    yield from (f"tensorlab-speech has no {flag}" for flag in flag_of.values() if f'"{flag}"' not in command_line)
+    flag_of = {}
+    for header, text in COMMAND_LINE.items():
+        for name, flag in FIELD_AND_FLAG.findall(text):
+            if name not in named:
+                yield f"{header} has a flag for {name}, which no message names"
+            if f'"{flag}"' not in FIELD_AND_FLAG.sub("", text):
+                yield f"{header} names {name} as {flag}, but adds no such flag"
+            if flag_of.setdefault(name, flag) != flag:
+                yield f"{name} is both {flag_of[name]} and {flag}"
+    yield from (f"no name_fields in cli/ has a flag for {name}" for name in sorted(named - flag_of.keys()))
 
 
 found = list(faults())

@@ -10,6 +10,7 @@ PREBUILT = ROOT.parents[1] / "prebuilt"
 UNITS = {
     "TENSORLAB_PREBUILT": "*.cpp",
     "TENSORLAB_PREBUILT_SPEECH": "speech/*.cpp",
+    "TENSORLAB_PREBUILT_SPEECH_CLI": "cli/*.cpp",
     "TENSORLAB_PREBUILT_CUDA": "cuda/*.cu",
 }
 

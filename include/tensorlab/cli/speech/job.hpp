@@ -1,4 +1,5 @@
-#include "job.hpp"
+// The program as several processes, one for each device.
+#pragma once
 
 #include <fcntl.h>
 #include <poll.h>
@@ -15,36 +16,38 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <tensorlab/distributed/rendezvous.hpp>
-#include <tensorlab/train/signals.hpp>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
-namespace tl = tensorlab;
+#include "tensorlab/cli/speech/command.hpp"
+#include "tensorlab/distributed/rendezvous.hpp"
+#include "tensorlab/train/signals.hpp"
 
-namespace {
+namespace tensorlab::detail::cli {
 
-constexpr const char* started_mark = "TENSORLAB_SPEECH_STARTED_JOB";
+inline constexpr const char* started_mark = "TENSORLAB_SPEECH_STARTED_JOB";
 
-std::atomic<pid_t> launcher{0};
-std::atomic<int> first_signal{0};
+inline std::atomic<pid_t> launcher{0};
+inline std::atomic<int> first_signal{0};
 
 /// After Ctrl-C, SIGTERM or SIGHUP, mpirun would give its ranks a second. SIGUSR1 lets them save.
-void pass_on(int signal) {
+inline void pass_on(int signal) {
   int none = 0;
   const bool is_first = first_signal.compare_exchange_strong(none, signal);
   if (launcher > 0 && (is_first || signal == SIGINT)) ::kill(launcher, is_first ? SIGUSR1 : SIGTERM);
 }
 
 /// mpirun passes on no SIGPIPE, so that travels as SIGUSR2, and each rank turns it back.
-void pass_on_closed_pipe(int /*signal*/) { ::kill(launcher, SIGUSR2); }
-void raise_closed_pipe(int /*signal*/) { (void)std::raise(SIGPIPE); }
+inline void pass_on_closed_pipe(int /*signal*/) { ::kill(launcher, SIGUSR2); }
+inline void raise_closed_pipe(int /*signal*/) { (void)std::raise(SIGPIPE); }
 
 /// mpirun ends its job if it cannot write, so it writes to a pipe that this process always reads.
 class Relay {
  public:
   explicit Relay(int target) : target_(target) {
-    if (::pipe2(ends_.data(), O_CLOEXEC) != 0) tl::detail::fail("cannot start mpirun: ", std::strerror(errno));
+    if (::pipe2(ends_.data(), O_CLOEXEC) != 0) fail("cannot start mpirun: ", std::strerror(errno));
   }
 
   void connect_child() const { ::dup2(ends_[1], target_); }
@@ -75,7 +78,7 @@ class Relay {
   bool has_failed_ = false;
 };
 
-void copy_to_the_end(std::array<Relay, 2>& relays) {
+inline void copy_to_the_end(std::array<Relay, 2>& relays) {
   std::array sources{relays[0].connect_parent(), relays[1].connect_parent()};
   while (sources[0].fd >= 0 || sources[1].fd >= 0) {
     if (::poll(sources.data(), sources.size(), -1) < 0) continue;
@@ -85,7 +88,8 @@ void copy_to_the_end(std::array<Relay, 2>& relays) {
   }
 }
 
-[[noreturn]] void become_mpirun(const std::vector<const char*>& arguments, const std::array<Relay, 2>& relays) {
+[[noreturn]] inline void become_mpirun(const char* name, const std::vector<const char*>& arguments,
+                                       const std::array<Relay, 2>& relays) {
   for (const Relay& relay : relays) relay.connect_child();
   // In a group of its own, it does not get the terminal's Ctrl-C, and may not read from there.
   ::setpgid(0, 0);
@@ -99,37 +103,47 @@ void copy_to_the_end(std::array<Relay, 2>& relays) {
   }
   ::setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", 0);
   ::execvp(arguments[0], const_cast<char* const*>(arguments.data()));
-  std::fprintf(stderr, "tensorlab-speech: --devices needs mpirun (Debian's openmpi-bin): %s\n", std::strerror(errno));
+  std::fprintf(stderr, "%s: --devices needs mpirun (Debian's openmpi-bin): %s\n", name, std::strerror(errno));
   ::_exit(EXIT_FAILURE);
 }
 
-}  // namespace
+inline void add_job_flags(CLI::App& command, std::optional<int>& devices) {
+  command.option_defaults()->group("Several devices");
+  command
+      .add_option("--devices", devices,
+                  "Start this many processes through mpirun, one for each GPU. --batch applies to each process.")
+      ->check(CLI::Range(1, 1024));
+}
 
-bool needs_job(std::optional<int> devices) {
-  const int started = tl::detail::job_place().size;
+/// Whether `--devices` asks for more processes than have been started.
+inline bool needs_job(std::optional<int> devices) {
+  const int started = job_place().size;
   if (devices.value_or(started) == started) return false;
   if (started > 1 || std::getenv(started_mark) != nullptr)
-    tl::detail::fail("--devices is ", *devices, ", but the launcher started ", started, "; leave it out there");
-  if (tl::detail::connect_ranks == nullptr)
-    throw tl::Error("--devices needs MPI, which this was built without; install libopenmpi-dev and build again");
+    fail("--devices is ", *devices, ", but the launcher started ", started, "; leave it out there");
+  if (connect_ranks == nullptr)
+    throw Error(
+        "--devices needs MPI, which this was built without; install libopenmpi-dev and build again with "
+        "tensorlab::mpi");
   return true;
 }
 
-int run_job(int devices, char** argv) {
+/// Runs the same command line under mpirun, and returns its exit status.
+inline int run_job(const Program& program, int devices) {
   // Open MPI's shared memory is in files of 4 MiB. Without them it fails at length, or hangs.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < rlim_t{5} << 20)
-    throw tl::Error("--devices needs a file size limit (ulimit -f) of at least 5 MiB, for MPI's shared memory");
-  const std::string count = std::to_string(devices), program = std::filesystem::read_symlink("/proc/self/exe");
-  std::vector<const char*> arguments{"mpirun", "-n", count.c_str(), "--bind-to", "none", program.c_str()};
-  while (*++argv != nullptr) arguments.push_back(*argv);
+    throw Error("--devices needs a file size limit (ulimit -f) of at least 5 MiB, for MPI's shared memory");
+  const std::string count = std::to_string(devices), file = std::filesystem::read_symlink("/proc/self/exe");
+  std::vector<const char*> arguments{"mpirun", "-n", count.c_str(), "--bind-to", "none", file.c_str()};
+  arguments.insert(arguments.end(), program.argv + 1, program.argv + program.argc);
   arguments.push_back(nullptr);
 
   std::array relays{Relay(STDOUT_FILENO), Relay(STDERR_FILENO)};
   const pid_t child = ::fork();
-  if (child < 0) tl::detail::fail("cannot start mpirun: ", std::strerror(errno));
-  if (child == 0) become_mpirun(arguments, relays);
+  if (child < 0) fail("cannot start mpirun: ", std::strerror(errno));
+  if (child == 0) become_mpirun(program.name.c_str(), arguments, relays);
   launcher = child;
-  tl::detail::SignalHandlers handlers;
+  SignalHandlers handlers;
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) handlers.set(signal, pass_on);
   for (const int signal : {SIGHUP, SIGXCPU}) handlers.offer(signal, pass_on);
   handlers.offer(SIGPIPE, pass_on_closed_pipe);
@@ -138,17 +152,14 @@ int run_job(int devices, char** argv) {
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-  if (code == 0 && relays[0].has_failed()) throw tl::Error("cannot write to the standard output");
+  if (code == 0 && relays[0].has_failed()) throw Error("cannot write to the standard output");
   return code == 128 + SIGUSR1 && first_signal != 0 ? 128 + first_signal : code;
 }
 
-void join_job() {
+/// Connects this process with the others, if there are any, and takes its share of the cores.
+inline void join_job() {
   if (std::getenv(started_mark) != nullptr) (void)std::signal(SIGUSR2, raise_closed_pipe);
-  tl::detail::rendezvous("the start");
+  rendezvous("the start");
 }
 
-bool is_first_rank() { return tl::detail::job_place().rank == 0; }
-
-std::string rank_prefix() {
-  return tl::detail::job_place().size > 1 ? tl::detail::message("rank ", tl::detail::job_place().rank, ": ") : "";
-}
+}  // namespace tensorlab::detail::cli

@@ -9,25 +9,27 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <tensorlab/speech/any_recognizer.hpp>
 #include <vector>
 
-#include "commands.hpp"
-#include "terminal.hpp"
+#include "tensorlab/cli/speech/flags/inference.hpp"
+#include "tensorlab/cli/speech/terminal.hpp"
+#include "tensorlab/speech/any_recognizer.hpp"
+#include "tensorlab/speech/subtitles.hpp"
+
+namespace tensorlab::detail::cli {
 
 class Results {
  public:
-  using Utterance = tensorlab::speech::Utterance;
-  using Transcript = tensorlab::speech::Transcript;
+  using Utterance = speech::Utterance;
+  using Transcript = speech::Transcript;
   using Compute = std::function<std::vector<Transcript>(std::span<const Utterance>)>;
   using PrintText = std::function<void(const Utterance&, const Transcript&)>;
 
-  explicit Results(const Inference& inference) : inference_(inference) {}
+  explicit Results(const InferenceFlags& inference) : inference_(inference) {}
 
   /// An utterance for each file, or for each of its channels. "-" is the standard input.
   std::vector<Utterance> utterances_of(const std::vector<std::filesystem::path>& files) {
-    namespace io = tensorlab::io;
-    if (std::ranges::count(files, "-") > 1) throw tensorlab::Error("the standard input (-) can be read only once");
+    if (std::ranges::count(files, "-") > 1) throw Error("the standard input (-) can be read only once");
     std::vector<Utterance> utterances;
     for (const std::filesystem::path& file : files) {
       Utterance whole{.audio = file, .channel = inference_.manifests.channel};
@@ -38,7 +40,7 @@ class Results {
           if (inference_.each_channel) channels = reader.info().channels;
           if (std::error_code ignored; file == "-" || !is_regular_file(file, ignored)) whole.piped = reader.source();
         }
-      } catch (const tensorlab::FileError& error) {
+      } catch (const FileError& error) {
         report(error.what());
         continue;
       }
@@ -54,9 +56,9 @@ class Results {
   int print_each(std::span<const Utterance> rest, const Compute& compute, const PrintText& as_text) {
     if (inference_.format == "srt" && !rest.empty() &&
         std::ranges::count(rest, rest[0].audio, &Utterance::audio) != std::ssize(rest)) {
-      throw tensorlab::Error("--format srt takes one recording at a time");
+      throw Error("--format srt takes one recording at a time");
     }
-    const tensorlab::detail::MissingFiles missing(rest);
+    const MissingFiles missing(rest);
     if (!missing.summary().empty()) report(missing.summary());
     while (!rest.empty()) {
       for (const Transcript& transcript : compute(rest.first(std::min<std::size_t>(rest.size(), 128)))) {
@@ -82,7 +84,7 @@ class Results {
 
   void print_one(const Utterance& utterance, const Transcript& transcript, const PrintText& as_text) {
     if (transcript.truncated)
-      say(tensorlab::detail::printable(utterance.audio) + ": is cut short; the result is for the part that is there");
+      say(printable(utterance.audio) + ": is cut short; the result is for the part that is there");
     if (!transcript.error.empty()) {
       report((utterance.source.file ? utterance.source.string() + ": " : "") + transcript.error);
     } else if (inference_.format == "json") {
@@ -95,15 +97,17 @@ class Results {
   }
 
   void print_subtitles() {
-    std::vector<tensorlab::speech::Speaker> speakers;
+    std::vector<speech::Speaker> speakers;
     for (auto& [channel, words] : subtitled_) {
-      std::ranges::stable_sort(words, {}, &tensorlab::speech::Word::begin);
+      std::ranges::stable_sort(words, {}, &speech::Word::begin);
       speakers.push_back({channel && subtitled_.size() > 1 ? "Channel " + std::to_string(*channel) : "", words});
     }
     std::cout << dialogue_to_srt(speakers);
   }
 
-  const Inference& inference_;
-  std::map<std::optional<int>, std::vector<tensorlab::speech::Word>> subtitled_;
+  const InferenceFlags& inference_;
+  std::map<std::optional<int>, std::vector<speech::Word>> subtitled_;
   int status_ = EXIT_SUCCESS;
 };
+
+}  // namespace tensorlab::detail::cli

@@ -1,0 +1,25 @@
+// The commands, in the order of the help.
+#pragma once
+
+#include "tensorlab/cli/speech/align.hpp"
+#include "tensorlab/cli/speech/check.hpp"
+#include "tensorlab/cli/speech/command.hpp"
+#include "tensorlab/cli/speech/evaluate.hpp"
+#include "tensorlab/cli/speech/logits.hpp"
+#include "tensorlab/cli/speech/summary.hpp"
+#include "tensorlab/cli/speech/train.hpp"
+#include "tensorlab/cli/speech/transcribe.hpp"
+
+namespace tensorlab::detail::cli {
+
+inline void add_commands(CommandTable& commands) {
+  commands.add<CheckCommand>();
+  commands.add<SummaryCommand>();
+  commands.add<TrainCommand>();
+  commands.add<EvaluateCommand>();
+  commands.add<TranscribeCommand>();
+  commands.add<AlignCommand>();
+  commands.add<LogitsCommand>();
+}
+
+}  // namespace tensorlab::detail::cli

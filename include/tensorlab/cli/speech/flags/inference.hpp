@@ -1,0 +1,77 @@
+// The flags that the commands which run a model folder share, and the recogniser that they open.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tensorlab/cli/speech/flags/device.hpp"
+#include "tensorlab/cli/speech/flags/files.hpp"
+#include "tensorlab/cli/speech/flags/search.hpp"
+#include "tensorlab/cli/speech/models.hpp"
+#include "tensorlab/speech/any_recognizer.hpp"
+
+namespace tensorlab::detail::cli {
+
+struct InferenceFlags {
+  std::filesystem::path folder;
+  Placement placement;
+  speech::RecognizerOptions options;
+  speech::ManifestOptions manifests;
+  bool each_channel = false;
+  std::string format = "text";
+};
+
+inline void add_folder_argument(CLI::App& command, std::filesystem::path& folder) {
+  add_required(command, "DIR", folder, "Use the model in this folder.");
+}
+
+inline void add_format_flag(CLI::App& command, InferenceFlags& inference, const char* description) {
+  command.add_option("--format", inference.format, description)->check(CLI::IsMember({"text", "json", "srt"}));
+}
+
+/// For the commands that can give a result for each channel.
+inline void add_channel_flag(CLI::App& command, InferenceFlags& inference) {
+  const auto choose = [&](const std::string& text) {
+    int channel = 0;
+    inference.each_channel = text == "each";
+    if (inference.each_channel) return;
+    if (!CLI::detail::lexical_cast(text, channel) || channel < 0)
+      throw CLI::ValidationError("--channel", "'" + text + "' is neither a number of at least 0 nor 'each'");
+    inference.manifests.channel = channel;
+  };
+  command.option_defaults()->group("Reading files");
+  command
+      .add_option_function<std::string>(
+          "--channel", choose,
+          "Take this channel, counted from 0, or each channel in turn. By default all channels are mixed.")
+      ->type_name("N|each");
+}
+
+/// Those for long recordings, the device and the batches.
+inline void add_recognizer_flags(CLI::App& command, InferenceFlags& inference) {
+  command.option_defaults()->group("Long recordings");
+  command
+      .add_option("--chunk-seconds", inference.options.chunk_seconds,
+                  "Give the model at most this many seconds of audio at once.")
+      ->check(at_least(1));
+  command
+      .add_option("--overlap-seconds", inference.options.overlap_seconds,
+                  "Let neighbouring chunks share this many seconds of audio.")
+      ->check(at_least(0));
+  add_device_flags(command, inference.placement);
+  add_batch_flags(command, inference.options.batch);
+}
+
+/// Without `search`, it decodes greedily and reads no language model.
+inline speech::AnyRecognizer open_recognizer(const Program& program, const InferenceFlags& inference,
+                                             const SearchFlags* search = nullptr) {
+  const speech::Engine engine = choose_engine(program, inference.placement);
+  const speech::ModelFolder folder = open_model_folder(program, inference.folder);
+  speech::RecognizerOptions options = inference.options;
+  if (search != nullptr) options.beam = search->options_for(folder, inference.manifests.encoding);
+  speech::AnyRecognizer recognizer(engine.load(folder), options);
+  for (const std::string& cause : recognizer.skipped_hot_words()) say_once(cause + "; skipped");
+  return recognizer;
+}
+
+}  // namespace tensorlab::detail::cli
