@@ -20,7 +20,7 @@ PAGES = [
     ("io", "Files", ["io"]),
     ("data", "Input pipelines", ["data"]),
     ("train", "Training, diagnostics and several ranks", ["train", "diagnostics", "distributed"]),
-    ("speech", "Speech", ["speech"]),
+    ("speech", "Speech", ["speech", "cli"]),
 ]
 
 # The header to include for the names of one that is only a part of it. Otherwise that is NAME.hpp for NAME/PART.hpp.

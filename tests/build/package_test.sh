@@ -45,6 +45,9 @@ found() {
   says said "tensorlab::video is missing: the components are cuda, mpi"
   configure 1 found "$prefix" -DMORE_COMPONENTS=prebuilt
   says said "tensorlab::prebuilt is missing: it needs the prebuilt libraries"
+  configure 0 found "$prefix" -DMORE_COMPONENTS=speech-cli
+  configure 1 found "$prefix" -DMORE_COMPONENTS=speech-cli -DTENSORLAB_cli11_INCLUDE_DIR=OFF
+  says said "tensorlab::speech-cli is missing: it needs cli11 (apt install libcli11-dev"
   configure 1 found "$prefix" -DTENSORLAB_soxr_LIBRARY=OFF
   says said "tensorlab::speech is missing: it needs soxr (apt install libsoxr-dev"
   configure 1 found "$prefix" -DTENSORLAB_avcodec_LIBRARY=OFF
@@ -82,6 +85,24 @@ recognizes() {
   grep -xE '\[[1-9][0-9]+, [1-9][0-9]*\]' stdout
 }
 
+# The library holds the commands, and the program's own file brings its name and MPI.
+has_command_line() {
+  local program=out/my-speech devices=1
+  ! nm --demangle $program | grep -F 'CLI::' || fail "the project compiled the flags"
+  expect 0 --help
+  says stdout "my-speech COMMAND --help"
+  tone_corpus
+  if readelf -d $program | grep libmpi && command -v mpirun; then devices=2; fi
+  local train=(train --train train.tsv --out model --tokens words --bins 16 --epochs 1 --device cpu)
+  expect 0 "${train[@]}" --devices $devices
+  ((devices == 1)) || says stderr "rank 1: device: cpu"
+  expect 1 "${train[@]}"
+  says stderr "my-speech: "
+  says stderr --overwrite
+  expect 0 transcribe model low-mid-high.wav --device cpu
+  says stdout $'low-mid-high.wav\t'
+}
+
 uses_prebuilt() {
   configure 0 prebuilt -DCMAKE_PREFIX_PATH="$1" -DWITH_CUDA="${CUDACXX:+ON}" "$ffmpeg"
   ! grep -q '^CMAKE_CUDA_COMPILER:' out/CMakeCache.txt || fail "the project uses nvcc"
@@ -89,6 +110,7 @@ uses_prebuilt() {
   trains_prebuilt
   ldd out/train | grep -c "libtensorlab.* => $1" | grep -x "$((${CUDACXX:+1} + 2))"
   recognizes
+  has_command_line
 }
 
 found-prebuilt() {
@@ -116,6 +138,7 @@ other-compiler() {
   expect 0 --build out
   program=out/train expect 0 cpu
   recognizes
+  has_command_line
 }
 
 debian-prebuilt() {
@@ -133,7 +156,7 @@ fetched-prebuilt() {
   configure 0 prebuilt -Durl="file://$work/origin"
   expect 0 --build out --parallel "$(nproc)" --verbose
   ! grep -E -e ' -c .*/prebuilt/' stdout | grep -v -e ' -O[23] ' || fail "the libraries are not optimised"
-  ! grep -e ' -c .*/prebuilt/speech' -e 'nvcc ' stdout || fail "a library that is not linked was built"
+  ! grep -e ' -c .*/prebuilt/speech' -e ' -c .*/prebuilt/cli' -e 'nvcc ' stdout || fail "a library that is not linked was built"
   trains_prebuilt
 }
 
@@ -155,6 +178,8 @@ plain() {
   # Without the system's headers, every library is missing.
   "$CXX" -std=c++20 -nostdinc -isystem "$work" -E -x c++ "$source/include/tensorlab/io/image/png.hpp" &>stderr && fail "png.h was found"
   grep -m 1 error stderr | grep -F "apt install libpng-dev"
+  "$CXX" -std=c++20 -nostdinc -E -x c++ "$source/include/tensorlab/cli/speech/command.hpp" &>stderr && fail "CLI11 was found"
+  grep -m 1 error stderr | grep -F "apt install libcli11-dev"
 }
 
 pytorch() {

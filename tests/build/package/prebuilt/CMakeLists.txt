@@ -29,3 +29,7 @@ endif()
 find_package(tensorlab REQUIRED COMPONENTS prebuilt-speech)
 add_executable(recognize recognize.cpp)
 target_link_libraries(recognize PRIVATE tensorlab::prebuilt-speech)
+
+find_package(tensorlab REQUIRED COMPONENTS prebuilt-speech-cli OPTIONAL_COMPONENTS mpi)
+add_executable(my-speech command_line.cpp)
+target_link_libraries(my-speech PRIVATE tensorlab::prebuilt-speech-cli $<TARGET_NAME_IF_EXISTS:tensorlab::mpi>)
