@@ -29,7 +29,7 @@ Timing time_workload(const Workload& work, const Request& request) {
       throw tl::Error(request.workload + " is timed only in float and bf16");
     } else {
       if (work.name == "wav2vec2") return time_model<T, Device>(tl::speech::Wav2Vec2<T, Device>(), work, request);
-      return time_model<T, Device>(Conformer<T, Device>(work.classes), work, request);
+      return time_model<T, Device>(Conformer<T, Device>({work.bins, work.classes}), work, request);
     }
   }
   if (work.name == "deepspeech2") return time_model<T, Device>(tl::speech::DeepSpeech2<T, Device>(), work, request);

@@ -9,14 +9,15 @@ namespace nn = tensorlab::nn;
 
 template <class T, class Device>
 struct ConformerBlock {
-  static constexpr int d_model = 96;
+  std::int64_t d_model;
+  double dropout;
   using Norm = nn::LayerNorm<T, Device>;
   using Linear = nn::Linear<T, Device>;
   using FeedForward = nn::Sequential<Norm, Linear, nn::Silu, Linear, nn::Dropout>;
 
-  FeedForward before{d_model, {d_model, 4 * d_model}, {}, {4 * d_model, d_model}, {0.1}};
+  FeedForward before{d_model, {d_model, 4 * d_model}, {}, {4 * d_model, d_model}, {dropout}};
   nn::Sequential<Norm, nn::MultiheadAttention<T, Device>, nn::Dropout> attention{
-      d_model, {d_model, 4, {.positions = nn::Positions::relative}}, {0.1}};
+      d_model, {d_model, 4, {.positions = nn::Positions::relative}}, {dropout}};
   nn::Sequential<Norm, Linear, nn::Glu, nn::Conv1d<T, Device>, nn::BatchNorm<T, Device>, nn::Silu, Linear> convolution{
       d_model,
       {d_model, 2 * d_model},
@@ -25,7 +26,7 @@ struct ConformerBlock {
       nn::BatchNorm<T, Device>(d_model),
       {},
       {d_model, d_model}};
-  FeedForward after{d_model, {d_model, 4 * d_model}, {}, {4 * d_model, d_model}, {0.1}};
+  FeedForward after{d_model, {d_model, 4 * d_model}, {}, {4 * d_model, d_model}, {dropout}};
   Norm norm{d_model};
   TENSORLAB_MEMBERS(before, attention, convolution, after, norm)
 
@@ -38,17 +39,24 @@ struct ConformerBlock {
   }
 };
 
+struct ConformerSizes {
+  std::int64_t bins = 40, classes = 11, d_model = 96, layers = 3;
+  double dropout = 0.1;
+};
+
 template <class T, class Device>
 struct Conformer {
-  static constexpr int bins = 40, d_model = ConformerBlock<T, Device>::d_model;
   static constexpr nn::Conv2dOptions halve{.kernel = 3, .stride = 2, .padding = 1, .activation = tl::Activation::relu};
-  nn::Sequential<nn::Conv2d<T, Device>, nn::Conv2d<T, Device>, nn::Flatten, nn::Linear<T, Device>> subsample{
-      {1, 32, halve}, {32, 32, halve}, {.channels_first = false}, {32 * bins / 4, d_model}};
-  std::vector<ConformerBlock<T, Device>> blocks{3};
+  nn::Sequential<nn::Conv2d<T, Device>, nn::Conv2d<T, Device>, nn::Flatten, nn::Linear<T, Device>> subsample;
+  std::vector<ConformerBlock<T, Device>> blocks;
   nn::Linear<T, Device> output;
   TENSORLAB_MEMBERS(subsample, blocks, output)
 
-  explicit Conformer(std::int64_t classes) : output(d_model, classes) {}
+  explicit Conformer(const ConformerSizes& sizes)
+      : subsample{{1, 32, halve}, {32, 32, halve}, {.channels_first = false}, {(sizes.bins + 3) / 4 * 32, sizes.d_model}},
+        output(sizes.d_model, sizes.classes) {
+    for (std::int64_t i = 0; i < sizes.layers; ++i) blocks.push_back({sizes.d_model, sizes.dropout});
+  }
 
   tl::Padded<T, Device> operator()(const tl::Padded<T, Device>& features) const {
     auto x = subsample(features.unsqueeze(3));

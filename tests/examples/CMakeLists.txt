@@ -1,9 +1,7 @@
-# Each numbered example checks its own result.
+# Each numbered example checks its own result, but for the one that is a command line.
 
 set(run bash "${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh")
-set(digits "${TENSORLAB_SHARED_DATA}/digits")
 set(06_text_lstm_arguments "${PROJECT_SOURCE_DIR}/LICENSE" 200)
-set(08_conformer_arguments "${digits}/train.tsv" "${digits}/test.tsv" 4)
 # Short enough for the simulator.
 set(10_language_model_briefly tiny)
 set(11_differential_equation_briefly 10)
@@ -13,6 +11,14 @@ foreach(example IN LISTS tensorlab_examples)
   set(command $<TARGET_FILE:${example}>)
   if(example STREQUAL "05_two_gpus")
     tensorlab_test(cuda.examples.${example} LABELS cuda COMMAND ${run} ${command} two-cards)
+    continue()
+  endif()
+  if(example STREQUAL "08_conformer")
+    set(script bash "${CMAKE_CURRENT_SOURCE_DIR}/own_model_test.sh" ${command})
+    tensorlab_test(cpu.examples.${example} LABELS examples COMMAND ${script} cpu $<TARGET_FILE:tensorlab-speech>)
+    if(TENSORLAB_WITH_CUDA)
+      tensorlab_test(cuda.examples.${example} LABELS cuda COMMAND ${script} cuda)
+    endif()
     continue()
   endif()
   tensorlab_test(cpu.examples.${example} LABELS examples COMMAND ${run} ${command} cpu ${${example}_arguments})

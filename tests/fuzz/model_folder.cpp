@@ -1,6 +1,5 @@
 // The JSON files of both kinds of model folder. What is read must read the same after it is written.
 #include <tensorlab/speech/folder/model_json.hpp>
-#include <tensorlab/speech/models/wav2vec2/hugging_face.hpp>
 
 #include "harness.hpp"
 
@@ -13,10 +12,10 @@ void fuzz::run(std::string_view bytes) {
       if (const std::string_view text = take_part(bytes); !text.empty()) description.add(name, text);
     }
     const bool is_own = description.files.contains("model.json");
-    const auto parse = is_own ? format::own::parse : format::hugging_face::parse;
-    const auto config = parse(description);
+    const format::Format& kind = is_own ? format::own_format() : format::hugging_face::format();
+    const auto config = kind.parse(description, {});
     if (config.output_frames(160000) < 0 || config.frame_samples() < 1) std::abort();
-    const auto again = parse({"/", is_own ? format::own::describe(config) : format::hugging_face::describe(config)});
+    const auto again = kind.parse({"/", kind.describe(config, folder())}, {});
     if (again.vocabulary != config.vocabulary || again.features != config.features) std::abort();
   });
 }

@@ -87,12 +87,12 @@ TEST_CASE("model folder: a model.json that is edited, damaged or newer is refuse
   CHECK_THROWS_SAYING(tl::FileError, open_with("\"a\"", "\"c\""),
                       "weights.safetensors: was saved with another vocabulary");
   CHECK_THROWS_SAYING(tl::FileError, open_with("8000", "16000"), "was saved with other feature settings");
-  CHECK_THROWS_SAYING(tl::FileError, open_with("\"version\": 1", "\"version\": 2"), "model.json: has format version 2");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("\"version\": 2", "\"version\": 3"), "model.json: has format version 3");
   CHECK_THROWS_SAYING(tl::FileError, open_with("asrt251", "lstm"), "model.json: there is no model 'lstm'");
   CHECK_THROWS_SAYING(tl::FileError, open_with("40", "\"40\""), "model.json: \"bins\" must be a whole number");
   CHECK_THROWS_SAYING(tl::FileError, open_with("\"bins\"", "\"bin\""), "model.json: \"features\" has no \"bins\"");
   CHECK_THROWS_SAYING(tl::FileError, open_with("256", "2000000000"), "n_fft is 2000000000");
-  CHECK_THROWS_SAYING(tl::FileError, open_with("1,", "1"), "model.json: invalid JSON in line 4");
+  CHECK_THROWS_SAYING(tl::FileError, open_with("2,", "2"), "model.json: invalid JSON in line 4");
   CHECK_THROWS_SAYING(tl::FileError, tl::speech::ModelFolder(folder / "absent"), "absent: no such folder");
 }
 

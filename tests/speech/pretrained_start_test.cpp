@@ -1,4 +1,5 @@
-#include <tensorlab/speech/models/variant.hpp>
+#include <tensorlab/speech/models/wav2vec2/model.hpp>
+#include <tensorlab/speech/models/wav2vec2/weight_shapes.hpp>
 #include <tensorlab/speech/training/blank.hpp>
 
 #include "support/files.hpp"
@@ -20,15 +21,14 @@ TEST_CASE("the blank is the class without a text that the model clearly favours"
   CHECK(tl::detail::blank_shown_by({}, vocabulary) == 1);
 }
 
-TEST_CASE("the shapes that a folder's weights are checked against are those of the models") {
-  for (const std::string name : {"asrt251", "asrt251bn", "asrt261", "deepspeech2", "wav2vec2"}) {
-    ModelConfig config{.name = name, .features = {.bins = 43}, .vocabulary = {TokenKind::chars, {"a", "b"}}};
-    config.wav2vec2.num_hidden_layers = 2;
-    const tl::detail::ModelVariant<float, tl::Meta<tl::Cpu>> model(config);
-    std::map<std::string, tl::Shape> shapes;
-    tl::nn::for_each_tensor(model, [&](const std::string& key, const auto& x) { shapes[key] = x.shape(); });
-    for (const auto& [key, shape] : tl::detail::model_folder::sized_weights(config)) CHECK(shapes.at(key) == shape);
-  }
+TEST_CASE("the shapes that a Hugging Face folder's weights are checked against are those of the model") {
+  const ModelConfig config{.vocabulary = {TokenKind::chars, {"a", "b"}},
+                           .wav2vec2 = {.vocab_size = 3, .num_hidden_layers = 2}};
+  const Wav2Vec2<float, tl::Meta<tl::Cpu>> model(config.wav2vec2);
+  std::map<std::string, tl::Shape> shapes;
+  tl::nn::for_each_tensor(model, [&](const std::string& key, const auto& x) { shapes[key] = x.shape(); });
+  for (const auto& [key, shape] : tl::detail::model_folder::hugging_face::sized_weights(config))
+    CHECK(shapes.at(key) == shape);
 }
 
 }  // namespace pretrained_start_test

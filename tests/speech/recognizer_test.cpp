@@ -224,7 +224,7 @@ TEST_CASE("batches and chunks stay within the model's limits, and logits are han
 }
 
 TEST_CASE("wav2vec2 takes a 25 s clip alone on Cpu, and shorter chunks where memory is scarce") {
-  const auto memory = tl::detail::InferenceMemory::of<float>({.name = "wav2vec2", .features = {FeatureKind::waveform}});
+  const auto memory = tl::detail::DryRun<float, tl::Cpu, Wav2Vec2Family>::inference_memory({.name = "wav2vec2", .features = {FeatureKind::waveform}});
   CHECK(memory.weights == doctest::Approx(378e6).epsilon(0.01));
   // Its first layer gives 512 floats for every 5 samples.
   CHECK(memory.per_sample >= 2 * 512 * 4 / 5);
@@ -235,10 +235,10 @@ TEST_CASE("wav2vec2 takes a 25 s clip alone on Cpu, and shorter chunks where mem
 
 TEST_CASE("a config knows how many frames each model gives") {
   using Meta = tl::Meta<tl::Cpu>;
-  for (const std::string name : {"asrt251", "asrt261", "deepspeech2", "wav2vec2"}) {
+  for (const std::string name : {"asrt251", "asrt261", "conformer", "deepspeech2", "wav2vec2"}) {
     const ModelConfig config{.name = name,
                              .features = {name == "wav2vec2" ? FeatureKind::waveform : FeatureKind::log_mel}};
-    const tl::detail::ModelVariant<float, Meta> model(config);
+    const tl::detail::ChosenNetwork<float, Meta, BuiltInModels> model(config);
     const Features<Meta> features(config.features);
     for (const std::int64_t samples : {1279, 16000, 16159, 20000}) {
       CHECK(model(features(tl::Padded(tl::empty<float, Meta>({1, samples})))).size(1) == config.output_frames(samples));

@@ -15,20 +15,22 @@ struct CommandLineOptions {
 
 inline namespace TENSORLAB_COMPILER {
 
-/// Runs the command of `tensorlab-speech` that the arguments name, and returns the exit status: 0 for success, 1 for a
-/// failure and 2 for a wrong command line. Errors are printed, not thrown. Call it from `main`, since it sets signal
+/// Runs the command of `tensorlab-speech` that the arguments name, for `Models`, which is a family or a `ModelList`. It
+/// returns the exit status: 0 for success, 1 for a failure and 2 for a wrong command line.
+/// Errors are printed, not thrown. Call it from `main`, since it sets signal
 /// handlers, and since `--devices` starts the program again under mpirun.
 ///
 /// In a file that has CUDA, the models are also compiled for the GPU, in float, half and bf16. Name some of these as
 /// `GpuDtypes` to compile only those, which is faster.
-template <class... GpuDtypes>
+template <class Models = BuiltInModels, class... GpuDtypes>
 int run_command_line(int argc, char** argv, const CommandLineOptions& options = {}) {
   return detail::cli::run({.name = options.name,
                            .description = options.description,
                            .argc = argc,
                            .argv = argv,
-                           .cpu = detail::cli::cpu_code(),
-                           .load_cuda = detail::cli::linked_cuda_code<GpuDtypes...>});
+                           .cpu = detail::cli::cpu_code<Models>(),
+                           .load_cuda = detail::cli::linked_cuda_code<Models, GpuDtypes...>,
+.catalog = catalog_of<Models>()});
 }
 
 }  // namespace TENSORLAB_COMPILER

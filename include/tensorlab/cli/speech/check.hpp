@@ -32,7 +32,7 @@ class CheckCommand {
         std::filesystem::is_directory(*model_.name)) {
       model_.init = std::exchange(model_.name, std::nullopt);
     }
-    const speech::CorpusReport report = speech::check_corpus(manifest_, model_, manifests_);
+    const speech::CorpusReport report = speech::check_corpus(manifest_, model_, manifests_, program.catalog);
     print(json_ ? report.json() : report.string());
     return report.problems.empty() ? EXIT_SUCCESS : EXIT_FAILURE;
   }

@@ -24,20 +24,20 @@ std::string open_device(const Placement& placement) {
 }
 
 /// The engine for the one of the dtypes that `--dtype` names.
-template <class Device, class T, class... Rest>
+template <class Models, class Device, class T, class... Rest>
 speech::Engine engine_named(const std::string& dtype) {
   static_assert(std::is_same_v<T, float> || std::is_same_v<T, half> || std::is_same_v<T, bf16>,
                 "run_command_line: the GPU's dtypes are float, half and bf16");
   constexpr std::string_view name = std::is_same_v<T, float> ? "float" : std::is_same_v<T, half> ? "half" : "bf16";
   if (dtype == name) {
     if constexpr (computes<T, Device>) {
-      return speech::engine_for<T, Device>();
+      return speech::engine_for<T, Device, Models>();
     } else {
       throw Error("--dtype bf16 needs a build for sm_80 or newer; use half or float");
     }
   }
   if constexpr (sizeof...(Rest) > 0) {
-    return engine_named<Device, Rest...>(dtype);
+    return engine_named<Models, Device, Rest...>(dtype);
   } else if constexpr (std::is_same_v<Device, Cpu>) {
     throw Error("--dtype " + dtype + " needs a GPU; the CPU computes in float");
   } else {
@@ -45,28 +45,28 @@ speech::Engine engine_named(const std::string& dtype) {
   }
 }
 
-template <class Device = Cpu>
+template <class Models = speech::BuiltInModels, class Device = Cpu>
 constexpr DeviceCode cpu_code() {
-  return {has_card, open_device<Device>, engine_named<Device, float>};
+  return {has_card, open_device<Device>, engine_named<Models, Device, float>};
 }
 
 #if defined(TENSORLAB_HAS_CUDA)
 /// Without `Dtypes`, it is for all three.
-template <class... Dtypes>
+template <class Models = speech::BuiltInModels, class... Dtypes>
 constexpr DeviceCode cuda_code() {
   if constexpr (sizeof...(Dtypes) == 0) {
-    return cuda_code<float, half, bf16>();
+    return cuda_code<Models, float, half, bf16>();
   } else {
-    return {has_card, open_device<Cuda<0>>, engine_named<Cuda<0>, Dtypes...>};
+    return {has_card, open_device<Cuda<0>>, engine_named<Models, Cuda<0>, Dtypes...>};
   }
 }
 #endif
 
 /// `Program::load_cuda` for a program that holds the code itself.
-template <class... Dtypes>
+template <class Models, class... Dtypes>
 const DeviceCode* linked_cuda_code(bool /*needed*/) {
 #if defined(TENSORLAB_HAS_CUDA)
-  static constexpr DeviceCode code = cuda_code<Dtypes...>();
+  static constexpr DeviceCode code = cuda_code<Models, Dtypes...>();
   return &code;
 #else
   return nullptr;

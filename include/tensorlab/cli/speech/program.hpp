@@ -31,6 +31,7 @@ struct Program {
   DeviceCode cpu;
   /// Null in a build without CUDA. If the code cannot be loaded, it throws where a GPU is `needed`, or else gives null.
   const DeviceCode* (*load_cuda)(bool needed);
+  speech::Catalog catalog;
 };
 
 }  // namespace tensorlab::detail::cli

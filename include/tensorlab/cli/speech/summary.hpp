@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "tensorlab/cli/speech/flags/device.hpp"
-#include "tensorlab/cli/speech/models.hpp"
+#include "tensorlab/cli/speech/flags/model.hpp"
 #include "tensorlab/speech/summary.hpp"
 
 namespace tensorlab::detail::cli {
@@ -15,8 +15,11 @@ class SummaryCommand {
   static constexpr const char* description = "Print a model's layers, and the memory that training it takes.";
 
   void add_flags(CLI::App& command, const Program& program) {
+    const std::vector<std::string> names = model_names(program);
+    if (std::ranges::count(names, options_.model) == 0 && !names.empty()) options_.model = names[0];
     command.add_option("--model", options_.model,
-                       "Describe the model in this folder, or the model of this name: " + listed_models(program) + ".");
+                       "Describe the model in this folder, or the model of this name: " + alternatives(names) + ".");
+    add_network_flags(command, program, options_);
     command.add_option("--frames", options_.frames, "Plan for utterances of this many frames of 10 ms.")
         ->check(CLI::Range(1, 1'000'000));
     command

@@ -13,6 +13,7 @@
 #include "tensorlab/cli/speech/flags/device.hpp"
 #include "tensorlab/cli/speech/flags/files.hpp"
 #include "tensorlab/cli/speech/flags/model.hpp"
+#include "tensorlab/cli/speech/flags/recipe.hpp"
 #include "tensorlab/cli/speech/flags/vocabulary.hpp"
 #include "tensorlab/cli/speech/job.hpp"
 #include "tensorlab/speech/training/run.hpp"
@@ -26,6 +27,7 @@ class TrainCommand {
 
   void add_flags(CLI::App& command, const Program& program) {
     add_run_flags(command);
+    add_recipe_flags(command, options_);
     add_model_flags(command, program, options_.model);
     command.get_option("--model")->check(CLI::IsMember(model_names(program)).description(""));
     add_vocabulary_flags(command, options_.model);
@@ -70,7 +72,6 @@ class TrainCommand {
 
   void add_run_flags(CLI::App& command) {
     name_fields({{"TrainOptions::train", "--train"},
-                 {"ModelOptions::dropout", "--dropout"},
                  {"TrainOptions::seed", "--seed"},
                  {"TrainOptions::cache_bytes", "--cache-mb"},
                  {"TrainOptions::loader_threads", "--loader-threads"}});
@@ -85,15 +86,6 @@ class TrainCommand {
         ->type_name("MANIFEST[:WEIGHT]");
     command.add_option("--valid", options_.valid, "Score this corpus after each epoch.")->type_name("MANIFEST");
     add_required(command, "--out", options_.out, "Write the model to this folder.")->type_name("DIR");
-    command.add_option("--epochs", options_.epochs, "Train for this many passes over the corpus.")->check(at_least(1));
-    command
-        .add_option("--lr", options_.lr,
-                    "Set the peak learning rate. The default depends on the model, and is lower with --init.")
-        ->check(number_that(" above 0", [](double lr) { return lr > 0; }));
-    command
-        .add_option("--dropout", options_.model.dropout,
-                    "Drop this fraction of the activations. The default is the model's own rate.")
-        ->check(share());
     command
         .add_option("--seed", options_.seed,
                     "Seed the initial weights, the order of the batches, dropout and augmentation with this.")

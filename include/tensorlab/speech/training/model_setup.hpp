@@ -18,6 +18,7 @@
 #include "tensorlab/speech/options.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/frontend/presets.hpp"
+#include "tensorlab/speech/frontend/set_options.hpp"
 #include "tensorlab/speech/training/corpus_sample.hpp"
 #include "tensorlab/speech/training/vocabulary_choice.hpp"
 #endif
@@ -217,7 +218,7 @@ inline void ModelSetup::choose_features(const speech::ModelOptions& options, con
     features.bins = *options.bins;
     features.n_mels = speech::FeatureOptions{.bins = features.bins}.n_mels;
   }
-  for (const auto& [key, value] : options.feature_options) speech::set_feature_option(features, key, value);
+  features = with_feature_options(features, options.feature_options);
 }
 
 /// `family_options` are the defaults, over those that the family already has.

@@ -8,7 +8,7 @@
 
 #include "tensorlab/cli/speech/command.hpp"
 #include "tensorlab/cli/speech/flags/option_names.hpp"
-#include "tensorlab/speech/names.hpp"
+#include "tensorlab/speech/configurable.hpp"
 
 namespace tensorlab::detail::cli {
 
@@ -38,6 +38,23 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, const std::f
                         const std::string& description, const std::vector<std::string>& names) {
   const auto parse = [set](const std::string& text) { set(speech::from_string<Enum>(text)); };
   return command.add_option_function<std::string>(name, parse, description)->check(CLI::IsMember(names));
+}
+
+/// A flag that is repeated, with NAME=VALUE each time.
+inline CLI::Option* add_named_values(CLI::App& command, const std::string& name, speech::OptionValues& values,
+                                     const std::string& description) {
+  const auto parse = [&values, name](const std::vector<std::string>& given) {
+    for (const std::string& text : given) {
+      const std::size_t sign = text.find('=');
+      if (sign == 0 || sign == std::string::npos) throw CLI::ValidationError(name, "'" + text + "' is not NAME=VALUE");
+      std::string key = text.substr(0, sign);
+      std::ranges::replace(key, '-', '_');
+      values[key] = text.substr(sign + 1);
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(name, parse, description)
+      ->allow_extra_args(false)
+      ->type_name("NAME=VALUE");
 }
 
 template <class Target>
