@@ -48,7 +48,7 @@ def faults():
         for name, flag in FIELD_AND_FLAG.findall(text):
             if name not in named:
                 yield f"{header} has a flag for {name}, which no message names"
-            if f'"{flag}"' not in FIELD_AND_FLAG.sub("", text):
+            if not re.search(f'[",]{flag}[",]', FIELD_AND_FLAG.sub("", text)):
                 yield f"{header} names {name} as {flag}, but adds no such flag"
             if flag_of.setdefault(name, flag) != flag:
                 yield f"{name} is both {flag_of[name]} and {flag}"
