@@ -32,7 +32,8 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The headers, the CMake package and the manual.")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS libxsimd-dev)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS libavcodec-dev libavformat-dev libavutil-dev libdlpack-dev libpng-dev
-       libprotozero-dev libsndfile1-dev libsoxr-dev libturbojpeg0-dev libutf8proc-dev rapidjson-dev zlib1g-dev)
+       libprotozero-dev libsentencepiece-dev libsndfile1-dev libsoxr-dev libturbojpeg0-dev libutf8proc-dev rapidjson-dev
+       zlib1g-dev)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS "libopenblas-openmp-dev | liblapack-dev" libopenmpi-dev
        "libtensorlab-prebuilt (= ${PROJECT_VERSION})")
 

@@ -5,6 +5,7 @@ import json
 import struct
 import subprocess
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -39,6 +40,16 @@ def hugging_face():
     return "\f".join(["", *((folder / f"{name}.json").read_text() for name in names), '{"<s>": 8}'])
 
 
+def subwords():
+    with tempfile.TemporaryDirectory() as work:
+        (Path(work) / "text").write_text("the cat sat\non the mat\n")
+        (Path(work) / "rules").write_text("E9\t65\n")
+        train = ["spm_train", "--input=text", "--model_prefix=m", "--hard_vocab_limit=false", "--minloglevel=2"]
+        for flag in ["--normalization_rule_name=nfkc", "--normalization_rule_tsv=rules"]:
+            subprocess.run([*train, "--vocab_size=300", "--byte_fallback", flag], cwd=work, check=True)
+            yield (Path(work) / "m.model").read_bytes()
+
+
 def images():
     stored = (Path(__file__).parents[1] / "reference" / "images.safetensors").read_bytes()
     start = 8 + struct.unpack_from("<Q", stored)[0]
@@ -68,6 +79,7 @@ SEEDS = {
     "arpa": lambda: [ARPA, gzip.compress(ARPA.encode()), ARPA.encode("utf-16")],
     "audio": audio,
     "images": images,
+    "subwords": subwords,
     "records": lambda: [
         EXAMPLE,
         RECORD * 2,

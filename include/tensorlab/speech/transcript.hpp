@@ -82,6 +82,29 @@ struct Speaker {
 
 namespace detail {
 
+/// Tokens that together write whole characters: one, or the several bytes of a character.
+struct WrittenSpan {
+  std::string text;
+  speech::TokenSpan span;
+};
+
+/// Removes those from the front of `tokens`, which is not empty.
+inline WrittenSpan take_characters(std::span<const speech::TokenSpan>& tokens, const speech::Vocabulary& vocabulary) {
+  WrittenSpan written{vocabulary.spelling(tokens[0].label), tokens[0]};
+  std::size_t count = 1;
+  for (; count < tokens.size() && !written.text.empty(); ++count) {
+    const std::string& next = vocabulary.spelling(tokens[count].label);
+    if (next.empty() || (next[0] & 0xC0) != 0x80) break;
+    written.text += next;
+    written.span.end = tokens[count].end;
+    written.span.probability += tokens[count].probability;
+  }
+  written.span.probability /= static_cast<double>(count);
+  written.text = as_text(written.text);
+  tokens = tokens.subspan(count);
+  return written;
+}
+
 struct Cue {
   double begin = 0, end = 0;
   std::string text;
@@ -143,8 +166,9 @@ TENSORLAB_COMPILED std::vector<Word> words_of(std::span<const TokenSpan> tokens,
   std::vector<Word> words;
   bool after_space = false, is_open = false;
   double count = 0;
-  for (const TokenSpan& token : tokens) {
-    std::string_view text = vocabulary.spelling(token.label);
+  while (!tokens.empty()) {
+    const auto [spelling, token] = detail::take_characters(tokens, vocabulary);
+    std::string_view text = spelling;
     after_space = after_space || text.starts_with(' ');
     if (text.starts_with(' ')) text.remove_prefix(1);
     const bool ends_word = text.ends_with(' ');

@@ -9,6 +9,7 @@
 #include "tensorlab/speech/vocabulary.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/io/crc32c.hpp"
+#include "tensorlab/speech/text/sentencepiece/tokenizer.hpp"
 #endif
 
 namespace tensorlab::detail::model_folder {
@@ -41,8 +42,9 @@ inline const std::string& checked_file_name(const std::string& name) {
 }
 
 /// The built-in tokenizers that have a file. Null for any other name.
-inline std::shared_ptr<const speech::Tokenizer> load_built_in(const std::string& /*name*/,
-                                                              const std::string& /*bytes*/) {
+inline std::shared_ptr<const speech::Tokenizer> load_built_in(const std::string& name, const std::string& bytes) {
+  using subwords::SentencePieceTokenizer;
+  if (name == SentencePieceTokenizer::stored_name) return std::make_shared<SentencePieceTokenizer>(bytes);
   return nullptr;
 }
 

@@ -31,7 +31,11 @@ class Speller {
   Speller(const speech::Vocabulary& vocabulary, std::span<const std::int64_t> heard) : vocabulary_(vocabulary) {
     if (!Alphabet(vocabulary).has_pieces()) return;
     for (std::size_t begin = 0, end = 1; begin < heard.size(); begin = end++) {
-      while (end < heard.size() && !vocabulary.tokens()[heard[end]].starts_with(' ')) ++end;
+      if (is_unspaced(heard[begin])) {
+        remember_cut(heard.subspan(begin));
+        continue;
+      }
+      while (end < heard.size() && !vocabulary.starts_word(heard[end]) && !is_unspaced(heard[end])) ++end;
       const auto labels = heard.subspan(begin, end - begin);
       habits_[vocabulary.decode(labels)].assign(labels.begin(), labels.end());
     }
@@ -59,6 +63,23 @@ class Speller {
   }
 
  private:
+  [[nodiscard]] std::string_view letters_of(std::int64_t label) const {
+    return std::string_view(vocabulary_.spelling(label)).substr(vocabulary_.starts_word(label) ? 1 : 0);
+  }
+
+  [[nodiscard]] bool is_unspaced(std::int64_t label) const {
+    return !letters_of(label).empty() && is_unspaced_script(first_code_point(letters_of(label)).value);
+  }
+
+  /// Without spaces, the next few characters must show which token starts a run.
+  void remember_cut(std::span<const std::int64_t> heard) {
+    constexpr std::size_t context = 4;
+    std::string run;
+    for (const std::int64_t label : heard.first(std::min(context, heard.size()))) {
+      if (is_unspaced(label)) first_tokens_[run += letters_of(label)] = heard[0];
+    }
+  }
+
   static WordPart measured(std::string_view text, WordPart part) {
     constexpr double letters_of_digit = 5, letters_of_character = 3;
     for_each_code_point(text, [&](const CodePoint& point) {
@@ -69,24 +90,31 @@ class Speller {
     return part;
   }
 
-  /// A tag that is a token, or the longest run of Chinese characters that is one.
+  /// A tag that is a token, or the token that starts a run of Chinese characters: the one that the model gave for
+  /// that run, or else the longest.
   [[nodiscard]] std::optional<WordPart> as_one_token(std::span<const WrittenWord> words, std::size_t first) const {
-    constexpr std::size_t longest = 8;
+    constexpr std::size_t longest = 16;
     if (const auto label = vocabulary_.find(words[first].text); label && trimmed(words[first].spoken).empty()) {
       return WordPart{.word = first, .labels = {*label}};
     }
-    std::optional<WordPart> part;
+    std::optional<WordPart> part, heard;
     std::string run;
+    std::vector<std::size_t> ends;  // of each word in the run
     for (std::size_t i = first; i < std::min(words.size(), first + longest); ++i) {
       const std::string bare = bare_(words[i].spoken);
       if (bare.empty() || !is_unspaced_script(first_code_point(bare).value)) break;
-      if (i > first && words[i].follows_space) break;
-      run += bare;
+      if (i > first && words[i].follows_space && first_tokens_.empty()) break;
+      ends.push_back((run += bare).size());
       const auto label = words[first].follows_space && vocabulary_.find(' ' + run) ? vocabulary_.find(' ' + run)
                                                                                    : vocabulary_.find(run);
-      if (label) part = measured(run, {first, i - first + 1, {*label}});
+      if (label) part = measured(run, {first, ends.size(), {*label}});
+      const auto habit = first_tokens_.find(run);
+      if (habit == first_tokens_.end()) continue;
+      const std::string_view letters = letters_of(habit->second);
+      if (const auto end = std::ranges::find(ends, letters.size()); end != ends.end())
+        heard = measured(letters, {first, static_cast<std::size_t>(end - ends.begin()) + 1, {habit->second}});
     }
-    return part;
+    return heard ? heard : part;
   }
 
   static std::string plain_letters(std::string_view text) {
@@ -115,7 +143,8 @@ class Speller {
 
   const speech::Vocabulary& vocabulary_;
   speech::TextNormalizer bare_{.strip_punctuation = true, .kept_marks = "&%#@\u00A7"};  // those are spoken
-  std::map<std::string, std::vector<std::int64_t>> habits_;
+  std::map<std::string, std::vector<std::int64_t>> habits_;                             // how the model cut a word
+  std::map<std::string, std::int64_t> first_tokens_;  // and a run of Chinese characters
 };
 
 }  // namespace tensorlab::detail
