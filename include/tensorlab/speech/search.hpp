@@ -3,7 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensorlab/core/tensor.hpp"
@@ -40,6 +43,12 @@ class Search {
   [[nodiscard]] virtual std::unique_ptr<Decoder> start(std::int64_t passage_frames) const = 0;
   /// A sentence for each hot word that is not used, which names it and the cause.
   [[nodiscard]] virtual std::vector<std::string> skipped_hot_words() const { return {}; }
+  /// A sentence for each other part of the inputs that is not used, such as pronunciations that the model cannot give.
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
+  /// The words of `text` that this search can never give. Nothing if it gives all that the vocabulary can spell.
+  [[nodiscard]] virtual std::optional<std::set<std::string>> unknown_words(std::string_view /*text*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace tensorlab::speech

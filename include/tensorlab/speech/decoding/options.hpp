@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/speech/lexicon.hpp"
 #include "tensorlab/speech/names.hpp"
 #include "tensorlab/speech/ngram_model.hpp"
 
@@ -24,6 +25,10 @@ enum class LmUnit : std::uint8_t {
 struct BeamSearchOptions {
   int width = 32;  ///< The most prefixes that are kept after a frame.
   int n_best = 1;  ///< The most hypotheses that are returned.
+
+  /// Only its words are given, and `lm` scores those. A model of phones has its own by default.
+  std::shared_ptr<const Lexicon> lexicon;
+  double unknown_word_score = -10;  ///< With a lexicon: for speech that none of its words fits, which is left out.
 
   std::shared_ptr<const NgramModel> lm;
   LmUnit lm_unit = LmUnit::automatic;
@@ -57,7 +62,8 @@ inline void check_options(const speech::BeamSearchOptions& options) {
   }
   if (!(options.token_margin >= 0 && options.beam_margin >= 0))
     fail("BeamSearchOptions: the margins must be at least 0");
-  if (!std::isfinite(options.lm_weight + options.word_score + options.unknown_token_score + options.hot_word_score)) {
+  if (!std::isfinite(options.lm_weight + options.word_score + options.unknown_token_score + options.unknown_word_score +
+                     options.hot_word_score)) {
     fail("BeamSearchOptions: the weights and scores must be finite");
   }
 }

@@ -10,12 +10,14 @@
 #include "tensorlab/speech/search.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/decoding/ctc/passages.hpp"
+#include "tensorlab/speech/decoding/lexicon/search.hpp"
 #endif
 
 namespace tensorlab {
 namespace speech {
 
-/// For frames of CTC logits. It is greedy without `beam`.
+/// For frames of CTC logits. It is greedy without `beam`, except that phones need a search of their lexicon to give
+/// words.
 std::shared_ptr<const Search> ctc_search(const Vocabulary& vocabulary, const std::optional<BeamSearchOptions>& beam);
 
 }  // namespace speech
@@ -47,6 +49,8 @@ class CtcSearch final : public speech::Search {
 
 TENSORLAB_COMPILED std::shared_ptr<const speech::Search> speech::ctc_search(
     const Vocabulary& vocabulary, const std::optional<BeamSearchOptions>& beam) {
+  const BeamSearchOptions options = detail::with_own_lexicon(vocabulary, beam.value_or(BeamSearchOptions()));
+  if (options.lexicon) return std::make_shared<const detail::LexiconSearch>(vocabulary, options, beam.has_value());
   return std::make_shared<const detail::CtcSearch>(vocabulary, beam);
 }
 #endif

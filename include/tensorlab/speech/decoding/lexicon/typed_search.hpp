@@ -1,0 +1,210 @@
+// The best words for a lattice of typed tokens.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/speech/decoding/lexicon/pruner.hpp"
+#include "tensorlab/speech/decoding/lexicon/trace.hpp"
+#include "tensorlab/speech/decoding/lexicon/trie.hpp"
+#include "tensorlab/speech/decoding/lexicon/typed_text.hpp"
+#include "tensorlab/speech/text/written_words.hpp"
+
+namespace tensorlab::detail {
+
+/// What all conversions with one lexicon and one set of options share. The trie's letters are the lexicon's tokens.
+struct TypedRules {
+  speech::BeamSearchOptions options;
+  SearchNotes notes;
+  TypedReader reader;
+  WordList words;
+  PronunciationTrie trie;
+  WordScorer scorer;
+
+  /// `given` has a lexicon.
+  explicit TypedRules(speech::BeamSearchOptions given)
+      : options(std::move(given)),
+        reader(options.lexicon->entries()),
+        trie(spell_words(*options.lexicon, words)),
+        scorer(words, options, notes) {}
+
+ private:
+  static PronunciationTrie::Entries spell_words(const speech::Lexicon& lexicon, WordList& list) {
+    PronunciationTrie::Entries entries;
+    list.reserve(lexicon.words().size());
+    for (const LexiconEntry& entry : lexicon.entries().all) {
+      const std::string& text = lexicon.words()[entry.word];
+      const std::int32_t word = is_filler(text) ? WordList::none : list.add(text);
+      if (word != WordList::none) entries.add(lexicon.entries().tokens_of(entry), word, entry.probability);
+    }
+    if (list.size() == 0) fail(lexicon.path(), ": has only silence and noise, no word");
+    return entries;
+  }
+};
+
+struct TypedResult {
+  std::vector<speech::Alternative> texts;  ///< From the best on.
+  std::vector<std::string> unconverted;    ///< In the best.
+};
+
+/// Viterbi search from place to place, a word at a time. A text has the score of its likeliest reading.
+class TypedSearch {
+ public:
+  TypedSearch(const TypedRules& rules, std::string_view line)
+      : rules_(rules), lattice_(rules.reader(line)), pruner_(rules.options) {}
+
+  TypedResult run() && {
+    arriving_[0].prefixes.push_back({rules_.scorer.start(links_)});
+    for (std::int32_t index = 0; const TypedLattice::Piece& piece : lattice_.pieces) {
+      for (std::int32_t place = piece.from; place < piece.to; ++place) {
+        if (!settle(place)) continue;
+        if (place == piece.from) pass(piece, first_piece - index);
+        follow(place, PronunciationTrie::root, 0);
+        links_.collect([this](const auto& use) {
+          for (auto& [later, arrivals] : arriving_) {
+            for (Prefix& prefix : arrivals.prefixes) use(prefix.history.links);
+          }
+        });
+      }
+      ++index;
+    }
+    settle(static_cast<std::int32_t>(lattice_.edges.size()) - 1);
+    return finish();
+  }
+
+ private:
+  static constexpr std::int32_t first_piece = -2;    // as a Link's word; the others count down from it
+  static constexpr double unconverted_score = -1e4;  // so that tokens stay as typed only if no word fits them
+
+  struct Prefix {
+    WordScorer::History history;
+    double score = 0;
+    std::uint64_t text = 0;              // a hash of its bytes
+    std::int32_t word = WordList::none;  // its last, until that is linked
+  };
+
+  struct Arrivals {
+    std::vector<Prefix> prefixes;
+    double best = -HUGE_VAL;
+  };
+
+  static std::uint64_t extended(std::uint64_t hash, std::string_view word) {
+    for (const char byte : word) hash = with_earlier_word(hash, static_cast<unsigned char>(byte));
+    return !word.empty() && is_unspaced_script(last_code_point(word).value) ? hash : with_earlier_word(hash, ' ');
+  }
+
+  /// Makes the beam of the prefixes that end at `place`. False if there are none.
+  bool settle(std::int32_t place) {
+    const auto found = arriving_.extract(place);
+    if (!found) return false;
+    const std::vector<Prefix>& prefixes = found.mapped().prefixes;
+    candidates_.clear();
+    slots_.clear();
+    for (std::int32_t index = 0; const Prefix& prefix : prefixes) {
+      const Candidate candidate{prefix.score, std::max(prefix.history.hot.lent, 0.0F), prefix.history.state(), index++};
+      std::int32_t& slot = slots_[candidate.state ^ prefix.text];
+      if (slot == 0) slot = (candidates_.push_back(candidate), static_cast<std::int32_t>(candidates_.size()));
+      if (candidate.score > candidates_[slot - 1].score) candidates_[slot - 1] = candidate;
+    }
+    pruner_.prune(candidates_, true);
+    beam_.clear();
+    contexts_.clear();
+    for (const Candidate& candidate : candidates_) {
+      Prefix& prefix = beam_.emplace_back(prefixes[candidate.index]);
+      if (prefix.word != WordList::none) rules_.scorer.link(prefix.history, prefix.word, links_);
+      contexts_.push_back(rules_.scorer.context_of(prefix.history, links_));
+    }
+    return true;
+  }
+
+  void pass(const TypedLattice::Piece& piece, std::int32_t mark) {
+    Arrivals& arrivals = arriving_[piece.to];
+    for (Prefix prefix : beam_) {
+      prefix.word = WordList::none;
+      if (!piece.text.empty()) {
+        const bool is_end = !piece.is_tokens && ends_sentence(piece.text);
+        prefix.score += rules_.scorer.pass(prefix.history, piece.text, is_end, links_, mark);
+        prefix.score += piece.is_tokens ? unconverted_score : 0;
+        prefix.text = extended(prefix.text, piece.text);
+      }
+      arrivals.best = std::max(arrivals.best, arrivals.prefixes.emplace_back(prefix).score);
+    }
+  }
+
+  /// Adds to the beam each word below `node` that the tokens from `place` on spell.
+  void follow(std::int32_t place, std::int32_t node, double score) {
+    for (const TypedLattice::Edge& edge : lattice_.edges[place]) {
+      const std::int32_t child = rules_.trie.child(node, edge.token);
+      if (child == PronunciationTrie::none) continue;
+      for (const auto& ending : rules_.trie.endings(child))
+        add_word(ending.word, score + edge.score + ending.score, arriving_[edge.to]);
+      follow(edge.to, child, score + edge.score);
+    }
+  }
+
+  void add_word(std::int32_t word, double score, Arrivals& arrivals) {
+    for (std::size_t i = 0; i < beam_.size(); ++i) {
+      const double least = arrivals.best - rules_.options.beam_margin;
+      if (beam_[i].score + score + rules_.scorer.most(word) < least) continue;
+      Prefix prefix{beam_[i].history, beam_[i].score + score, 0, word};
+      prefix.score += rules_.scorer.advance(prefix.history, contexts_[i], word);
+      if (prefix.score + std::max(prefix.history.hot.lent, 0.0F) < least) continue;
+      prefix.text = extended(beam_[i].text, rules_.words[word]);
+      arrivals.best = std::max(arrivals.best, arrivals.prefixes.emplace_back(prefix).score);
+    }
+  }
+
+  /// Text that stays as it was typed keeps the spaces around it.
+  std::string text_of(const Prefix& prefix, std::vector<std::string>& unconverted) const {
+    std::string text;
+    const TypedLattice::Piece* last = nullptr;
+    for (const WordScorer::Link& link : links_.items(prefix.history.links)) {
+      if (link.word >= 0 && last == nullptr) {
+        append_word(text, rules_.words[link.word]);
+      } else if (link.word >= 0) {
+        text.append(std::exchange(last, nullptr)[1].follows_space ? " " : "").append(rules_.words[link.word]);
+      } else if (link.word <= first_piece) {
+        last = &lattice_.pieces[first_piece - link.word];
+        text.append(last->follows_space && !text.empty() ? " " : "").append(last->text);
+        if (last->is_tokens) unconverted.emplace_back(last->text);
+      }
+    }
+    return text;
+  }
+
+  TypedResult finish() {
+    for (Prefix& prefix : beam_) prefix.score += rules_.scorer.finish(prefix.history, links_);
+    std::ranges::stable_sort(beam_, std::greater(), &Prefix::score);
+    TypedResult result;
+    std::set<std::string> seen;
+    for (const Prefix& prefix : beam_) {
+      std::vector<std::string> unconverted;
+      std::string text = text_of(prefix, unconverted);
+      if (!seen.insert(text).second) continue;
+      result.texts.push_back(
+          {std::move(text), prefix.score - unconverted_score * static_cast<double>(unconverted.size())});
+      if (result.texts.size() == 1) result.unconverted = std::move(unconverted);
+      if (std::ssize(result.texts) == rules_.options.n_best) break;
+    }
+    return result;
+  }
+
+  const TypedRules& rules_;
+  TypedLattice lattice_;
+  Pruner pruner_;
+  WordScorer::Links links_;
+  std::map<std::int32_t, Arrivals> arriving_;  // at later places
+  std::vector<Prefix> beam_;
+  std::vector<WordScorer::Context> contexts_;  // of the beam
+  std::vector<Candidate> candidates_;
+  HashCounts slots_;
+};
+
+}  // namespace tensorlab::detail
