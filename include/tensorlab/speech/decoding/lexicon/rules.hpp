@@ -62,14 +62,22 @@ class LexiconRules {
     return given;
   }
 
-  /// A model that writes "hello" was trained on such texts, and is scored on them, even if the lexicon has "HELLO".
+  /// Results are scored against texts like those that the model learned from. The case of a lexicon that has only one
+  /// says nothing about them, but that of the model's letters or of the language model does.
   [[nodiscard]] speech::TextNormalizer normalizer_of_words() const {
+    using speech::LetterCase;
+    constexpr speech::NgramModel::Word sample = 1000;
     speech::TextNormalizer normalizer = vocabulary.normalizer();
-    if (normalizer.letter_case == speech::LetterCase::keep && vocabulary.spells_words() &&
-        usual_case(options.lexicon->words()) != speech::LetterCase::keep) {
-      const speech::LetterCase of_model = usual_case(vocabulary.tokens());
-      if (of_model != usual_case(options.lexicon->words())) normalizer.letter_case = of_model;
+    const LetterCase own = usual_case(options.lexicon->words());
+    if (normalizer.letter_case != LetterCase::keep || own == LetterCase::keep) return normalizer;
+    std::vector<std::string> texts;
+    if (vocabulary.spells_words()) {
+      texts = vocabulary.tokens();
+    } else if (const auto& lm = options.lm) {
+      for (speech::NgramModel::Word word = 0; word < lm->word_count(); word += lm->word_count() / sample + 1)
+        texts.emplace_back(lm->spelling(word));
     }
+    if (const LetterCase wanted = usual_case(texts); wanted != own) normalizer.letter_case = wanted;
     return normalizer;
   }
 

@@ -90,6 +90,14 @@ class TypedSearch {
     std::int32_t word = WordList::none;  // its last, until that is linked
   };
 
+  /// A prefix of the beam, ready for the words that may follow it.
+  struct Source {
+    const Prefix* prefix;
+    WordScorer::Context context;
+    double backed_off;  // its score for a word that is new to its context
+    std::size_t group;  // in last_words_
+  };
+
   struct Arrivals {
     std::vector<Prefix> prefixes;
     double best = -HUGE_VAL;
@@ -115,13 +123,26 @@ class TypedSearch {
     }
     pruner_.prune(candidates_, true);
     beam_.clear();
-    contexts_.clear();
     for (const Candidate& candidate : candidates_) {
       Prefix& prefix = beam_.emplace_back(prefixes[candidate.index]);
       if (prefix.word != WordList::none) rules_.scorer.link(prefix.history, prefix.word, links_);
-      contexts_.push_back(rules_.scorer.context_of(prefix.history, links_));
     }
+    prepare_sources();
     return true;
+  }
+
+  void prepare_sources() {
+    sources_.clear();
+    last_words_.clear();
+    for (const Prefix& prefix : beam_) {
+      const WordScorer::Context context = rules_.scorer.context_of(prefix.history, links_);
+      const WordScorer::LmWord last = context.words().empty() ? 0 : context.words().back();
+      const auto group = static_cast<std::size_t>(std::ranges::find(last_words_, last) - last_words_.begin());
+      if (group == last_words_.size()) last_words_.push_back(last);
+      sources_.push_back({&prefix, context, prefix.score + rules_.scorer.backoff(context), group});
+    }
+    std::ranges::sort(sources_, std::greater(), &Source::backed_off);
+    depends_.resize(last_words_.size());
   }
 
   void pass(const TypedLattice::Piece& piece, std::int32_t mark) {
@@ -149,14 +170,18 @@ class TypedSearch {
     }
   }
 
+  /// Most homophones were never seen after a given word. One look-up shows that for all prefixes that end with it,
+  /// and of all such prefixes only the n best need be extended.
   void add_word(std::int32_t word, double score, Arrivals& arrivals) {
-    for (std::size_t i = 0; i < beam_.size(); ++i) {
-      const double least = arrivals.best - rules_.options.beam_margin;
-      if (beam_[i].score + score + rules_.scorer.most(word) < least) continue;
-      Prefix prefix{beam_[i].history, beam_[i].score + score, 0, word};
-      prefix.score += rules_.scorer.advance(prefix.history, contexts_[i], word);
-      if (prefix.score + std::max(prefix.history.hot.lent, 0.0F) < least) continue;
-      prefix.text = extended(beam_[i].text, rules_.words[word]);
+    const WordScorer& scorer = rules_.scorer;
+    if (beam_[0].score + score + scorer.most(word) < arrivals.best - rules_.options.beam_margin) return;
+    for (std::size_t i = 0; i < last_words_.size(); ++i) depends_[i] = scorer.depends_on({&last_words_[i], 1}, word);
+    for (int backed_off = 0; const Source& source : sources_) {
+      if (!depends_[source.group] && ++backed_off > rules_.options.n_best) continue;
+      Prefix prefix{source.prefix->history, source.prefix->score + score, 0, word};
+      prefix.score += scorer.advance(prefix.history, source.context, word);
+      if (prefix.score + std::max(prefix.history.hot.lent, 0.0F) < arrivals.best - rules_.options.beam_margin) continue;
+      prefix.text = extended(source.prefix->text, rules_.words[word]);
       arrivals.best = std::max(arrivals.best, arrivals.prefixes.emplace_back(prefix).score);
     }
   }
@@ -202,7 +227,9 @@ class TypedSearch {
   WordScorer::Links links_;
   std::map<std::int32_t, Arrivals> arriving_;  // at later places
   std::vector<Prefix> beam_;
-  std::vector<WordScorer::Context> contexts_;  // of the beam
+  std::vector<Source> sources_;
+  std::vector<WordScorer::LmWord> last_words_;
+  std::vector<bool> depends_;  // for each of those
   std::vector<Candidate> candidates_;
   HashCounts slots_;
 };

@@ -97,6 +97,18 @@ class WordScorer {
     return lm_ ? word_score_ * static_cast<double>(lm_words(word).size()) : without_lm;
   }
 
+  /// What the context adds to the score of every word that has not been seen after its last one.
+  [[nodiscard]] double backoff(const Context& context) const {
+    if (!lm_) return 0;
+    const LmWord rare = lm_->unknown();
+    return weight_ * (lm_->score(context.words(), rare).log10_probability - lm_->score({}, rare).log10_probability);
+  }
+
+  /// If not, the word leads to the same state after all histories that end with `last`.
+  [[nodiscard]] bool depends_on(std::span<const LmWord> last, std::int32_t word) const {
+    return is_hot(word) || (lm_ && lm_->score(last, lm_words(word)[0]).length > 1);
+  }
+
   /// Returns the score of the word. If the history is kept, `link` must follow.
   double advance(History& history, const Context& context, std::int32_t word) const {
     const double change = lm_score(context, word, history.context);
