@@ -138,6 +138,8 @@ struct ErrorRates {
   std::int64_t unspaced = 0;  ///< The characters of such scripts in the references.
 
   void add(std::string_view reference, std::string_view hypothesis, const TextNormalizer& normalizer = {});
+  /// Internal: the same for texts that are normalised.
+  void add_normalized(std::string_view said, std::string_view heard);
 
   ErrorRates& operator+=(const ErrorRates& other) {
     utterances += other.utterances;
@@ -182,7 +184,11 @@ TENSORLAB_COMPILED std::string side_by_side(const std::vector<std::string>& refe
 
 TENSORLAB_COMPILED void ErrorRates::add(std::string_view reference, std::string_view hypothesis,
                                         const TextNormalizer& normalizer) {
-  const std::string said = normalizer(reference), heard = normalizer(hypothesis);
+  const auto [said, heard] = normalizer.for_scoring(reference, hypothesis);
+  add_normalized(said, heard);
+}
+
+TENSORLAB_COMPILED void ErrorRates::add_normalized(std::string_view said, std::string_view heard) {
   const auto count = [&](TokenKind kind) {
     // An hour has billions of pairs of characters, and numbers compare much faster than strings.
     std::unordered_map<std::string, int> ids;

@@ -5,6 +5,7 @@
 #include "tensorlab/cli/speech/check.hpp"
 #include "tensorlab/cli/speech/command.hpp"
 #include "tensorlab/cli/speech/evaluate.hpp"
+#include "tensorlab/cli/speech/lm.hpp"
 #include "tensorlab/cli/speech/logits.hpp"
 #include "tensorlab/cli/speech/summary.hpp"
 #include "tensorlab/cli/speech/train.hpp"
@@ -16,6 +17,7 @@ inline void add_commands(CommandTable& commands) {
   commands.add<CheckCommand>();
   commands.add<SummaryCommand>();
   commands.add<TrainCommand>();
+  commands.add<LmCommand>();
   commands.add<EvaluateCommand>();
   commands.add<TranscribeCommand>();
   commands.add<AlignCommand>();

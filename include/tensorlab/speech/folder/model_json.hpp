@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tensorlab/speech/folder/description.hpp"
+#include "tensorlab/speech/folder/normalizer_json.hpp"
 #include "tensorlab/speech/model_config.hpp"
 
 namespace tensorlab::detail::model_folder::own {

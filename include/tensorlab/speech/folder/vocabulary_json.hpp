@@ -6,6 +6,7 @@
 
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/speech/folder/description.hpp"
+#include "tensorlab/speech/folder/normalizer_json.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/io/crc32c.hpp"

@@ -6,11 +6,17 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/unicode.hpp"
 #include "tensorlab/speech/names.hpp"
+#include "tensorlab/speech/text/tags.hpp"
+#if !defined(TENSORLAB_PREBUILT_SPEECH)
+#include "tensorlab/speech/text/english/speller.hpp"
+#include "tensorlab/speech/text/letter_case.hpp"
+#endif
 
 namespace tensorlab {
 namespace speech {
@@ -22,29 +28,12 @@ enum class LetterCase : std::uint8_t { keep, lower, upper };
 
 namespace detail {
 
+namespace english {
+class Phrases;
+}
+
 template <>
 inline constexpr auto names_of<speech::LetterCase> = std::to_array<std::string_view>({"keep", "lower", "upper"});
-
-inline bool is_letter(std::int32_t value) {
-  const utf8proc_category_t category = utf8proc_category(value);
-  return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ME && !is_unspaced_script(value);
-}
-
-/// The tag, such as "[noise]" or "<unk>", that starts at `at`; or nothing. One of several words must stand apart from
-/// its neighbours, so that "x<y and z>w" has none.
-inline std::string_view tag_at(std::string_view text, std::size_t at) {
-  constexpr std::size_t longest = 64;
-  if (text[at] != '[' && text[at] != '<') return {};
-  const std::size_t last = text.substr(at, longest).find_first_of("[]<>", 1);
-  if (last == std::string_view::npos || text[at + last] != (text[at] == '[' ? ']' : '>')) return {};
-  const std::string_view name = text.substr(at + 1, last - 1), after = text.substr(at + last + 1);
-  if (name.empty() || trimmed(name).size() != name.size()) return {};
-  const bool touches_word = (at > 0 && is_letter(last_code_point(text.substr(0, at)).value)) ||
-                            (!after.empty() && is_letter(first_code_point(after).value));
-  return touches_word && name.find(' ') != std::string_view::npos ? std::string_view() : text.substr(at, last + 1);
-}
-
-inline bool is_tag(std::string_view token) { return !token.empty() && tag_at(token, 0).size() == token.size(); }
 
 /// What transformers' `clean_up_tokenization_spaces` does to a text.
 inline std::string without_spaces_before_marks(std::string text) {
@@ -87,12 +76,29 @@ struct TextNormalizer {
   std::vector<std::string> kept_tags;
   bool drop_spaces = false;      ///< For a model that cannot write them.
   bool clean_up_spaces = false;  ///< No space before . ? ! , and endings such as 's, as in transformers.
+  /// A code such as "tr" or "el-GR". Letter case then follows that language: Turkish and Azerbaijani have a dotted and
+  /// a dotless I, and Greek a final sigma. By default each code point is converted alone.
+  std::string language;
+  /// Spells out English numbers, symbols and abbreviations: "Mr. Li's $25" becomes "mister li's twenty five dollars".
+  /// It also applies NFKC, removes all punctuation, and gives lower case unless `letter_case` is `upper`.
+  bool english = false;
 
   friend bool operator==(const TextNormalizer&, const TextNormalizer&) = default;
 
   std::string operator()(std::string_view text) const;
 
+  /// Both texts, normalised for scoring. With `english`, a number gets the reading that the other text has, such as
+  /// "nine one one" for "911", and a contraction is written out if either text has its long form.
+  [[nodiscard]] std::pair<std::string, std::string> for_scoring(std::string_view reference,
+                                                                std::string_view hypothesis) const;
+
+  /// This normaliser with the steps of `added` too. The case and language of `added` win, if it has them.
+  [[nodiscard]] TextNormalizer with(const TextNormalizer& added) const;
+
  private:
+  [[nodiscard]] std::string spelled_out(std::string_view text, const detail::english::Phrases& other) const;
+  [[nodiscard]] std::string tidied(const std::string& folded) const;
+
   [[nodiscard]] const std::string* find_kept(std::string_view tag) const {
     auto found = std::ranges::find(kept_tags, tag);
     if (found == kept_tags.end()) found = std::ranges::find(kept_tags, detail::lower_case(tag), detail::lower_case);
@@ -101,10 +107,17 @@ struct TextNormalizer {
 };
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
-TENSORLAB_COMPILED std::string TextNormalizer::operator()(std::string_view text) const {
+inline std::string TextNormalizer::tidied(const std::string& folded) const {
   constexpr std::int32_t zero_width_space = 0x200B, soft_hyphen = 0xAD, byte_order_mark = 0xFEFF, curly_quote = 0x2019;
-  const std::string folded = detail::in_normal_form(text, UTF8PROC_COMPOSE | (nfkc ? UTF8PROC_COMPAT : 0));
   std::string result;
+  result.reserve(folded.size());
+  // Case depends on the neighbours, so it is converted for all the text between two tags at once.
+  std::size_t converted = 0;
+  const auto convert_case = [&, this] {
+    if (letter_case == LetterCase::keep) return;
+    const detail::CaseConverter converter(letter_case == LetterCase::upper, english ? std::string() : language);
+    result.replace(converted, std::string::npos, converter(result.substr(converted)));
+  };
   std::int32_t last = 0;
   int spaces = 0, apostrophes = 0, marks = 0;  // since the last character that was kept
   const auto part_from_last = [&, this](std::int32_t value) {
@@ -121,12 +134,17 @@ TENSORLAB_COMPILED std::string TextNormalizer::operator()(std::string_view text)
     const auto at = static_cast<std::size_t>(point.bytes.data() - folded.data());
     if (at < tag_end) return;
     const std::int32_t value = point.value;
+    if (value >= 'a' && value <= 'z' && spaces + apostrophes + marks == 0) {
+      last = value;
+      return result.push_back(point.bytes[0]);
+    }
     if (const std::string_view tag = drop_tags ? detail::tag_at(folded, at) : ""; !tag.empty()) {
       tag_end = at + tag.size();
       const std::string* kept = find_kept(tag);
       if (kept == nullptr) return void(++marks);
       part_from_last(value);
-      return void(result += *kept);
+      convert_case();
+      return void(converted = result.append(*kept).size());
     }
     if (value == zero_width_space || value == soft_hyphen || value == byte_order_mark) return;
     if (detail::is_white_space(value)) return void(++spaces);
@@ -134,11 +152,45 @@ TENSORLAB_COMPILED std::string TextNormalizer::operator()(std::string_view text)
       return void(++(value == '\'' || value == curly_quote ? apostrophes : marks));
     }
     part_from_last(value);
-    detail::append_code_point(result, letter_case == LetterCase::lower   ? utf8proc_tolower(value)
-                                      : letter_case == LetterCase::upper ? utf8proc_toupper(value)
-                                                                         : value);
+    result += point.bytes;
   });
+  convert_case();
   return detail::composed(clean_up_spaces ? detail::without_spaces_before_marks(result) : result);
+}
+
+inline std::string TextNormalizer::spelled_out(std::string_view text, const detail::english::Phrases& other) const {
+  detail::english::Speller::KeepsTag keeps_tag;
+  if (drop_tags) keeps_tag = [this](std::string_view tag) { return find_kept(tag) != nullptr; };
+  return tidied(detail::english::Speller(text, other, keeps_tag).run());
+}
+
+TENSORLAB_COMPILED std::string TextNormalizer::operator()(std::string_view text) const {
+  if (english) return spelled_out(text, {});
+  return tidied(detail::in_normal_form(text, UTF8PROC_COMPOSE | (nfkc ? UTF8PROC_COMPAT : 0)));
+}
+
+TENSORLAB_COMPILED std::pair<std::string, std::string> TextNormalizer::for_scoring(std::string_view reference,
+                                                                                   std::string_view hypothesis) const {
+  using detail::english::Phrases, detail::english::with_long_forms;
+  if (!english) return {(*this)(reference), (*this)(hypothesis)};
+  const std::string heard = spelled_out(hypothesis, Phrases((*this)(reference)));
+  Phrases phrases(heard);
+  const std::string said = spelled_out(reference, phrases);
+  phrases.add(said);
+  return {tidied(with_long_forms(said, phrases)), tidied(with_long_forms(heard, phrases))};
+}
+
+TENSORLAB_COMPILED TextNormalizer TextNormalizer::with(const TextNormalizer& added) const {
+  TextNormalizer both = *this;
+  if (added.letter_case != LetterCase::keep) both.letter_case = added.letter_case;
+  if (!added.language.empty()) both.language = added.language;
+  if (added.strip_punctuation) both.kept_marks = added.kept_marks;
+  if (added.drop_tags) both.kept_tags = added.kept_tags;
+  for (const auto step : {&TextNormalizer::strip_punctuation, &TextNormalizer::nfkc, &TextNormalizer::drop_tags,
+                          &TextNormalizer::drop_spaces, &TextNormalizer::clean_up_spaces, &TextNormalizer::english}) {
+    both.*step = this->*step || added.*step;
+  }
+  return both;
 }
 #endif
 

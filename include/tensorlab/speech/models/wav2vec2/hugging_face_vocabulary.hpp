@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensorlab/io/crc32c.hpp"
+#include "tensorlab/speech/folder/normalizer_json.hpp"
 #include "tensorlab/speech/models/wav2vec2/hugging_face_tokenizer.hpp"
 
 namespace tensorlab::detail::model_folder::hugging_face {

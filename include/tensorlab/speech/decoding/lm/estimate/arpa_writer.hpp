@@ -96,7 +96,7 @@ class ArpaWriter {
 
  private:
   static constexpr std::uint32_t million = 1'000'000, never = 99 * million;
-  static constexpr std::size_t block_bytes = 1 << 18, longest_line = max_order * (longest_word + 1) + 64;
+  static constexpr std::size_t block_bytes = 1 << 18, longest_line = max_estimated_order * (longest_word + 1) + 64;
 
   void put_ngrams(Spool& ngrams, std::size_t context_length, std::optional<BackoffReader>& backoffs) {
     for (std::string context; ngrams.has_more(); context.clear()) {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,24 +20,7 @@
 namespace tensorlab::detail::kneser_ney {
 
 /// For the buffers of files and batches, and the least for sorting.
-inline constexpr std::int64_t buffer_bytes = 6'000'000, least_sort_bytes = 1'000'000, least_bytes = 10'000'000;
-
-inline void check_options(const speech::KneserNeyOptions& options) {
-  const auto refuse = [](const char* field, const auto&... parts) {
-    fail("estimate_kneser_ney: ", option_name(field), parts...);
-  };
-  if (options.order < 1 || options.order > max_order)
-    refuse("KneserNeyOptions::order", " must be from 1 to ", max_order, ", not ", options.order);
-  if (std::ssize(options.prune) > options.order) {
-    refuse("KneserNeyOptions::prune", " has ", options.prune.size(), " numbers, but the model has only ",
-           count_of(options.order, "order"));
-  }
-  if (!std::ranges::is_sorted(options.prune) || (!options.prune.empty() && options.prune[0] < 0))
-    refuse("KneserNeyOptions::prune", " must be at least 0, and must not decrease from one order to the next");
-  if (options.max_words && *options.max_words < 1) refuse("KneserNeyOptions::max_words", " must be at least 1");
-  if (options.memory_bytes < least_bytes)
-    refuse("KneserNeyOptions::memory_bytes", " must be at least ", bytes_text(least_bytes));
-}
+inline constexpr std::int64_t buffer_bytes = 6'000'000, least_sort_bytes = 1'000'000;
 
 class Estimator {
  public:
@@ -68,7 +51,7 @@ class Estimator {
 
   speech::KneserNeyReport finish() && {
     splitter_.flush(count_);
-    if (report_.sentences == 0) fail("estimate_kneser_ney: the text has no words");
+    if (report_.sentences == 0) fail("Kneser-Ney: the text has no words");
     report_.unit = splitter_.unit();
     write_model();
     words_.reset();
@@ -101,7 +84,7 @@ class Estimator {
   Word add_word(std::string_view word) {
     const Word id = words_->add(word);
     if (spare_bytes() >= least_sort_bytes && id < INT32_MAX) return id;
-    fail<OutOfMemory>("estimate_kneser_ney: the first ", with_commas(id), " different words fill the ",
+    fail<OutOfMemory>("Kneser-Ney: the first ", with_commas(id), " different words fill the ",
                       bytes_text(options_.memory_bytes), " of ", option_name("KneserNeyOptions::memory_bytes"),
                       "; raise that, or limit the words with ", option_name("KneserNeyOptions::max_words"), " or ",
                       option_name("KneserNeyOptions::word_list"));
@@ -188,13 +171,14 @@ class Estimator {
 
   /// The text may be in another case or script than the acoustic model, or have digits.
   void warn_unspelled(const RankedWords& words) const {
-    if (!say_ || !options_.vocabulary || options_.vocabulary->kind() != speech::TokenKind::chars) return;
+    if (!say_ || !options_.vocabulary || !spells_words(options_.vocabulary->kind())) return;
     constexpr std::size_t most_named = 5;
     std::int64_t count = 0;
     std::vector<std::string> named;
     for (Word rank = first_word; rank < words.kept; ++rank) {
       const std::string_view word = words.spellings[rank];
-      if (word.starts_with("\u2581") || word == "<space>" || options_.vocabulary->try_encode(word)) continue;
+      if (word.starts_with("\u2581") || word == "<space>") continue;
+      if (options_.vocabulary->find(word) || options_.vocabulary->try_encode(word)) continue;
       ++count;
       if (named.size() < most_named) named.emplace_back(word);
     }

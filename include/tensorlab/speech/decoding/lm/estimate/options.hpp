@@ -1,6 +1,7 @@
 // What the estimator of language models is told, and what it reports.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/decoding/options.hpp"
 #include "tensorlab/speech/vocabulary.hpp"
 
@@ -35,8 +37,9 @@ struct KneserNeyOptions {
   /// `automatic` takes tokens if most of the text is in a script without spaces, or if the vocabulary cannot part
   /// words. Without a vocabulary, tokens are characters.
   LmUnit unit = LmUnit::automatic;
-  std::optional<Vocabulary> vocabulary;          ///< The acoustic model's. Its normaliser replaces `normalizer`.
-  TextNormalizer normalizer{.drop_tags = true};  ///< For the sentences, if there is no vocabulary.
+  std::optional<Vocabulary> vocabulary;  ///< The acoustic model's, for its normaliser and its tokens.
+  /// Steps in addition to the vocabulary's own. Without a vocabulary, tags such as [noise] are left out too.
+  TextNormalizer normalizer;
 
   SentenceFormat format = SentenceFormat::automatic;
   std::string encoding;  ///< Of every file without a byte-order mark, such as "gbk". By default UTF-8.
@@ -86,6 +89,23 @@ namespace detail {
 
 template <>
 inline constexpr auto names_of<speech::SentenceFormat> = std::to_array<std::string_view>({"auto", "text", "ids"});
+
+inline constexpr int max_estimated_order = 16;
+
+inline void check_options(const speech::KneserNeyOptions& options) {
+  constexpr std::int64_t least_bytes = 10'000'000;
+  const auto refuse = [](const char* field, const auto&... parts) { fail(option_name(field), parts...); };
+  if (options.order < 1 || options.order > max_estimated_order)
+    refuse("KneserNeyOptions::order", " must be from 1 to ", max_estimated_order, ", not ", options.order);
+  if (std::ssize(options.prune) > options.order) {
+    refuse("KneserNeyOptions::prune", " has ", options.prune.size(), " numbers, but the model has only ",
+           count_of(options.order, "order"));
+  }
+  if (!std::ranges::is_sorted(options.prune) || (!options.prune.empty() && options.prune[0] < 0))
+    refuse("KneserNeyOptions::prune", " must be at least 0, and must not decrease from one order to the next");
+  if (options.max_words && *options.max_words < 1) refuse("KneserNeyOptions::max_words", " must be at least 1");
+  if (options.memory_bytes < least_bytes) refuse("KneserNeyOptions::memory_bytes", " must give at least 10 MB");
+}
 
 }  // namespace detail
 }  // namespace tensorlab

@@ -24,10 +24,9 @@ class SentenceSplitter {
 
   explicit SentenceSplitter(const speech::KneserNeyOptions& options)
       : vocabulary_(options.vocabulary ? &*options.vocabulary : nullptr),
-        normalizer_(options.vocabulary ? options.vocabulary->normalizer() : options.normalizer),
-        unit_(options.unit) {
-    normalizer_.drop_spaces = false;
-  }
+        normalizer_((vocabulary_ ? vocabulary_->normalizer() : speech::TextNormalizer{.drop_tags = true})
+                        .with(options.normalizer)),
+        unit_(options.unit) {}
 
   void add(std::string_view line, const Use& use) {
     constexpr std::size_t batch_bytes = 1 << 18;
@@ -64,10 +63,11 @@ class SentenceSplitter {
 
   /// The words or tokens of a text without marks, with a space between them.
   [[nodiscard]] std::string units_of(std::string_view text) const {
-    if (unit_ == speech::LmUnit::word) return normalizer_(text);
+    std::string plain = normalizer_(text);
+    if (unit_ == speech::LmUnit::word || plain.empty()) return plain;
     std::string units;
     for (std::string& token :
-         uses_tokens() ? vocabulary_->split(text) : scored_tokens(normalizer_(text), speech::TokenKind::chars)) {
+         uses_tokens() ? vocabulary_->tokenizer()->split(plain) : scored_tokens(plain, speech::TokenKind::chars)) {
       units.append(units.empty() ? "" : " ").append(written(std::move(token)));
     }
     return units;
@@ -99,6 +99,8 @@ class SentenceSplitter {
                                       !has_token([](const std::string& token) { return token.starts_with(' '); })));
       unit_ = is_unspaced || lacks_words ? speech::LmUnit::token : speech::LmUnit::word;
     }
+    // Words need their spaces even if the acoustic model cannot write them, as with a lexicon.
+    if (unit_ == speech::LmUnit::word) normalizer_.drop_spaces = false;
     is_settled_ = true;
   }
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cpu/threads.hpp"
+#include "tensorlab/speech/decoding/lm/estimate/options.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/spool.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/words.hpp"
 
@@ -22,7 +23,7 @@ namespace tensorlab::detail::kneser_ney {
 
 /// The words of an n-gram's context from the latest back, and then its own last word: "a b c" is b, a, c. Before the
 /// start of a sentence there is <s> again.
-using Ngram = std::array<Word, max_order>;
+using Ngram = std::array<Word, max_estimated_order>;
 
 /// An n-gram is packed into as few bits as its words need.
 struct Packing {
@@ -44,7 +45,7 @@ class NgramSorter {
         runs_((count + capacity_ - 1) / capacity_) {
     constexpr std::int64_t smallest_window = 16;
     if (runs_ > 1 && runs_ * smallest_window > capacity_) {
-      fail<OutOfMemory>("estimate_kneser_ney: ", count, " n-grams cannot be sorted in ", bytes, " bytes; raise ",
+      fail<OutOfMemory>("Kneser-Ney: ", count, " n-grams cannot be sorted in ", bytes, " bytes; raise ",
                         option_name("KneserNeyOptions::memory_bytes"));
     }
     keys_.reserve(capacity_);
@@ -167,7 +168,7 @@ class NgramSorter {
   }
 
   Packing packing_;
-  std::array<Place, max_order> places_{};
+  std::array<Place, max_estimated_order> places_{};
   std::int64_t capacity_;
   std::filesystem::path folder_;
   std::int64_t runs_;

@@ -16,7 +16,6 @@ namespace tensorlab::detail::kneser_ney {
 using Word = std::uint32_t;
 
 inline constexpr Word sentence_start = 0, sentence_end = 1, unknown_word = 2, first_word = 3;
-inline constexpr int max_order = 16;
 
 /// The model's words, numbered from the most frequent on.
 struct RankedWords {
