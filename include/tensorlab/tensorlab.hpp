@@ -104,6 +104,7 @@
 #include "tensorlab/ops/rearrange.hpp"
 #include "tensorlab/ops/reduce.hpp"
 #include "tensorlab/ops/remainder.hpp"
+#include "tensorlab/ops/rnnt_loss.hpp"
 #include "tensorlab/ops/sampling.hpp"
 #include "tensorlab/ops/scan.hpp"
 #include "tensorlab/ops/scatter.hpp"

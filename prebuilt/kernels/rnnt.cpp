@@ -1,0 +1,5 @@
+#include <tensorlab/ops/rnnt_loss.hpp>
+
+#include "../kernels.hpp"
+
+template void tensorlab::detail::prebuilt::kernels<tensorlab::op::RnntLoss, tensorlab::op::RnntJointLoss>();
