@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/speech/decoding/label_trie.hpp"
@@ -57,8 +58,10 @@ class HotWords {
   [[nodiscard]] static State abandoned(const State& state) { return {Trie::root, state.earned}; }
 
   /// The state after a token, for which the language model added `lm_change`. A space that is not `clear` neither
-  /// completes a word nor starts one, since it would cut a word that was spoken in two.
-  [[nodiscard]] State advance(State state, std::span<const std::int32_t> letters, double lm_change, bool clear) const {
+  /// completes a word nor starts one, since it would cut a word that was spoken in two. A token such as " ca" ends one
+  /// word and starts another, and `lm_pending` is the part of the change that is for the second.
+  [[nodiscard]] State advance(State state, std::span<const std::int32_t> letters, double lm_change, bool clear,
+                              double lm_pending = 0) const {
     for (const std::int32_t letter : letters) {
       const std::int32_t last = state.node;
       if (letter == space_ && trie_.label(last) == space_) continue;
@@ -69,8 +72,9 @@ class HotWords {
         state.node = goes_on && match.lent.full != 0 ? state.node : Trie::root;
         continue;
       }
-      state.charged = match.worth.full == 0 ? 0 : (goes_on ? state.charged : 0) - static_cast<float>(lm_change);
-      lm_change = 0;
+      const double later = letter == space_ ? lm_pending : 0;
+      const auto change = static_cast<float>(std::exchange(lm_change, later) - later);
+      state.charged = match.worth.full == 0 ? 0 : (goes_on ? state.charged : 0) - change;
       state.earned += match.earned.given(state.charged);
     }
     state.lent = trie_[state.node].lent.given(state.charged);

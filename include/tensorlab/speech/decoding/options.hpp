@@ -27,11 +27,11 @@ struct BeamSearchOptions {
 
   std::shared_ptr<const NgramModel> lm;
   LmUnit lm_unit = LmUnit::automatic;
-  double lm_weight = 0.5;
+  double lm_weight = 0.4;
   double word_score = 1;  ///< For each of the language model's words, against its taste for short texts.
   /// For each token of a word that the language model lacks, beside the model's own score of <unk>. `lm_weight`
-  /// applies.
-  double unknown_token_score = -4;
+  /// applies. With 0 the search decides: unknown words are dear, until a passage shows that the model does not fit it.
+  double unknown_token_score = 0;
 
   std::vector<std::string> hot_words;  ///< Words or phrases to favour. One that cannot be spelled is skipped.
   /// For each of their characters, syllables or words. Against the acoustic score, at most 3/8 of `token_margin`

@@ -22,7 +22,7 @@ class PassageDecoder final : public speech::Decoder {
         rules_(rules),
         most_frames_(most_frames),
         space_(vocabulary.space()),
-        has_spaces_(has_spaces(vocabulary)),
+        has_spaces_(vocabulary.has_spaces()),
         waiting_{vocabulary.classes(), {}} {
     if (rules != nullptr) context_ = rules->first_context();
   }
@@ -56,7 +56,8 @@ class PassageDecoder final : public speech::Decoder {
   }
 
  private:
-  [[nodiscard]] bool starts_word(std::int64_t label) const { return vocabulary_.tokens()[label].starts_with(' '); }
+  /// Whether a space is written before the token. Between Chinese characters or syllables, any pause will do for a cut.
+  [[nodiscard]] bool starts_word(std::int64_t label) const { return has_spaces_ && vocabulary_.starts_word(label); }
 
   /// The middle of the longest pause that reaches into the later half; one between words, if there is any.
   [[nodiscard]] std::int64_t find_cut() const {
@@ -81,7 +82,7 @@ class PassageDecoder final : public speech::Decoder {
   void decode(const LogProbs& scores, bool is_last) {
     speech::Alignment path = best_path(scores, vocabulary_.blank());
     // The beam search drops the spaces at a passage's ends, so the best path says whether one parts it from the last.
-    const bool is_spaced = vocabulary_.kind() != speech::TokenKind::chars || ended_in_space_ ||
+    const bool is_spaced = !vocabulary_.spells_words() || ended_in_space_ ||
                            (!path.tokens.empty() && path.tokens.front().label == space_);
     ended_in_space_ = path.tokens.empty() ? ended_in_space_ : path.tokens.back().label == space_;
     if (rules_ != nullptr) {

@@ -2,194 +2,170 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
-#include <limits>
+#include <memory>
 #include <numbers>
-#include <optional>
 #include <span>
-#include <string>
+#include <utility>
 #include <vector>
 
-#include "tensorlab/speech/decoding/label_trie.hpp"
-#include "tensorlab/speech/decoding/options.hpp"
-#include "tensorlab/speech/text/alphabet.hpp"
+#include "tensorlab/speech/decoding/lm/words.hpp"
+#include "tensorlab/speech/decoding/shared_instance.hpp"
 
 namespace tensorlab::detail {
 
 /// By words, a word that is not finished is charged as the likeliest known one that starts like it, and as an unknown
 /// one as soon as there is none.
+///
+/// No fixed price for unknown words suits every model. One that fits the speech gains most from a high price, with
+/// which one that does not fit forces its own words on all that is said. So by default the price is high, but the
+/// model has an allowance: in one passage it can charge only so much more than a baseline that knows no words. A text
+/// that the model expects uses little of that. Other speech uses it up at once, on every prefix alike.
 class LmScorer {
  public:
-  using Word = speech::NgramModel::Word;
+  using Word = LmWords::Word;
   using Context = std::span<const Word>;
-  static constexpr Word no_word = std::numeric_limits<Word>::max();
+  static constexpr Word no_word = LmWords::no_word;
 
+  /// Its scores are natural logarithms, without the weight.
   struct State {
-    std::int32_t spelled = 0;  ///< The node of the word so far, or none if it is unknown.
+    std::int32_t spelled = 0;  ///< The node of the word so far; or if that is unknown, minus its length.
     Word finished = no_word;   ///< By the last token.
+    float pending = 0;         ///< The score so far of the word under way.
+    float spent = 0;           ///< Of the allowance, by the finished words.
   };
 
   LmScorer(const speech::Vocabulary& vocabulary, Alphabet alphabet, const speech::BeamSearchOptions& options)
-      : lm_(options.lm),
+      : words_(shared_instance<LmWords>(vocabulary, alphabet, options)),
         alphabet_(std::move(alphabet)),
         space_(vocabulary.space()),
-        weight_(options.lm_weight * std::numbers::ln10),
+        weight_(options.lm_weight),
         word_score_(options.word_score),
-        unknown_token_score_(options.lm_weight * options.unknown_token_score),
-        lexicon_(alphabet_.size()) {
-    Lexicon tokens(vocabulary.classes());
-    // A model of characters may still have a few longer words, and Chinese has no spaces to end its words.
-    std::int64_t spelled = 0, longer = 0, spaced = 0, marked = 0;
-    for (Word word = 0; word < lm_->word_count(); ++word) {
-      if (word == lm_->unknown() || word == lm_->sentence_start() || word == lm_->sentence_end()) continue;
-      const std::string_view spelling = lm_->spelling(word);
-      const auto letters = alphabet_.spell(vocabulary, spelling);
-      const bool is_word = letters && !letters->empty() && std::ranges::count(*letters, alphabet_.space()) == 0;
-      if (is_word) add_spelling(lexicon_, *letters, word);
-      const auto label =
-          is_word && letters->size() > 1 && !alphabet_.has_pieces() ? std::nullopt : label_of(vocabulary, spelling);
-      if (label) add_spelling(tokens, {&*label, 1}, word);
-      spelled += is_word || label ? 1 : 0;
-      spaced += is_word && alphabet_.is_spaced(letters->front()) ? 1 : 0;
-      longer += is_word && !label && alphabet_.is_spaced(letters->front()) ? 1 : 0;
-      marked += label && alphabet_.starts_word(*label) ? 1 : 0;
-    }
-    if (spelled == 0) {
-      fail(lm_->path(), ": none of its words can be spelled with the vocabulary; is it of another language or case?");
-    }
-    if (options.lm_unit == speech::LmUnit::word && alphabet_.space() < 0 &&
-        vocabulary.kind() == speech::TokenKind::chars) {
-      fail(lm_->path(), ": cannot score words, since the vocabulary has no space to end them; score tokens");
-    }
-    // Where tokens such as " the" start the words, a model of tokens has them too.
-    const bool has_marked_pieces = std::ranges::any_of(vocabulary.tokens(), [](const std::string& token) {
-      return token.size() > 1 && token[0] == ' ' && !is_unspaced_script(last_code_point(token).value);
-    });
-    const bool has_words = has_marked_pieces ? marked == 0 && 2 * spaced > spelled : 2 * longer > spelled;
-    by_words_ = alphabet_.space() >= 0 &&
-                (options.lm_unit == speech::LmUnit::automatic ? has_words : options.lm_unit == speech::LmUnit::word);
-    if (by_words_) add_hot_words(vocabulary, options.hot_words);
-    if (!by_words_) lexicon_ = std::move(tokens);
-    for (const char* name : {"|", "\u2581", "<space>"}) {
-      if (lm_->word(name) != lm_->unknown()) space_word_ = lm_->word(name);
-    }
-  }
+        has_allowance_(options.unknown_token_score == 0),
+        unknown_letter_(has_allowance_ ? usual_unknown_letter : options.unknown_token_score),
+        baseline_word_(by_words() ? baseline_word : 0),
+        baseline_letter_(by_words() ? -baseline_per_entropy * words_->letter_entropy()
+                                    : -std::log(static_cast<double>(vocabulary.classes()))),
+        unknown_alone_(model().score({}, model().unknown()).log10_probability) {}
 
-  [[nodiscard]] const speech::NgramModel& model() const { return *lm_; }
+  [[nodiscard]] const speech::NgramModel& model() const { return words_->model(); }
+  /// Whether a text has one score, however it is cut into tokens.
+  [[nodiscard]] bool by_words() const { return words_->by_words(); }
+  /// The part of a prefix's score that is for the word under way.
+  [[nodiscard]] double pending(const State& state) const { return weight_ * state.pending; }
 
   /// Moves `state` on, and returns the change in the score. `context(last)` gives the words before the token, and then
   /// `last` unless that is `no_word`; it is seldom called.
   template <class GetContext>
   double advance(State& state, std::int64_t label, const GetContext& context) const {
-    std::int32_t node = std::exchange(state, {}).spelled;
-    const auto before = [&] { return context(no_word); };
-    if (!by_words_) {
-      if (label == space_) return space_word_ == no_word ? 0 : score(before(), state.finished = space_word_);
-      const double change = spell(node, label, before);
-      return change + finish_word(node, state, before);
+    state.finished = no_word;
+    const auto before = [&] { return context(state.finished); };
+    if (!by_words()) {
+      if (label == space_) return finish_space(state, before);
+      const std::int32_t node = words_->trie().child(Trie::root, label);
+      state.spelled = node == Trie::none ? -1 : node;
+      return finish_word(state, before);
     }
     double change = 0;
-    for (const std::int32_t letter : alphabet_.letters(label)) {
-      if (letter == alphabet_.space()) {
-        change += finish_word(std::exchange(node, Lexicon::root), state, before);
-      } else {
-        change += spell(node, letter, [&] { return context(state.finished); });
-      }
-    }
-    state.spelled = node;
+    for (const std::int32_t letter : alphabet_.letters(label))
+      change += letter == alphabet_.space() ? finish_word(state, before) : spell(state, letter, before);
     return change;
   }
 
   /// The change at the end of a passage. The word that this finishes is added to `context`.
   double finish(State state, std::vector<Word>& context, bool ends_sentence) const {
-    const double change = finish_word(std::exchange(state, {}).spelled, state, [&] { return Context(context); });
+    state.finished = no_word;
+    const double change = finish_word(state, [&] { return Context(context); });
     if (state.finished != no_word) context.push_back(state.finished);
-    return ends_sentence && lm_->sentence_end() ? change + score(context, *lm_->sentence_end()) : change;
+    const auto end = model().sentence_end();
+    return ends_sentence && end ? change + weight_ * score(context, *end) : change;
   }
 
  private:
-  struct Spelling {
-    Word word = no_word;
-    std::int32_t length = 0;
-    double hope = 0;  // the best score without context of a word that starts so
-  };
-  using Lexicon = LabelTrie<Spelling>;
+  using Trie = LmWords::Trie;
+
+  // These were chosen on read and spelled English, with models of 70 words of text up to general ones.
+  static constexpr double usual_unknown_letter = -6;
+  static constexpr double allowance = 12;
+  static constexpr double baseline_word = -2.5;  // the default word_score cancels it, so joining words gains nothing
+  static constexpr double baseline_per_entropy = 1.25;
 
   [[nodiscard]] double score(Context context, Word word) const {
-    // Models that give <unk> no chance would make the search join all words between two unknown ones.
-    constexpr float least_for_unknown = -10;
-    const float value = lm_->score(context, word).log10_probability;
-    return weight_ * (word == lm_->unknown() ? std::max(value, least_for_unknown) : value);
+    return std::numbers::ln10 * words_->log10_probability(context, word);
   }
 
-  /// The class that a word of the model stands for. SentencePiece writes the space that starts a token as U+2581.
-  static std::optional<std::int32_t> label_of(const speech::Vocabulary& vocabulary, std::string_view spelling) {
-    constexpr std::string_view mark = "\u2581";
-    const bool is_marked = vocabulary.kind() == speech::TokenKind::chars && spelling.starts_with(mark);
-    const std::string space = is_marked ? " " : "", rest(spelling.substr(is_marked ? mark.size() : 0));
-    auto label = vocabulary.find(space + rest);
-    if (!label) label = vocabulary.find(space + vocabulary.normalizer()(rest));
-    if (!label || *label == vocabulary.space()) return std::nullopt;
-    return static_cast<std::int32_t>(*label);
+  [[nodiscard]] double baseline(std::int32_t length) const { return baseline_word_ + baseline_letter_ * length; }
+
+  /// The logarithm of the share that the model leaves to the words that it has not seen after `context`.
+  [[nodiscard]] double backoff(Context context) const {
+    const float unknown = model().score(context, model().unknown()).log10_probability;
+    return std::numbers::ln10 * std::min(unknown - unknown_alone_, 0.0F);
   }
 
-  /// Of words that the normaliser makes equal, the likeliest counts.
-  void add_spelling(Lexicon& lexicon, std::span<const std::int32_t> letters, Word word) const {
-    const double alone = score({}, word);
-    std::int32_t node = Lexicon::root;
-    for (const std::int32_t letter : letters) {
-      node = lexicon.descend(node, letter, {no_word, lexicon[node].length + 1, alone});
-      lexicon[node].hope = std::max(lexicon[node].hope, alone);
-    }
-    Word& known = lexicon[node].word;
-    if (known == no_word || (word != lm_->unknown() && alone > score({}, known))) known = word;
-  }
-
-  /// Those that the model lacks cost its <unk>, and nothing for their letters.
-  void add_hot_words(const speech::Vocabulary& vocabulary, std::span<const std::string> phrases) {
-    for (const std::string& phrase : phrases) {
-      const auto letters = is_text(phrase) ? alphabet_.spell(vocabulary, phrase) : std::nullopt;
-      if (!letters) continue;
-      for (auto begin = letters->begin(); begin != letters->end();) {
-        const auto end = std::find(begin, letters->end(), alphabet_.space());
-        add_spelling(lexicon_, {begin, end}, lm_->unknown());
-        begin = end == letters->end() ? end : end + 1;
-      }
-    }
-  }
-
-  /// Moves `node` on by a letter, and returns the change in the score.
+  /// Raises the score of a word to what is left of the allowance, and takes its part of that.
   template <class GetContext>
-  double spell(std::int32_t& node, std::int64_t letter, const GetContext& context) const {
-    if (node == Lexicon::none) return unknown_token_score_;
-    const std::int32_t last = std::exchange(node, lexicon_.child(node, letter));
-    if (node == Lexicon::none) return unknown_token_score_ + as_unknown(last, context());
-    return lexicon_[node].hope - lexicon_[last].hope;
-  }
-
-  [[nodiscard]] double as_unknown(std::int32_t node, Context context) const {
-    return score(context, lm_->unknown()) + unknown_token_score_ * lexicon_[node].length - lexicon_[node].hope;
+  double limited(double value, std::int32_t length, float& spent, const GetContext& context) const {
+    if (!has_allowance_ || value >= baseline(length)) return value;
+    const double plain = baseline(length) + (by_words() ? backoff(context()) : 0);
+    value = std::max(value, plain - (allowance - spent));
+    spent += static_cast<float>(std::max(plain - value, 0.0));
+    return value;
   }
 
   template <class GetContext>
-  double finish_word(std::int32_t node, State& state, const GetContext& context) const {
-    if (node == Lexicon::root) return 0;
-    state.finished = lm_->unknown();
-    if (node == Lexicon::none) return word_score_;
-    if (lexicon_[node].word == no_word) return word_score_ + as_unknown(node, context());
-    state.finished = lexicon_[node].word;
-    return word_score_ + score(context(), state.finished) - lexicon_[node].hope;
+  double spell(State& state, std::int32_t letter, const GetContext& context) const {
+    const Trie& trie = words_->trie();
+    const std::int32_t length = 1 + (state.spelled < 0 ? -state.spelled : trie[state.spelled].length);
+    const std::int32_t node = state.spelled < 0 ? Trie::none : trie.child(state.spelled, letter);
+    const double least = baseline(length) - (allowance - state.spent);
+    double value = 0;
+    if (node != Trie::none) {
+      value = std::numbers::ln10 * trie[node].hope;
+      if (has_allowance_) value = std::max(value, least);
+    } else if (state.spelled < 0) {
+      value = state.pending + unknown_letter_;
+      if (has_allowance_) value = std::max(value, std::min(least, state.pending + baseline_letter_));
+    } else {
+      float spent = state.spent;  // only a finished word takes from the allowance
+      value = limited(score(context(), model().unknown()) + unknown_letter_ * length, length, spent, context);
+    }
+    state.spelled = node != Trie::none ? node : -length;
+    const double before = std::exchange(state.pending, static_cast<float>(value));
+    return weight_ * (state.pending - before);
   }
 
-  std::shared_ptr<const speech::NgramModel> lm_;
+  template <class GetContext>
+  double finish_word(State& state, const GetContext& context) const {
+    if (state.spelled == Trie::root) return 0;
+    const auto [known, length, hope] =
+        state.spelled < 0 ? LmWords::Spelling{no_word, -state.spelled} : words_->trie()[state.spelled];
+    const Word word = known == no_word ? model().unknown() : known;
+    const double letters = known == no_word ? unknown_letter_ * length : 0;
+    const double value = limited(score(context(), word) + letters, length, state.spent, context);
+    const double before = std::exchange(state, {Trie::root, word, 0, state.spent}).pending;
+    return word_score_ + weight_ * (value - before);
+  }
+
+  template <class GetContext>
+  double finish_space(State& state, const GetContext& context) const {
+    const Word word = words_->space_word();
+    if (word == no_word) return 0;
+    const double value = limited(score(context(), word), 1, state.spent, context);
+    state.finished = word;
+    return weight_ * value;
+  }
+
+  std::shared_ptr<const LmWords> words_;
   Alphabet alphabet_;
   std::int64_t space_;  // the class of a space alone
   double weight_;
   double word_score_;
-  double unknown_token_score_;
-  Lexicon lexicon_;  // over letters, or by tokens over classes
-  bool by_words_ = false;
-  Word space_word_ = no_word;  // by tokens, the model's word for the space
+  bool has_allowance_;
+  double unknown_letter_;
+  double baseline_word_;
+  double baseline_letter_;
+  float unknown_alone_;
 };
 
 }  // namespace tensorlab::detail
