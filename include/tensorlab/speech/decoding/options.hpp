@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/speech/lexicon.hpp"
 #include "tensorlab/speech/names.hpp"
 #include "tensorlab/speech/ngram_model.hpp"
 
@@ -25,13 +26,17 @@ struct BeamSearchOptions {
   int width = 32;  ///< The most prefixes that are kept after a frame.
   int n_best = 1;  ///< The most hypotheses that are returned.
 
+  /// Only its words are given, and `lm` scores those. A model of phones has its own by default.
+  std::shared_ptr<const Lexicon> lexicon;
+  double unknown_word_score = -10;  ///< With a lexicon: for speech that none of its words fits, which is left out.
+
   std::shared_ptr<const NgramModel> lm;
   LmUnit lm_unit = LmUnit::automatic;
-  double lm_weight = 0.5;
+  double lm_weight = 0.4;
   double word_score = 1;  ///< For each of the language model's words, against its taste for short texts.
   /// For each token of a word that the language model lacks, beside the model's own score of <unk>. `lm_weight`
-  /// applies.
-  double unknown_token_score = -4;
+  /// applies. With 0 the search decides: unknown words are dear, until a passage shows that the model does not fit it.
+  double unknown_token_score = 0;
 
   std::vector<std::string> hot_words;  ///< Words or phrases to favour. One that cannot be spelled is skipped.
   /// For each of their characters, syllables or words. Against the acoustic score, at most 3/8 of `token_margin`
@@ -57,7 +62,8 @@ inline void check_options(const speech::BeamSearchOptions& options) {
   }
   if (!(options.token_margin >= 0 && options.beam_margin >= 0))
     fail("BeamSearchOptions: the margins must be at least 0");
-  if (!std::isfinite(options.lm_weight + options.word_score + options.unknown_token_score + options.hot_word_score)) {
+  if (!std::isfinite(options.lm_weight + options.word_score + options.unknown_token_score + options.unknown_word_score +
+                     options.hot_word_score)) {
     fail("BeamSearchOptions: the weights and scores must be finite");
   }
 }
