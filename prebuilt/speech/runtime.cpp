@@ -3,7 +3,9 @@
 
 #include <tensorlab/speech/beam_search.hpp>
 #include <tensorlab/speech/check.hpp>
-#include <tensorlab/speech/configurable.hpp>
+#include <tensorlab/speech/converter.hpp>
+#include <tensorlab/speech/hypotheses.hpp>
+#include <tensorlab/speech/kneser_ney.hpp>
 #include <tensorlab/speech/summary.hpp>
 #include <tensorlab/speech/training/run.hpp>
 #include <tensorlab/tensorlab.hpp>

@@ -19,7 +19,7 @@ newest() { find "$1/checkpoints" -maxdepth 1 -name 'step-*' 2>/dev/null | sort |
 close() { paste "$1" "$2" | awk '{ if (($1 - $2) ^ 2 > 1e-6 * (1 + $1) ^ 2) bad = 1 } END { exit bad || !NR }'; }
 
 corpus five.tsv 0.16 low mid high "low mid" "high low"
-five=(train --train five.tsv --valid five.tsv --tokens words --bins 8 --lr 1e-4)
+five=(train --train five.tsv --valid five.tsv --model asrt251bn --tokens words --bins 8 --lr 1e-4)
 
 # Two ranks of two utterances are one process with four, and one of them has nothing in every other step.
 test_joined_batch() {

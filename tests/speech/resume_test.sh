@@ -7,8 +7,8 @@ source "$here/../support/program.sh"
 source "$here/tones.sh"
 
 tone_corpus
-run=(train --train train.tsv --valid train.tsv --tokens words --bins 8 --batch 2 --dropout 0.1 --speeds "0.9,1" --spec-augment
-  --epochs 60 --device cpu)
+run=(train --train train.tsv --valid train.tsv --model asrt251bn --tokens words --bins 8 --batch 2 --dropout 0.1
+  --speeds "0.9,1" --spec-augment --epochs 60 --device cpu)
 same_weights() { cmp -s "$1/weights.safetensors" "$2/weights.safetensors" || fail "$1 and $2 differ"; }
 newest() { find "$1/checkpoints" -maxdepth 1 -name 'step-*' 2>/dev/null | sort | tail -n 1 || true; }
 

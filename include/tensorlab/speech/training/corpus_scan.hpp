@@ -105,7 +105,7 @@ inline void check_clip(Clip& clip, std::vector<float>& samples, const speech::Ut
   if (!setup.takes_tokens_from_corpus && !vocabulary.try_encode(utterance.text)) {
     clip.defect = Defect::unknown_tokens;
     clip.cause =
-        message(utterance.audio, ": the vocabulary lacks ", quoted_list(vocabulary.unknown_tokens(utterance.text)));
+        message(utterance.audio, vocabulary.spells_text() ? ": the vocabulary lacks " : ": the lexicon lacks ", quoted_list(vocabulary.unknown_tokens(utterance.text)));
   } else if (frames < clip.frames_needed) {
     clip.defect = Defect::too_short;
     clip.cause = message(utterance.audio, ' ', too_few_frames(frames, std::ssize(tokens), clip.frames_needed));

@@ -10,6 +10,7 @@
 
 #include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/options.hpp"
+#include "tensorlab/speech/phones.hpp"
 #include "tensorlab/speech/subwords.hpp"
 
 namespace tensorlab::detail {
@@ -48,14 +49,18 @@ inline void check_vocabulary_options(const speech::ModelOptions& model) {
   }
 }
 
-inline speech::Vocabulary subwords_of(std::span<const speech::Manifest> manifests, const speech::ModelOptions& model,
-                                      const speech::VocabularyOptions& options) {
+inline std::vector<std::string> transcripts_of(std::span<const speech::Manifest> manifests) {
   std::vector<std::string> texts;
   for (const speech::Manifest& manifest : manifests) {
     for (const speech::Utterance& utterance : manifest.utterances) texts.push_back(utterance.text);
   }
+  return texts;
+}
+
+inline speech::Vocabulary subwords_of(std::span<const speech::Manifest> manifests, const speech::ModelOptions& model,
+                                      const speech::VocabularyOptions& options) {
   return speech::train_subwords(
-      texts, {model.vocabulary_size, model.subword_algorithm.value_or(speech::SubwordOptions().algorithm),
+      transcripts_of(manifests), {model.vocabulary_size, model.subword_algorithm.value_or(speech::SubwordOptions().algorithm),
               options.normalizer, options.blank, options.tags_are_text});
 }
 
@@ -85,6 +90,10 @@ inline VocabularyChoice choose_vocabulary(const speech::ModelOptions& model,
   const speech::VocabularyOptions options{
       model.blank.value_or(has_dictionary ? speech::BlankPlace::last : speech::BlankPlace::first),
       model.normalizer.value_or(speech::TextNormalizer()), reads_literally};
+  if (model.lexicon) {
+    const auto lexicon = std::make_shared<const speech::Lexicon>(*model.lexicon, io::TextOptions{encoding});
+    return {speech::phone_vocabulary(lexicon, transcripts_of(manifests), options)};
+  }
   if (names_subword_model(model)) return {speech::read_subwords(*model.vocabulary, options)};
   if (trains_subwords(model)) return {subwords_of(manifests, model, options)};
   if (takes_own) return {{std::move(own), {}, options}, options, true};

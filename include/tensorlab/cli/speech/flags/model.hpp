@@ -30,7 +30,7 @@ inline void add_model_flags(CLI::App& command, const Program& program, speech::M
   name_fields({{"ModelOptions::name", "--model"},
                {"ModelOptions::init", "--init"},
                {"ModelOptions::new_vocabulary", "--new-vocab"},
-{"ModelOptions::features", "--features"}, {"ModelOptions::feature_preset", "--features"}, {"ModelOptions::feature_options", "--feature-option"}});
+{"ModelOptions::features", "--features"}, {"ModelOptions::sample_rate", "--sample-rate"}, {"ModelOptions::feature_preset", "--features"}, {"ModelOptions::feature_options", "--feature-option"}});
   command.option_defaults()->group("Model");
   command.add_option("--model", model.name,
                      "Use this model: " + alternatives(model_names(program)) + ". By default it is chosen for the corpus.");
