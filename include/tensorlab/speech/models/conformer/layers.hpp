@@ -61,7 +61,7 @@ struct FeedForward {
       : norm(options.hidden),
         expand(options.hidden, options.feed_forward),
         contract(options.feed_forward, options.hidden),
-        dropout{options.dropout} {}
+        dropout{options.inner_dropout ? options.dropout : 0} {}
 
   Padded<T, Device> operator()(const Padded<T, Device>& x) const { return contract(dropout(silu(expand(norm(x))))); }
 };
@@ -102,8 +102,11 @@ struct Convolution {
 
 inline nn::MultiheadAttentionOptions attention_options(const speech::ConformerOptions& options) {
   AttentionWindow window;
-  if (options.causal) window = {.chunk = options.chunk, .left_chunks = options.left_chunks};
-  if (options.window > 0) window = {.left = options.window, .right = options.window};
+  if (options.causal) {
+    window = {.chunk = options.chunk, .left_chunks = options.left_chunks};
+  } else if (options.window > 0) {
+    window = {.left = options.window, .right = options.window};
+  }
   return {.dropout = options.attention_dropout,
           .window = window,
           .positions = options.positions == "rotary" ? nn::Positions::rotary : nn::Positions::relative};

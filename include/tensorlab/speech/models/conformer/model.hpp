@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/speech/models/common.hpp"
@@ -34,10 +36,27 @@ struct Conformer {
   [[nodiscard]] std::int64_t output_frames(std::int64_t frames) const { return options.output_frames(frames); }
 
   Padded<T, Device> operator()(const Padded<T, Device>& features) const {
+    return output(through(layers, embed(features)));
+  }
+
+  /// The logits, and those that `output` gives halfway up the blocks. A loss on the latter is intermediate CTC (Lee and
+  /// Watanabe, 2021).
+  [[nodiscard]] std::pair<Padded<T, Device>, Padded<T, Device>> with_intermediate(
+      const Padded<T, Device>& features) const {
+    const std::size_t lower = (layers.size() + 1) / 2;
+    const Padded<T, Device> middle = through(std::span(layers).first(lower), embed(features));
+    return {output(through(std::span(layers).subspan(lower), middle)), output(middle)};
+  }
+
+ private:
+  [[nodiscard]] Padded<T, Device> embed(const Padded<T, Device>& features) const {
     detail::check_features("Conformer", features.shape(), options.bins);
-    Padded<T, Device> x = dropout(subsampling(features));
-    for (const auto& layer : layers) x = layer(std::move(x));
-    return output(x);
+    return dropout(subsampling(features));
+  }
+
+  static Padded<T, Device> through(std::span<const detail::conformer::Block<T, Device>> blocks, Padded<T, Device> x) {
+    for (const auto& block : blocks) x = block(std::move(x));
+    return x;
   }
 };
 

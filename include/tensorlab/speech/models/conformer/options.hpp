@@ -27,7 +27,7 @@ struct ConformerOptions {
 
   /// "relative" is Transformer-XL's. "rotary" is faster, and its memory does not grow with the square of the length.
   std::string positions = "relative";
-  /// In a model that is not causal, attention sees so many frames on each side. With 0 it sees them all.
+  /// Attention sees so many frames on each side, or all of them with 0. A causal model has its chunks instead.
   std::int64_t window = 0;
   /// Whether the convolution modules have batch norm in place of layer norm. Those of a causal model never do.
   bool batch_norm = true;
@@ -37,7 +37,8 @@ struct ConformerOptions {
   std::int64_t chunk = 16;       ///< In a causal model, attention sees its own chunk of so many frames,
   std::int64_t left_chunks = 4;  ///< and so many chunks before it.
 
-  double dropout = 0.1;          ///< After the subsampling, after each module, and inside the feed-forward modules.
+  double dropout = 0.1;          ///< After the subsampling, and after each module.
+  bool inner_dropout = true;     ///< Whether that rate also applies inside the feed-forward modules.
   double attention_dropout = 0;  ///< On the attention weights.
 
   friend bool operator==(const ConformerOptions&, const ConformerOptions&) = default;
@@ -45,7 +46,19 @@ struct ConformerOptions {
   /// The size "tiny", which is for a few hours of audio or less; "small" or "medium", which have the widths and depths
   /// of the paper's S and M; or "large", which has those of its L. Any other name throws.
   [[nodiscard]] static ConformerOptions of_size(std::string_view size) {
-    if (size == "tiny") return {.bins = 40, .hidden = 64, .layers = 6, .kernel = 15, .subsampling_channels = 32};
+    if (size == "tiny") {
+      // With little audio, a model that sees far learns the training sentences by heart.
+      return {.bins = 40,
+              .hidden = 64,
+              .layers = 6,
+              .heads = 2,
+              .kernel = 9,
+              .subsampling_channels = 32,
+              .separable_subsampling = false,
+              .positions = "rotary",
+              .window = 4,
+              .inner_dropout = false};
+    }
     if (size == "small") return {};
     if (size == "medium") return {.hidden = 256};
     if (size == "large") return {.hidden = 512, .layers = 17, .heads = 8, .subsampling_channels = 256};
@@ -92,8 +105,6 @@ inline const speech::ConformerOptions& checked(const speech::ConformerOptions& o
   }
   if (!options.causal && options.kernel % 2 == 0)
     fail("Conformer: kernel is ", options.kernel, ", but must be odd unless the model is causal");
-  if (options.causal && options.window != 0)
-    fail("Conformer: a causal model takes no window; chunk and left_chunks limit its attention");
   return options;
 }
 
