@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <tensorlab/speech/beam_search.hpp>
 #include <tensorlab/speech/folder/vocabulary_json.hpp>
 #include <tensorlab/speech/subwords.hpp>
 #include <tensorlab/speech/text/sentencepiece/word_counts.hpp>
@@ -182,6 +183,18 @@ TEST_CASE("subwords give word times, subtitles and alignments") {
   const Labels said = vocabulary.encode("nothing matters");
   const Alignment forced = forced_align(heard(vocabulary, said), said, vocabulary);
   CHECK(places(words_of(forced.tokens, vocabulary, frame)) == "nothing 0-0, matters 1-1");
+}
+
+TEST_CASE("a word language model and hot words choose among trained subwords") {
+  const Vocabulary vocabulary = train_subwords(english(), {.size = 5000});
+  const auto logits = heard(vocabulary, labels_of(vocabulary, {" the", " ", "h", "a", "t"}));
+  logits.data()[4 * vocabulary.classes() + *vocabulary.find("m")] = -0.5;
+  const test::TemporaryFolder files;
+  const auto lm = std::make_shared<NgramModel>(files.write(
+      "lm.arpa", "\\data\\\nngram 1=6\n\\1-grams:\n-99 <s>\n-1 </s>\n-6 <unk>\n-1 the\n-1 mat\n-4 hat\n\\end\\\n"));
+  CHECK(BeamSearch(vocabulary)(logits).front().text == "the hat");
+  CHECK(BeamSearch(vocabulary, {.lm = lm})(logits).front().text == "the mat");
+  CHECK(BeamSearch(vocabulary, {.hot_words = {"mat"}})(logits).front().text == "the mat");
 }
 
 TEST_CASE("Chinese needs no spaces, and aligns however the model cuts it") {

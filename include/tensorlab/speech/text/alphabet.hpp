@@ -13,8 +13,6 @@
 
 namespace tensorlab::detail {
 
-inline bool has_spaces(const speech::Vocabulary& vocabulary) { return vocabulary.has_spaces(); }
-
 /// Numbers the code points of a vocabulary that spells words. A tag such as [noise] is one letter, as is a byte that is
 /// part of a character, and a token of any other vocabulary.
 class Alphabet {
