@@ -144,7 +144,7 @@ def report_compile(rounds: int) -> None:
 def report_digits(programs: Path, corpus: Path, script: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         files = ["--train", corpus / "train.tsv", "--valid", corpus / "test.tsv", "--out", Path(folder) / "model"]
-        options = ["--tokens", "words", "--bins", 40, "--epochs", 8]
+        options = ["--model", "asrt251bn", "--tokens", "words", "--bins", 40, "--epochs", 8, "--keep", "last"]
         ours = seconds_of(programs / "tensorlab-speech", "train", *files, *options)
     theirs = seconds_of(sys.executable, "-B", script)
     row = ["Eight epochs", f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}"]

@@ -53,7 +53,10 @@ struct Conformer {
   TENSORLAB_MEMBERS(subsample, blocks, output)
 
   explicit Conformer(const ConformerSizes& sizes)
-      : subsample{{1, 32, halve}, {32, 32, halve}, {.channels_first = false}, {(sizes.bins + 3) / 4 * 32, sizes.d_model}},
+      : subsample{{1, 32, halve},
+                  {32, 32, halve},
+                  {.channels_first = false},
+                  {(sizes.bins + 3) / 4 * 32, sizes.d_model}},
         output(sizes.d_model, sizes.classes) {
     for (std::int64_t i = 0; i < sizes.layers; ++i) blocks.push_back({sizes.d_model, sizes.dropout});
   }

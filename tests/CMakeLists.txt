@@ -40,7 +40,7 @@ set(python "${Python3_EXECUTABLE}" -B)
 set(folders ${TENSORLAB_xsimd_INCLUDE_DIR} ${TENSORLAB_rapidjson_INCLUDE_DIR} ${TENSORLAB_sndfile_INCLUDE_DIR}
             ${TENSORLAB_soxr_INCLUDE_DIR} ${TENSORLAB_utf8proc_INCLUDE_DIR} ${TENSORLAB_dlpack_INCLUDE_DIR}
             ${TENSORLAB_avformat_INCLUDE_DIR} ${TENSORLAB_zlib_INCLUDE_DIR} ${TENSORLAB_protozero_INCLUDE_DIR} ${TENSORLAB_turbojpeg_INCLUDE_DIR}
-            ${TENSORLAB_png_INCLUDE_DIR} ${MPI_CXX_INCLUDE_DIRS})
+            ${TENSORLAB_png_INCLUDE_DIR} ${TENSORLAB_sentencepiece_INCLUDE_DIR} ${MPI_CXX_INCLUDE_DIRS})
 list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
 list(TRANSFORM folders PREPEND -I)
 set(header_flags -std=c++20 "-I${PROJECT_SOURCE_DIR}/include" ${folders})

@@ -95,7 +95,8 @@ std::vector<float> tones(const std::string& text) {
   for (const std::string& word : speech::tokenize(text, speech::TokenKind::words)) {
     const double step = (word == "low" ? 400 : word == "mid" ? 1200 : 2600) * 2 * std::numbers::pi / 8000;
     for (int i = 0; i < 2400; ++i)
-      samples.push_back(static_cast<float>((i > 600 && i < 1800 ? 0.5 * std::sin(step * i) : 0) + std::sin(i * i) / 99));
+      samples.push_back(
+          static_cast<float>((i > 600 && i < 1800 ? 0.5 * std::sin(step * i) : 0) + std::sin(i * i) / 99));
   }
   return samples;
 }
@@ -215,10 +216,11 @@ TEST_CASE("recipe: the best epoch is saved, also across a resume, unless the las
   options.valid = corpus / "valid.tsv";
   std::vector<std::int64_t> errors;
   std::string messages;
-  const speech::TrainHandlers handlers{[&](const std::string& line) { messages += line + '\n'; },
-                                       [&](const speech::EpochReport& report) {
-                                         errors.push_back(report.valid.value_or(speech::Evaluation()).scored.chars.errors());
-                                       }};
+  const speech::TrainHandlers handlers{
+      [&](const std::string& line) { messages += line + '\n'; },
+      [&](const speech::EpochReport& report) {
+        errors.push_back(report.valid.value_or(speech::Evaluation()).scored.chars.errors());
+      }};
   options.max_steps = 200;
   train(options, handlers);
   CHECK(messages.find("keeping") == std::string::npos);

@@ -224,7 +224,8 @@ TEST_CASE("batches and chunks stay within the model's limits, and logits are han
 }
 
 TEST_CASE("wav2vec2 takes a 25 s clip alone on Cpu, and shorter chunks where memory is scarce") {
-  const auto memory = tl::detail::DryRun<float, tl::Cpu, Wav2Vec2Family>::inference_memory({.name = "wav2vec2", .features = {FeatureKind::waveform}});
+  const auto memory = tl::detail::DryRun<float, tl::Cpu, Wav2Vec2Family>::inference_memory(
+      {.name = "wav2vec2", .features = {FeatureKind::waveform}});
   CHECK(memory.weights == doctest::Approx(378e6).epsilon(0.01));
   // Its first layer gives 512 floats for every 5 samples.
   CHECK(memory.per_sample >= 2 * 512 * 4 / 5);

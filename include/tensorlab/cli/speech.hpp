@@ -30,7 +30,7 @@ int run_command_line(int argc, char** argv, const CommandLineOptions& options = 
                            .argv = argv,
                            .cpu = detail::cli::cpu_code<Models>(),
                            .load_cuda = detail::cli::linked_cuda_code<Models, GpuDtypes...>,
-.catalog = catalog_of<Models>()});
+                           .catalog = catalog_of<Models>()});
 }
 
 }  // namespace TENSORLAB_COMPILER

@@ -33,6 +33,7 @@ struct NetworkOptions {
 /// What the options and the recipe ask of an optimizer. The schedule sets its rate.
 struct OptimizerSettings {
   double weight_decay = 0;
+  double beta2 = 0.999;
   double max_grad_norm = optim::no_clipping;
   std::optional<double> loss_scale;
   optim::ParameterGroups groups;
@@ -86,13 +87,15 @@ class ModelFamily : public Configurable {
   /// A family may have a template of its own in place of this one. `model` has the objective's weights too.
   template <class Model>
   [[nodiscard]] optim::Optimizer optimizer(const Model& model, const OptimizerSettings& settings) const {
-    const optim::AdamWOptions options{.weight_decay = settings.weight_decay,
+    const optim::AdamWOptions options{.betas = {0.9, settings.beta2},
+                                      .weight_decay = settings.weight_decay,
                                       .max_grad_norm = settings.max_grad_norm,
                                       .loss_scale = settings.loss_scale};
     return optim::AdamW(model, options, settings.groups);
   }
   /// The same holds for this one. `objective(outputs)` is the loss of any Padded that is shaped like the network's
-  /// output, and `objective.labels` are the batch's. A step may be replayed as a CUDA graph, so it must not read values.
+  /// output, and `objective.ctc(outputs)` its CTC loss under any objective. `objective.labels` are the batch's. A step
+  /// may be replayed as a CUDA graph, so it must not read values on the host.
   template <class Network, class Features, class ObjectiveLoss>
   [[nodiscard]] auto loss(const Network& network, const Features& features, const ObjectiveLoss& objective) const {
     return objective(network(features));

@@ -38,13 +38,14 @@ struct ModelOptions {
   std::optional<std::string> name;
   std::optional<FeatureKind> features;
   std::optional<int> bins;
-  std::optional<int> sample_rate;  ///< By default the commonest in the corpus, but at most 16 kHz.
+  std::optional<int> sample_rate;             ///< By default the commonest in the corpus, but at most 16 kHz.
   std::optional<std::string> feature_preset;  ///< One of `feature_preset_names`, in place of `features`.
-  OptionValues feature_options;  ///< Fields of `FeatureOptions`, by name.
+  OptionValues feature_options;               ///< Fields of `FeatureOptions`, by name.
 
   // These are for a new vocabulary.
   std::optional<TokenKind> tokens;  ///< By default syllables for ASRT's lists, and otherwise characters.
-  /// A list of the tokens, or SentencePiece's .model file. By default ASRT's dict.txt, or else every token of the corpus.
+  /// A list of the tokens, or SentencePiece's .model file. By default ASRT's dict.txt, or else every token of the
+  /// corpus.
   std::optional<std::filesystem::path> vocabulary;
   std::optional<BlankPlace> blank;  ///< By default first, but last with dict.txt.
   std::optional<TextNormalizer> normalizer;
@@ -55,14 +56,14 @@ struct ModelOptions {
 
   std::optional<double> dropout;
   std::optional<double> mask_time_prob;  ///< For a model that masks its own frames.
-  OptionValues options;  ///< Of the family, such as {{"hidden", "256"}}.
+  OptionValues options;                  ///< Of the family, such as {{"hidden", "256"}}.
   std::optional<std::string> objective;  ///< "ctc" or "transducer". By default it is CTC, or that of `init`.
   OptionValues objective_options;
 };
 
 struct AugmentOptions {
   std::vector<double> speeds;  ///< Each utterance is played at one of these in each epoch. By default, the recipe's.
-  float gain_db = 0;              ///< It is made louder or softer by up to this.
+  float gain_db = 0;           ///< It is made louder or softer by up to this.
   /// "white", a recording, or a folder of them.
   std::optional<std::filesystem::path> noise;
   float noise_share = 0.5;  ///< Of the utterances.
@@ -99,12 +100,12 @@ struct TrainOptions {
   ModelOptions model;
   AugmentOptions augment;
 
-  int epochs = 0;  ///< With 0, those of the recipe.
+  int epochs = 0;                      ///< With 0, those of the recipe.
   std::int64_t max_steps = INT64_MAX;  ///< Stop, score and save there. The schedule stays that of all epochs.
   /// They go to `out`/checkpoints. With `keep` at 0 there are none. `overwrite` is also needed to replace a model.
   train::CheckpointOptions checkpoints;
   BatchOptions batch;
-  std::optional<double> lr;  ///< The peak of the schedule.
+  std::optional<double> lr;      ///< The peak of the schedule.
   std::optional<double> warmup;  ///< The share of the steps in which the rate rises.
   std::optional<double> weight_decay;
   std::optional<double> average;  ///< Save a moving average of the weights over about this share of the steps.

@@ -28,18 +28,20 @@ struct RunSize {
 /// How a run goes where its options do not say. Checkpoints store it, so a resumed run keeps its recipe.
 struct Recipe {
   int epochs = 8;
-  double lr = 2e-3;           ///< The peak of the schedule.
-  double warmup = 0.3;        ///< The share of the steps in which the rate rises.
-  double weight_decay = 0;    ///< It is decoupled, as in AdamW.
-  double head_lr_scale = 4;   ///< The factor on the rate of a new last layer over pretrained ones.
-  double average = 0;         ///< The saved weights are a moving average over about this share of the steps.
-  bool keep_best = true;      ///< Whether the epoch with the best validation score is saved, and not the last.
-  double blank_bias = 0;      ///< Is added to the blank's bias in a model that starts from scratch.
-  double speed_change = 0;    ///< With 0.1, each utterance is played at the speed 0.9, 1 or 1.1.
-  bool spec_augment = false;  ///< Whether bands and times of the features are masked.
+  double lr = 2e-3;              ///< The peak of the schedule.
+  double warmup = 0.3;           ///< The share of the steps in which the rate rises.
+  double weight_decay = 0;       ///< It is decoupled, as in AdamW.
+  double beta2 = 0.999;          ///< Adam's decay of the squared gradients.
+  double head_lr_scale = 4;      ///< The factor on the rate of a new last layer over pretrained ones.
+  double average = 0;            ///< The saved weights are a moving average over about this share of the steps.
+  bool keep_best = true;         ///< Whether the epoch with the best validation score is saved, and not the last.
+  double blank_bias = 0;         ///< Is added to the blank's bias in a model that starts from scratch.
+  std::int64_t speed_steps = 0;  ///< Speeds on each side of 1, 5% apart. With 2 they go from 0.9 to 1.1.
+  bool spec_augment = false;     ///< Whether bands and times of the features are masked.
   std::int64_t band_masks = 2;
   double band_mask_share = 0.15;  ///< The most that one covers of the bins.
-  double time_mask_rate = 0.005;  ///< Masks for each frame. An utterance has at least two.
+  std::int64_t time_masks = 2;    ///< The fewest in an utterance.
+  double time_mask_rate = 0.005;  ///< Masks for each frame.
   std::int64_t time_mask_frames = 40;
   double time_mask_share = 0.05;  ///< The most that one covers of its utterance.
 
@@ -55,11 +57,17 @@ inline Recipe usual_recipe(const RunSize& run) {
   if (run.is_fine_tuning) return {.epochs = run.epochs_for(1000, 2, 8), .lr = 5e-4};
   Recipe recipe{.epochs = run.epochs_for(10'000, 8, 100)};
   if (recipe.epochs < epochs_to_overfit) return recipe;
-  recipe.warmup = 0.1;
-  recipe.weight_decay = 0.01;
+  recipe.warmup = 0.15;
+  recipe.weight_decay = 0.1;
+  recipe.beta2 = 0.98;
   recipe.average = 0.1;
-  recipe.speed_change = 0.1;
+  recipe.speed_steps = 3;
   recipe.spec_augment = true;
+  // Many short masks, so that none hides a whole word.
+  recipe.time_masks = 0;
+  recipe.time_mask_rate = 0.02;
+  recipe.time_mask_frames = 10;
+  recipe.time_mask_share = 0.1;
   recipe.dropout = 0.1;
   return recipe;
 }

@@ -72,7 +72,9 @@ class ChosenNetwork {
 
   explicit ChosenNetwork(const speech::ModelConfig& config) : ChosenNetwork(config, config.vocabulary.classes()) {}
   ChosenNetwork(const speech::ModelConfig& config, std::int64_t classes)
-      : network_(build_named<Network>(config.name, config, classes)),
+      : classes_(classes),
+        ctc_{config.vocabulary.blank()},
+        network_(build_named<Network>(config.name, config, classes)),
         head_(build_named<Head>(config.objective, config, classes)) {}
 
   template <class F>
@@ -86,7 +88,7 @@ class ChosenNetwork {
   }
 
   [[nodiscard]] Loss loss(const Frames& features, const Labels& labels) const {
-    const ObjectiveLoss objective{labels, head_};
+    const ObjectiveLoss objective{labels, *this};
     return std::visit(
         [&](const auto& network) -> Loss { return network.family.loss(network.layers, features, objective); },
         network_);
@@ -120,13 +122,19 @@ class ChosenNetwork {
 
   struct ObjectiveLoss {
     const Labels& labels;
-    const Head& head;
+    const ChosenNetwork& owner;
 
     Loss operator()(const Frames& outputs) const {
-      return std::visit([&, this](const auto& one) -> Loss { return one.layers.loss(outputs, labels); }, head);
+      return std::visit([&, this](const auto& one) -> Loss { return one.layers.loss(outputs, labels); }, owner.head_);
+    }
+
+    [[nodiscard]] Loss ctc(const Frames& outputs) const {
+      return owner.ctc_.loss(outputs.slice(2, 0, owner.classes_), labels);
     }
   };
 
+  std::int64_t classes_;
+  CtcHead ctc_;
   Network network_;
   Head head_;
 };

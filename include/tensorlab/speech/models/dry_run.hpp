@@ -48,8 +48,9 @@ struct DryRun {
     for (const std::int64_t frames : {32 * stride, 32 * stride + 1, 33 * stride - 1, 64 * stride}) {
       const Shape given = network(input(config, frames)).shape(), wanted{1, family->output_frames(frames), width};
       if (given == wanted) continue;
-      fail<ShapeError>(config.name, ": its network maps ", frames, " frames to ", given, ", but the family's stride or ",
-                       "output_frames, and NetworkOptions::classes, call for ", wanted);
+      fail<ShapeError>(config.name, ": its network maps ", frames, " frames to ", given,
+                       ", but the family's stride or ", "output_frames, and NetworkOptions::classes, call for ",
+                       wanted);
     }
     if (family->output_frames(64 * stride) != family->output_frames(32 * stride) + 32)
       fail(config.name, ": its stride is ", stride, ", but output_frames does not gain one frame for so many");

@@ -21,7 +21,9 @@ class BestWeights {
     trainer.track("best", weights_);
     trainer.track(
         "best_score",
-        [this] { return Json::array<std::vector<std::int64_t>>({epoch_, score_.first, score_.second, corpus_}).string(); },
+        [this] {
+          return Json::array<std::vector<std::int64_t>>({epoch_, score_.first, score_.second, corpus_}).string();
+        },
         [this](const std::string& text) {
           const std::vector<Json> numbers = Json::parse(text).items();
           epoch_ = numbers.at(3).integer() == corpus_ ? numbers.at(0).integer() : 0;

@@ -96,16 +96,15 @@ inline void check_clip(Clip& clip, std::vector<float>& samples, const speech::Ut
   const auto tokens = vocabulary.split(utterance.text);
   clip.frames_needed = setup.frames_needed(tokens);
   std::vector<float> sound = without_long_silence(samples, setup.config.features.sample_rate);
-  clip.omits_silence =
-      sound.size() < samples.size() && setup.output_frames(std::ssize(sound)) >= clip.frames_needed;
+  clip.omits_silence = sound.size() < samples.size() && setup.output_frames(std::ssize(sound)) >= clip.frames_needed;
   const bool has_no_sound = setup.output_frames(std::ssize(sound)) == 0;
   if (clip.omits_silence) samples = std::move(sound);
   clip.length = std::ssize(samples);
   const std::int64_t frames = setup.output_frames(clip.length);
   if (!setup.takes_tokens_from_corpus && !vocabulary.try_encode(utterance.text)) {
     clip.defect = Defect::unknown_tokens;
-    clip.cause =
-        message(utterance.audio, vocabulary.spells_text() ? ": the vocabulary lacks " : ": the lexicon lacks ", quoted_list(vocabulary.unknown_tokens(utterance.text)));
+    clip.cause = message(utterance.audio, vocabulary.spells_text() ? ": the vocabulary lacks " : ": the lexicon lacks ",
+                         quoted_list(vocabulary.unknown_tokens(utterance.text)));
   } else if (frames < clip.frames_needed) {
     clip.defect = Defect::too_short;
     clip.cause = message(utterance.audio, ' ', too_few_frames(frames, std::ssize(tokens), clip.frames_needed));

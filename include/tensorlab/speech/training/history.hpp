@@ -79,7 +79,7 @@ struct History {
   std::vector<Steps> steps;
   std::vector<speech::EpochReport> epochs;
   std::vector<Sample> samples;
-  std::string ending;  ///< "saved", or why not; empty while it runs.
+  std::string ending;           ///< "saved", or why not; empty while it runs.
   std::int64_t kept_epoch = 0;  ///< If the saved weights are from before the last.
   bool gives_only_blanks = false;
   std::vector<AudioChecksums> audio;

@@ -23,9 +23,7 @@ class TrainingLog {
 
   /// It writes nothing yet, but refuses a folder in which those names are taken by other files.
   TrainingLog(const speech::TrainOptions& options, const speech::ModelConfig& config, const speech::MessageHandler& say)
-      : folder_(options.out),
-        say_(say),
-        waits_(model_folder::has_weights(folder_, config)) {
+      : folder_(options.out), say_(say), waits_(model_folder::has_weights(folder_, config)) {
     for (const File& file : files()) {
       for (const char* name : {file.name, file.waiting_name}) check_is_ours(folder_ / name, file.start);
     }

@@ -27,8 +27,7 @@ inline std::string recipe_line(const ModelSetup& setup, const speech::TrainOptio
   add("dropout", setup.config.dropout);
   add("average", recipe.average);
   if (const std::vector<double>& speeds = options.augment.speeds; speeds != std::vector{1.0}) {
-    line += ", speeds";
-    for (const double speed : speeds) line += message(' ', speed);
+    line += message(", speeds ", std::ranges::min(speeds), " to ", std::ranges::max(speeds));
   }
   if (recipe.spec_augment) line += ", SpecAugment";
   for (const auto& [key, value] : recipe.model_options) {
@@ -45,8 +44,7 @@ inline bool gives_only_blanks(const History& history) {
 
 inline std::string advice_on_blanks() {
   return message("warning: the model gives only blanks, so it has not learned any text yet; train it with more ",
-                 option_name("TrainOptions::epochs"), ", a lower ", option_name("TrainOptions::lr"),
-                 " or more audio");
+                 option_name("TrainOptions::epochs"), ", a lower ", option_name("TrainOptions::lr"), " or more audio");
 }
 
 }  // namespace tensorlab::detail

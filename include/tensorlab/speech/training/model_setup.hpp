@@ -204,9 +204,10 @@ inline void ModelSetup::choose_features(const speech::ModelOptions& options, con
     fail("give either ", option_name("ModelOptions::features"), " or ", option_name("ModelOptions::feature_preset"));
   const int usual_rate = options.features == FeatureKind::spectrogram ? 16000 : sample.usual_sample_rate();
   const int rate = options.sample_rate.value_or(usual_rate);
-  const bool is_as_resumed = resumed.config && resumed.model == config.name &&
-                             options.features.value_or(resumed.config->features.kind) == resumed.config->features.kind &&
-                             (!options.sample_rate || rate == resumed.config->features.sample_rate);
+  const bool is_as_resumed =
+      resumed.config && resumed.model == config.name &&
+      options.features.value_or(resumed.config->features.kind) == resumed.config->features.kind &&
+      (!options.sample_rate || rate == resumed.config->features.sample_rate);
   speech::FeatureOptions& features = config.features;
   features = options.feature_preset ? speech::feature_preset(*options.feature_preset, rate)
              : is_as_resumed        ? resumed.config->features

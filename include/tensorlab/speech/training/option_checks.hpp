@@ -37,9 +37,12 @@ inline void check_options(const speech::TrainOptions& options) {
 inline void follow_recipe(speech::TrainOptions& options, const speech::Recipe& recipe) {
   if (recipe.epochs < 1) fail("train: the recipe has ", recipe.epochs, " epochs, but needs at least 1");
   options.epochs = recipe.epochs;
-  const double change = recipe.speed_change;
-  if (options.augment.speeds.empty())
-    options.augment.speeds = change > 0 ? std::vector{1 - change, 1.0, 1 + change} : std::vector{1.0};
+  if (recipe.speed_steps < 0 || recipe.speed_steps > 10)
+    fail("train: the recipe has ", recipe.speed_steps, " speed_steps, outside 0 to 10");
+  if (std::vector<double>& speeds = options.augment.speeds; speeds.empty()) {
+    for (std::int64_t step = -recipe.speed_steps; step <= recipe.speed_steps; ++step)
+      speeds.push_back(static_cast<double>(20 + step) / 20);
+  }
   speech::TrainOptions all = options;
   all.lr = recipe.lr, all.warmup = recipe.warmup, all.weight_decay = recipe.weight_decay, all.average = recipe.average;
   check_options(all);

@@ -56,8 +56,7 @@ class OutputFolder {
   void check_may_write(const speech::ModelConfig& config) const {
     const train::CheckpointOptions& wanted = options_.checkpoints;
     const bool has_checkpoints = !train::list_checkpoints(checkpoint_folder(options_)).empty();
-    const bool has_model =
-        model_folder::has_weights(options_.out, config);
+    const bool has_model = model_folder::has_weights(options_.out, config);
     if (wanted.keep == 0 && (wanted.resume || has_checkpoints))
       fail("train: a run that resumes or replaces checkpoints must keep at least one");
     if (wanted.overwrite || (wanted.resume && has_checkpoints) || (!has_model && !has_checkpoints)) return;

@@ -135,8 +135,8 @@ inline std::string page(const History& run) {
       run.epochs.empty() ? 0 : std::floor(100 * run.epochs_until(run.epochs.back())) / 100, " of ",
       count_of(run.planned_epochs, "epoch"), ", ", run.classes, " classes; ",
       run.ending.empty() ? "not finished" : escaped(run.ending),
- run.kept_epoch > 0 ? message(" with the weights of epoch ", run.kept_epoch) : "",
- run.gives_only_blanks ? ", but it gives only blanks" : "", "</p>\n", charts(run), samples(run),
+      run.kept_epoch > 0 ? message(" with the weights of epoch ", run.kept_epoch) : "",
+      run.gives_only_blanks ? ", but it gives only blanks" : "", "</p>\n", charts(run), samples(run),
       is_scored ? "<h2>Validation</h2><pre>" + html::escaped(run.epochs.back().valid->string()) + "</pre>\n" : "",
       "<h2>Corpora</h2>", table(corpora), "<h2>Epochs</h2>", table(epochs)));
 }

@@ -37,12 +37,13 @@ inline std::string subword_settings(const speech::ModelOptions& model) {
   const speech::TextNormalizer normalizer = model.normalizer.value_or(speech::TextNormalizer());
   return message(model.vocabulary_size ? message(*model.vocabulary_size, ' ') : "",
                  model.subword_algorithm ? to_string(*model.subword_algorithm) + ' ' : "", "in ",
-                 to_string(normalizer.letter_case), " case", normalizer.strip_punctuation ? " without punctuation" : "");
+                 to_string(normalizer.letter_case), " case",
+                 normalizer.strip_punctuation ? " without punctuation" : "");
 }
 
 /// An option that is forgotten at a resume must not change the run unseen.
-inline std::map<std::string, std::string> run_settings(const speech::TrainOptions& options,
-                                                       const ModelSetup& setup, const Mixture& mixture) {
+inline std::map<std::string, std::string> run_settings(const speech::TrainOptions& options, const ModelSetup& setup,
+                                                       const Mixture& mixture) {
   const speech::ModelConfig& config = setup.config;
   const speech::AugmentOptions& augment = options.augment;
   const speech::FeatureOptions& features = config.features;

@@ -65,10 +65,13 @@ class TrainingRun {
     const speech::ModelConfig& config = setup_.config;
     engine.estimator.check_outputs(config);
     say_(model_line(setup_));
+    if (const auto wanted = options_.model.vocabulary_size; wanted && config.vocabulary.classes() < *wanted)
+      say_(message("the transcripts have too few different words for ", *wanted, " subwords"));
     say_(recipe_line(setup_, options_));
     if (group_.size() > 1) say_(message(group_.size(), " ranks, each with batches of up to ", options_.batch.size));
     describe(mixture);
-    const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1, setup_.recipe.average > 0);
+    const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1,
+                                   setup_.recipe.average > 0);
     const optim::MemoryPlan memory = memory_check.plan_for(options_.batch);
     // For a GPU, the host holds the weights while they are loaded, and the optimizer's state if it is gathered.
     const std::int64_t best_bytes = valid_ && setup_.recipe.keep_best ? memory.weights : 0;
@@ -244,7 +247,8 @@ class TrainingRun {
     History& history = log_.history;
     const std::shared_ptr<const speech::AcousticModel> model = model_->model();
     const bool ran_all_epochs = trainer_->epoch() >= options_.epochs;
-    if (best_ && valid_ && setup_.recipe.keep_best && ran_all_epochs) history.kept_epoch = best_->restore(trainer_->epoch());
+    if (best_ && valid_ && setup_.recipe.keep_best && ran_all_epochs)
+      history.kept_epoch = best_->restore(trainer_->epoch());
     if (history.kept_epoch > 0)
       say_(message("keeping the weights of epoch ", history.kept_epoch, ", which scored best on ", valid_->path));
     if (history.samples.empty() || history.kept_epoch > 0)
@@ -309,7 +313,7 @@ class TrainingRun {
   SurviveFailedWrites survive_;
   const distributed::Group& group_ = distributed::world();
   bool leads_ = group_.rank() == 0;  // and so speaks and writes for all
-  speech::TrainOptions options_;  // with the recipe's choices
+  speech::TrainOptions options_;     // with the recipe's choices
   const speech::TrainHandlers& handlers_;
   std::unique_ptr<TrainableModel> model_;
   std::optional<BestWeights> best_;

@@ -16,9 +16,9 @@ inline constexpr const char* choices_text = "choices";
 
 /// The model's options are stored with its config.
 struct StoredRecipe final : speech::Configurable, speech::Recipe {
-  TENSORLAB_OPTIONS(epochs, lr, warmup, weight_decay, head_lr_scale, average, keep_best, blank_bias, speed_change,
-                    spec_augment, band_masks, band_mask_share, time_mask_rate, time_mask_frames, time_mask_share,
-                    dropout)
+  TENSORLAB_OPTIONS(epochs, lr, warmup, weight_decay, beta2, head_lr_scale, average, keep_best, blank_bias, speed_steps,
+                    spec_augment, band_masks, band_mask_share, time_masks, time_mask_rate, time_mask_frames,
+                    time_mask_share, dropout)
 
   explicit StoredRecipe(const speech::Recipe& recipe = {}) : speech::Recipe(recipe) {}
   [[nodiscard]] std::string name() const override { return "the checkpoint's recipe"; }

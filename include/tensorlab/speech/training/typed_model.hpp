@@ -23,8 +23,8 @@ class TypedTrainableModel final : public TrainableModel {
         averaged_(recipe_.average > 0 ? std::make_shared<Model>(setup.config) : nullptr),
         model_(initial_model(setup, options.seed)),
         augment_(options.augment),
-        optimizer_(model_->layers.optimizer({recipe_.weight_decay, options.max_grad_norm, first_loss_scale,
-                                             setup.parameter_groups(has_objective_weights())})) {
+        optimizer_(model_->layers.optimizer({recipe_.weight_decay, recipe_.beta2, options.max_grad_norm,
+                                             first_loss_scale, setup.parameter_groups(has_objective_weights())})) {
     if (averaged_) average_.emplace(averaged_->layers, model_->layers);
   }
 
@@ -141,6 +141,7 @@ class TypedTrainableModel final : public TrainableModel {
     speech::SpecAugment masks{.training = recipe_.spec_augment};
     masks.bands.count = recipe_.band_masks;
     masks.bands.max_share = recipe_.band_mask_share;
+    masks.times.count = recipe_.time_masks;
     masks.times.rate = recipe_.time_mask_rate;
     masks.times.max_width = recipe_.time_mask_frames;
     masks.times.max_share = recipe_.time_mask_share;

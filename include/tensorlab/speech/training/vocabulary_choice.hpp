@@ -23,8 +23,8 @@ struct VocabularyChoice {
 };
 
 inline bool names_subword_model(const speech::ModelOptions& model) {
-  return model.vocabulary && (model.tokens ? model.tokens == speech::TokenKind::subwords
-                                           : model.vocabulary->extension() == ".model");
+  return model.vocabulary &&
+         (model.tokens ? model.tokens == speech::TokenKind::subwords : model.vocabulary->extension() == ".model");
 }
 
 inline bool trains_subwords(const speech::ModelOptions& model) {
@@ -44,7 +44,8 @@ inline void check_vocabulary_options(const speech::ModelOptions& model) {
   }
   if (model.tokens == speech::TokenKind::phones && !model.lexicon)
     fail(option_name("ModelOptions::tokens", "phones"), " needs ", option_name("ModelOptions::lexicon"));
-  if (model.lexicon && (model.vocabulary || model.tokens.value_or(speech::TokenKind::phones) != speech::TokenKind::phones)) {
+  if (model.lexicon &&
+      (model.vocabulary || model.tokens.value_or(speech::TokenKind::phones) != speech::TokenKind::phones)) {
     fail("with ", option_name("ModelOptions::lexicon"), ", the tokens are its phones, and cannot be chosen");
   }
 }
@@ -60,8 +61,9 @@ inline std::vector<std::string> transcripts_of(std::span<const speech::Manifest>
 inline speech::Vocabulary subwords_of(std::span<const speech::Manifest> manifests, const speech::ModelOptions& model,
                                       const speech::VocabularyOptions& options) {
   return speech::train_subwords(
-      transcripts_of(manifests), {model.vocabulary_size, model.subword_algorithm.value_or(speech::SubwordOptions().algorithm),
-              options.normalizer, options.blank, options.tags_are_text});
+      transcripts_of(manifests),
+      {model.vocabulary_size, model.subword_algorithm.value_or(speech::SubwordOptions().algorithm), options.normalizer,
+       options.blank, options.tags_are_text});
 }
 
 /// A list of Chinese or Japanese characters needs no space, though the corpus may part its words with them.

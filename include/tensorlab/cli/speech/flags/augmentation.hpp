@@ -14,7 +14,10 @@ inline void add_augmentation_flags(CLI::App& command, speech::TrainOptions& opti
                {"ModelOptions::mask_time_prob", "--mask-time-prob"}});
   speech::AugmentOptions& augment = options.augment;
   command.option_defaults()->group("Augmentation");
-  command.add_option("--speeds", augment.speeds, "Play each utterance at one of these speeds, such as 0.9,1,1.1. The recipe chooses by default, and 1 turns it off.")
+  command
+      .add_option("--speeds", augment.speeds,
+                  "Play each utterance at one of these speeds, such as 0.9,1,1.1. The recipe chooses by default, and 1 "
+                  "turns it off.")
       ->delimiter(',')
       ->default_str("");
   command.add_option("--gain", augment.gain_db, "Make each utterance louder or softer by up to this many dB.")
@@ -27,8 +30,9 @@ inline void add_augmentation_flags(CLI::App& command, speech::TrainOptions& opti
       ->needs(noise);
   command.add_option("--max-snr", augment.max_snr_db, "Keep the signal-to-noise ratio at or below this many dB.")
       ->needs(noise);
-  command.add_flag_function("--spec-augment,!--no-spec-augment", [&](std::int64_t count) { augment.spec_augment = count > 0; },
-                   "Mask frequency bands and time spans of the features, or do not. The recipe chooses by default.");
+  command.add_flag_function(
+      "--spec-augment,!--no-spec-augment", [&](std::int64_t count) { augment.spec_augment = count > 0; },
+      "Mask frequency bands and time spans of the features, or do not. The recipe chooses by default.");
   command
       .add_option("--mask-time-prob", options.model.mask_time_prob,
                   "Mask this fraction of the frames, in a model that masks its own frames.")

@@ -30,10 +30,14 @@ inline void add_model_flags(CLI::App& command, const Program& program, speech::M
   name_fields({{"ModelOptions::name", "--model"},
                {"ModelOptions::init", "--init"},
                {"ModelOptions::new_vocabulary", "--new-vocab"},
-{"ModelOptions::features", "--features"}, {"ModelOptions::sample_rate", "--sample-rate"}, {"ModelOptions::feature_preset", "--features"}, {"ModelOptions::feature_options", "--feature-option"}});
+               {"ModelOptions::features", "--features"},
+               {"ModelOptions::sample_rate", "--sample-rate"},
+               {"ModelOptions::feature_preset", "--features"},
+               {"ModelOptions::feature_options", "--feature-option"}});
   command.option_defaults()->group("Model");
-  command.add_option("--model", model.name,
-                     "Use this model: " + alternatives(model_names(program)) + ". By default it is chosen for the corpus.");
+  command.add_option(
+      "--model", model.name,
+      "Use this model: " + alternatives(model_names(program)) + ". By default it is chosen for the corpus.");
   CLI::Option* init = command.add_option("--init", model.init, "Fine-tune the model in this folder.");
   init->type_name("DIR");
   command

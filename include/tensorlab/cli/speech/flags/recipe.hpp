@@ -20,8 +20,9 @@ inline void add_recipe_flags(CLI::App& command, speech::TrainOptions& options) {
   command.add_option("--epochs", options.epochs, "Train for this many passes over the corpus.")
       ->check(at_least(1))
       ->default_str("");
-  command.add_option("--lr", options.lr, "Set the peak learning rate.")
-      ->check(number_that(" above 0", [](double lr) { return lr > 0; }));
+  command.add_option("--lr", options.lr, "Set the peak learning rate.")->check(number_that(" above 0", [](double lr) {
+    return lr > 0;
+  }));
   command.add_option("--warmup", options.warmup, "Raise the learning rate during this fraction of the steps.")
       ->check(share());
   command.add_option("--weight-decay", options.weight_decay, "Shrink the weights by this times the rate in each step.")

@@ -8,7 +8,12 @@
 namespace tensorlab::detail::cli {
 
 inline void add_vocabulary_flags(CLI::App& command, speech::ModelOptions& model) {
-  name_fields({{"ModelOptions::tokens", "--tokens"}, {"ModelOptions::vocabulary", "--vocab"}, {"ModelOptions::vocabulary_size", "--vocab-size"}, {"SubwordOptions::size", "--vocab-size"}, {"ModelOptions::subword_algorithm", "--subword-algorithm"}, {"ModelOptions::lexicon", "--lexicon"}});
+  name_fields({{"ModelOptions::tokens", "--tokens"},
+               {"ModelOptions::vocabulary", "--vocab"},
+               {"ModelOptions::vocabulary_size", "--vocab-size"},
+               {"SubwordOptions::size", "--vocab-size"},
+               {"ModelOptions::subword_algorithm", "--subword-algorithm"},
+               {"ModelOptions::lexicon", "--lexicon"}});
   command.option_defaults()->group("Vocabulary");
   add_choice<speech::TokenKind>(
       command, "--tokens", [&](auto kind) { model.tokens = kind; },
@@ -16,13 +21,15 @@ inline void add_vocabulary_flags(CLI::App& command, speech::ModelOptions& model)
       {"chars", "words", "syllables", "subwords", "phones"});
   command
       .add_option("--vocab", model.vocabulary,
-                  "Read the tokens from this file, which has one on each line or is a SentencePiece model. By default they come from dict.txt or the corpus.")
+                  "Read the tokens from this file, which has one on each line or is a SentencePiece model. By default "
+                  "they come from dict.txt or the corpus.")
       ->type_name("FILE");
   command
       .add_option("--vocab-size", model.vocabulary_size,
                   "Learn at most this many subwords, the blank included. The default grows with the amount of text.")
       ->check(CLI::Range(2, 1'000'000));
-  add_choice<speech::SubwordAlgorithm>(command, "--subword-algorithm", [&](auto algorithm) { model.subword_algorithm = algorithm; },
+  add_choice<speech::SubwordAlgorithm>(
+      command, "--subword-algorithm", [&](auto algorithm) { model.subword_algorithm = algorithm; },
       "Learn the subwords with this algorithm. The default is unigram.", {"unigram", "bpe"});
   command
       .add_option("--lexicon", model.lexicon,

@@ -80,7 +80,7 @@ class PrefixSearch {
           if (!has_hot_words) return entry.hot;
           return rules_.hot_words.advance(entry.hot, rules_.alphabet.letters(label),
                                           prefix.lm_score - entry.prefix.lm_score, frame[label] >= limits.space,
- rules_.lm ? rules_.lm->pending(prefix.lm) : 0);
+                                          rules_.lm ? rules_.lm->pending(prefix.lm) : 0);
         };
         const std::int32_t child = prefixes_.child(entry.node, label);
         if (child != Tree::none && prefixes_[child].slot >= 0) {

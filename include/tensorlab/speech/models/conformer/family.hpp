@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "tensorlab/speech/family.hpp"
@@ -13,10 +14,11 @@ namespace tensorlab::speech {
 struct ConformerFamily : ModelFamily {
   std::string size = "small";  ///< The other options start from this one.
   ConformerOptions settings;
+  double intermediate_ctc = 0.3;  ///< The share of the loss that is CTC's on the middle block's output.
   TENSORLAB_OPTIONS(size, settings.hidden, settings.layers, settings.heads, settings.feed_forward, settings.kernel,
                     settings.subsampling, settings.subsampling_channels, settings.separable_subsampling,
                     settings.positions, settings.window, settings.batch_norm, settings.causal, settings.chunk,
-                    settings.left_chunks, settings.attention_dropout)
+                    settings.left_chunks, settings.inner_dropout, settings.attention_dropout, intermediate_ctc)
 
   [[nodiscard]] std::string name() const override { return "conformer"; }
   [[nodiscard]] std::int64_t stride() const override { return settings.subsampling; }
@@ -27,12 +29,30 @@ struct ConformerFamily : ModelFamily {
     if (values.contains("hidden") && !values.contains("feed_forward")) settings.feed_forward = 4 * settings.hidden;
   }
 
-  void prepare() override { (void)detail::checked(settings); }
+  void prepare() override {
+    (void)detail::checked(settings);
+    if (!(intermediate_ctc >= 0 && intermediate_ctc < 1))
+      detail::fail(name(), ": intermediate_ctc is ", intermediate_ctc, ", but must be at least 0 and below 1");
+  }
+
+  /// Decibels have a floor below the peak, so that silence of any depth looks alike.
+  [[nodiscard]] FeatureOptions features(int sample_rate, std::optional<FeatureKind> kind) const override {
+    if (kind) return {*kind, sample_rate};
+    return {.sample_rate = sample_rate, .decibels = true};
+  }
 
   [[nodiscard]] Recipe recipe(const RunSize& run) const override {
     Recipe recipe = usual_recipe(run);
     recipe.model_options["size"] = run.hours < 10 ? "tiny" : run.hours < 300 ? "small" : "medium";
+    if (!run.is_fine_tuning) recipe.lr = run.hours < 10 ? 5e-3 : run.hours < 300 ? 2e-3 : 1e-3;
     return recipe;
+  }
+
+  template <class Network, class Features, class ObjectiveLoss>
+  [[nodiscard]] auto loss(const Network& network, const Features& features, const ObjectiveLoss& objective) const {
+    if (intermediate_ctc == 0) return objective(network(features));
+    const auto [last, middle] = network.with_intermediate(features);
+    return (1 - intermediate_ctc) * objective(last) + intermediate_ctc * objective.ctc(middle);
   }
 
   template <class T, class Device>

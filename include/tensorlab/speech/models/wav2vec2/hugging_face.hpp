@@ -44,8 +44,8 @@ inline speech::Wav2Vec2Options read_options(const Json& root) {
 
   speech::Wav2Vec2Options options;
   options.conv_layer_norm = norm == "layer";
-  for_each_wav2vec2_switch(options,
-                  [&](const char* key, bool& value) { value = given(root, key) ? root[key].boolean() : value; });
+  for_each_wav2vec2_switch(
+      options, [&](const char* key, bool& value) { value = given(root, key) ? root[key].boolean() : value; });
   for_each_wav2vec2_number(options, [&]<class Field>(const char* key, Field& field, double, double) {
     if (!given(root, key)) return;
     if constexpr (std::is_same_v<Field, double>) {
