@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +18,7 @@
 #include "tensorlab/speech/manifest/missing_files.hpp"
 #include "tensorlab/speech/options.hpp"
 #include "tensorlab/speech/recognition/callbacks.hpp"
+#include "tensorlab/speech/recognition/unknown_tokens.hpp"
 #include "tensorlab/speech/text_alignment.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/speech/recognition/batch_runner.hpp"
@@ -33,21 +33,6 @@ class Chunking;
 inline void warn_skipped(const speech::MessageHandler& warn, const speech::Utterance& utterance,
                          const std::string& cause) {
   if (warn) warn(message(utterance.source, ": ", cause, "; skipped"));
-}
-
-inline void warn_unknown_tokens(const speech::MessageHandler& warn, const speech::Vocabulary& vocabulary,
-                                std::span<const speech::Utterance> utterances) {
-  if (!warn) return;
-  std::set<std::string> tokens;
-  std::vector<const speech::Utterance*> affected;
-  for (const speech::Utterance& utterance : utterances) {
-    std::set<std::string> unknown = vocabulary.unknown_tokens(utterance.text);
-    if (!unknown.empty()) affected.push_back(&utterance);
-    tokens.merge(unknown);
-  }
-  if (affected.empty()) return;
-  warn(message(affected[0]->source, affected.size() > 1 ? message(" and ", affected.size() - 1, " more") : "",
-               ": the model's vocabulary lacks ", quoted_list(tokens), "; these count as errors"));
 }
 
 inline std::string cut_short(const std::string& name, double seconds) {
@@ -76,6 +61,10 @@ class AnyRecognizer {
   [[nodiscard]] const AcousticModel& model() const { return *model_; }
   /// A sentence for each hot word that the vocabulary cannot spell. The others are used.
   [[nodiscard]] std::vector<std::string> skipped_hot_words() const;
+  /// A sentence for each other input of the search that is not used, such as pronunciations that the model cannot give.
+  [[nodiscard]] std::vector<std::string> warnings() const { return search_->warnings(); }
+  /// Internal.
+  [[nodiscard]] const Search& search() const { return *search_; }
 
   [[nodiscard]] Transcript transcribe(Samples samples, int sample_rate) const;
 
@@ -100,13 +89,15 @@ class AnyRecognizer {
   [[nodiscard]] std::vector<Transcript> for_each_logits(std::span<const Utterance> utterances,
                                                         const UseLogits& use) const;
 
-  /// Utterances whose audio cannot be used go to `warn` and are counted apart. Throws if that is all of them.
+  /// Utterances whose audio cannot be used go to `warn` and are counted apart. Throws if that is all of them. Both
+  /// texts go through the model's normaliser, `with` the steps of `added`.
   [[nodiscard]] Evaluation evaluate(std::span<const Utterance> utterances, const MessageHandler& warn = {},
-                                    std::size_t worst = 5) const;
+                                    std::size_t worst = 5, const TextNormalizer& added = {}) const;
 
   /// The same from transcripts that are at hand, one for each utterance.
   [[nodiscard]] Evaluation score(std::span<const Utterance> utterances, std::span<const Transcript> transcripts,
-                                 const MessageHandler& warn = {}, std::size_t worst = 5) const;
+                                 const MessageHandler& warn = {}, std::size_t worst = 5,
+                                 const TextNormalizer& added = {}) const;
 
  private:
   [[nodiscard]] detail::BatchRunner runner() const;
@@ -260,17 +251,17 @@ TENSORLAB_COMPILED std::vector<Transcript> AnyRecognizer::for_each_logits(std::s
 }
 
 TENSORLAB_COMPILED Evaluation AnyRecognizer::evaluate(std::span<const Utterance> utterances, const MessageHandler& warn,
-                                                      std::size_t worst) const {
-  detail::warn_unknown_tokens(warn, model_->vocabulary(), utterances);
-  return score(utterances, transcribe(utterances), warn, worst);
+                                                      std::size_t worst, const TextNormalizer& added) const {
+  detail::warn_unknown_tokens(warn, model_->vocabulary(), utterances, added, search_.get());
+  return score(utterances, transcribe(utterances), warn, worst, added);
 }
 
 TENSORLAB_COMPILED Evaluation AnyRecognizer::score(std::span<const Utterance> utterances,
                                                    std::span<const Transcript> transcripts, const MessageHandler& warn,
-                                                   std::size_t worst) const {
+                                                   std::size_t worst, const TextNormalizer& added) const {
   if (transcripts.size() != utterances.size())
     detail::fail("score: there are ", utterances.size(), " utterances, but ", transcripts.size(), " transcripts");
-  const TextNormalizer& normalizer = model_->vocabulary().normalizer();
+  const TextNormalizer normalizer = model_->vocabulary().normalizer().with(added);
   const bool has_failures = std::ranges::any_of(transcripts, [](const Transcript& t) { return !t.error.empty(); });
   const detail::MissingFiles missing(has_failures ? utterances : utterances.first(0));
   if (warn && !missing.summary().empty()) warn(missing.summary());
@@ -280,7 +271,7 @@ TENSORLAB_COMPILED Evaluation AnyRecognizer::score(std::span<const Utterance> ut
       evaluation.add(utterances[i], transcripts[i].text, normalizer, worst);
     } else {
       if (!missing.covers(utterances[i])) detail::warn_skipped(warn, utterances[i], fault);
-      evaluation.skipped.add(utterances[i].text, "", normalizer);
+      evaluation.add_skipped(utterances[i], fault, normalizer);
     }
   }
   if (evaluation.scored.utterances == 0) {

@@ -14,14 +14,15 @@ namespace tensorlab::speech {
 
 /// What `recognizer.evaluate` gives, on every rank. Each has the same utterances, and transcribes its turn of them.
 Evaluation evaluate_together(const AnyRecognizer& recognizer, std::span<const Utterance> utterances,
-                             const MessageHandler& warn = {}, std::size_t worst = 5);
+                             const MessageHandler& warn = {}, std::size_t worst = 5, const TextNormalizer& added = {});
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 TENSORLAB_COMPILED Evaluation evaluate_together(const AnyRecognizer& recognizer, std::span<const Utterance> utterances,
-                                                const MessageHandler& warn, std::size_t worst) {
+                                                const MessageHandler& warn, std::size_t worst,
+                                                const TextNormalizer& added) {
   const distributed::Group& group = distributed::world();
   group.check_same("evaluate", detail::count_of(std::ssize(utterances), "utterance"));
-  detail::warn_unknown_tokens(warn, recognizer.model().vocabulary(), utterances);
+  detail::warn_unknown_tokens(warn, recognizer.model().vocabulary(), utterances, added, &recognizer.search());
   std::vector<Utterance> own;
   for (std::size_t i = group.rank(); i < utterances.size(); i += group.size()) own.push_back(utterances[i]);
 
@@ -39,7 +40,7 @@ TENSORLAB_COMPILED Evaluation evaluate_together(const AnyRecognizer& recognizer,
     for (std::size_t i = rank++; i < all.size(); i += group.size())
       std::getline(std::getline(fields, all[i].text, '\0'), all[i].error, '\0');
   }
-  return recognizer.score(utterances, all, warn, worst);
+  return recognizer.score(utterances, all, warn, worst, added);
 }
 #endif
 

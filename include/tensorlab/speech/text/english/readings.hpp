@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_set>
 #include <vector>
 
@@ -58,19 +59,17 @@ class Phrases {
     return found / std::max(all, 1.0);
   }
 
-  /// The usual reading, unless the text has more of another one, and at least half of it.
-  [[nodiscard]] const std::string& closest(const Readings& readings) const {
-    const std::string* best = readings.data();
-    if (phrases_.empty()) return *best;
-    double best_share = share_of(*best);
-    for (const std::string& reading : readings) {
+  /// The usual reading, unless the text has more of another one, and at least half of it. Between equal ones, the word
+  /// `before` decides: "may the fourth" has all of "fourth" too.
+  [[nodiscard]] const std::string& closest(const Readings& readings, std::string_view before) const {
+    if (phrases_.empty() || readings.size() == 1) return readings[0];
+    const auto rank = [&, this](const std::string& reading) {
+      const bool is_usual = &reading == readings.data();
       const double share = share_of(reading);
-      const bool is_fuller = share == best_share && best != readings.data() && reading.size() > best->size();
-      if (share < 0.5 || !(share > best_share || is_fuller)) continue;
-      best = &reading;
-      best_share = share;
-    }
-    return *best;
+      const bool follows = phrases_.contains(joined(std::string(before), reading.substr(0, reading.find(' '))));
+      return std::tuple(is_usual || share >= 0.5, share, follows, is_usual, reading.size());
+    };
+    return *std::ranges::max_element(readings, {}, rank);
   }
 
  private:

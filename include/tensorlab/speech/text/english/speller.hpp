@@ -95,7 +95,9 @@ class Speller {
     return from(begin).substr(0, end - begin);
   }
 
-  void say(const Readings& readings) { append_words(result_, other_.closest(readings)); }
+  [[nodiscard]] std::string_view last_word() const { return std::string_view(result_).substr(result_.rfind(' ') + 1); }
+
+  void say(const Readings& readings) { append_words(result_, other_.closest(readings, last_word())); }
 
   void read_word(std::string_view written) {
     const std::string word = lower_case(written);
@@ -180,12 +182,12 @@ class Speller {
       readings = either(day, readings);
     }
     say(begin == after_dash_ ? followed_by({"", "to"}, readings) : readings);
+    if (unit == nullptr && number.decimals.empty()) after_number_ = at_ + 1;
     read_morning();
   }
 
   [[nodiscard]] bool is_day(std::int64_t value) const {
-    const std::string_view last_word = std::string_view(result_).substr(result_.rfind(' ') + 1);
-    return value >= 1 && value <= 31 && std::ranges::count(months, last_word) > 0;
+    return value >= 1 && value <= 31 && std::ranges::count(months, last_word()) > 0;
   }
 
   /// As in "21st", "1990s" and "90's".
@@ -210,7 +212,7 @@ class Speller {
     if (above < 1 || above >= below || below > 10 || byte(begin) == '0') return false;
     at_ = end;
     Readings readings = fraction_readings(above, below);
-    if (byte(begin - 1) == ' ' && is_digit(byte(begin - 2))) {
+    if (begin == after_number_) {
       if (above == 1) std::swap(readings[0], readings[readings.size() / 3]);  // "one and a half"
       readings = followed_by({"and"}, readings);
     }
@@ -267,8 +269,8 @@ class Speller {
   KeepsTag keeps_tag_;
   std::string result_;
   std::size_t at_ = 0;
-  std::size_t after_name_ = SIZE_MAX;  // where a word would start after the last one with a capital
-  std::size_t after_dash_ = SIZE_MAX;  // where the second number of "10-20" starts
+  // Where something would start that follows a word with a capital, a whole number, or the dash in "10-20".
+  std::size_t after_name_ = SIZE_MAX, after_number_ = SIZE_MAX, after_dash_ = SIZE_MAX;
 };
 
 }  // namespace tensorlab::detail::english

@@ -36,12 +36,12 @@ class SentenceFile {
     if (format == speech::SentenceFormat::ids) return read_lines(with_ids, without_id, use);
     take_sample();
     if (sample_.empty()) return "text";
+    if (sample_[0].text == "{" || sample_[0].text == "[" || sample_[0].text.starts_with("[{"))
+      refuse("is JSON, but not JSON Lines, which has one whole object on each line");
     if (auto name = read_json_lines(use)) return *name;
     if (auto name = read_table(use)) return *name;
     if (most(names_audio)) refuse("lists recordings, but has no header that names the columns path and text");
     if (sample_[0].text == "\\data\\") refuse("is a language model, not a text");
-    if (sample_[0].text == "{" || sample_[0].text == "[" || sample_[0].text.starts_with("[{"))
-      refuse("is JSON, but not JSON Lines, which has one whole object on each line");
     if (starts_with_ids()) {
       if (most([](std::string_view line) { return without_id(line).find_first_of("\t|") != npos; }))
         refuse("seems to be a table, but has no header that names the column text");
@@ -213,7 +213,12 @@ class SentenceFile {
         if (header.size() < 2 || !most(has_separator, i)) continue;
         const speech::SourceLine source{std::make_shared<const std::string>(path_), number};
         if (const auto table = manifest::Table::with_header(text, source)) return read_as(*table, number);
-        if (const auto column = text_column(header)) return read_column(*column, header, separator, number, use);
+        // Prose has commas too, but not equally many in each line.
+        const auto fits = [&](std::string_view line) {
+          return manifest::split_row(line, separator).size() == header.size();
+        };
+        if (const auto column = text_column(header); column && most(fits, i))
+          return read_column(*column, header, separator, number, use);
       }
       const auto is_row = [](std::string_view line) { return manifest::Table::with_first_row(line).has_value(); };
       if (!is_row(text) || !most(is_row, i)) continue;
