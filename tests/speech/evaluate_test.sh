@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # evaluate_test.sh PROGRAM: the hypotheses, the normaliser's flags and the confidence interval of tensorlab-speech.
-here=$(dirname "$(realpath "$0")")
+here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=tests/support/program.sh
 source "$here/../support/program.sh"
 # shellcheck source=tests/speech/tones.sh

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # lm_test.sh PROGRAM: tensorlab-speech estimates language models, and decodes with them.
-here=$(dirname "$(realpath "$0")")
+here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=tests/support/program.sh
 source "$here/../support/program.sh"
 # shellcheck source=tests/speech/tones.sh
