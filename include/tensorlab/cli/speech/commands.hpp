@@ -10,6 +10,7 @@
 #include "tensorlab/cli/speech/summary.hpp"
 #include "tensorlab/cli/speech/train.hpp"
 #include "tensorlab/cli/speech/transcribe.hpp"
+#include "tensorlab/cli/speech/tune.hpp"
 
 namespace tensorlab::detail::cli {
 
@@ -18,6 +19,7 @@ inline void add_commands(CommandTable& commands) {
   commands.add<SummaryCommand>();
   commands.add<TrainCommand>();
   commands.add<LmCommand>();
+  commands.add<TuneCommand>();
   commands.add<EvaluateCommand>();
   commands.add<TranscribeCommand>();
   commands.add<AlignCommand>();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <numbers>
 #include <optional>
@@ -21,14 +22,20 @@ struct FolderLanguageModel {
   double lm_weight = BeamSearchOptions().lm_weight;
   double word_score = BeamSearchOptions().word_score;
   double unknown_token_score = BeamSearchOptions().unknown_token_score;
+  double unknown_word_score = BeamSearchOptions().unknown_word_score;
+  LmUnit lm_unit = LmUnit::automatic;
+  std::optional<std::filesystem::path> lexicon;  ///< The one that the weights were tuned with, if any.
 
-  /// Reads the ARPA file, and gives `options` with it. Its weights replace those that are at their defaults.
+  /// Reads the files, and gives `options` with them. Its settings replace those that are at their defaults.
   [[nodiscard]] BeamSearchOptions added_to(BeamSearchOptions options = {}) const {
     const BeamSearchOptions usual;
     options.lm = std::make_shared<const NgramModel>(path);
     if (options.lm_weight == usual.lm_weight) options.lm_weight = lm_weight;
     if (options.word_score == usual.word_score) options.word_score = word_score;
     if (options.unknown_token_score == usual.unknown_token_score) options.unknown_token_score = unknown_token_score;
+    if (options.unknown_word_score == usual.unknown_word_score) options.unknown_word_score = unknown_word_score;
+    if (options.lm_unit == usual.lm_unit) options.lm_unit = lm_unit;
+    if (!options.lexicon && lexicon) options.lexicon = std::make_shared<const Lexicon>(*lexicon);
     return options;
   }
 };
@@ -38,14 +45,47 @@ struct FolderLanguageModel {
 namespace detail::model_folder {
 
 inline constexpr const char* language_model_folder = "language_model";
+inline constexpr const char* attributes_file = "attrs.json";
+inline constexpr const char* unigrams_file = "unigrams.txt";
+// pyctcdecode refuses further keys in attrs.json, and further files unless their names start like these.
+inline constexpr const char* search_file = "__tensorlab.json";
+inline constexpr const char* lexicon_file = "__lexicon.txt";
+inline constexpr int search_file_version = 1;
+
+/// pyctcdecode charges a base-10 logarithm for an unknown word, which it takes to have six letters.
+inline constexpr double token_score_per_offset = std::numbers::ln10 / 6;
+
+inline bool is_arpa_name(const std::string& name) {
+  const std::string lower = lower_case(name);
+  return !name.starts_with('.') && (lower.ends_with(".arpa") || lower.ends_with(".arpa.gz"));
+}
+
+inline bool is_kenlm_binary_name(const std::string& name) {
+  const std::string lower = lower_case(name);
+  return !name.starts_with('.') && (lower.ends_with(".bin") || lower.ends_with(".binary") || lower.ends_with(".klm"));
+}
+
+/// Sorted. There are none if `folder` is not a folder.
+inline std::set<std::string> names_in(const std::filesystem::path& folder) {
+  std::set<std::string> names;
+  std::error_code error;
+  if (!is_directory(folder, error)) return names;
+  for (std::filesystem::directory_iterator next(folder, error), end; next != end; next.increment(error))
+    names.insert(next->path().filename());
+  if (error) fail_with_errno(folder, "list", error.value());
+  return names;
+}
+
+/// A stored offset of 0 makes letters free. It does not leave them to the search, as an option of 0 does.
+inline double token_score_of(double offset) {
+  return offset == 0 ? -std::numeric_limits<double>::min() : offset * token_score_per_offset;
+}
 
 inline void read_weights(const Json& attributes, speech::FolderLanguageModel& model) {
-  // pyctcdecode charges a base-10 logarithm for an unknown word, which it takes to have six letters.
-  constexpr double per_token = std::numbers::ln10 / 6;
   if (const Json* alpha = given(attributes, "alpha")) model.lm_weight = alpha->number();
   if (const Json* beta = given(attributes, "beta")) model.word_score = beta->number();
   if (const Json* offset = given(attributes, "unk_score_offset"))
-    model.unknown_token_score = offset->number() * per_token;
+    model.unknown_token_score = token_score_of(offset->number());
   if (given(attributes, "score_boundary") != nullptr && !is_on(attributes, "score_boundary")) {
     fail(
         "score_boundary is false, but the start and end of a sentence are always scored; set it to true, or choose "
@@ -53,18 +93,23 @@ inline void read_weights(const Json& attributes, speech::FolderLanguageModel& mo
   }
 }
 
+/// What attrs.json cannot say. If its offset has been edited since both were written, the offset counts.
+inline void read_search_settings(const Json& root, speech::FolderLanguageModel& model) {
+  if (const std::int64_t version = root["version"].integer(); version != search_file_version)
+    fail("has format version ", version, ", but this tensorlab reads version ", search_file_version);
+  if (model.unknown_token_score == token_score_of(root["unk_score_offset"].number()))
+    model.unknown_token_score = root["unknown_token_score"].number();
+  model.unknown_word_score = root["unknown_word_score"].number();
+  model.lm_unit = speech::from_string<speech::LmUnit>(root["lm_unit"].text());
+}
+
 inline std::optional<speech::FolderLanguageModel> find_language_model(const std::filesystem::path& model_folder) {
   const std::filesystem::path folder = model_folder / language_model_folder;
-  std::error_code error;
-  if (!is_directory(folder, error)) return std::nullopt;
   std::set<std::string> arpa, binary;
-  for (std::filesystem::directory_iterator next(folder, error), end; next != end; next.increment(error)) {
-    const std::string name = next->path().filename(), lower = lower_case(name);
-    if (name.starts_with('.')) continue;
-    if (lower.ends_with(".arpa") || lower.ends_with(".arpa.gz")) arpa.insert(name);
-    if (lower.ends_with(".bin") || lower.ends_with(".binary") || lower.ends_with(".klm")) binary.insert(name);
+  for (const std::string& name : names_in(folder)) {
+    if (is_arpa_name(name)) arpa.insert(name);
+    if (is_kenlm_binary_name(name)) binary.insert(name);
   }
-  if (error) fail_with_errno(folder, "list", error.value());
   if (arpa.size() > 1) {
     fail<FileError>(folder, ": has several ARPA files, ", quoted_list(arpa),
                     "; keep one, or choose the language model yourself");
@@ -74,8 +119,12 @@ inline std::optional<speech::FolderLanguageModel> find_language_model(const std:
 
   speech::FolderLanguageModel model{folder / *arpa.begin(), true};
   Description settings{folder, {}};
-  if (is_present(folder / "attrs.json")) settings.add("attrs.json", io::read_text(folder / "attrs.json"));
-  settings.read_if_present("attrs.json", [&](const Json& root) { read_weights(root, model); });
+  for (const char* name : {attributes_file, search_file}) {
+    if (is_present(folder / name)) settings.add(name, io::read_text(folder / name));
+  }
+  settings.read_if_present(attributes_file, [&](const Json& root) { read_weights(root, model); });
+  settings.read_if_present(search_file, [&](const Json& root) { read_search_settings(root, model); });
+  if (is_present(folder / lexicon_file)) model.lexicon = folder / lexicon_file;
   return model;
 }
 

@@ -82,8 +82,8 @@ class PassageDecoder final : public speech::Decoder {
   void decode(const LogProbs& scores, bool is_last) {
     speech::Alignment path = best_path(scores, vocabulary_.blank());
     // The beam search drops the spaces at a passage's ends, so the best path says whether one parts it from the last.
-    const bool is_spaced = !vocabulary_.spells_words() || ended_in_space_ ||
-                           (!path.tokens.empty() && path.tokens.front().label == space_);
+    const bool is_spaced =
+        !vocabulary_.spells_words() || ended_in_space_ || (!path.tokens.empty() && path.tokens.front().label == space_);
     ended_in_space_ = path.tokens.empty() ? ended_in_space_ : path.tokens.back().label == space_;
     if (rules_ != nullptr) {
       const auto hypotheses = search_passage(*rules_, scores, context_, is_last);

@@ -5,11 +5,13 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "tensorlab/speech/decoding/ctc/search_rules.hpp"
+#include "tensorlab/speech/decoding/ctc/spelling_merger.hpp"
 #include "tensorlab/speech/decoding/log_probs.hpp"
 
 namespace tensorlab {
@@ -40,17 +42,17 @@ class PrefixSearch {
       : rules_(rules),
         blank_(rules.vocabulary.blank()),
         space_(rules.vocabulary.space()),
-        merges_spellings_(rules.alphabet.has_pieces() && (!rules.lm || rules.lm->by_words())),
         earlier_(std::move(context)),
         prefixes_(rules.vocabulary.classes(), {.slot = 0}),
-        beam_{{Tree::root, Tree::none, 0, log_zero, 0, prefixes_[Tree::root], rules.hot_words.start()}} {}
+        beam_{{Tree::root, Tree::none, 0, log_zero, 0, prefixes_[Tree::root], rules.hot_words.start()}} {
+    if (rules.alphabet.has_pieces() && (!rules.lm || rules.lm->by_words())) merger_.emplace(rules.alphabet);
+  }
 
   void advance(std::span<const float> frame) {
     const std::int64_t top = std::ranges::max_element(frame) - frame.begin();
     choose_tokens(frame, frame[top] - rules_.options.token_margin);
     const HotWordLimits limits = hot_word_limits(top, frame[top]);
     last_top_ = top;
-    ++frames_;
     const bool has_hot_words = !rules_.hot_words.empty();
 
     next_ = beam_;
@@ -80,7 +82,7 @@ class PrefixSearch {
           if (!has_hot_words) return entry.hot;
           return rules_.hot_words.advance(entry.hot, rules_.alphabet.letters(label),
                                           prefix.lm_score - entry.prefix.lm_score, frame[label] >= limits.space,
- rules_.lm ? rules_.lm->pending(prefix.lm) : 0);
+                                          rules_.lm ? rules_.lm->pending(prefix.lm) : 0);
         };
         const std::int32_t child = prefixes_.child(entry.node, label);
         if (child != Tree::none && prefixes_[child].slot >= 0) {
@@ -154,13 +156,6 @@ class PrefixSearch {
     std::int32_t slot = -1;          // in the beam
   };
   using Tree = LabelTrie<Prefix>;
-
-  /// Of a prefix whose tokens may have several letters.
-  struct Spelling {
-    std::uint64_t text = 0;   // a hash of its letters
-    std::int32_t frames = 0;  // the fewest that its labels need
-    bool ends_in_space = true;
-  };
 
   /// A prefix in the beam; or, until it has survived the pruning, its parent and the label that it adds.
   struct Entry {
@@ -236,49 +231,13 @@ class PrefixSearch {
     }
   }
 
-  [[nodiscard]] Spelling spelling_of(const Entry& entry) const {
-    Spelling spelling = spellings_[entry.node];
-    if (entry.added < 0) return spelling;
-    spelling.frames += entry.added == prefixes_.label(entry.node) ? 2 : 1;
-    for (const std::int32_t letter : rules_.alphabet.letters(entry.added)) {
-      const bool is_space = letter == rules_.alphabet.space();
-      if (!is_space || !spelling.ends_in_space) spelling.text = with_earlier_word(spelling.text, letter);
-      spelling.ends_in_space = is_space;
-    }
-    return spelling;
-  }
-
-  /// Prefixes with the same letters and the same last token have the same future, so the likeliest takes the paths of
-  /// the others. Otherwise the ways to cut a few early words into tokens would fill the beam.
-  void merge_spellings() {
-    alike_.clear();
-    for (Entry& entry : next_) {
-      const Spelling spelling = spelling_of(entry);
-      // Labels that need every frame so far could not be aligned if they took the paths that end in a blank.
-      if (spelling.frames >= frames_) continue;
-      const std::int32_t last = entry.added >= 0 ? entry.added : prefixes_.label(entry.node);
-      alike_.emplace_back(with_earlier_word(spelling.text, last), &entry);
-    }
-    std::ranges::sort(alike_);
-    for (std::size_t i = 1; i < alike_.size(); ++i) {
-      if (alike_[i].first != alike_[i - 1].first) continue;
-      if (alike_[i].second->score() <= alike_[i - 1].second->score()) std::swap(alike_[i], alike_[i - 1]);
-      Entry &kept = *alike_[i].second, &other = *alike_[i - 1].second;
-      kept.in_blank = log_add(kept.in_blank, other.in_blank);
-      kept.in_label = log_add(kept.in_label, other.in_label);
-      kept.total = log_add(kept.total, other.total);
-      other.node = Tree::none;
-    }
-    std::erase_if(next_, [](const Entry& entry) { return entry.node == Tree::none; });
-  }
-
   /// What is lent displaces no prefix, since it may have to be given back. A few more places are kept for it instead.
   void prune() {
     for (std::size_t i = 0; i < beam_.size(); ++i) {
       prefixes_[beam_[i].node].slot = -1;
       next_[i].total = log_add(next_[i].in_blank, next_[i].in_label);
     }
-    if (merges_spellings_) merge_spellings();
+    if (merger_) merger_->merge(next_);
     double least = std::ranges::max_element(next_, {}, &Entry::score)->score() - rules_.options.beam_margin;
     std::erase_if(next_, [&](const Entry& entry) { return entry.hope() < least; });
     if (const int width = rules_.options.width; std::ssize(next_) > width) {
@@ -294,11 +253,9 @@ class PrefixSearch {
     }
     beam_.swap(next_);
     for (std::int32_t slot = 0; Entry & entry : beam_) {
-      if (entry.added >= 0) {
-        const std::int32_t node = prefixes_.descend(entry.node, entry.added, entry.prefix);
-        if (merges_spellings_ && node == std::ssize(spellings_)) spellings_.push_back(spelling_of(entry));
-        entry.node = node;
-        entry.added = -1;
+      if (const std::int32_t added = std::exchange(entry.added, -1); added >= 0) {
+        const std::int32_t parent = std::exchange(entry.node, prefixes_.descend(entry.node, added, entry.prefix));
+        if (merger_) merger_->add(entry.node, parent, added);
       }
       prefixes_[entry.node].slot = slot++;
     }
@@ -307,13 +264,10 @@ class PrefixSearch {
   const SearchRules& rules_;
   std::int64_t blank_;
   std::int64_t space_;
-  bool merges_spellings_;
-  std::int64_t frames_ = 0;
   std::int64_t last_top_ = -1;  // the best class of the frame before
   std::vector<Word> earlier_;
   Tree prefixes_;
-  std::vector<Spelling> spellings_{{}};  // of each node, if they are merged
-  std::vector<std::pair<std::uint64_t, Entry*>> alike_;
+  std::optional<SpellingMerger> merger_;
   std::vector<Entry> beam_;
   std::vector<Entry> next_;
   std::vector<std::int32_t> tokens_;

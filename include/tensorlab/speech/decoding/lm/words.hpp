@@ -57,8 +57,8 @@ class LmWords {
       fail(lm_->path(), ": none of its words can be spelled with the vocabulary; is it of another language?");
     if (unit_ == speech::LmUnit::word && alphabet.space() < 0 && vocabulary.spells_words())
       fail(lm_->path(), ": cannot score words, since the vocabulary has no space to end them; score tokens");
-    by_words_ =
-        alphabet.space() >= 0 && (unit_ == speech::LmUnit::automatic ? has_words(counts) : unit_ == speech::LmUnit::word);
+    by_words_ = alphabet.space() >= 0 &&
+                (unit_ == speech::LmUnit::automatic ? has_words(counts) : unit_ == speech::LmUnit::word);
     if (by_words_) {
       add_hot_words(alphabet);
       letter_entropy_ = std::log(counts.spelled) * counts.spelled / std::max(counts.letters, 1.0);
@@ -72,7 +72,8 @@ class LmWords {
 
   [[nodiscard]] bool is_for(const speech::Vocabulary& vocabulary, const Alphabet& /*its_letters*/,
                             const speech::BeamSearchOptions& options) const {
-    return lm_ == options.lm && unit_ == options.lm_unit && hot_words_ == options.hot_words && vocabulary_ == vocabulary;
+    return lm_ == options.lm && unit_ == options.lm_unit && hot_words_ == options.hot_words &&
+           vocabulary_ == vocabulary;
   }
 
   [[nodiscard]] const speech::NgramModel& model() const { return *lm_; }
