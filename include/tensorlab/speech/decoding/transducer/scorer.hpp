@@ -1,0 +1,75 @@
+// The probabilities of a transducer's next step, which both of its searches start from.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "tensorlab/ops/elementwise.hpp"
+#include "tensorlab/ops/linear.hpp"
+#include "tensorlab/ops/nonlinear.hpp"
+#include "tensorlab/ops/softmax.hpp"
+#include "tensorlab/speech/decoding/log_probs.hpp"
+#include "tensorlab/speech/decoding/transducer/network.hpp"
+
+namespace tensorlab::detail {
+
+class TransducerScorer {
+ public:
+  TransducerScorer(const speech::Vocabulary& vocabulary, TransducerNetwork network)
+      : vocabulary_(vocabulary), network_(std::move(network)), features_(network_.output.weight.size(1)) {
+    if (network_.output.weight.size(0) != vocabulary.classes()) {
+      fail<ShapeError>("transducer: the joint network has ", network_.output.weight.size(0),
+                       " classes, but the vocabulary has ", vocabulary.classes());
+    }
+    for (std::int64_t label = 0; label < vocabulary.classes(); ++label) {
+      const std::int64_t target = vocabulary.find(vocabulary.tokens()[label]).value_or(vocabulary.blank());
+      if (target != label) merges_.emplace_back(label, target);
+    }
+    first_state_ = predictor().next(full<std::int64_t>({1}, vocabulary.blank()), zeros({1, predictor().state_size()}));
+  }
+
+  [[nodiscard]] const speech::Vocabulary& vocabulary() const { return vocabulary_; }
+  [[nodiscard]] const Predictor& predictor() const { return *network_.predictor; }
+  [[nodiscard]] std::int64_t max_symbols() const { return network_.max_symbols; }
+  /// [1, state_size], before any label.
+  [[nodiscard]] const Tensor<float>& first_state() const { return first_state_; }
+
+  /// The joint network's part of a model's outputs [frames, width].
+  [[nodiscard]] Tensor<float> features_of(const Tensor<float>& outputs) const {
+    const std::int64_t width = network_.first_feature + features_;
+    if (outputs.dim() != 2 || outputs.size(1) != width) {
+      fail<ShapeError>("transducer: the model's outputs ", outputs.shape(), " are not [frames, ", width, "]");
+    }
+    return outputs.detach().slice(1, network_.first_feature);
+  }
+
+  /// A row for each of `states` [rows, state_size], at frame `time`, which has `features`. The classes are merged as in
+  /// `log_probs`, which would look them all up again at each step.
+  [[nodiscard]] LogProbs operator()(const Tensor<float>& features, const Tensor<float>& states,
+                                    std::int64_t time) const {
+    const Tensor<float> both = states.slice(1, 0, features_) + features;
+    const Tensor<float> hidden = network_.activation == JointActivation::tanh ? tanh(both) : relu(both);
+    const Tensor<float> scores = log_softmax(linear(hidden, network_.output.weight, network_.output.bias), 1);
+    LogProbs result{vocabulary_.classes(), scores.to_vector()};
+    for (auto row = result.values.begin(); row != result.values.end(); row += result.classes) {
+      if (std::isnan(*row)) fail("transducer: the logits of frame ", time, " hold NaN, or their largest is infinite");
+      std::for_each(row, row + result.classes, [](float& score) { score = std::max(score, LogProbs::lowest); });
+      for (const auto& [from, to] : merges_) {
+        row[to] = static_cast<float>(log_add(row[to], std::exchange(row[from], LogProbs::lowest)));
+      }
+    }
+    return result;
+  }
+
+ private:
+  speech::Vocabulary vocabulary_;
+  TransducerNetwork network_;
+  std::int64_t features_;
+  std::vector<std::pair<std::int64_t, std::int64_t>> merges_;
+  Tensor<float> first_state_;
+};
+
+}  // namespace tensorlab::detail
