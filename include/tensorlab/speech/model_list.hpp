@@ -7,6 +7,7 @@
 #include "tensorlab/speech/family.hpp"
 #include "tensorlab/speech/objective.hpp"
 #include "tensorlab/speech/objectives/ctc.hpp"
+#include "tensorlab/speech/objectives/transducer.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -50,7 +51,7 @@ using FamiliesOf = decltype(select_members<speech::ModelFamily, Models>());
 
 template <class Models, class Named = decltype(select_members<speech::Objective, Models>())>
 using ObjectivesOf =
-    std::conditional_t<std::is_same_v<Named, speech::ModelList<>>, speech::ModelList<speech::CtcObjective>, Named>;
+    std::conditional_t<std::is_same_v<Named, speech::ModelList<>>, speech::ModelList<speech::CtcObjective, speech::TransducerObjective>, Named>;
 
 template <class Base, class... Members>
 std::vector<std::unique_ptr<Base>> make_each(speech::ModelList<Members...> /*list*/) {

@@ -16,6 +16,7 @@
 #include "tensorlab/speech/any_recognizer.hpp"
 #include "tensorlab/speech/decoding/host_rows.hpp"
 #include "tensorlab/speech/manifest/missing_files.hpp"
+#include "tensorlab/speech/recognition/recording.hpp"
 #include "tensorlab/speech/training/checksums.hpp"
 #include "tensorlab/speech/training/model_setup.hpp"
 
