@@ -8,4 +8,5 @@
 #include <tensorlab/speech/kneser_ney.hpp>
 #include <tensorlab/speech/summary.hpp>
 #include <tensorlab/speech/training/run.hpp>
+#include <tensorlab/speech/tuning.hpp>
 #include <tensorlab/tensorlab.hpp>

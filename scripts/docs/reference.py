@@ -35,7 +35,14 @@ WHOLES = {
     "data/stages/": "data/stream.hpp",
     "distributed/transport.hpp": "distributed/group.hpp",
     "io/tfrecord/feature_lists.hpp": "io/example.hpp",
+    "speech/decoding/lm/estimate/": "speech/kneser_ney.hpp",
+    "speech/decoding/ctc/search.hpp": "speech/acoustic_model.hpp",
     "speech/decoding/": "speech/beam_search.hpp",
+    "speech/folder/catalog.hpp": "speech/model_config.hpp",
+    "speech/folder/config.hpp": "speech/model_config.hpp",
+    "speech/models/names.hpp": "speech/model_config.hpp",
+    "speech/models/built_in.hpp": "speech/engine.hpp",
+    "speech/objectives/": "speech/model_list.hpp",
     "speech/folder/": "speech/model_folder.hpp",
     "speech/frontend/": "speech/features.hpp",
     "speech/text/": "speech/tokens.hpp",
@@ -57,6 +64,8 @@ name. `int64_t` and its kin are those of `std`.
 
 
 def header_to_include(header: str) -> str:
+    if header.startswith("speech/models/") and header.endswith("/family.hpp"):
+        return "speech/engine.hpp"
     whole = next((whole for start, whole in WHOLES.items() if header.startswith(start)), None)
     parts = header.split("/")
     return whole or (header if len(parts) == 2 else f"{parts[0]}/{parts[1]}.hpp")

@@ -1,7 +1,9 @@
 // What is learned of a model by building and running it on Meta, which takes no memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <type_traits>
 
@@ -22,7 +24,7 @@ struct DryRun {
   using Device = Meta<RealDevice>;
   using Network = ChosenNetwork<Dtype, Device, Models>;
 
-  /// A tied tensor is stored under only one of its keys, so it is left out.
+  /// A tied tensor is stored under only one of its keys, so it is left out. The largest come first.
   static model_folder::WeightShapes weight_shapes(const speech::ModelConfig& config) {
     const std::scoped_lock lock(dry_run_mutex);
     const Network network(config);
@@ -33,6 +35,7 @@ struct DryRun {
     for (const auto& [key, entry] : entries) {
       if (entry.tensor && names[entry.tensor] == 1) shapes.emplace_back(key, entry.tensor->shape);
     }
+    std::ranges::stable_sort(shapes, {}, [](const auto& entry) { return -entry.second.numel(); });
     return shapes;
   }
 
