@@ -1,6 +1,7 @@
 // From typed tokens to words, as an input method takes pinyin to Chinese characters.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -79,6 +80,8 @@ TENSORLAB_COMPILED Converter::Converter(std::shared_ptr<const Lexicon> lexicon, 
 
 TENSORLAB_COMPILED Conversion Converter::operator()(std::string_view line) const {
   if (!detail::is_text(line)) detail::fail("the text to convert is not UTF-8 text");
+  if (constexpr std::string_view byte_order_mark = "\uFEFF"; line.starts_with(byte_order_mark))
+    line.remove_prefix(byte_order_mark.size());
   detail::TypedResult result = detail::TypedSearch(*rules_, line).run();
   return {result.texts[0].text, result.texts, std::move(result.unconverted)};
 }

@@ -4,6 +4,7 @@
 #include "tensorlab/cli/speech/align.hpp"
 #include "tensorlab/cli/speech/check.hpp"
 #include "tensorlab/cli/speech/command.hpp"
+#include "tensorlab/cli/speech/convert.hpp"
 #include "tensorlab/cli/speech/evaluate.hpp"
 #include "tensorlab/cli/speech/lm.hpp"
 #include "tensorlab/cli/speech/logits.hpp"
@@ -22,6 +23,7 @@ inline void add_commands(CommandTable& commands) {
   commands.add<TranscribeCommand>();
   commands.add<AlignCommand>();
   commands.add<LogitsCommand>();
+  commands.add<ConvertCommand>();
 }
 
 }  // namespace tensorlab::detail::cli

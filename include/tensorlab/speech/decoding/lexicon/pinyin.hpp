@@ -102,7 +102,7 @@ inline std::optional<Syllable> syllable_of(std::span<const PinyinLetter> letters
   Syllable syllable;
   for (const PinyinLetter& letter : letters) {
     if (letter.ends_syllable && &letter != &letters.back()) return std::nullopt;
-    if (letter.tone != 0 && syllable.tone != 0 && letter.tone != syllable.tone) return std::nullopt;
+    if (letter.tone != 0 && syllable.tone != 0) return std::nullopt;
     syllable.tone = std::max(syllable.tone, letter.tone);
     syllable.letters += letter.letter;
   }

@@ -81,11 +81,12 @@ class TypedSearch {
 
  private:
   static constexpr std::int32_t first_piece = -2;    // as a Link's word; the others count down from it
-  static constexpr double unconverted_score = -1e4;  // so that tokens stay as typed only if no word fits them
+  static constexpr double unconverted_score = -1e3;  // for each place, so that tokens stay only if no word fits
 
   struct Prefix {
     WordScorer::History history;
     double score = 0;
+    double unconverted = 0;              // the part of the score that is for tokens which stay as typed
     std::uint64_t text = 0;              // a hash of its bytes
     std::int32_t word = WordList::none;  // its last, until that is linked
   };
@@ -152,7 +153,9 @@ class TypedSearch {
       if (!piece.text.empty()) {
         const bool is_end = !piece.is_tokens && ends_sentence(piece.text);
         prefix.score += rules_.scorer.pass(prefix.history, piece.text, is_end, links_, mark);
-        prefix.score += piece.is_tokens ? unconverted_score : 0;
+        const double cost = piece.is_tokens ? unconverted_score * (piece.to - piece.from) : 0;
+        prefix.score += cost;
+        prefix.unconverted += cost;
         prefix.text = extended(prefix.text, piece.text);
       }
       arrivals.best = std::max(arrivals.best, arrivals.prefixes.emplace_back(prefix).score);
@@ -178,7 +181,7 @@ class TypedSearch {
     for (std::size_t i = 0; i < last_words_.size(); ++i) depends_[i] = scorer.depends_on({&last_words_[i], 1}, word);
     for (int backed_off = 0; const Source& source : sources_) {
       if (!depends_[source.group] && ++backed_off > rules_.options.n_best) continue;
-      Prefix prefix{source.prefix->history, source.prefix->score + score, 0, word};
+      Prefix prefix{source.prefix->history, source.prefix->score + score, source.prefix->unconverted, 0, word};
       prefix.score += scorer.advance(prefix.history, source.context, word);
       if (prefix.score + std::max(prefix.history.hot.lent, 0.0F) < arrivals.best - rules_.options.beam_margin) continue;
       prefix.text = extended(source.prefix->text, rules_.words[word]);
@@ -213,8 +216,7 @@ class TypedSearch {
       std::vector<std::string> unconverted;
       std::string text = text_of(prefix, unconverted);
       if (!seen.insert(text).second) continue;
-      result.texts.push_back(
-          {std::move(text), prefix.score - unconverted_score * static_cast<double>(unconverted.size())});
+      result.texts.push_back({std::move(text), prefix.score - prefix.unconverted});
       if (result.texts.size() == 1) result.unconverted = std::move(unconverted);
       if (std::ssize(result.texts) == rules_.options.n_best) break;
     }
