@@ -10,6 +10,7 @@
 
 #include "tensorlab/base/option_name.hpp"
 #include "tensorlab/speech/options.hpp"
+#include "tensorlab/speech/phones.hpp"
 #include "tensorlab/speech/subwords.hpp"
 
 namespace tensorlab::detail {
@@ -22,8 +23,8 @@ struct VocabularyChoice {
 };
 
 inline bool names_subword_model(const speech::ModelOptions& model) {
-  return model.vocabulary && (model.tokens ? model.tokens == speech::TokenKind::subwords
-                                           : model.vocabulary->extension() == ".model");
+  return model.vocabulary &&
+         (model.tokens ? model.tokens == speech::TokenKind::subwords : model.vocabulary->extension() == ".model");
 }
 
 inline bool trains_subwords(const speech::ModelOptions& model) {
@@ -43,20 +44,26 @@ inline void check_vocabulary_options(const speech::ModelOptions& model) {
   }
   if (model.tokens == speech::TokenKind::phones && !model.lexicon)
     fail(option_name("ModelOptions::tokens", "phones"), " needs ", option_name("ModelOptions::lexicon"));
-  if (model.lexicon && (model.vocabulary || model.tokens.value_or(speech::TokenKind::phones) != speech::TokenKind::phones)) {
+  if (model.lexicon &&
+      (model.vocabulary || model.tokens.value_or(speech::TokenKind::phones) != speech::TokenKind::phones)) {
     fail("with ", option_name("ModelOptions::lexicon"), ", the tokens are its phones, and cannot be chosen");
   }
 }
 
-inline speech::Vocabulary subwords_of(std::span<const speech::Manifest> manifests, const speech::ModelOptions& model,
-                                      const speech::VocabularyOptions& options) {
+inline std::vector<std::string> transcripts_of(std::span<const speech::Manifest> manifests) {
   std::vector<std::string> texts;
   for (const speech::Manifest& manifest : manifests) {
     for (const speech::Utterance& utterance : manifest.utterances) texts.push_back(utterance.text);
   }
+  return texts;
+}
+
+inline speech::Vocabulary subwords_of(std::span<const speech::Manifest> manifests, const speech::ModelOptions& model,
+                                      const speech::VocabularyOptions& options) {
   return speech::train_subwords(
-      texts, {model.vocabulary_size, model.subword_algorithm.value_or(speech::SubwordOptions().algorithm),
-              options.normalizer, options.blank, options.tags_are_text});
+      transcripts_of(manifests),
+      {model.vocabulary_size, model.subword_algorithm.value_or(speech::SubwordOptions().algorithm), options.normalizer,
+       options.blank, options.tags_are_text});
 }
 
 /// A list of Chinese or Japanese characters needs no space, though the corpus may part its words with them.
@@ -85,6 +92,10 @@ inline VocabularyChoice choose_vocabulary(const speech::ModelOptions& model,
   const speech::VocabularyOptions options{
       model.blank.value_or(has_dictionary ? speech::BlankPlace::last : speech::BlankPlace::first),
       model.normalizer.value_or(speech::TextNormalizer()), reads_literally};
+  if (model.lexicon) {
+    const auto lexicon = std::make_shared<const speech::Lexicon>(*model.lexicon, io::TextOptions{encoding});
+    return {speech::phone_vocabulary(lexicon, transcripts_of(manifests), options)};
+  }
   if (names_subword_model(model)) return {speech::read_subwords(*model.vocabulary, options)};
   if (trains_subwords(model)) return {subwords_of(manifests, model, options)};
   if (takes_own) return {{std::move(own), {}, options}, options, true};

@@ -5,11 +5,13 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "tensorlab/speech/decoding/ctc/search_rules.hpp"
+#include "tensorlab/speech/decoding/ctc/spelling_merger.hpp"
 #include "tensorlab/speech/decoding/log_probs.hpp"
 
 namespace tensorlab {
@@ -42,7 +44,9 @@ class PrefixSearch {
         space_(rules.vocabulary.space()),
         earlier_(std::move(context)),
         prefixes_(rules.vocabulary.classes(), {.slot = 0}),
-        beam_{{Tree::root, Tree::none, 0, log_zero, 0, prefixes_[Tree::root], rules.hot_words.start()}} {}
+        beam_{{Tree::root, Tree::none, 0, log_zero, 0, prefixes_[Tree::root], rules.hot_words.start()}} {
+    if (rules.alphabet.has_pieces() && (!rules.lm || rules.lm->by_words())) merger_.emplace(rules.alphabet);
+  }
 
   void advance(std::span<const float> frame) {
     const std::int64_t top = std::ranges::max_element(frame) - frame.begin();
@@ -77,7 +81,8 @@ class PrefixSearch {
         const auto hot_after = [&, this](const Prefix& prefix) {
           if (!has_hot_words) return entry.hot;
           return rules_.hot_words.advance(entry.hot, rules_.alphabet.letters(label),
-                                          prefix.lm_score - entry.prefix.lm_score, frame[label] >= limits.space);
+                                          prefix.lm_score - entry.prefix.lm_score, frame[label] >= limits.space,
+                                          rules_.lm ? rules_.lm->pending(prefix.lm) : 0);
         };
         const std::int32_t child = prefixes_.child(entry.node, label);
         if (child != Tree::none && prefixes_[child].slot >= 0) {
@@ -232,6 +237,7 @@ class PrefixSearch {
       prefixes_[beam_[i].node].slot = -1;
       next_[i].total = log_add(next_[i].in_blank, next_[i].in_label);
     }
+    if (merger_) merger_->merge(next_);
     double least = std::ranges::max_element(next_, {}, &Entry::score)->score() - rules_.options.beam_margin;
     std::erase_if(next_, [&](const Entry& entry) { return entry.hope() < least; });
     if (const int width = rules_.options.width; std::ssize(next_) > width) {
@@ -247,7 +253,10 @@ class PrefixSearch {
     }
     beam_.swap(next_);
     for (std::int32_t slot = 0; Entry & entry : beam_) {
-      if (entry.added >= 0) entry.node = prefixes_.descend(entry.node, std::exchange(entry.added, -1), entry.prefix);
+      if (const std::int32_t added = std::exchange(entry.added, -1); added >= 0) {
+        const std::int32_t parent = std::exchange(entry.node, prefixes_.descend(entry.node, added, entry.prefix));
+        if (merger_) merger_->add(entry.node, parent, added);
+      }
       prefixes_[entry.node].slot = slot++;
     }
   }
@@ -258,6 +267,7 @@ class PrefixSearch {
   std::int64_t last_top_ = -1;  // the best class of the frame before
   std::vector<Word> earlier_;
   Tree prefixes_;
+  std::optional<SpellingMerger> merger_;
   std::vector<Entry> beam_;
   std::vector<Entry> next_;
   std::vector<std::int32_t> tokens_;
