@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <numbers>
 #include <tensorlab/speech/converter.hpp>
+#include <tensorlab/speech/folder/vocabulary_json.hpp>
 #include <tensorlab/speech/phones.hpp>
 
 #include "support/lexicons.hpp"
@@ -79,6 +81,20 @@ TEST_CASE("a vocabulary of phones looks words up in any case, and names those th
   CHECK(phone_vocabulary(lexicon, Strings{"to bee"}).normalizer().letter_case == LetterCase::lower);
   CHECK(phone_vocabulary(test::lexicon("你 n i\n你好 n i h ao\n好吗 h ao m a\n")).split("你好吗你好") ==
         Strings{"n", "i", "h", "ao", "m", "a", "n", "i", "h", "ao"});
+}
+
+TEST_CASE("a stored vocabulary of phones comes back, with the words that were added to its lexicon") {
+  namespace stored = tl::detail::model_folder;
+  const Vocabulary phones = phone_vocabulary(test::lexicon("TO 0.2 T AH\nTO 1.0 T UW\n"));
+  const auto reopened = [&](const std::string& added) {
+    return stored::vocabulary_from(stored::to_json(phones), [&](const std::string& name) {
+      CHECK(name == "lexicon.txt");
+      return lexicon_of(phones)->string() + added;
+    });
+  };
+  CHECK(reopened("") == phones);
+  CHECK(reopened("toot T UW T\r\n").split("to TOOT") == Strings{"T", "UW", "T", "UW", "T"});
+  CHECK_THROWS_SAYING(tl::FileError, reopened("toot\n"), "lexicon.txt:3: 'toot' has no pronunciation");
 }
 
 const char* const pinyin =

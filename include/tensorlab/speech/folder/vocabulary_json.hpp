@@ -10,6 +10,7 @@
 #include "tensorlab/speech/vocabulary.hpp"
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 #include "tensorlab/io/crc32c.hpp"
+#include "tensorlab/speech/decoding/lexicon/phone_tokenizer.hpp"
 #include "tensorlab/speech/text/sentencepiece/tokenizer.hpp"
 #endif
 
@@ -46,6 +47,7 @@ inline const std::string& checked_file_name(const std::string& name) {
 inline std::shared_ptr<const speech::Tokenizer> load_built_in(const std::string& name, const std::string& bytes) {
   using subwords::SentencePieceTokenizer;
   if (name == SentencePieceTokenizer::stored_name) return std::make_shared<SentencePieceTokenizer>(bytes);
+  if (name == to_string(speech::TokenKind::phones)) return PhoneTokenizer::load(bytes);
   return nullptr;
 }
 

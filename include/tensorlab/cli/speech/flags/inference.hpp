@@ -71,6 +71,7 @@ inline speech::AnyRecognizer open_recognizer(const Program& program, const Infer
   if (search != nullptr) options.beam = search->options_for(folder, inference.manifests.encoding);
   speech::AnyRecognizer recognizer(engine.load(folder), options);
   for (const std::string& cause : recognizer.skipped_hot_words()) say_once(cause + "; skipped");
+  for (const std::string& warning : recognizer.warnings()) say_once(warning);
   return recognizer;
 }
 

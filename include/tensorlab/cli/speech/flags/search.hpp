@@ -1,4 +1,4 @@
-// The flags of beam search and its language model.
+// The flags of beam search, its lexicon and its language model.
 #pragma once
 
 #include <algorithm>
@@ -20,9 +20,19 @@ class SearchFlags {
  public:
   /// A flag that the command adds right after these joins their group, and so also turns the search on.
   void add_to(CLI::App& command) {
+    name_fields({{"BeamSearchOptions::lexicon", "--lexicon"}, {"BeamSearchOptions::lm_unit", "--lm-unit"}});
     command_ = &command;
     command.option_defaults()->group(group);
     command.add_option("--beam", beam.width, "Keep this many hypotheses at each frame.")->check(CLI::Range(1, 100000));
+    command
+        .add_option("--lexicon", lexicon_,
+                    "Give only the words of this pronunciation dictionary. A model of phones has its own by default.")
+        ->type_name("FILE");
+    command
+        .add_option("--unknown-word-score", unknown_word_score_,
+                    "With a lexicon, add this to the log probability for leaving out speech that no word fits.")
+        ->check(any_number())
+        ->default_str(message(beam.unknown_word_score));
     CLI::Option* lm = command.add_option(
         "--lm", lm_, "Use this ARPA language model, plain or gzipped. The default is the model folder's own.");
     lm->type_name("FILE");
@@ -66,6 +76,7 @@ class SearchFlags {
       std::istringstream lines(io::read_text(*hot_words_file_, {encoding}));
       for (std::string line; std::getline(lines, line);) search->hot_words.push_back(line);
     }
+    if (search && lexicon_) search->lexicon = std::make_shared<speech::Lexicon>(*lexicon_, io::TextOptions{encoding});
     if (search && lm_) {
       search->lm = std::make_shared<speech::NgramModel>(*lm_, io::TextOptions{lm_encoding_.value_or(encoding)});
     } else if (const auto found = no_lm_ ? std::nullopt : folder.language_model(); found && found->is_arpa) {
@@ -78,6 +89,9 @@ class SearchFlags {
     if (!search) return search;
     search->lm_weight = lm_weight_.value_or(search->lm_weight);
     search->word_score = word_score_.value_or(search->word_score);
+    search->unknown_word_score = unknown_word_score_.value_or(search->unknown_word_score);
+    if (unknown_word_score_ && !search->lexicon && folder.config().vocabulary.spells_text())
+      throw UsageError("--unknown-word-score needs a lexicon; name one with --lexicon");
     if (!search->lm && (lm_weight_ || word_score_ || search->lm_unit != speech::LmUnit::automatic)) {
       throw UsageError("--lm-weight, --word-score and --lm-unit need a language model; name one with --lm");
     }
@@ -96,10 +110,10 @@ class SearchFlags {
   }
 
   const CLI::App* command_ = nullptr;
-  std::optional<std::filesystem::path> lm_;
+  std::optional<std::filesystem::path> lexicon_, lm_;
   std::optional<std::string> lm_encoding_;
-  bool no_lm_ = false;                            ///< Not even the model folder's.
-  std::optional<double> lm_weight_, word_score_;  ///< By default the folder's, or else the search's own.
+  bool no_lm_ = false;                                                 ///< Not even the model folder's.
+  std::optional<double> lm_weight_, word_score_, unknown_word_score_;  ///< By default the folder's or the search's.
   std::optional<std::filesystem::path> hot_words_file_;
 };
 

@@ -102,6 +102,8 @@ class LexiconFrameSearch {
  private:
   using Letters = std::span<const std::int32_t>;
 
+  static constexpr double share_per_token = 0.2;  // of an unknown word's score, for each further token
+
   // Besides the trie's nodes, a prefix is in one of three places between words.
   static constexpr std::int32_t root = PronunciationTrie::root;
   static constexpr std::int32_t before_space = -2;
@@ -175,7 +177,7 @@ class LexiconFrameSearch {
     if (!is_top || (fits && !goes_on)) return;
 
     const bool was_in_word = place.node > root;
-    const double change = was_unknown ? rules_.options.lm_weight * rules_.options.unknown_token_score : give_up(place);
+    const double change = was_unknown ? share_per_token * rules_.options.unknown_word_score : give_up(place);
     place.node = in_unknown_word;
     if (was_in_word) spell(place, letters, paths.plus(change), mark);
     if (letters.back() == rules_.letters.space()) place.node = root;

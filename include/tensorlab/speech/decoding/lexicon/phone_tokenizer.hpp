@@ -31,6 +31,12 @@ class PhoneTokenizer final : public speech::Tokenizer {
     }
   }
 
+  /// The reverse of `file`.
+  static std::shared_ptr<const PhoneTokenizer> load(std::string_view bytes) {
+    return std::make_shared<const PhoneTokenizer>(
+        std::make_shared<const speech::Lexicon>(speech::Lexicon::from_text(bytes, file_name)));
+  }
+
   [[nodiscard]] const std::shared_ptr<const speech::Lexicon>& lexicon() const { return lexicon_; }
 
   [[nodiscard]] std::string name() const override { return to_string(kind()); }
