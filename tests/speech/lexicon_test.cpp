@@ -52,6 +52,9 @@ TEST_CASE("Lexicon: what fits no format is refused, with the line") {
   CHECK_THROWS_SAYING(tl::FileError, read("go 1.0 G OW\nto -0.7 T UW\n"), ":2: the probability -0.7 is not above 0");
   CHECK_THROWS_SAYING(tl::FileError, read("new york\tN UW Y\n"), ":1: the word 'new york' has a space");
   CHECK_THROWS_SAYING(tl::FileError, read("go,G OW\nto,T UW\n"), "a comma");
+  CHECK_THROWS_SAYING(tl::FileError, read("\"go\"\t\"G OW\"\n"), "in quotes");
+  CHECK_THROWS_SAYING(tl::FileError, read("你拟\tni3\n"), "put the syllable first");
+  CHECK_THROWS_SAYING(tl::FileError, read("ni3\t你拟\tnote\n"), ":1: most lines have a syllable");
   CHECK_THROWS_SAYING(tl::FileError, read("a1 阿\nba1 八\n你 ni3\n"), ":3: most lines have a syllable");
   CHECK_THROWS_SAYING(tl::FileError, read("阿 a1\n八 ba1\nni3 你拟\n"), ":3: this line has a syllable");
   CHECK_THROWS_SAYING(tl::FileError, read("g\x1Bo G OW\n"), "'g\\x1bo' has a control character");

@@ -73,6 +73,7 @@ class LexiconFrameSearch {
   std::vector<LexiconHypothesis> finish() {
     pause(0);
     std::vector<std::pair<double, const Prefix*>> ends;
+    ends.reserve(beam_.size());
     for (const Prefix& prefix : beam_)
       ends.emplace_back(prefix.all.sum + rules_.scorer.finish(prefix.place.history, links_), &prefix);
     std::ranges::stable_sort(ends, std::greater(), [](const auto& end) { return end.first; });
@@ -92,6 +93,7 @@ class LexiconFrameSearch {
     std::ranges::stable_sort(texts, std::greater(), [](const auto& text) { return text.first.score; });
     texts.resize(std::min<std::size_t>(texts.size(), rules_.options.n_best));
     std::vector<LexiconHypothesis> hypotheses;
+    hypotheses.reserve(texts.size());
     for (auto& [text, trace] : texts) hypotheses.emplace_back(std::move(text)).frames = traces_.items(trace);
     return hypotheses;
   }

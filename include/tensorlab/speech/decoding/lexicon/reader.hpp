@@ -27,7 +27,7 @@ class LexiconReader {
   LexiconReader(std::string_view text, std::filesystem::path path) : text_(composed(text)), path_(std::move(path)) {}
 
   LexiconEntries read() && {
-    std::int64_t lines = 0, of_characters = 0, of_ones = 0, joined = 0;
+    std::int64_t lines = 0, of_characters = 0, of_ones = 0, joined = 0, quoted = 0, swapped = 0;
     bool has_fractions = false;
     for_each_line([&, this] {
       ++lines;
@@ -35,12 +35,18 @@ class LexiconReader {
       of_ones += fields_.size() > 2 && fields_[1] == "1" ? 1 : 0;
       has_fractions = has_fractions || (fields_.size() > 2 && is_fraction(fields_[1]));
       joined += fields_[0].find_first_of(",;=", 1) < fields_[0].size() - 1 ? 1 : 0;
+      quoted += fields_[0].front() == '"' && fields_.back().back() == '"' ? 1 : 0;
+      swapped += is_swapped() ? 1 : 0;
     });
     if (lines == 0) fail<FileError>(path_, ": lists no pronunciation");
     if (2 * joined > lines) {
       fail<FileError>(path_, ": a comma, a semicolon or an equals sign follows its words; a lexicon has a space or a ",
                       "tab there");
     }
+    if (2 * quoted > lines) fail<FileError>(path_, ": its columns are in quotes; save it without them");
+    if (2 * swapped > lines)
+      fail<FileError>(path_,
+                      ": its lines have several Chinese characters and then one syllable; put the syllable first");
     has_probabilities_ = has_fractions || of_ones == lines;
     const bool is_asrt = 2 * of_characters > lines;
     if (!is_asrt) word_numbers_.reserve(lines);
@@ -94,18 +100,27 @@ class LexiconReader {
     return number_in(field) && field.find_first_of(".,eE") != std::string_view::npos && field.back() != '.';
   }
 
-  /// Whether the line is like "ni3 你拟". The other way round, it would be a word and its pronunciation.
-  [[nodiscard]] bool lists_characters() const {
-    if (fields_.size() < 2 || !is_han(first_code_point(fields_[1]).value)) return false;
+  static bool is_chinese(std::string_view field) {
     bool all_han = true;
-    for (const std::string_view field : std::span(fields_).subspan(1)) {
-      for_each_code_point(field, [&](const CodePoint& point) { all_han = all_han && is_han(point.value); });
-    }
-    return all_han && read_syllable(fields_[0]);
+    for_each_code_point(field, [&](const CodePoint& point) { all_han = all_han && is_han(point.value); });
+    return all_han;
+  }
+
+  /// Whether the line starts like "ni3 你拟". The other way round, it would be a word and its pronunciation.
+  [[nodiscard]] bool lists_characters() const {
+    return fields_.size() > 1 && is_chinese(fields_[1]) && read_syllable(fields_[0]);
+  }
+
+  /// "你拟 ni3": no word of several characters has one syllable.
+  [[nodiscard]] bool is_swapped() const {
+    if (fields_.size() != 2 || first_code_point(fields_[0]).bytes == fields_[0] || !is_chinese(fields_[0]))
+      return false;
+    const std::optional<Syllable> syllable = read_syllable(fields_[1]);
+    return syllable && syllable->tone != 0;
   }
 
   void read_characters() {
-    if (!lists_characters() && (fields_.size() > 1 || !read_syllable(fields_[0]))) {
+    if (!read_syllable(fields_[0]) || !std::ranges::all_of(std::span(fields_).subspan(1), is_chinese)) {
       refuse("most lines have a syllable and then its Chinese characters, but this one does not");
     }
     for (const std::string_view field : std::span(fields_).subspan(1)) {
@@ -124,7 +139,7 @@ class LexiconReader {
       if (!(*number > 0 && *number <= 1)) refuse("the probability ", tokens[0], " is not above 0 and at most 1");
       probability = *number;
       // Kaldi's lexiconp_silprob.txt and the Montreal Forced Aligner have three more numbers, for silence.
-      const bool has_more = tokens.size() > 3 && std::ranges::all_of(tokens.subspan(1, 3), is_fraction);
+      const bool has_more = tokens.size() > 3 && is_fraction(tokens[1]) && number_in(tokens[2]) && number_in(tokens[3]);
       tokens = tokens.subspan(has_more ? 4 : 1);
     } else {
       tokens = without_comment(tokens);
