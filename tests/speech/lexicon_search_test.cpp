@@ -1,6 +1,7 @@
 #include <map>
 #include <numbers>
 #include <random>
+#include <tensorlab/speech/beam_search.hpp>
 #include <tensorlab/speech/decoding/ctc/search.hpp>
 #include <tensorlab/speech/decoding/lexicon/search.hpp>
 #include <tensorlab/speech/text_alignment.hpp>
@@ -161,6 +162,17 @@ TEST_CASE("the language model chooses among homophones, whatever its case") {
   CHECK(best(phones, "G OW M EH Z", {.lm = english_lm()}) == "GOMEZ");
   CHECK_THROWS_SAYING(tl::Error, ctc_search(phones, {{.lm = test::ngrams({{"-1 OW", "-1 G"}})}}),
                       "has none of the lexicon's words, such as 'GO'; its own are like 'OW'");
+}
+
+TEST_CASE("BeamSearch takes a lexicon too") {
+  const Vocabulary phones = phone_vocabulary(test::lexicon(english));
+  const auto found = BeamSearch(phones, {.n_best = 2, .lm = english_lm()})(likely(phones, "T UW _ HH OW OW M Z", 20));
+  REQUIRE(found.size() == 2);
+  CHECK(found[0].text == "TWO HOMES");
+  CHECK(found[1].text == "TO HOMES");
+  CHECK(found[0].labels == phones.encode("two homes"));
+  CHECK(found[0].acoustic_score == doctest::Approx(0).epsilon(1e-4));
+  CHECK(BeamSearch(tokens("G OW T UW AH HH M"), {.lexicon = lexicon_of(phones)}).warnings().size() == 1);
 }
 
 TEST_CASE("spellings fit letters and subwords, and take the model's case") {
