@@ -10,7 +10,7 @@ tone_corpus
 clip other.wav 8000 0.32 low high mid
 printf '%s\n' ';;; Each pitch is a phone.' 'LOW L' 'MID M' 'HIGH H' >tones.dic
 printf 'other.wav\tlow top mid\n' | cat train.tsv - >more.tsv
-expect 0 train --train more.tsv --lexicon tones.dic --out model --bins 16 --batch 4 --epochs 30 --device cpu
+expect 0 train --train more.tsv --lexicon tones.dic --out model --bins 16 --batch 4 --epochs 60 --device cpu
 cat stdout stderr >log
 says log "the lexicon lacks 'top'"
 says model/lexicon.txt $'MID\tM'
