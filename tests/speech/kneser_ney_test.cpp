@@ -198,12 +198,13 @@ TEST_CASE("Kneser-Ney: texts, lists and manifests give their sentences, and noth
   const std::string expected = Estimated({"go home", "stay here"}).arpa();
   folder.write("a.txt", "go home\n");
   folder.write("b.txt", "stay here\n");
-  for (const char* text : {"go home\r\n\r\nstay here", "path\ttext\na.wav\tgo home\nb.wav\tstay here\n",
-                           "My corpus\nSentence,Path\ngo home,a\n\"stay here\",b\n", "a.wav,go home\nb.wav,stay here\n",
-                           "a.wav,a.txt\nb.wav,b.txt\n", "id\ttext\nx\tgo home\ny\tstay here\n",
-                           "{\"audio_filepath\": \"a.wav\", \"text\": \"go home\"}\n{\"text\": \"stay here\"}\n",
-                           "an1-b go home\nan2-b stay here\n", "1\tgo home\n2\tstay here\n",
-                           "LJ1|go home\nLJ2|stay here\n", "<s> go home </s> (an1-b)\n<s> stay here </s> (an2-b)\n"}) {
+  for (const char* text :
+       {"go home\r\n\r\nstay here", "path\ttext\na.wav\tgo home\nb.wav\tstay here\n",
+        "My corpus\nSentence,Path\ngo home,a\n\"stay here\",b\n", "a.wav,go home\nb.wav,stay here\n",
+        "a.wav,a.txt\nb.wav,b.txt\n", "id\ttext\nx\tgo home\ny\tstay here\n",
+        "{\"audio_filepath\": \"a.wav\", \"text\": \"go home\"}\n{\"text\": \"stay here\"}\n",
+        "an1-b go home\nan2-b stay here\n", "clips/a,go home\nclips/b,stay here\n", "1\tgo home\n2\tstay here\n",
+        "LJ1|go home\nLJ2|stay here\n", "<s> go home </s> (an1-b)\n<s> stay here </s> (an2-b)\n"}) {
     INFO(text);
     CHECK(arpa_of(folder.write("input", text)) == expected);
   }
@@ -225,6 +226,8 @@ TEST_CASE("Kneser-Ney: texts, lists and manifests give their sentences, and noth
        {std::pair("x a.wav\ny b.wav\n", "lists recordings"),
         {"/data\na.wav\t16000\nb.wav\t8000\n", "their lengths"},
         {"LJ1|Go|go\nLJ2|Stay|stay\n", "seems to be a table"},
+        {"path,label\nclips/a,go\nclips/b,stay\n", "seems to be a table"},
+        {"x\tgo home\nx\tstay\n", "seems to be a table"},
         {"[\n{\"text\": \"a\"},\n{\"text\": \"b\"},\n{\"text\": \"c\"}\n]\n", "not JSON Lines"},
         {"path\ttext\na.wav\tgo\thome\n", "input:2: has 3 columns"},
         {expected.c_str(), "is a language model"}}) {
@@ -253,6 +256,8 @@ TEST_CASE("Kneser-Ney: what cannot work is refused by its cause, and nothing is 
   CHECK_THROWS_SAYING(tl::OutOfMemory,
                       Estimated(random_text(3000, 1'000'000), {.order = 16, .memory_bytes = 10'000'000}),
                       "different words fill the 10.0 MB");
+  CHECK_THROWS_SAYING(tl::OutOfMemory, Estimated({std::string(100'000, 'a')}, {.memory_bytes = 10'000'000}),
+                      "a line of 100 kB is too long");
 
   const test::TemporaryFolder folder;
   const auto text = folder.write("text", "a b c d e f\n"), old = folder.write("old", "kept");

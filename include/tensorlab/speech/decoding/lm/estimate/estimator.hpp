@@ -11,10 +11,11 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/base/numbers.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/arpa_writer.hpp"
+#include "tensorlab/speech/decoding/lm/estimate/inputs.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/sentences.hpp"
-#include "tensorlab/speech/decoding/lm/estimate/text_files.hpp"
 #include "tensorlab/speech/ngram_model.hpp"
 
 namespace tensorlab::detail::kneser_ney {
@@ -38,7 +39,15 @@ class Estimator {
       fail<FileError>(out_, ": is an input, so the model cannot be written to it");
   }
 
-  void add(std::string_view line) { splitter_.add(line, count_); }
+  void add(std::string_view line) {
+    constexpr std::int64_t cost_of_byte = 64;  // while a line is cut into tokens
+    if (std::ssize(line) * cost_of_byte > spare_bytes()) {
+      fail<OutOfMemory>("Kneser-Ney: a line of ", bytes_text(std::ssize(line)), " is too long for the ",
+                        bytes_text(options_.memory_bytes), " of ", option_name("KneserNeyOptions::memory_bytes"),
+                        "; put each sentence on a line of its own");
+    }
+    splitter_.add(line, count_);
+  }
 
   void add_file(const std::filesystem::path& path) {
     std::int64_t lines = 0;
@@ -79,6 +88,11 @@ class Estimator {
     const std::int64_t kept = std::min<std::int64_t>(words_->size(), options_.max_words.value_or(INT32_MAX));
     const std::int64_t tables = kept * (options_.order + 1) * ContextCounter::bytes_per_word_and_order;
     return options_.memory_bytes - buffer_bytes - words_->peak_bytes() - tables;
+  }
+
+  /// The same within what the machine or the container has free, since the disk can stand in for the rest.
+  [[nodiscard]] std::int64_t sort_bytes() const {
+    return std::clamp(cpu::available_host_bytes() / 2, least_sort_bytes, spare_bytes());
   }
 
   Word add_word(std::string_view word) {
@@ -128,6 +142,8 @@ class Estimator {
         words_->ranked(options_.max_words.value_or(INT32_MAX), options_.word_list.empty() ? thresholds[0] : -1);
     for (Word id = 0; id < words_->size(); ++id)
       report_.unknown_words += words.rank_of[id] == unknown_word ? words_->count_of(id) : 0;
+    if (!options_.word_list.empty() && 2 * report_.unknown_words > report_.words)
+      tell(message(options_.word_list, ": lacks most of the text's words; is it of another language or case?"));
     warn_unspelled(words);
 
     std::vector<Spool> counts = make_spools(options_.order, folder_);
@@ -135,7 +151,7 @@ class Estimator {
     warn_fallback();
     StoredModel model = Interpolator(words, report_.orders, counts, folder_).run();
     counts.clear();
-    ArpaWriter(out_, words).write(model, report_.orders, spare_bytes() / 2);
+    ArpaWriter(out_, words).write(model, report_.orders, sort_bytes() / 2);
   }
 
   std::vector<speech::NgramOrderReport> count_ngrams(const RankedWords& words, std::span<const std::int64_t> thresholds,
@@ -156,7 +172,7 @@ class Estimator {
 
   template <std::size_t Limbs>
   void sort_into(ContextCounter& counter, const Packing& packing, const RankedWords& words) {
-    NgramSorter<Limbs> sorter(packing, report_.words + report_.sentences, spare_bytes(), folder_);
+    NgramSorter<Limbs> sorter(packing, report_.words + report_.sentences, sort_bytes(), folder_);
     const int last = options_.order - 1;
     Ngram ngram{};
     for (text_->flush(); text_->has_more();) {

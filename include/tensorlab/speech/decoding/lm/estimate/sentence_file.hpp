@@ -1,4 +1,4 @@
-// The sentences of a text, a list with ids, or a manifest. Files are streamed, and no audio is needed.
+// The sentences of one file: a text, a list with ids, or a manifest. It is streamed, and no audio is needed.
 #pragma once
 
 #include <algorithm>
@@ -7,16 +7,13 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "tensorlab/io/audio/pipe.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/options.hpp"
-#include "tensorlab/speech/decoding/lm/estimate/spool.hpp"
-#include "tensorlab/speech/manifest.hpp"
-#include "tensorlab/speech/manifest/asrt.hpp"
 #include "tensorlab/speech/manifest/json_lines.hpp"
 #include "tensorlab/speech/manifest/table.hpp"
 #include "tensorlab/speech/manifest/transcript_files.hpp"
@@ -42,12 +39,15 @@ class SentenceFile {
     if (auto name = read_table(use)) return *name;
     if (most(names_audio)) refuse("lists recordings, but has no header that names the columns path and text");
     if (sample_[0].text == "\\data\\") refuse("is a language model, not a text");
-    if (starts_with_ids()) {
-      if (most([](std::string_view line) { return without_id(line).find_first_of("\t|") != npos; }))
-        refuse("seems to be a table, but has no header that names the column text");
-      return read_lines(with_ids, without_id, use);
-    }
-    const auto ends_with_id = [](const Line& line) { return is_id(last_id(line.text)); };
+    const bool has_ids = starts_with_ids();
+    const auto has_columns = [=](std::string_view line) {
+      return has_ids ? without_id(line).find_first_of("\t|") != npos : line.find('\t') != npos;
+    };
+    if (most(has_columns)) refuse(lacks_header);
+    if (has_ids) return read_lines(with_ids, without_id, use);
+    const auto ends_with_id = [](const Line& line) {
+      return is_id(last_id(line.text)) && !is_number(last_id(line.text));
+    };
     if (std::ranges::all_of(sample_, ends_with_id)) return read_lines("sentences and ids", without_last_id, use);
     return read_lines("text", as_it_is, use);
   }
@@ -55,6 +55,7 @@ class SentenceFile {
  private:
   static constexpr std::size_t npos = std::string_view::npos;
   static constexpr const char* with_ids = "ids and sentences";
+  static constexpr const char* lacks_header = "seems to be a table, but has no header that names the column text";
   struct Line {
     std::int64_t number;
     std::string text;
@@ -78,9 +79,11 @@ class SentenceFile {
     return last_id(line).empty() ? line : line.substr(0, line.rfind('('));
   }
 
-  /// "an251-fash-b" and "utt7" are ids. The syllable "ni3" may pass for one, but it will come twice.
+  static bool is_number(std::string_view field) { return field.find_first_not_of("0123456789") == npos; }
+
+  /// "an251-fash-b", "utt7" and "clips/a" are ids. The syllable "ni3" may pass for one, but it will come twice.
   static bool is_id(std::string_view field) {
-    return field.find_first_of("0123456789") != npos && field.find(' ') == npos;
+    return field.find_first_of("0123456789/_") != npos && field.find(' ') == npos;
   }
 
   static bool names_audio(std::string_view line) {
@@ -116,9 +119,8 @@ class SentenceFile {
     for (const Line& line : sample_) {
       const std::string_view id = first_id(line.text);
       if (!is_id(id) || !seen.insert(id).second) return false;
-      const bool is_number = id.find_first_not_of("0123456789") == npos;
       const bool counts_up = std::pair(id.size(), id) > std::pair(last.size(), last);
-      if (is_number && !counts_up && line.text[id.size()] != '\t') return false;
+      if (is_number(id) && !counts_up && line.text[id.size()] != '\t') return false;
       last = id;
     }
     const auto is_like_its_words = [](std::string_view line) {
@@ -165,9 +167,10 @@ class SentenceFile {
     return name;
   }
 
-  /// The place among `names` of the best name for a column of sentences.
-  static std::optional<std::size_t> text_column(const std::vector<std::string>& names) {
-    for (const std::string_view wanted : manifest::text_names) {
+  /// The place among `names` of the first of `choices` that is there.
+  static std::optional<std::size_t> column_of(const std::vector<std::string>& names,
+                                              std::span<const std::string_view> choices) {
+    for (const std::string_view wanted : choices) {
       const auto found = std::ranges::find(names, wanted, manifest::field_name);
       if (found != names.end()) return found - names.begin();
     }
@@ -186,7 +189,7 @@ class SentenceFile {
         const Json object = Json::parse(trimmed(line));
         std::vector<std::string> keys;
         for (const Json& member : object.members()) keys.push_back(member.key());
-        const auto column = text_column(keys);
+        const auto column = column_of(keys, manifest::text_names);
         if (!column || names_audio(line)) return manifest::add_json_line(line, source, rows);
         const std::string& text = object.members()[*column].text();
         if (!is_text(text)) fail<JsonError>("the text has an escape that is not a character");
@@ -217,8 +220,10 @@ class SentenceFile {
         const auto fits = [&](std::string_view line) {
           return manifest::split_row(line, separator).size() == header.size();
         };
-        if (const auto column = text_column(header); column && most(fits, i))
+        if (!most(fits, i)) continue;
+        if (const auto column = column_of(header, manifest::text_names))
           return read_column(*column, header, separator, number, use);
+        if (i == 0 && column_of(header, manifest::path_names)) refuse(lacks_header);
       }
       const auto is_row = [](std::string_view line) { return manifest::Table::with_first_row(line).has_value(); };
       if (!is_row(text) || !most(is_row, i)) continue;
@@ -250,53 +255,5 @@ class SentenceFile {
   speech::ManifestOptions options_;
   std::vector<Line> sample_;
 };
-
-/// The list of ids and sentences that belongs to a corpus of Kaldi, LibriSpeech or ASRT.
-inline std::optional<std::filesystem::path> transcripts_of(const std::filesystem::path& path) {
-  std::error_code ignored;
-  const bool is_folder = is_directory(path, ignored);
-  const std::filesystem::path folder = is_folder ? path : path.parent_path(), name = path.filename();
-  const bool is_kaldi = manifest::is_file(folder / "wav.scp") || manifest::is_file(folder / "utt2spk");
-  if (is_kaldi && (is_folder || name == "wav.scp" || name == "text" || name == "segments")) return folder / "text";
-  if (const auto lists = manifest::asrt_lists(path)) return lists->syllables;
-  if (manifest::is_librispeech_list(path) || path.native().ends_with(".syllable.txt")) return path;
-  return std::nullopt;
-}
-
-/// A pipe is copied to a temporary file first, since its start is read twice.
-inline std::string read_piped(const std::filesystem::path& path, const speech::KneserNeyOptions& options,
-                              const std::filesystem::path& temporary_folder, const UseLine& use) {
-  const std::string name = path == "-" ? "the standard input" : path.string();
-  const Descriptor pipe(path == "-" ? duplicate_standard_input() : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (pipe.get() < 0) fail_with_errno(name, "open");
-  if (::isatty(pipe.get()) != 0) fail<FileError>(name, ": is a terminal, not a file or a pipe");
-  TemporaryFile copy(temporary_folder);
-  std::string bytes;
-  do {
-    read_pipe(name, pipe.get(), Spool::buffer_bytes, bytes);
-    copy.append(bytes.data(), std::ssize(bytes));
-  } while (!bytes.empty());
-  try {
-    return SentenceFile(copy.path(), options.encoding).read(options.format, use);
-  } catch (const FileError& error) {
-    const std::string_view text = error.what();
-    if (!text.starts_with(copy.path())) throw;
-    fail<FileError>(name, text.substr(copy.path().size()));
-  }
-}
-
-/// Calls `use` for each sentence, and returns the name of the format.
-inline std::string read_sentences(const std::filesystem::path& path, const speech::KneserNeyOptions& options,
-                                  const std::filesystem::path& temporary_folder, const UseLine& use) {
-  std::error_code ignored;
-  if (path == "-" || is_fifo(path, ignored)) return read_piped(path, options, temporary_folder, use);
-  const bool is_folder = is_directory(path, ignored);
-  if (const auto list = transcripts_of(path); list && (is_folder || options.format != speech::SentenceFormat::text))
-    return SentenceFile(*list, options.encoding).read(speech::SentenceFormat::ids, use);
-  if (!is_folder) return SentenceFile(path, options.encoding).read(options.format, use);
-  const speech::Manifest corpus = speech::read_manifest(path, {.encoding = options.encoding});
-  for (const speech::Utterance& utterance : corpus.utterances) use(utterance.text);
-  return corpus.format;
-}
 
 }  // namespace tensorlab::detail::kneser_ney
