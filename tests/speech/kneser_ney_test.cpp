@@ -60,7 +60,7 @@ void check_sums_to_one(const NgramModel& model, const Lines& sentences) {
   double worst = 0;
   for (const std::string& sentence : std::span(sentences).first(std::min<std::size_t>(sentences.size(), 12))) {
     std::vector context{*model.sentence_start()};
-    std::istringstream stream(sentence + " unseen " + sentence + " end");
+    std::istringstream stream(tl::detail::message(sentence, " unseen ", sentence, " end"));
     for (std::string next; stream >> next; context.push_back(model.word(next))) {
       double sum = 0;
       for (NgramModel::Word word = 0; word < model.word_count(); ++word)
