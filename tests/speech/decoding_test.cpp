@@ -1,74 +1,15 @@
+#include "support/decoding.hpp"
+
 #include <map>
 #include <numbers>
-#include <random>
 #include <tensorlab/io/json.hpp>
 #include <tensorlab/speech/alignment.hpp>
 #include <tensorlab/speech/beam_search.hpp>
 #include <tensorlab/speech/decoding/ctc/passages.hpp>
 
-#include "support/files.hpp"
-
 namespace decoding_test {
 
-namespace tl = tensorlab;
-using namespace tl::speech;
-using Labels = std::vector<std::int64_t>;
-
-Vocabulary letters(std::string_view all) { return {TokenKind::chars, tokenize(all, TokenKind::chars)}; }
-
-/// A frame for each word of `frames`, which lists its likely characters; _ is the blank and | the space.
-tl::Tensor<float> likely(const Vocabulary& vocabulary, std::string_view frames, float margin = 12) {
-  std::vector<float> logits;
-  for (const std::string& frame : tokenize(frames, TokenKind::words)) {
-    logits.resize(logits.size() + vocabulary.classes());
-    for (const std::string& token : tokenize(frame, TokenKind::chars)) {
-      const std::int64_t label =
-          token == "_" ? vocabulary.blank() : vocabulary.find(token == "|" ? " " : token).value();
-      logits[logits.size() - vocabulary.classes() + label] = margin;
-    }
-  }
-  return tl::tensor(logits).reshape({-1, vocabulary.classes()});
-}
-
-std::shared_ptr<const NgramModel> bigrams(const std::vector<std::string>& words,
-                                          const std::vector<std::string>& pairs = {}) {
-  const test::TemporaryFolder folder;
-  std::string text =
-      tl::detail::message("\\data\\\nngram 1=", words.size(), "\nngram 2=", pairs.size(), "\n\\1-grams:\n");
-  for (const std::string& line : words) text += line + '\n';
-  text += "\\2-grams:\n";
-  for (const std::string& line : pairs) text += line + '\n';
-  return std::make_shared<NgramModel>(folder.write("lm", text + "\\end\\\n"));
-}
-
-std::string best(const Vocabulary& vocabulary, const tl::Tensor<float>& logits, const BeamSearchOptions& options = {}) {
-  return BeamSearch(vocabulary, options)(logits).at(0).text;
-}
-
-tl::Tensor<float> random_logits(std::int64_t frames, std::int64_t classes, unsigned seed) {
-  std::mt19937 bits(seed);
-  std::vector<float> logits(frames * classes);
-  for (float& logit : logits) logit = static_cast<float>(bits() % 4000) / 1000;
-  return tl::tensor(logits).reshape({frames, classes});
-}
-
-/// Calls `f(labels, probability)` for every path through the frames.
-template <class F>
-void for_each_path(const tl::Tensor<float>& logits, std::int64_t blank, const F& f) {
-  const std::int64_t frames = logits.size(0), classes = logits.size(1);
-  for (std::int64_t code = 0; code < std::llround(std::pow(classes, frames)); ++code) {
-    Labels labels;
-    double probability = 1;
-    for (std::int64_t t = 0, rest = code, last = blank; t < frames; ++t, rest /= classes) {
-      double total = 0;
-      for (std::int64_t c = 0; c < classes; ++c) total += std::exp(double{logits.at({t, c})});
-      probability *= std::exp(double{logits.at({t, rest % classes})}) / total;
-      if (rest % classes != blank && rest % classes != last) labels.push_back(rest % classes);
-      last = rest % classes;
-    }
-    f(labels, probability);
-  }
-}
+using namespace test::decoding;
 
 TEST_CASE("repeats merge once, before blanks are removed, in every decoder") {
   const Vocabulary vocabulary = letters("bok");
@@ -99,6 +40,7 @@ TEST_CASE("on tiny inputs the beam search equals exhaustive search, with a langu
     const Vocabulary vocabulary(TokenKind::chars, {"a", has_space ? " " : "c", "b"},
                                 {seed % 2 == 0 ? BlankPlace::first : BlankPlace::last});
     BeamSearchOptions options{.width = 5000, .n_best = 5000, .token_margin = HUGE_VAL, .beam_margin = HUGE_VAL};
+    options.unknown_token_score = -4;
     if (seed % 4 >= 1) options.lm = has_space ? by_word : by_token;
     if (seed % 4 == 2) options.hot_words = {"a", "a ab"};
     const auto logits = random_logits(1 + seed / 4, 4, seed);
@@ -160,6 +102,51 @@ TEST_CASE("a language model's words go through the vocabulary's normaliser") {
   CHECK(best(upper, likely(upper, "A BC"), {.lm = bigrams({"-1 ab", "-3 ac", "-0.5 Ac"})}) == "AC");
 }
 
+TEST_CASE("a language model in the other letter case fits a vocabulary that has only one") {
+  const Vocabulary upper = letters("A BC"), lower = letters("a bc"), both = letters("a bcB");
+  for (const std::string word : {"ab", "ac"}) {
+    const std::string loud = TextNormalizer{LetterCase::upper}(word);
+    CHECK(best(upper, likely(upper, "A BC"), {.lm = bigrams({"-1 A", "-1 CC", "-1 " + word})}) == loud);
+    CHECK(best(lower, likely(lower, "a bc"), {.lm = bigrams({"-1 " + loud})}) == word);
+    CHECK(best(upper, likely(upper, "BC"), {.lm = bigrams({"-1 " + word.substr(1), "-2 a"})}) == loud.substr(1));
+  }
+  CHECK(best(both, likely(both, "a bB"), {.lm = bigrams({"-1 aB", "-2 ab"})}) == "aB");
+}
+
+TEST_CASE("by default a language model corrects the speech that it fits, and leaves other speech alone") {
+  const Vocabulary vocabulary = letters("a bcdefghijklmnopqrstuvwxyz");
+  const std::vector<std::string> digits{"-1 one", "-1 two", "-1 three", "-1 four", "-1 five", "-1 six", "-1 seven"};
+  // Every other class is within the token margin of the best.
+  const auto other = likely(vocabulary, "h e | w a s | n o t | a n | i l _ l | d i s p o s e d | f i v e r", 7);
+  const auto misspelled = likely(vocabulary, "o n e | s e v i n | t w o", 5);
+  for (const bool has_unknown : {false, true}) {
+    std::vector<std::string> words = digits;
+    if (has_unknown) words.emplace_back("-3 <unk>");
+    const auto lm = bigrams(words);
+    CHECK(best(vocabulary, misspelled, {.lm = lm}) == "one seven two");
+    CHECK(best(vocabulary, other, {.lm = lm}) == "he was not an ill disposed fiver");
+    CHECK(best(vocabulary, other, {.lm = lm, .unknown_token_score = -6}) != "he was not an ill disposed fiver");
+  }
+  const Vocabulary chinese = letters("你好北京大学");
+  CHECK(best(chinese, likely(chinese, "北 京 大 学 你 好", 7), {.lm = bigrams({"-1 你", "-1 好"})}) == "北京大学你好");
+}
+
+TEST_CASE("searches that differ in their weights share the spellings of a language model, while one is alive") {
+  const Vocabulary vocabulary = letters("ab ");
+  const tl::detail::Alphabet alphabet(vocabulary);
+  const auto words = [&](const BeamSearchOptions& options) {
+    return tl::detail::shared_instance<tl::detail::LmWords>(vocabulary, alphabet, options);
+  };
+  const auto lm = bigrams({"-1 ab", "-2 ba"});
+  {
+    const BeamSearch search(vocabulary, {.lm = lm});
+    CHECK(words({.lm = lm, .lm_weight = 2, .word_score = 3, .unknown_token_score = -1}).use_count() == 2);
+    CHECK(words({.lm = lm, .hot_words = {"aa"}}).use_count() == 1);
+    CHECK(words({.lm = bigrams({"-1 ab", "-2 ba"})}).use_count() == 1);
+  }
+  CHECK(lm.use_count() == 1);
+}
+
 TEST_CASE("hot words win ties, even if the language model lacks them, but only as whole words") {
   const Vocabulary vocabulary = letters("ckat s");
   const auto lm = bigrams({"-3 <unk>", "-2 cat", "-2 cats"});
@@ -210,19 +197,10 @@ TEST_CASE("a hot word joins the words that it was heard as, and its score makes 
   const Vocabulary vocabulary = letters("dash wo");
   CHECK(best(vocabulary, likely(vocabulary, "d a s h | w o _ o d", 9), {.hot_words = {"dashwood"}}) == "dashwood");
   const Vocabulary words(TokenKind::words, {"a", "b"});
-  BeamSearchOptions options{.lm = bigrams({"-1 a", "-50 b"}), .hot_words = {"b"}};
+  BeamSearchOptions options{.lm = bigrams({"-1 a", "-50 b"}), .unknown_token_score = -4, .hot_words = {"b"}};
   CHECK(best(words, likely(words, "a b", 6), options) == "a");
   options.hot_word_score = 60;
   CHECK(best(words, likely(words, "a b", 6), options) == "a b");
-}
-
-/// A frame for each list of likely classes.
-tl::Tensor<float> likely_classes(const Vocabulary& vocabulary, const std::vector<Labels>& frames) {
-  std::vector<float> logits(frames.size() * vocabulary.classes());
-  for (std::size_t t = 0; t < frames.size(); ++t) {
-    for (const std::int64_t label : frames[t]) logits[t * vocabulary.classes() + label] = 12;
-  }
-  return tl::tensor(logits).reshape({-1, vocabulary.classes()});
 }
 
 TEST_CASE("tokens of several letters are scored by their words, however those are cut") {

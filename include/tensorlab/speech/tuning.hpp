@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -124,10 +125,9 @@ TENSORLAB_COMPILED Tuning tune_search(const std::shared_ptr<const AcousticModel>
   if (utterances.empty()) detail::fail("tune_search: there are no utterances");
   // It checks the options before the network runs, and holds what all searches with this language model share.
   const AnyRecognizer recognizer(model, options.recognizer);
-  const auto untuned = model->search(beam);
   if (warn) {
-    for (const std::string& cause : untuned->skipped_hot_words()) warn(cause + "; skipped");
-    for (const std::string& line : untuned->warnings()) warn(line);
+    for (const std::string& cause : recognizer.skipped_hot_words()) warn(cause + "; skipped");
+    for (const std::string& line : recognizer.warnings()) warn(line);
   }
 
   const OutputCache cache(*model, utterances, options.recognizer, std::max<std::int64_t>(options.cache_bytes, 0));
@@ -143,13 +143,13 @@ TENSORLAB_COMPILED Tuning tune_search(const std::shared_ptr<const AcousticModel>
   }
   Tuning tuning{.given = *beam, .has_lexicon = beam->lexicon || lexicon_of(model->vocabulary())};
   tuning.left_out = std::ssize(utterances) - std::ssize(sample);
-  if (!tuning.has_lexicon) detail::warn_unknown_tokens(warn, model->vocabulary(), sample);
+  detail::warn_unknown_tokens(warn, model->vocabulary(), sample, {}, &recognizer.search());
   tuning.greedy = recognizer.score(sample, detail::Trials::greedy_transcripts(cache), warn);
   if (tuning.greedy.scored.words.reference == 0) detail::fail("tune_search: the transcripts have no words to score");
 
   const TokenKind unit = tuning.greedy.scored.leads_with_cer() ? TokenKind::chars : TokenKind::words;
   const detail::Trials trials(*model, cache, std::move(usable), utterances, unit);
-  tuning.untuned = recognizer.score(sample, trials.transcripts(*untuned));
+  tuning.untuned = recognizer.score(sample, trials.transcripts(recognizer.search()));
   const detail::WeightSearch search = detail::tuning::search_weights(tuning, trials);
   tuning.trials = search.trials();
   if (std::min(search.errors(), errors_of(tuning.untuned)) > errors_of(tuning.greedy)) {
