@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <numbers>
 #include <tensorlab/speech/converter.hpp>
+#include <tensorlab/speech/folder/vocabulary_json.hpp>
 #include <tensorlab/speech/phones.hpp>
 
 #include "support/lexicons.hpp"
@@ -50,6 +52,9 @@ TEST_CASE("Lexicon: what fits no format is refused, with the line") {
   CHECK_THROWS_SAYING(tl::FileError, read("go 1.0 G OW\nto -0.7 T UW\n"), ":2: the probability -0.7 is not above 0");
   CHECK_THROWS_SAYING(tl::FileError, read("new york\tN UW Y\n"), ":1: the word 'new york' has a space");
   CHECK_THROWS_SAYING(tl::FileError, read("go,G OW\nto,T UW\n"), "a comma");
+  CHECK_THROWS_SAYING(tl::FileError, read("\"go\"\t\"G OW\"\n"), "in quotes");
+  CHECK_THROWS_SAYING(tl::FileError, read("你拟\tni3\n"), "put the syllable first");
+  CHECK_THROWS_SAYING(tl::FileError, read("ni3\t你拟\tnote\n"), ":1: most lines have a syllable");
   CHECK_THROWS_SAYING(tl::FileError, read("a1 阿\nba1 八\n你 ni3\n"), ":3: most lines have a syllable");
   CHECK_THROWS_SAYING(tl::FileError, read("阿 a1\n八 ba1\nni3 你拟\n"), ":3: this line has a syllable");
   CHECK_THROWS_SAYING(tl::FileError, read("g\x1Bo G OW\n"), "'g\\x1bo' has a control character");
@@ -79,6 +84,20 @@ TEST_CASE("a vocabulary of phones looks words up in any case, and names those th
   CHECK(phone_vocabulary(lexicon, Strings{"to bee"}).normalizer().letter_case == LetterCase::lower);
   CHECK(phone_vocabulary(test::lexicon("你 n i\n你好 n i h ao\n好吗 h ao m a\n")).split("你好吗你好") ==
         Strings{"n", "i", "h", "ao", "m", "a", "n", "i", "h", "ao"});
+}
+
+TEST_CASE("a stored vocabulary of phones comes back, with the words that were added to its lexicon") {
+  namespace stored = tl::detail::model_folder;
+  const Vocabulary phones = phone_vocabulary(test::lexicon("TO 0.2 T AH\nTO 1.0 T UW\n"));
+  const auto reopened = [&](const std::string& added) {
+    return stored::vocabulary_from(stored::to_json(phones), [&](const std::string& name) {
+      CHECK(name == "lexicon.txt");
+      return lexicon_of(phones)->string() + added;
+    });
+  };
+  CHECK(reopened("") == phones);
+  CHECK(reopened("toot T UW T\r\n").split("to TOOT") == Strings{"T", "UW", "T", "UW", "T"});
+  CHECK_THROWS_SAYING(tl::FileError, reopened("toot\n"), "lexicon.txt:3: 'toot' has no pronunciation");
 }
 
 const char* const pinyin =

@@ -73,6 +73,7 @@ class LexiconFrameSearch {
   std::vector<LexiconHypothesis> finish() {
     pause(0);
     std::vector<std::pair<double, const Prefix*>> ends;
+    ends.reserve(beam_.size());
     for (const Prefix& prefix : beam_)
       ends.emplace_back(prefix.all.sum + rules_.scorer.finish(prefix.place.history, links_), &prefix);
     std::ranges::stable_sort(ends, std::greater(), [](const auto& end) { return end.first; });
@@ -92,6 +93,7 @@ class LexiconFrameSearch {
     std::ranges::stable_sort(texts, std::greater(), [](const auto& text) { return text.first.score; });
     texts.resize(std::min<std::size_t>(texts.size(), rules_.options.n_best));
     std::vector<LexiconHypothesis> hypotheses;
+    hypotheses.reserve(texts.size());
     for (auto& [text, trace] : texts) hypotheses.emplace_back(std::move(text)).frames = traces_.items(trace);
     return hypotheses;
   }
@@ -101,6 +103,8 @@ class LexiconFrameSearch {
 
  private:
   using Letters = std::span<const std::int32_t>;
+
+  static constexpr double share_per_token = 0.2;  // of an unknown word's score, for each further token
 
   // Besides the trie's nodes, a prefix is in one of three places between words.
   static constexpr std::int32_t root = PronunciationTrie::root;
@@ -175,7 +179,7 @@ class LexiconFrameSearch {
     if (!is_top || (fits && !goes_on)) return;
 
     const bool was_in_word = place.node > root;
-    const double change = was_unknown ? rules_.options.lm_weight * rules_.options.unknown_token_score : give_up(place);
+    const double change = was_unknown ? share_per_token * rules_.options.unknown_word_score : give_up(place);
     place.node = in_unknown_word;
     if (was_in_word) spell(place, letters, paths.plus(change), mark);
     if (letters.back() == rules_.letters.space()) place.node = root;
