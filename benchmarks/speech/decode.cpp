@@ -28,8 +28,12 @@ int main(int argc, char** argv) try {
   const speech::Vocabulary vocabulary = speech::ModelFolder(argv[1]).config().vocabulary;
   tl::detail::Json result = tl::detail::Json::object();
   lap();
-  const speech::BeamSearch search(vocabulary,
-                                  {.width = std::stoi(argv[3]), .lm = std::make_shared<speech::NgramModel>(argv[2])});
+  // The weights are those that decode.py gives pyctcdecode.
+  const speech::BeamSearch search(vocabulary, {.width = std::stoi(argv[3]),
+                                               .lm = std::make_shared<speech::NgramModel>(argv[2]),
+                                               .lm_weight = 0.5,
+                                               .word_score = 1,
+                                               .unknown_token_score = -4});
   result.add("load_seconds", lap()).add("peak_mb", peak_megabytes());
 
   std::vector<tl::Tensor<float>> clips;

@@ -17,7 +17,7 @@ import numpy as np
 import pyctcdecode
 import soundfile
 
-LM_WEIGHT, WORD_SCORE = 0.5, 1.0  # tensorlab's defaults
+LM_WEIGHT, WORD_SCORE = 0.5, 1.0  # as in decode.cpp
 
 
 def noisy_logits(args: argparse.Namespace, snr: float, work: Path) -> list[Path]:

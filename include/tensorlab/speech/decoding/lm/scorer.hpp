@@ -47,7 +47,7 @@ class LmScorer {
         baseline_word_(by_words() ? baseline_word : 0),
         baseline_letter_(by_words() ? -baseline_per_entropy * words_->letter_entropy()
                                     : -std::log(static_cast<double>(vocabulary.classes()))),
-        unknown_alone_(model().score({}, model().unknown()).log10_probability) {}
+        unknown_alone_(unknown_after({})) {}
 
   [[nodiscard]] const speech::NgramModel& model() const { return words_->model(); }
   /// Whether a text has one score, however it is cut into tokens.
@@ -97,20 +97,29 @@ class LmScorer {
 
   [[nodiscard]] double baseline(std::int32_t length) const { return baseline_word_ + baseline_letter_ * length; }
 
-  /// The logarithm of the share that the model leaves to the words that it has not seen after `context`.
-  [[nodiscard]] double backoff(Context context) const {
-    const float unknown = model().score(context, model().unknown()).log10_probability;
-    return std::numbers::ln10 * std::min(unknown - unknown_alone_, 0.0F);
+  /// The log10 probability of <unk>, which also tells how much the model leaves to words that it has not seen here.
+  [[nodiscard]] float unknown_after(Context context) const {
+    return model().score(context, model().unknown()).log10_probability;
   }
 
-  /// Raises the score of a word to what is left of the allowance, and takes its part of that.
-  template <class GetContext>
-  double limited(double value, std::int32_t length, float& spent, const GetContext& context) const {
-    if (!has_allowance_ || value >= baseline(length)) return value;
-    const double plain = baseline(length) + (by_words() ? backoff(context()) : 0);
+  /// Raises a score to what is left of the allowance, and takes its part of that. `unknown` is from `unknown_after`.
+  double limited(double value, std::int32_t length, float unknown, float& spent) const {
+    const double backoff = by_words() ? std::numbers::ln10 * std::min(unknown - unknown_alone_, 0.0F) : 0;
+    const double plain = baseline(length) + backoff;
     value = std::max(value, plain - (allowance - spent));
     spent += static_cast<float>(std::max(plain - value, 0.0));
     return value;
+  }
+
+  double known_word(Context context, Word word, std::int32_t length, float& spent) const {
+    const double value = score(context, word);
+    return has_allowance_ && value < baseline(length) ? limited(value, length, unknown_after(context), spent) : value;
+  }
+
+  double unknown_word(Context context, std::int32_t length, float& spent) const {
+    const float unknown = unknown_after(context);
+    const double value = std::numbers::ln10 * std::max(unknown, LmWords::least_for_unknown) + unknown_letter_ * length;
+    return has_allowance_ ? limited(value, length, unknown, spent) : value;
   }
 
   template <class GetContext>
@@ -128,7 +137,7 @@ class LmScorer {
       if (has_allowance_) value = std::max(value, std::min(least, state.pending + baseline_letter_));
     } else {
       float spent = state.spent;  // only a finished word takes from the allowance
-      value = limited(score(context(), model().unknown()) + unknown_letter_ * length, length, spent, context);
+      value = unknown_word(context(), length, spent);
     }
     state.spelled = node != Trie::none ? node : -length;
     const double before = std::exchange(state.pending, static_cast<float>(value));
@@ -141,8 +150,8 @@ class LmScorer {
     const auto [known, length, hope] =
         state.spelled < 0 ? LmWords::Spelling{no_word, -state.spelled} : words_->trie()[state.spelled];
     const Word word = known == no_word ? model().unknown() : known;
-    const double letters = known == no_word ? unknown_letter_ * length : 0;
-    const double value = limited(score(context(), word) + letters, length, state.spent, context);
+    const double value = known == no_word ? unknown_word(context(), length, state.spent)
+                                          : known_word(context(), word, length, state.spent);
     const double before = std::exchange(state, {Trie::root, word, 0, state.spent}).pending;
     return word_score_ + weight_ * (value - before);
   }
@@ -151,7 +160,7 @@ class LmScorer {
   double finish_space(State& state, const GetContext& context) const {
     const Word word = words_->space_word();
     if (word == no_word) return 0;
-    const double value = limited(score(context(), word), 1, state.spent, context);
+    const double value = known_word(context(), word, 1, state.spent);
     state.finished = word;
     return weight_ * value;
   }

@@ -37,6 +37,8 @@ class LmWords {
  public:
   using Word = speech::NgramModel::Word;
   static constexpr Word no_word = std::numeric_limits<Word>::max();
+  /// As a log10 probability. Giving <unk> no chance would make the search join all words between two unknown ones.
+  static constexpr float least_for_unknown = -10;
 
   struct Spelling {
     Word word = no_word;
@@ -87,8 +89,6 @@ class LmWords {
   [[nodiscard]] double letter_entropy() const { return letter_entropy_; }
 
   [[nodiscard]] float log10_probability(std::span<const Word> context, Word word) const {
-    // Models that give <unk> no chance would make the search join all words between two unknown ones.
-    constexpr float least_for_unknown = -10;
     const float value = lm_->score(context, word).log10_probability;
     return word == lm_->unknown() ? std::max(value, least_for_unknown) : value;
   }
