@@ -285,6 +285,21 @@ TEST_CASE("a tiny transducer learns to write two tokens for each frame, which CT
   }
 }
 
+TEST_CASE("the manual's sample of the two losses") {
+  // [losses]
+  const tl::Padded encoder{tl::randn({2, 50, 64}), tl::tensor({50, 37})};                 // [batch, time, features]
+  const tl::Padded labels{tl::randint<std::int64_t>(1, 29, {2, 9}), tl::tensor({9, 4})};  // [batch, labels]
+  const auto predictor = tl::randn({2, 10, 64});  // [batch, labels + 1, features]
+  const tl::nn::Linear output(64, 29);
+
+  const auto logits = output(tl::tanh(encoder.values().unsqueeze(2) + predictor.unsqueeze(1)));
+  const auto loss = tl::rnnt_loss(encoder.with_values(logits), labels, {.blank = 0});
+  // The same loss, without the logits:
+  const auto fused = tl::rnnt_joint_loss(encoder, predictor, output.weight, output.bias, labels, {.blank = 0});
+  // [/losses]
+  CHECK(fused.item() == doctest::Approx(loss.item()));
+}
+
 TEST_CASE("a transducer's search keeps the weights that it was made with") {
   const Scripted model({"", "a"});
   const auto search = model.head.search(model.vocabulary);
