@@ -287,8 +287,8 @@ TEST_CASE("a tiny transducer learns to write two tokens for each frame, which CT
 
 TEST_CASE("the manual's sample of the two losses") {
   // [losses]
-  const tl::Padded encoder{tl::randn({2, 50, 64}), tl::tensor({50, 37})};                 // [batch, time, features]
-  const tl::Padded labels{tl::randint<std::int64_t>(1, 29, {2, 9}), tl::tensor({9, 4})};  // [batch, labels]
+  const tl::Padded encoder{tl::randn({2, 50, 64}), tl::tensor<int>({50, 37})};  // [batch, time, features]
+  const tl::Padded labels{tl::randint<std::int64_t>(1, 29, {2, 9}), tl::tensor<int>({9, 4})};  // [batch, labels]
   const auto predictor = tl::randn({2, 10, 64});  // [batch, labels + 1, features]
   const tl::nn::Linear output(64, 29);
 
