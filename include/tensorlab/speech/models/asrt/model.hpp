@@ -2,20 +2,41 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <vector>
 
 #include "tensorlab/nn/batch_norm.hpp"
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/dropout.hpp"
+#include "tensorlab/nn/init.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/recurrent.hpp"
 #include "tensorlab/ops/elementwise.hpp"
 #include "tensorlab/ops/pool.hpp"
+#include "tensorlab/ops/reduce.hpp"
 #include "tensorlab/speech/models/asrt/frames.hpp"
 #include "tensorlab/speech/models/common.hpp"
 
 namespace tensorlab::detail {
+
+/// He initialisation with a bias of zero. `slope` is 0 before a ReLU, and 1 where none follows.
+template <class P, class Device>
+void initialise_he(const nn::Parameter<P, Device>& weight, const nn::Parameter<P, Device>& bias, double slope = 0) {
+  nn::init::kaiming_normal_(weight, {.a = slope});
+  nn::init::zeros_(bias);
+}
+
+/// Makes each filter of a He-initialised convolution sum to zero (Brock et al., 2021). A ReLU's output has a positive
+/// mean, which other filters turn into a constant for each channel. Ten layers on, those constants outweigh the speech,
+/// and CTC never gets past emitting blanks.
+template <class P, class Device>
+void centre_filters(const Tensor<P, Device>& weight) {
+  const NoGrad no_grad;
+  // The mean was 1 / pi of the power that He initialisation counts on.
+  weight.copy_((weight - mean(weight, {1, 2, 3}, {.keepdim = true})) / std::sqrt(1 - std::numbers::inv_pi));
+}
 
 /// ASRT's ten 3x3 convolutions and three 2x2 pools: [batch, frames, bins] -> [batch, frames / 8, bins / 8 * 128], with
 /// the channel fastest.
@@ -36,7 +57,12 @@ struct AsrtConvolutions {
           i == 0 ? 1 : channels[i - 1], channels[i],
           nn::Conv2dOptions{.kernel = 3, .padding = 1, .bias = batch_norm || i > 0, .activation = activation});
       nn::init::kaiming_normal_(conv.back().weight);
-      if (batch_norm) norm.emplace_back(channels[i], nn::BatchNormOptions{.eps = 2e-4, .activation = Activation::relu});
+      if (batch_norm) {
+        norm.emplace_back(channels[i], nn::BatchNormOptions{.eps = 2e-4, .activation = Activation::relu});
+      } else if (i > 0) {
+        centre_filters(conv.back().weight);
+        nn::init::zeros_(conv.back().bias);
+      }
     }
   }
 
@@ -88,7 +114,9 @@ struct Asrt251 {
         cnn(given.batch_norm, given.dropout),
         hidden(cnn.output_size(given.bins), 128, {.activation = Activation::relu}),
         dropout{.p = given.dropout},
-        output(128, given.classes) {}
+        output(128, given.classes) {
+    if (!given.batch_norm) detail::initialise_he(hidden.weight, hidden.bias);
+  }
 
   static constexpr std::int64_t output_frames(std::int64_t frames) { return detail::asrt_frames(frames); }
 
@@ -124,7 +152,14 @@ struct Asrt261 {
         gru{make_gru(), make_gru()},
         hidden(256, 128, {.activation = Activation::relu}),
         dropout{.p = given.dropout},
-        output(128, given.classes) {}
+        output(128, given.classes) {
+    // The layers' own initialisation would leave a twentieth of the signal.
+    detail::initialise_he(project.weight, project.bias);
+    for (const auto& layer : gru) {
+      for (const auto& direction : layer.weights) detail::initialise_he(direction.weight_ih, direction.bias_ih, 1);
+    }
+    detail::initialise_he(hidden.weight, hidden.bias);
+  }
 
   static constexpr std::int64_t output_frames(std::int64_t frames) { return detail::asrt_frames(frames); }
 
