@@ -41,10 +41,12 @@ test_decoding() {
   printf '%s\n' "\\data\\" "ngram 1=3" "\\1-grams:" "-1 low" "-1 mid" "-50 high" "\\end\\" | gzip >lm.gz
   expect 0 transcribe model low-high.wav --lm lm.gz --lm-weight 0 --n-best 2 --device cpu
   [[ $(cut -f 2 stdout | head -n 1) == "low high" && $(wc -l <stdout) == 2 ]] || fail "not the two best texts"
-  expect 0 evaluate model train.tsv --lm lm.gz --worst 1 --device cpu
+  local fixed=(--lm-weight 0.5 --unknown-token-score -4)  # the default would not let the model rule a word out
+  expect 0 evaluate model train.tsv --lm lm.gz "${fixed[@]}" --worst 1 --device cpu
   says stdout "  said:  high high"
   echo high >hot
-  expect 0 transcribe model low-high.wav --lm lm.gz --hot-words hot --hot-word-score 57.5 --format json --device cpu
+  expect 0 transcribe model low-high.wav --lm lm.gz "${fixed[@]}" --hot-words hot --hot-word-score 57.5 \
+    --format json --device cpu
   says stdout '"text":"low high"'
 
   expect 0 align model low-mid-high.wav "low mid high" --device cpu
@@ -137,8 +139,8 @@ test_control_characters() {
 test_mixing_and_augmentation() {
   clip tight.wav 8000 0.08 low mid high
   printf '{"audio_filepath": "%s", "text": "%s"}\n' tight.wav "low <b>&amp; high" gone.wav low >other.jsonl
-  local options=(--train train.tsv:0.5 --train other.jsonl:3 --valid other.jsonl --tokens words --features mfcc --bins 8
-    --epochs 1 --speeds 1.2 --gain 6 --spec-augment --noise low-mid.wav --batch 1 --device cpu)
+  local options=(--train train.tsv:0.5 --train other.jsonl:3 --valid other.jsonl --model asrt251bn --tokens words
+    --features mfcc --bins 8 --epochs 1 --speeds 1.2 --gain 6 --spec-augment --noise low-mid.wav --batch 1 --device cpu)
   expect 0 train "${options[@]}" --out mixed
   says stderr "train.tsv: 12 utterances, 0 skipped; 0:09 of audio, weight 0.5"
   says stderr "other.jsonl: 1 utterance, 1 skipped"
@@ -223,7 +225,11 @@ test_bad_utterances() {
   expect 1 check bad.tsv --model model --json
   says stdout '"unknown_tokens":{"LOW":1}'
   expect 0 check train.tsv
-  says stdout "usable: 12 (0:09) by deepspeech2"
+  says stdout "usable: 12 (0:09) by conformer"
+  clip fast.wav 8000 0.12 low mid high
+  printf 'path\ttext\nfast.wav\tlow mid high\n' >fast.tsv
+  expect 0 check fast.tsv
+  says stdout "usable: 1 (0:00) by deepspeech2"
 
   expect 1 transcribe model absent.wav tiny.wav low-mid.wav --device cpu
   says stderr "absent.wav: cannot open"
@@ -337,6 +343,22 @@ test_mixed_precision_follows_float() {
   cd ..
 }
 
+test_transducer_follows_cpu() {
+  head -n 5 train.tsv >few.tsv
+  local dtype options=(--train few.tsv --model-option layers=2 --model-option hidden=16 --objective transducer
+    --objective-option joint_size=16 --tokens words --bins 8 --epochs 2 --lr 1e-3 --overwrite --out transducer)
+  expect 0 train "${options[@]}" --device cpu
+  losses >cpu-losses
+  for dtype in float bf16 half; do
+    expect 0 train "${options[@]}" --device cuda --dtype $dtype
+    losses_follow 0.03 || fail "a Conformer transducer in $dtype strays from the CPU"
+  done
+  expect 0 transcribe transducer low-mid.wav --device cpu
+  mv stdout cpu-text
+  expect 0 transcribe transducer low-mid.wav --device cuda
+  diff cpu-text stdout || fail "the transducer's transcripts differ"
+}
+
 test_wav2vec2_follows_cpu() {
   head -n 5 train.tsv >few.tsv
   local dtype options=(--train few.tsv --init "$tiny_wav2vec2" --new-vocab --tokens words --epochs 2 --dropout 0
@@ -371,8 +393,8 @@ test_steps_do_not_wait() {
 
 # Rows and labels change from batch to batch here, and augmentation and dropout draw anew.
 test_graphs_change_nothing() {
-  local options=(--train train.tsv --tokens words --bins 8 --batch 2 --epochs 2 --dropout 0.1 --noise white --overwrite
-    --out graphed --device cuda)
+  local options=(--train train.tsv --model-option layers=1 --tokens words --bins 8 --batch 2 --epochs 2 --dropout 0.1
+    --noise white --overwrite --out graphed --device cuda)
   expect 0 train "${options[@]}" --max-graphs 0
   losses >cpu-losses
   CUDASIM_STATS=graphs.json expect 0 train "${options[@]}"
@@ -400,10 +422,10 @@ test_lengths_are_bounded() {
 test_out_of_memory() {
   clip big.wav 8000 100 low
   printf 'path\ttext\nbig.wav\tlow\n' >big.tsv
-  CUDASIM_DRY=1 CUDASIM_MEMORY_MB=96 expect 1 train --train big.tsv --out big --tokens words --device cuda
+  CUDASIM_DRY=1 CUDASIM_MEMORY_MB=96 expect 1 train --train big.tsv --out big --model asrt251bn --tokens words --device cuda
   says stderr "no batch size helps, since big.tsv:2 (big.wav) alone is too long"
   # The plan fits here, but not with the kernels' workspaces.
-  CUDASIM_DRY=1 expect 1 train --train few.tsv --out big --tokens words --bins 8 --memory-mb 30 --device cuda
+  CUDASIM_DRY=1 expect 1 train --train few.tsv --out big --model asrt251bn --tokens words --bins 8 --memory-mb 30 --device cuda
   says stderr "cannot allocate"
   says stderr "few.tsv:2 (low.wav)"
 }
@@ -411,7 +433,7 @@ test_out_of_memory() {
 # test_plan FLAGS...: the plan is within 10% of the peak of real steps.
 test_plan() {
   local model planned measured
-  for model in asrt251 asrt251bn asrt261 deepspeech2; do
+  for model in asrt251 asrt251bn asrt261 conformer deepspeech2; do
     expect 0 summary --model $model --measure --json "$@"
     planned=$(json_number stdout 'plan":{"total') measured=$(json_number stdout 'measured":{"total')
     echo "$model $*: planned $planned, measured $measured"
@@ -430,7 +452,7 @@ test_summary() {
   expect 1 summary --model asrt251 --frames 7 --device cpu
   says stderr "gives no output for 7 frames"
 
-  local options=(--train train.tsv --out tight --tokens words --batch 12 --epochs 1 --device cpu)
+  local options=(--train train.tsv --out tight --model asrt251bn --tokens words --batch 12 --epochs 1 --device cpu)
   local -x OMP_NUM_THREADS=3
   expect 1 train "${options[@]}" --memory-mb 10
   says stderr "the batch size is not the problem"
@@ -450,13 +472,15 @@ if [[ $mode == cuda ]]; then
   test_cuda_follows_cpu
   test_graphs_change_nothing
   test_mixed_precision_follows_float
+  test_transducer_follows_cpu
   test_wav2vec2_follows_cpu
   for dtype in float bf16; do CUDASIM_DRY=1 test_plan --device cuda --dtype $dtype; done
 elif [[ $mode == counts ]]; then
   corpus few.tsv 0.1 low mid high "low mid"
   test_steps_do_not_wait --bins 8 --features mfcc --noise white --gain 3 --spec-augment
   test_steps_do_not_wait --bins 8 --model asrt261 --dtype half
-  for model in asrt251 asrt251bn asrt261 deepspeech2; do
+  test_steps_do_not_wait --bins 8 --objective transducer --average 0.5
+  for model in asrt251 asrt251bn asrt261 conformer deepspeech2; do
     for dtype in float bf16; do test_steps_do_not_wait --bins 8 --model "$model" --dtype $dtype; done
   done
   test_lengths_are_bounded --bins 8 --model asrt261 --dtype bf16

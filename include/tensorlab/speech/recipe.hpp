@@ -17,6 +17,7 @@ struct RunSize {
   std::int64_t steps_per_epoch = 1;  ///< As one rank would take them.
   std::optional<int> epochs;         ///< If the user has chosen them.
   bool is_fine_tuning = false;
+  bool has_new_head = true;  ///< Whether the last layer starts afresh.
 
   /// The user's epochs; or else those that give about `steps` steps, kept from `fewest` to `most`.
   [[nodiscard]] int epochs_for(double steps, int fewest, int most) const {

@@ -42,7 +42,8 @@ struct CorpusSample {
     const double steps = std::max({utterances / static_cast<double>(options.batch.size),
                                    100 * seconds / static_cast<double>(options.batch.max_frames), 1.0});
     return {seconds / 3600, std::llround(std::ceil(steps)),
-            options.epochs > 0 ? std::optional(options.epochs) : std::nullopt, options.model.init.has_value()};
+            options.epochs > 0 ? std::optional(options.epochs) : std::nullopt, options.model.init.has_value(),
+ !options.model.init || options.model.new_vocabulary};
   }
 
  private:

@@ -27,7 +27,8 @@ inline std::string recipe_line(const ModelSetup& setup, const speech::TrainOptio
   add("dropout", setup.config.dropout);
   add("average", recipe.average);
   if (const std::vector<double>& speeds = options.augment.speeds; speeds != std::vector{1.0}) {
-    line += message(", speeds ", std::ranges::min(speeds), " to ", std::ranges::max(speeds));
+    const auto [slowest, fastest] = std::ranges::minmax(speeds);
+    line += slowest == fastest ? message(", speed ", slowest) : message(", speeds ", slowest, " to ", fastest);
   }
   if (recipe.spec_augment) line += ", SpecAugment";
   for (const auto& [key, value] : recipe.model_options) {

@@ -52,6 +52,12 @@ class SearchFlags {
                     "Add this to the log probability for each word that the language model scores.")
         ->check(any_number())
         ->default_str(message(beam.word_score));
+    command
+        .add_option("--unknown-token-score", unknown_token_score_,
+                    "Add this, times --lm-weight, for each letter of a word that the language model lacks. With 0 the "
+                    "search decides.")
+        ->check(any_number())
+        ->default_str(message(beam.unknown_token_score));
     command.add_option("--hot-word", beam.hot_words, "Favour this word or phrase. Repeat the flag for more.")
         ->allow_extra_args(false)
         ->default_str("");
@@ -92,8 +98,11 @@ class SearchFlags {
     search->unknown_word_score = unknown_word_score_.value_or(search->unknown_word_score);
     if (unknown_word_score_ && !search->lexicon && folder.config().vocabulary.spells_text())
       throw UsageError("--unknown-word-score needs a lexicon; name one with --lexicon");
-    if (!search->lm && (lm_weight_ || word_score_ || search->lm_unit != speech::LmUnit::automatic)) {
-      throw UsageError("--lm-weight, --word-score and --lm-unit need a language model; name one with --lm");
+    search->unknown_token_score = unknown_token_score_.value_or(search->unknown_token_score);
+    if (!search->lm &&
+        (lm_weight_ || word_score_ || unknown_token_score_ || search->lm_unit != speech::LmUnit::automatic)) {
+      throw UsageError(
+          "--lm-weight, --word-score, --unknown-token-score and --lm-unit need a language model; name one with --lm");
     }
     return search;
   }
@@ -114,6 +123,7 @@ class SearchFlags {
   std::optional<std::string> lm_encoding_;
   bool no_lm_ = false;                                                 ///< Not even the model folder's.
   std::optional<double> lm_weight_, word_score_, unknown_word_score_;  ///< By default the folder's or the search's.
+  std::optional<double> unknown_token_score_;
   std::optional<std::filesystem::path> hot_words_file_;
 };
 

@@ -3,27 +3,25 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "tensorlab/speech/decoding/lexicon/letters.hpp"
 #include "tensorlab/speech/decoding/lexicon/trie.hpp"
 #include "tensorlab/speech/decoding/lexicon/word_scorer.hpp"
+#include "tensorlab/speech/decoding/shared_instance.hpp"
 
 namespace tensorlab::detail {
 
-class LexiconRules {
+/// What takes a pass over the lexicon and the language model. Searches that differ only in their weights share it.
+class LexiconTables {
  public:
-  /// What a word under way is charged and lent.
-  struct LookAhead {
-    float score = -HUGE_VALF;  ///< Of the likeliest word that starts so.
-    float lent = 0;            ///< For a hot word that does.
-  };
-
   speech::Vocabulary vocabulary;
   speech::BeamSearchOptions options;
   SearchNotes notes;
@@ -31,37 +29,24 @@ class LexiconRules {
   WordList words;
   PronunciationTrie trie;
   WordScorer scorer;
-  std::vector<LookAhead> look_ahead;  ///< For each node.
 
   /// `given` has a lexicon.
-  LexiconRules(speech::Vocabulary classes, speech::BeamSearchOptions given)
+  LexiconTables(speech::Vocabulary classes, speech::BeamSearchOptions given)
       : vocabulary(std::move(classes)),
-        options(checked(std::move(given))),
+        options(std::move(given)),
         letters(vocabulary, options.lexicon->entries()),
         words(normalizer_of_words()),
         trie(spell_words()),
-        scorer(words, options, notes),
-        look_ahead(looked_ahead()) {}
+        scorer(words, options, notes) {}
 
-  /// The words of a text that no search can give as they are written there.
-  [[nodiscard]] std::set<std::string> unknown_words(std::string_view text) const {
-    std::set<std::string> unknown;
-    for (WordList::Piece& piece : words.split(vocabulary.normalizer()(text))) {
-      if (piece.word == WordList::none || words[piece.word] != piece.text) unknown.insert(std::move(piece.text));
-    }
-    return unknown;
+  [[nodiscard]] bool is_for(const speech::Vocabulary& classes, const speech::BeamSearchOptions& given) const {
+    const auto used = [](const speech::BeamSearchOptions& of) {
+      return std::tie(of.lexicon, of.lm, of.hot_words, of.hot_word_score, of.token_margin, of.beam_margin);
+    };
+    return used(options) == used(given) && vocabulary == classes;
   }
 
  private:
-  static speech::BeamSearchOptions checked(speech::BeamSearchOptions given) {
-    check_options(given);
-    if (given.lm && given.lm_unit == speech::LmUnit::token) {
-      fail(given.lexicon->path(), ": with a lexicon, the language model scores its words, so ",
-           option_name("BeamSearchOptions::lm_unit", "token"), " cannot be used");
-    }
-    return given;
-  }
-
   /// Results are scored against texts like those that the model learned from. The case of a lexicon that has only one
   /// says nothing about them, but that of the model's letters or of the language model does.
   [[nodiscard]] speech::TextNormalizer normalizer_of_words() const {
@@ -155,6 +140,49 @@ class LexiconRules {
         }
       }
     }
+  }
+};
+
+class LexiconRules {
+  std::shared_ptr<const LexiconTables> tables_;
+
+ public:
+  /// What a word under way is charged and lent.
+  struct LookAhead {
+    float score = -HUGE_VALF;  ///< Of the likeliest word that starts so.
+    float lent = 0;            ///< For a hot word that does.
+  };
+
+  speech::BeamSearchOptions options;
+  const speech::Vocabulary& vocabulary = tables_->vocabulary;
+  const SearchNotes& notes = tables_->notes;
+  const LexiconLetters& letters = tables_->letters;
+  const WordList& words = tables_->words;
+  const PronunciationTrie& trie = tables_->trie;
+  WordScorer scorer = tables_->scorer.with_weights(options);
+  std::vector<LookAhead> look_ahead = looked_ahead();  ///< For each node.
+
+  /// `given` has a lexicon.
+  LexiconRules(const speech::Vocabulary& classes, const speech::BeamSearchOptions& given)
+      : tables_(shared_instance<LexiconTables>(classes, checked(given))), options(given) {}
+
+  /// The words of a text that no search can give as they are written there.
+  [[nodiscard]] std::set<std::string> unknown_words(std::string_view text) const {
+    std::set<std::string> unknown;
+    for (WordList::Piece& piece : words.split(vocabulary.normalizer()(text))) {
+      if (piece.word == WordList::none || words[piece.word] != piece.text) unknown.insert(std::move(piece.text));
+    }
+    return unknown;
+  }
+
+ private:
+  static speech::BeamSearchOptions checked(speech::BeamSearchOptions given) {
+    check_options(given);
+    if (given.lm && given.lm_unit == speech::LmUnit::token) {
+      fail(given.lexicon->path(), ": with a lexicon, the language model scores its words, so ",
+           option_name("BeamSearchOptions::lm_unit", "token"), " cannot be used");
+    }
+    return given;
   }
 
   [[nodiscard]] std::vector<LookAhead> looked_ahead() const {

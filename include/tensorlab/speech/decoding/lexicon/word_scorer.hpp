@@ -66,6 +66,13 @@ class WordScorer {
     if (lm_) match_words(words, notes);
   }
 
+  [[nodiscard]] WordScorer with_weights(const speech::BeamSearchOptions& options) const {
+    WordScorer other = *this;
+    other.weight_ = options.lm_weight * std::numbers::ln10;
+    other.word_score_ = options.word_score;
+    return other;
+  }
+
   [[nodiscard]] bool is_hot(std::int32_t word) const { return hot_.has(word); }
 
   History start(Links& links) const {

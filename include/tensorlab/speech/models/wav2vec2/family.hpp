@@ -41,7 +41,7 @@ struct Wav2Vec2Family : ModelFamily {
   [[nodiscard]] bool trains_from_scratch() const override { return false; }
 
   [[nodiscard]] Recipe recipe(const RunSize& run) const override {
-    return {.epochs = run.epochs_for(350, 2, 8), .lr = 1e-4, .head_lr_scale = 30};
+    return {.epochs = run.epochs_for(run.has_new_head ? 2000 : 200, 2, 8), .lr = 1e-4, .head_lr_scale = 30};
   }
 
   void set_dropout(double rate) override {
