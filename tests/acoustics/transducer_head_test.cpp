@@ -10,7 +10,7 @@ template <class T, class Device = test::Device>
 speech::TransducerHead<T, Device> small_head(const char* predictor) {
   tl::manual_seed(3);
   return speech::TransducerHead<T, Device>(
-      {4, 0}, {.joint_size = 8, .predictor = predictor, .predictor_size = 8, .predictor_context = 2});
+      {4, 0}, {.joint_size = 8, .predictor = predictor, .predictor_size = 8, .ctc_weight = 0.3});
 }
 
 /// The second row has too few frames for CTC, the third fills up the batch, and the fourth has no labels.

@@ -22,14 +22,15 @@
 
 namespace tensorlab::speech {
 
+/// The defaults suit a small corpus, whose texts a larger predictor learns by heart.
 struct TransducerOptions {
-  std::int64_t joint_size = 256;          ///< The features that the joint network takes from each frame.
+  std::int64_t joint_size = 128;          ///< The features that the joint network takes from each frame.
   std::string joint_activation = "tanh";  ///< Or "relu".
   std::string predictor = "stateless";    ///< Or "lstm".
-  std::int64_t predictor_size = 256;
-  std::int64_t predictor_context = 4;  ///< The tokens that a stateless predictor sees.
+  std::int64_t predictor_size = 64;
+  std::int64_t predictor_context = 2;  ///< The tokens that a stateless predictor sees.
   std::int64_t predictor_layers = 1;   ///< Of an LSTM predictor.
-  double ctc_weight = 0.3;             ///< CTC's share of the loss, above 0 and below 1.
+  double ctc_weight = 0.5;             ///< CTC's share of the loss, above 0 and below 1.
   std::int64_t max_symbols = 10;       ///< The most tokens that a search takes from one frame.
 };
 
