@@ -56,6 +56,7 @@ tensorlab_optimise_lightly(${sources})
 
 tensorlab_program(tensorlab-records programs/records/main.cpp)
 tensorlab_program(tensorlab-bench-decode benchmarks/speech/decode.cpp)
+tensorlab_program(tensorlab-bench-rnnt benchmarks/rnnt/main.cpp)
 tensorlab_program(tensorlab-bench-input benchmarks/input/main.cpp)
 tensorlab_program(tensorlab-bench-ops benchmarks/ops/main.cpp)
 tensorlab_optimise_lightly(benchmarks/ops/main.cpp)

@@ -78,6 +78,7 @@ class TrainingRun {
     mixture.make_room_for(best_bytes + (engine.uses_host_memory ? memory.total() : memory.fixed()));
     say_(memory_check.check(memory, options_.batch));
     model_ = engine.make_trainable(setup_, options_);
+    (void)current_recognizer();  // a search that does not suit the vocabulary is refused before the first step
     trainer_ = model_->make_trainer(trainer_options(mixture));
     hook_into_trainer(mixture);
     // Where the trainer cannot save a checkpoint for it, a closed terminal must not cost the model.
