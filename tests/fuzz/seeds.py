@@ -77,6 +77,13 @@ SEEDS = {
     "npy": lambda: [npy("<f4", False, (2, 3), 24), npy(">i8", True, (1, 2), 16), npy("<f2", False, (), 2)],
     "safetensors": lambda: [safetensors({}), safetensors({"tensorlab.version": "1", "tensorlab.crc32c": "0" * 32})],
     "arpa": lambda: [ARPA, gzip.compress(ARPA.encode()), ARPA.encode("utf-16")],
+    "lexicon": lambda: [
+        ";;; CMUdict\nREAD  R IY1 D\nREAD(2)  R EH1 D # past\n",
+        "word\tphones\n!SIL\tSIL\nto\tT UW #1\ngo\tg o |\na\tAH\nbe\tB IY\nI\tAY\n",
+        gzip.compress(b"to 1.0 T UW\nto 0.5 0.2 1.1 0.93 T AH\n"),
+        "ni3\t你拟\nlǚ\t旅\n",
+        "你好 ni3 hao3\n".encode("utf-16"),
+    ],
     "audio": audio,
     "images": images,
     "subwords": subwords,

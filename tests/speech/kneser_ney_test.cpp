@@ -2,6 +2,7 @@
 #include <random>
 #include <sstream>
 #include <tensorlab/speech/kneser_ney.hpp>
+#include <tensorlab/speech/phones.hpp>
 
 #include "support/files.hpp"
 
@@ -169,6 +170,22 @@ TEST_CASE("Kneser-Ney: marks in the text, and limits on the words") {
   const Estimated listed({"a b b"}, {.prune = {5}, .word_list = list, .normalizer = {LetterCase::lower}});
   CHECK(listed.words() == "b z");
   check_sums_to_one(listed.model(), {"a b b z"});
+}
+
+TEST_CASE("Kneser-Ney: ASRT's dict.txt lists the words of a text in characters, and of one in pinyin") {
+  const test::TemporaryFolder folder;
+  const KneserNeyOptions options{.word_list = folder.write("dict.txt", "ni3\t你拟\nhao3\t好\n")};
+  const Estimated characters({"你好你吗"}, options);
+  CHECK(characters.words() == "你 好 拟");
+  CHECK(characters.report.unknown_words == 1);
+  CHECK(Estimated({"ni3 hao3 ni3"}, options).words() == "ni3 hao3");
+}
+
+TEST_CASE("Kneser-Ney: a model of phones gets words, and those that its lexicon lacks are named") {
+  const Vocabulary phones = phone_vocabulary(std::make_shared<const Lexicon>(Lexicon::from_text("GO G OW\n")));
+  const Estimated words({"go g go"}, {.vocabulary = phones});
+  CHECK(words.words() == "GO G");
+  CHECK(words.said.c_str() == doctest::Contains("lexicon lacks 1 of the 2 different words, such as 'G'"));
 }
 
 TEST_CASE("Kneser-Ney: the unit follows the script and the acoustic model") {

@@ -152,6 +152,12 @@ TEST_CASE("a model of phones gives words with no options, and their times") {
   CHECK(decode(phones, logits.slice(0, 0, 0), std::nullopt).text.empty());
 }
 
+TEST_CASE("a lexicon in capitals fits a model of small letters by the rules of its language") {
+  const Vocabulary turkish(TokenKind::chars, {" ", "k", "ı", "i", "r"}, {.normalizer = {.language = "tr"}});
+  const BeamSearchOptions options{.lexicon = test::lexicon("KIR K I R\nKİR K İ R\n"), .hot_words = {"IRK"}};
+  CHECK(best(turkish, "k i r + k ı r + ı r k", options) == "kir kır ırk");
+}
+
 TEST_CASE("the language model chooses among homophones, whatever its case") {
   const Vocabulary phones = phone_vocabulary(test::lexicon(english));
   CHECK(best(phones, "G OW T UW T UW HH OW M Z", {.lm = english_lm()}) == "GO TO TWO HOMES");

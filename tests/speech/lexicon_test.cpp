@@ -60,6 +60,23 @@ TEST_CASE("Lexicon: what fits no format is refused, with the line") {
   CHECK_THROWS_SAYING(tl::FileError, read("g\x1Bo G OW\n"), "'g\\x1bo' has a control character");
 }
 
+TEST_CASE("Lexicon: a header, a title or a further column never becomes tokens") {
+  const std::string clean = "go\tG OW\nto\tT UW\ntoe\tT OW\ngoo\tG UW\ngoat\tG OW T\n";
+  CHECK(read("Word\tPronunciation\n" + clean) == clean);
+  CHECK(read("word prob phones\nto 1 T UW\n") == "to\tT UW\n");
+  CHECK(read("word W ER D\n") == "word\tW ER D\n");
+  CHECK_THROWS_SAYING(tl::FileError, read("\nMy first lexicon\n" + clean), ":2: this line seems to be a title");
+  CHECK_THROWS_SAYING(tl::FileError, read("Export 2024\nword phones\n" + clean), ":1: this line seems to be a title");
+  for (const char* rare : {"<unk>\tgarbage\n", "UNK\tSPN\n", "NOISE\t+NOISE+\n", "装\tzhuang\n", "zero\tZERO\n"})
+    CHECK(read(rare + clean) == rare + clean);
+
+  CHECK_THROWS_SAYING(tl::FileError, read("go\tG OW\tverb\n"), ":1: 'go' has a further column, at 'verb'");
+  CHECK_THROWS_SAYING(tl::FileError, read("7\tgo\tG OW\n"), ":1: '7' has a further column");
+  CHECK_THROWS_SAYING(tl::FileError, read("go\t0.5\tG OW\tverb\n"), "a further column, at 'verb'");
+  CHECK_THROWS_SAYING(tl::FileError, read("你\tni3\t1200\n"), "a further column, at '1200'");
+  CHECK(read("go\tG\tOW\t\nto\tT UW\t# mine\ntoo\tT UW\t#1\n") == "go\tG OW\nto\tT UW\ntoo\tT UW\n");
+}
+
 TEST_CASE("Lexicon: ASRT's dict.txt and AN4's dictionary" * doctest::test_suite("samples")) {
   const auto samples = test::format_samples();
   if (!samples) return;
@@ -98,6 +115,18 @@ TEST_CASE("a stored vocabulary of phones comes back, with the words that were ad
   CHECK(reopened("") == phones);
   CHECK(reopened("toot T UW T\r\n").split("to TOOT") == Strings{"T", "UW", "T", "UW", "T"});
   CHECK_THROWS_SAYING(tl::FileError, reopened("toot\n"), "lexicon.txt:3: 'toot' has no pronunciation");
+}
+
+TEST_CASE("a vocabulary of phones matches cases by the rules of its language, also once it is stored") {
+  namespace stored = tl::detail::model_folder;
+  const auto turkish = test::lexicon("KIR k 1 r\nKİR k i r\n");
+  const Vocabulary phones = phone_vocabulary(turkish, Strings{"kır kir"}, {.normalizer = {.language = "tr"}});
+  const Vocabulary reopened =
+      stored::vocabulary_from(stored::to_json(phones), [&](const std::string&) { return turkish->string(); });
+  for (const Vocabulary* vocabulary : {&phones, &reopened})
+    CHECK(vocabulary->split("kir kır") == Strings{"k", "i", "r", "k", "1", "r"});
+  const VocabularyOptions capitals{.normalizer = {.letter_case = LetterCase::upper, .language = "el"}};
+  CHECK(phone_vocabulary(test::lexicon("οδός o D o s\n"), {}, capitals).split("οδός") == Strings{"o", "D", "o", "s"});
 }
 
 const char* const pinyin =

@@ -39,6 +39,8 @@ says stderr "--temp-dir names another folder"
 
 # The acoustic model's normaliser, and more steps on top of it.
 expect 0 train --train train.tsv --out model --case upper --max-steps 1 --device cpu
+expect 1 lm text.txt --model model --out model/model.json
+says stderr "is a file of the acoustic model"
 echo "low, 2 mid" >more.txt
 expect 0 lm text.txt more.txt --model model --english --out upper.arpa
 says upper.arpa "LOW TWO MID"

@@ -18,8 +18,10 @@
 namespace tensorlab::speech {
 
 /// Gives each word's likeliest pronunciation, or else its first, whatever the word's case. A word that the lexicon
-/// lacks is an unknown token. A model folder stores the lexicon as lexicon.txt.
-std::shared_ptr<const Tokenizer> phone_tokenizer(std::shared_ptr<const Lexicon> lexicon);
+/// lacks is an unknown token. A model folder stores the lexicon as lexicon.txt. `normalizer` is the vocabulary's, whose
+/// language gives the rules of case.
+std::shared_ptr<const Tokenizer> phone_tokenizer(std::shared_ptr<const Lexicon> lexicon,
+                                                 const TextNormalizer& normalizer = {});
 
 /// A class for each token of the lexicon, sorted by code point. Phones have no case, so a normaliser that would keep
 /// it gets that of the `transcripts`, or else of the lexicon, if those have only one.
@@ -30,19 +32,20 @@ Vocabulary phone_vocabulary(std::shared_ptr<const Lexicon> lexicon, std::span<co
 std::shared_ptr<const Lexicon> lexicon_of(const Vocabulary& vocabulary);
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
-TENSORLAB_COMPILED std::shared_ptr<const Tokenizer> phone_tokenizer(std::shared_ptr<const Lexicon> lexicon) {
-  return std::make_shared<const detail::PhoneTokenizer>(std::move(lexicon));
+TENSORLAB_COMPILED std::shared_ptr<const Tokenizer> phone_tokenizer(std::shared_ptr<const Lexicon> lexicon,
+                                                                    const TextNormalizer& normalizer) {
+  return std::make_shared<const detail::PhoneTokenizer>(std::move(lexicon), normalizer);
 }
 
 TENSORLAB_COMPILED Vocabulary phone_vocabulary(std::shared_ptr<const Lexicon> lexicon,
                                                std::span<const std::string> transcripts, VocabularyOptions options) {
-  const std::shared_ptr<const Tokenizer> tokenizer = phone_tokenizer(lexicon);
+  if (!lexicon) detail::fail("phone_vocabulary: the lexicon is null");
   LetterCase& letter_case = options.normalizer.letter_case;
   if (letter_case == LetterCase::keep) letter_case = detail::usual_case(transcripts);
   if (letter_case == LetterCase::keep) letter_case = detail::usual_case(lexicon->words());
   std::vector<std::string> phones = lexicon->tokens();
   std::ranges::sort(phones);
-  return {tokenizer, std::move(phones), options};
+  return {phone_tokenizer(lexicon, options.normalizer), std::move(phones), options};
 }
 
 TENSORLAB_COMPILED std::shared_ptr<const Lexicon> lexicon_of(const Vocabulary& vocabulary) {

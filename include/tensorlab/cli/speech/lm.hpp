@@ -11,6 +11,7 @@
 #include "tensorlab/cli/speech/flags/files.hpp"
 #include "tensorlab/cli/speech/flags/normalizer.hpp"
 #include "tensorlab/cli/speech/models.hpp"
+#include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/kneser_ney.hpp"
 
 namespace tensorlab::detail::cli {
@@ -52,6 +53,7 @@ class LmCommand {
     if (model_) {
       const speech::ModelFolder folder = open_model_folder(program, *model_);
       folder.require_vocabulary();
+      check_output(*model_);
       options_.vocabulary = folder.config().vocabulary;
     }
     options_.normalizer = normalizer_.value_or(speech::TextNormalizer());
@@ -61,6 +63,15 @@ class LmCommand {
   }
 
  private:
+  /// An older language model beside the acoustic model may be replaced, but none of the model's own files.
+  void check_output(const std::filesystem::path& model) const {
+    if (model_folder::is_arpa_name(out_.filename())) return;
+    for (const std::string& file : model_folder::names_in(model)) {
+      if (std::error_code ignored; equivalent(model / file, out_, ignored))
+        fail<FileError>(out_, ": is a file of the acoustic model, so the language model cannot be written to it");
+    }
+  }
+
   void add_word_flags(CLI::App& command) {
     name_fields({{"KneserNeyOptions::max_words", "--max-words"}, {"KneserNeyOptions::word_list", "--word-list"}});
     command.option_defaults()->group("Words");

@@ -44,10 +44,11 @@ inline const std::string& checked_file_name(const std::string& name) {
 }
 
 /// The built-in tokenizers that have a file. Null for any other name.
-inline std::shared_ptr<const speech::Tokenizer> load_built_in(const std::string& name, const std::string& bytes) {
+inline std::shared_ptr<const speech::Tokenizer> load_built_in(const std::string& name, const std::string& bytes,
+                                                              const speech::TextNormalizer& normalizer) {
   using subwords::SentencePieceTokenizer;
   if (name == SentencePieceTokenizer::stored_name) return std::make_shared<SentencePieceTokenizer>(bytes);
-  if (name == to_string(speech::TokenKind::phones)) return PhoneTokenizer::load(bytes);
+  if (name == to_string(speech::TokenKind::phones)) return PhoneTokenizer::load(bytes, normalizer);
   return nullptr;
 }
 
@@ -84,7 +85,7 @@ TENSORLAB_COMPILED speech::Vocabulary vocabulary_from(const Json& json, const Re
   const std::string bytes = file.empty() ? "" : read_file(file);
   if (const Json* checksum = given(json, "file_checksum"); checksum != nullptr && checksum->integer() != crc32c(bytes))
     fail(file, " is damaged, or is not the tokenizer that this model was trained with");
-  auto tokenizer = load_built_in(name, bytes);
+  auto tokenizer = load_built_in(name, bytes, normalizer);
   if (!tokenizer && load_own) tokenizer = load_own(name, bytes);
   if (!tokenizer) {
     fail("the tokenizer ", in_quotes(printable(name)), " is not built in; open this model with a program that has it");

@@ -35,7 +35,7 @@ class LexiconLetters {
     if (vocabulary.spells_words()) {
       for (std::int64_t label = 0; label < vocabulary.classes(); ++label) classes[label] = vocabulary.spelling(label);
     }
-    make_comparable(classes, tokens, vocabulary.spells_words(), is_pinyin(lexicon));
+    make_comparable(classes, tokens, vocabulary, is_pinyin(lexicon));
 
     std::set<std::string_view> of_words, of_fillers;
     std::vector<std::array<bool, 2>> is_used(tokens.size());
@@ -87,13 +87,18 @@ class LexiconLetters {
   }
 
   /// Case counts only where it tells two tokens apart, as in X-SAMPA. Stress and tone count if both sides have them.
-  static void make_comparable(std::vector<std::string>& classes, std::vector<std::string>& tokens, bool are_letters,
-                              bool are_pinyin) {
-    const auto needs_case = [](const std::vector<std::string>& texts) {
+  static void make_comparable(std::vector<std::string>& classes, std::vector<std::string>& tokens,
+                              const speech::Vocabulary& vocabulary, bool are_pinyin) {
+    const bool are_letters = vocabulary.spells_words();
+    const CaseConverter by_language(false, vocabulary.normalizer().language);
+    // Phones have no language, and a byte of a character has no case.
+    const auto lower = [&](const std::string& text) {
+      return are_letters && is_text(text) ? by_language(text) : lower_case(text);
+    };
+    const auto needs_case = [&](const std::vector<std::string>& texts) {
       std::map<std::string, std::string_view> seen;
-      return std::ranges::any_of(texts, [&](const std::string& text) {
-        return seen.try_emplace(lower_case(text), text).first->second != text;
-      });
+      return std::ranges::any_of(
+          texts, [&](const std::string& text) { return seen.try_emplace(lower(text), text).first->second != text; });
     };
     const auto has_stress = [](const std::vector<std::string>& texts) {
       return std::ranges::any_of(texts, [](const std::string& text) { return without_stress(text) != text; });
@@ -111,7 +116,7 @@ class LexiconLetters {
     const bool strips = !are_letters && has_stress(classes) != has_stress(tokens);
     for (std::vector<std::string>* side : sides) {
       for (std::string& text : *side) {
-        if (folds) text = lower_case(text);
+        if (folds) text = lower(text);
         if (strips) text.resize(without_stress(text).size());
       }
     }

@@ -20,7 +20,8 @@ class PhoneTokenizer final : public speech::Tokenizer {
  public:
   static constexpr const char* file_name = "lexicon.txt";
 
-  explicit PhoneTokenizer(std::shared_ptr<const speech::Lexicon> lexicon) : lexicon_(std::move(lexicon)) {
+  PhoneTokenizer(std::shared_ptr<const speech::Lexicon> lexicon, const speech::TextNormalizer& normalizer)
+      : lexicon_(std::move(lexicon)), words_({}, normalizer) {
     if (!lexicon_) fail("phone_tokenizer: the lexicon is null");
     phones_.insert(lexicon_->tokens().begin(), lexicon_->tokens().end());
     words_.reserve(lexicon_->words().size());
@@ -32,9 +33,9 @@ class PhoneTokenizer final : public speech::Tokenizer {
   }
 
   /// The reverse of `file`.
-  static std::shared_ptr<const PhoneTokenizer> load(std::string_view bytes) {
+  static std::shared_ptr<const PhoneTokenizer> load(std::string_view bytes, const speech::TextNormalizer& normalizer) {
     return std::make_shared<const PhoneTokenizer>(
-        std::make_shared<const speech::Lexicon>(speech::Lexicon::from_text(bytes, file_name)));
+        std::make_shared<const speech::Lexicon>(speech::Lexicon::from_text(bytes, file_name)), normalizer);
   }
 
   [[nodiscard]] const std::shared_ptr<const speech::Lexicon>& lexicon() const { return lexicon_; }

@@ -15,7 +15,7 @@
 
 #include "tensorlab/io/unicode.hpp"
 #include "tensorlab/speech/decoding/lexicon/entries.hpp"
-#include "tensorlab/speech/decoding/lexicon/pinyin.hpp"
+#include "tensorlab/speech/decoding/lexicon/lines.hpp"
 
 namespace tensorlab::detail {
 
@@ -50,7 +50,14 @@ class LexiconReader {
     has_probabilities_ = has_fractions || of_ones == lines;
     const bool is_asrt = 2 * of_characters > lines;
     if (!is_asrt) word_numbers_.reserve(lines);
-    for_each_line([&, this] { is_asrt ? read_characters() : read_word(); });
+    std::int64_t first_line = 0;
+    for_each_line([&, this] {
+      if (first_line == 0) first_line = line_;
+      is_asrt ? read_characters() : read_word();
+    });
+    line_ = first_line;
+    if (!is_asrt && starts_with_title())
+      refuse("this line seems to be a title, since no later word has such tokens; remove it, or start it with \"# \"");
     return std::move(entries_);
   }
 
@@ -64,17 +71,16 @@ class LexiconReader {
 
   static std::string shown(std::string_view field) { return in_quotes(printable(field)); }
 
-  /// Calls `f` with `fields_` set, for each line that is neither empty nor a comment.
+  /// Calls `f` with `fields_` set, for each line that is not empty, a comment or the names of the columns.
   template <class F>
   void for_each_line(const F& f) {
     line_ = 0;
+    bool is_first = true;
     for (std::string_view rest = text_; !rest.empty();) {
       const std::string_view line = trimmed(rest.substr(0, rest.find('\n')));
       rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1);
       ++line_;
-      // CMUdict has the words ";SEMI-COLON" and "#SHARP-SIGN".
-      if (line.empty() || line == "#" || line.starts_with(";;") || line.starts_with("##") || line.starts_with("# "))
-        continue;
+      if (lexicon_lines::is_empty_or_comment(line)) continue;
       fields_.clear();
       bool is_open = false;
       for_each_code_point(line, [&, this](const CodePoint& point) {
@@ -82,6 +88,8 @@ class LexiconReader {
         if (is_open && !was_open) fields_.push_back(point.bytes);
         if (is_open && was_open) fields_.back() = {fields_.back().begin(), point.bytes.end()};
       });
+      if (std::exchange(is_first, false) && fields_.size() > 1 && lexicon_lines::is_header(fields_[0], fields_[1]))
+        continue;
       f();
     }
   }
@@ -100,27 +108,21 @@ class LexiconReader {
     return number_in(field) && field.find_first_of(".,eE") != std::string_view::npos && field.back() != '.';
   }
 
-  static bool is_chinese(std::string_view field) {
-    bool all_han = true;
-    for_each_code_point(field, [&](const CodePoint& point) { all_han = all_han && is_han(point.value); });
-    return all_han;
-  }
-
-  /// Whether the line starts like "ni3 你拟". The other way round, it would be a word and its pronunciation.
   [[nodiscard]] bool lists_characters() const {
-    return fields_.size() > 1 && is_chinese(fields_[1]) && read_syllable(fields_[0]);
+    return fields_.size() > 1 && lexicon_lines::lists_characters(fields_[0], fields_[1]);
   }
 
   /// "你拟 ni3": no word of several characters has one syllable.
   [[nodiscard]] bool is_swapped() const {
-    if (fields_.size() != 2 || first_code_point(fields_[0]).bytes == fields_[0] || !is_chinese(fields_[0]))
+    if (fields_.size() != 2 || first_code_point(fields_[0]).bytes == fields_[0] ||
+        !lexicon_lines::is_chinese(fields_[0]))
       return false;
     const std::optional<Syllable> syllable = read_syllable(fields_[1]);
     return syllable && syllable->tone != 0;
   }
 
   void read_characters() {
-    if (!read_syllable(fields_[0]) || !std::ranges::all_of(std::span(fields_).subspan(1), is_chinese)) {
+    if (!read_syllable(fields_[0]) || !std::ranges::all_of(std::span(fields_).subspan(1), lexicon_lines::is_chinese)) {
       refuse("most lines have a syllable and then its Chinese characters, but this one does not");
     }
     for (const std::string_view field : std::span(fields_).subspan(1)) {
@@ -148,16 +150,48 @@ class LexiconReader {
     if (tokens.empty()) refuse(shown(word), " has no pronunciation");
     if (tokens.size() > max_tokens) refuse(shown(word), " has more than ", max_tokens, " tokens");
     // flashlight ends a word with "|", and Kaldi tells homophones apart by "#1" and "#2".
-    while (tokens.size() > 1 && (tokens.back() == "|" || is_numbered(tokens.back(), "#", "")))
+    while (tokens.size() > 1 && (tokens.back() == "|" || lexicon_lines::is_numbered(tokens.back(), "#", "")))
       tokens = tokens.first(tokens.size() - 1);
-    const std::size_t bracket = word.rfind('(');
-    const bool is_variant = bracket > 0 && bracket < word.size() && is_numbered(word.substr(bracket), "(", ")");
-    add(is_variant ? word.substr(0, bracket) : word, tokens, probability);
+    check_columns(word, tokens);
+    add(lexicon_lines::without_variant(word), tokens, probability);
   }
 
-  static bool is_numbered(std::string_view text, std::string_view before, std::string_view after) {
-    return text.size() > before.size() + after.size() && text.starts_with(before) && text.ends_with(after) &&
-           text.find_first_not_of("0123456789", before.size()) >= text.size() - after.size();
+  /// Tabs may part all the tokens. Where spaces part some, or a count follows, a tab starts another column.
+  void check_columns(std::string_view word, std::span<const std::string_view> tokens) const {
+    std::size_t tabs = 0, after_tab = 0;
+    for (std::size_t i = 1; i < tokens.size(); ++i) {
+      if (std::find(tokens[i - 1].end(), tokens[i].begin(), '\t') == tokens[i].begin()) continue;
+      ++tabs;
+      after_tab = i;
+    }
+    const bool ends_with_count = tokens.back().size() > 1 && number_in(tokens.back()) && !number_in(tokens[0]);
+    if (tabs == 0 || (tabs + 1 == tokens.size() && !ends_with_count)) return;
+    refuse(shown(word), " has a further column, at ", shown(tokens[after_tab]),
+           "; a lexicon has only the word, perhaps its probability, and its tokens");
+  }
+
+  /// "My first lexicon" would be a word and two phones, and a model would get a class for each. What gives it away is
+  /// that they are words: longer than any token below, and mostly not used there.
+  [[nodiscard]] bool starts_with_title() const {
+    constexpr std::size_t title_lines = 3, least_below = 3, longest_phone = 3;
+    const std::string& word = entries_.words[0];
+    if (entries_.all.size() < title_lines + least_below || is_filler(word) || lexicon_lines::is_chinese(word))
+      return false;
+    std::vector<bool> is_used(entries_.tokens.size());
+    std::size_t longest = longest_phone;
+    for (const std::int32_t token : std::span(entries_.sequences).subspan(entries_.all[title_lines].begin)) {
+      is_used[token] = true;
+      longest = std::max(longest, entries_.tokens[token].size());
+    }
+    // Noise, a subword and a word that is its own token may be long too.
+    const auto is_prose = [&, this](std::int32_t token) {
+      const std::string& text = entries_.tokens[token];
+      return text.size() > longest && text.find_first_of("+[<_") != 0 && !text.starts_with("\u2581") &&
+             lower_case(text) != lower_case(word);
+    };
+    const std::span<const std::int32_t> tokens = entries_.tokens_of(entries_.all[0]);
+    const auto used = std::ranges::count_if(tokens, [&](std::int32_t token) { return is_used[token]; });
+    return 2 * used < std::ssize(tokens) && std::ranges::any_of(tokens, is_prose);
   }
 
   /// CMUdict's "aalto AA1 L T OW2 # name, finnish".

@@ -132,7 +132,8 @@ class LexiconTables {
       for (const WordList::Piece& piece : words.split(words.normalizer()(phrase))) {
         if (piece.word != WordList::none) continue;
         for (const auto letter_case : {speech::LetterCase::keep, usual_case(vocabulary.tokens())}) {
-          const std::string text = speech::TextNormalizer{.letter_case = letter_case}(piece.text);
+          const std::string text = speech::TextNormalizer{.letter_case = letter_case,
+                                                          .language = vocabulary.normalizer().language}(piece.text);
           const auto spelled = letters.alphabet().spell(vocabulary, text);
           if (!spelled || spelled->empty()) continue;
           if (const std::int32_t word = words.add(text); word != WordList::none) entries.add(*spelled, word, 1);

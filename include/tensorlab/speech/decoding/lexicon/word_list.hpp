@@ -11,15 +11,11 @@
 #include <vector>
 
 #include "tensorlab/speech/decoding/lexicon/entries.hpp"
+#include "tensorlab/speech/decoding/lexicon/lines.hpp"
+#include "tensorlab/speech/text/letter_case.hpp"
 #include "tensorlab/speech/tokens.hpp"
 
 namespace tensorlab::detail {
-
-/// Kaldi's "!SIL" and "<UNK>", Sphinx's "<sil>" and "++NOISE++", and the like stand for silence and noise.
-inline bool is_filler(std::string_view word) {
-  return is_tag(word) || word == "!SIL" || word == "!sil" || word == "|" ||
-         (word.size() > 4 && word.starts_with("++") && word.ends_with("++"));
-}
 
 /// The one case of nearly all the words in the texts that have any; or `keep`.
 inline speech::LetterCase usual_case(std::span<const std::string> texts) {
@@ -53,7 +49,12 @@ class WordList {
     std::int32_t word;
   };
 
-  explicit WordList(speech::TextNormalizer normalizer = {}) : normalizer_(std::move(normalizer)) {}
+  explicit WordList(const speech::TextNormalizer& normalizer = {}) : WordList(normalizer, normalizer) {}
+  /// `of_texts` is what the texts that are looked up have gone through. Its language says which cases belong together.
+  WordList(speech::TextNormalizer normalizer, const speech::TextNormalizer& of_texts)
+      : normalizer_(std::move(normalizer)),
+        language_(of_texts.english ? "" : of_texts.language),
+        is_upper_(of_texts.letter_case == speech::LetterCase::upper) {}
 
   [[nodiscard]] const speech::TextNormalizer& normalizer() const { return normalizer_; }
   [[nodiscard]] std::int32_t size() const { return static_cast<std::int32_t>(texts_.size()); }
@@ -101,8 +102,13 @@ class WordList {
   }
 
  private:
-  static std::string folded(std::string_view text) {
-    std::string result;
+  [[nodiscard]] std::string folded(std::string_view text) const {
+    std::string converted, result;
+    if (!language_.empty()) {
+      // Greek capitals lose their accents, so texts in upper case can only be compared without them.
+      converted = is_upper_ ? composed(CaseConverter(true, language_)(std::string(text))) : std::string(text);
+      text = converted = composed(CaseConverter(false, language_)(converted));
+    }
     for_each_code_point(text, [&](const CodePoint& point) {
       constexpr std::int32_t curly_quote = 0x2019;
       append_code_point(result, point.value == curly_quote ? '\'' : utf8proc_tolower(point.value));
@@ -140,6 +146,8 @@ class WordList {
   }
 
   speech::TextNormalizer normalizer_;
+  std::string language_;
+  bool is_upper_;
   std::vector<std::string> texts_;
   std::unordered_map<std::string, std::int32_t> first_;  // by the folded text
   std::vector<std::int32_t> other_case_;

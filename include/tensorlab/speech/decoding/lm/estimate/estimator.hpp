@@ -13,6 +13,7 @@
 
 #include "tensorlab/backend/cpu/host_memory.hpp"
 #include "tensorlab/base/numbers.hpp"
+#include "tensorlab/speech/decoding/lexicon/lines.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/arpa_writer.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/inputs.hpp"
 #include "tensorlab/speech/decoding/lm/estimate/sentences.hpp"
@@ -111,10 +112,17 @@ class Estimator {
     };
     if (options_.word_list.empty()) return;
     for (LineReader lines(options_.word_list, {options_.encoding}); const auto line = lines.next();) {
-      std::string_view rest = trimmed(*line), word = take_field(rest);
-      if (word.empty() || word.starts_with(";;;") || word == "#") continue;
-      // A dictionary writes a second pronunciation as WORD(2).
-      if (const std::size_t open = word.rfind('('); word.ends_with(')') && open != 0) word = word.substr(0, open);
+      std::string_view rest = trimmed(*line);
+      if (lexicon_lines::is_empty_or_comment(rest)) continue;
+      const std::string_view word = lexicon_lines::without_variant(take_field(rest));
+      // ASRT's dict.txt lists the words of a text in pinyin, and after each those of a text in characters.
+      if (std::string_view next = rest;
+          splitter_.is_unspaced() && lexicon_lines::lists_characters(word, take_field(next))) {
+        for_each_code_point(rest, [&, this](const CodePoint& point) {
+          if (is_han(point.value)) for_each_word(splitter_.units_of(point.bytes), add_new);
+        });
+        continue;
+      }
       if (word == "<space>") add_new(word);
       if (!is_control_name(word)) for_each_word(splitter_.units_of(word), add_new);
     }
@@ -187,20 +195,23 @@ class Estimator {
 
   /// The text may be in another case or script than the acoustic model, or have digits.
   void warn_unspelled(const RankedWords& words) const {
-    if (!say_ || !options_.vocabulary || !spells_words(options_.vocabulary->kind())) return;
+    if (!say_ || !options_.vocabulary) return;
+    const bool has_lexicon = !options_.vocabulary->spells_text() && report_.unit == speech::LmUnit::word;
+    if (!has_lexicon && !options_.vocabulary->spells_words()) return;
     constexpr std::size_t most_named = 5;
     std::int64_t count = 0;
     std::vector<std::string> named;
     for (Word rank = first_word; rank < words.kept; ++rank) {
       const std::string_view word = words.spellings[rank];
       if (word.starts_with("\u2581") || word == "<space>") continue;
-      if (options_.vocabulary->find(word) || options_.vocabulary->try_encode(word)) continue;
+      if ((!has_lexicon && options_.vocabulary->find(word)) || options_.vocabulary->try_encode(word)) continue;
       ++count;
       if (named.size() < most_named) named.emplace_back(word);
     }
     if (count == 0) return;
-    tell(message("the acoustic model cannot spell ", with_commas(count), " of the ",
-                 with_commas(words.kept - first_word), " different words, such as ", quoted_list(named)));
+    tell(message(has_lexicon ? "the acoustic model's lexicon lacks " : "the acoustic model cannot spell ",
+                 with_commas(count), " of the ", with_commas(words.kept - first_word), " different words, such as ",
+                 quoted_list(named)));
   }
 
   void warn_fallback() const {

@@ -31,7 +31,7 @@ struct KneserNeyOptions {
   std::vector<std::int64_t> prune;
   std::optional<std::int64_t> max_words;  ///< Only so many of the most frequent words are kept; others become <unk>.
   /// A file with a word at the start of each line, such as a pronunciation dictionary. The model gets all of these
-  /// words, and others become <unk>.
+  /// words, and others become <unk>. For a Chinese text, ASRT's dict.txt gives its characters.
   std::filesystem::path word_list;
 
   /// `automatic` takes tokens if most of the text is in a script without spaces, or if the vocabulary cannot part

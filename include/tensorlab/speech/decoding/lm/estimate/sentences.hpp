@@ -51,6 +51,8 @@ class SentenceSplitter {
   }
 
   [[nodiscard]] speech::LmUnit unit() const { return unit_; }
+  /// Whether the text starts mostly in a script without spaces.
+  [[nodiscard]] bool is_unspaced() const { return is_unspaced_; }
   /// Whether the units are the vocabulary's tokens.
   [[nodiscard]] bool uses_tokens() const { return unit_ == speech::LmUnit::token && vocabulary_ != nullptr; }
 
@@ -85,19 +87,19 @@ class SentenceSplitter {
         in_word = !stands_alone && point.value != ' ';
       });
     }
-    const bool is_unspaced = 2 * unspaced > words;
+    is_unspaced_ = 2 * unspaced > words;
     const auto has_token = [this](const auto& holds) { return std::ranges::any_of(vocabulary_->tokens(), holds); };
     const auto writes_script = [](const std::string& token) {
       return !token.empty() && is_scored_by_character(last_code_point(token).value);
     };
     // A model of pinyin gives Chinese characters through a lexicon, so its tokens say nothing about this text.
-    if (vocabulary_ != nullptr && is_unspaced && !has_token(writes_script)) vocabulary_ = nullptr;
+    if (vocabulary_ != nullptr && is_unspaced_ && !has_token(writes_script)) vocabulary_ = nullptr;
     if (unit_ == speech::LmUnit::automatic) {
       const bool lacks_words =
           vocabulary_ != nullptr && (vocabulary_->kind() == speech::TokenKind::syllables ||
                                      (vocabulary_->kind() == speech::TokenKind::chars &&
                                       !has_token([](const std::string& token) { return token.starts_with(' '); })));
-      unit_ = is_unspaced || lacks_words ? speech::LmUnit::token : speech::LmUnit::word;
+      unit_ = is_unspaced_ || lacks_words ? speech::LmUnit::token : speech::LmUnit::word;
     }
     // Words need their spaces even if the acoustic model cannot write them, as with a lexicon.
     if (unit_ == speech::LmUnit::word) normalizer_.drop_spaces = false;
@@ -127,6 +129,7 @@ class SentenceSplitter {
   speech::TextNormalizer normalizer_;
   speech::LmUnit unit_;
   bool is_settled_ = false;
+  bool is_unspaced_ = false;
   std::vector<std::string> lines_;
   std::size_t waiting_bytes_ = 0;
 };
