@@ -33,6 +33,19 @@ test_joined_batch() {
   says stderr "rank 1: device: $device"
 }
 
+# Every rank holds the same average and keeps the same epoch, whether or not the run was stopped.
+test_average() {
+  local run=(train --train five.tsv --valid five.tsv --model-option layers=1 --objective transducer --tokens words --bins 8
+    --batch 2 --epochs 4 --average 0.5 --device cpu)
+  job 0 2 "$program" "${run[@]}" --out averaged
+  job 0 2 "$program" "${run[@]}" --out resumed --max-steps 4
+  job 0 2 "$program" "${run[@]}" --out resumed --resume
+  cmp -s averaged/weights.safetensors resumed/weights.safetensors || fail "the resumed job has another average"
+  expect 0 evaluate averaged five.tsv --hypotheses one.tsv --device cpu
+  expect 0 evaluate averaged five.tsv --hypotheses two.tsv --device cpu --devices 2
+  cmp -s one.tsv two.tsv || fail "two ranks write other hypotheses than one"
+}
+
 test_evaluation() {
   printf 'gone.wav\tlow\n' | cat five.tsv - >six.tsv
   expect 1 evaluate two six.tsv --json --device cpu
@@ -141,6 +154,7 @@ if [[ $device == cuda ]]; then
 else
   test_joined_batch 3
   test_evaluation
+  test_average
   test_disagreement
   test_endings
 fi

@@ -50,10 +50,16 @@ struct MyFamily : speech::ModelFamily {
   std::int64_t claimed_stride = 4;
   double early_weight = 0.3;
   bool freezes = false;
-  TENSORLAB_OPTIONS(hidden, claimed_stride, early_weight, freezes)
+  int bins = 40;
+  std::string head = "output.*";
+  TENSORLAB_OPTIONS(hidden, claimed_stride, early_weight, freezes, bins, head)
 
   [[nodiscard]] std::string name() const override { return "mine"; }
   [[nodiscard]] std::int64_t stride() const override { return claimed_stride; }
+  [[nodiscard]] speech::FeatureOptions features(int rate, std::optional<speech::FeatureKind> /*kind*/) const override {
+    return {.sample_rate = rate, .bins = bins};
+  }
+  [[nodiscard]] std::string head_keys() const override { return head; }
   [[nodiscard]] std::vector<std::string> frozen_keys() const override {
     return freezes ? std::vector<std::string>{"front.*"} : std::vector<std::string>();
   }
@@ -140,7 +146,12 @@ TEST_CASE("family: a user's own is trained, saved with its options and tokenizer
   CHECK(heard.text == "high mid low");
   CHECK(recognizer.align(samples, 8000, "high mid low").words.size() == 3);
   CHECK(speech::ModelFolder(folder, speech::catalog_of<MyFamily>()).config().options ==
-        speech::OptionValues{{"hidden", "24"}, {"claimed_stride", "4"}, {"early_weight", "0.3"}, {"freezes", "false"}});
+        speech::OptionValues{{"hidden", "24"},
+                             {"claimed_stride", "4"},
+                             {"early_weight", "0.3"},
+                             {"freezes", "false"},
+                             {"bins", "40"},
+                             {"head", "output.*"}});
   CHECK(tl::io::read_file(folder / "initials.txt") == "##");
   CHECK_THROWS_SAYING(tl::FileError, speech::ModelFolder(folder), "there is no model 'mine' in this program");
 
@@ -156,6 +167,10 @@ TEST_CASE("family: a user's own is trained, saved with its options and tokenizer
   train(tuning);
   CHECK(weights(tuning.out, "front.weight") == weights(folder, "front.weight"));
   CHECK(weights(tuning.out) != weights(folder));
+
+  tuning.out = corpus / "headless";
+  tuning.model = {.init = folder, .new_vocabulary = true, .options = {{"head", "last.*"}}};
+  CHECK_THROWS_SAYING(tl::Error, train(tuning), "head_keys() is 'last.*', which matches no weight");
 }
 
 TEST_CASE("family: its own loss is the one that is trained on") {
@@ -186,15 +201,32 @@ TEST_CASE("family: wrong options and a wrong description are refused before trai
   CHECK_THROWS_SAYING(tl::ShapeError, with("claimed_stride", "2"), "its network maps 64 frames to [1, 16, 7]");
 }
 
+TEST_CASE("family: options whose members have the same name keep their paths") {
+  struct Twice : speech::Configurable {
+    struct {
+      int hidden = 32, layers = 2;
+    } encoder;
+    struct {
+      int hidden = 8;
+    } decoder;
+    TENSORLAB_OPTIONS(encoder.hidden, encoder.layers, decoder.hidden)
+    [[nodiscard]] std::string name() const override { return "twice"; }
+  } twice;
+  twice.set_options({{"decoder.hidden", "9"}});
+  CHECK(twice.options() == speech::OptionValues{{"encoder.hidden", "32"}, {"layers", "2"}, {"decoder.hidden", "9"}});
+}
+
 TEST_CASE("recipe: a resumed run keeps its choices, and ends with the average of one that never stopped") {
   const Corpus corpus;
   speech::TrainOptions whole = corpus.options("whole");
   whole.model.options["hidden"] = "8";
+  whole.model.options["bins"] = "12";
   whole.epochs = 5;
   whole.average = 0.5;
   train(whole);
   const auto last = tl::train::list_checkpoints(whole.out / "checkpoints").at(0);
   CHECK(weights(whole.out) != weights(last));
+  CHECK(speech::ModelFolder(whole.out, speech::catalog_of<MyFamily>()).config().features.bins == 12);
 
   speech::TrainOptions first = whole, rest = corpus.options("broken");
   first.out = rest.out;
@@ -238,6 +270,10 @@ TEST_CASE("recipe: the best epoch is saved, also across a resume, unless the las
   train(until_best, handlers);
   CHECK(weights(options.out) == weights(until_best.out));
 
+  options.valid.reset();
+  train(options);
+  CHECK(weights(options.out) == weights(until_best.out));
+
   options.keep_best = false;
   train(options);
   CHECK(weights(options.out) == weights(tl::train::list_checkpoints(options.out / "checkpoints").at(0)));
@@ -247,7 +283,7 @@ TEST_CASE("recipe: a run that ends with only blanks says so") {
   const Corpus corpus;
   struct Blanks : MyFamily {
     [[nodiscard]] speech::Recipe recipe(const speech::RunSize& /*run*/) const override {
-      return {.epochs = 1, .blank_bias = 20};
+      return {.epochs = 1, .lr = 1e-6, .blank_prior = true};
     }
   };
   speech::Engine engine = speech::engine_for<float, tl::Cpu, MyFamily>();

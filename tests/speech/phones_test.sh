@@ -15,6 +15,10 @@ cat stdout stderr >log
 says log "the lexicon lacks 'top'"
 says model/lexicon.txt $'MID\tM'
 
+sed 's/LOW L/LOW H/; s/HIGH H/HIGH L/' tones.dic >swapped.dic
+expect 1 train --train more.tsv --lexicon swapped.dic --out model --bins 16 --batch 4 --resume --device cpu
+says stderr "the vocabulary was '4 classes"
+
 expect 0 evaluate model train.tsv --json --device cpu
 holds "$(json_number stdout wer) == 0"
 ! grep -q lacks stderr || fail "evaluate warns of words that the lexicon has"

@@ -43,6 +43,17 @@ cmp -s wav2vec2/tokenizer.model ctc/tokenizer.model || fail "the Hugging Face fo
 expect 0 check train.tsv --model wav2vec2
 says stdout "different subwords"
 
+# Letters are too many for a frame every 80 ms, so the default becomes subwords, also for the rest of the run.
+expect 0 train --train train.tsv --model asrt251 --bins 8 --epochs 2 --max-steps 1 --out coarse --device cpu
+says stderr "classes for subwords"
+says stderr "12 utterances, 0 skipped"
+expect 0 train --train train.tsv --out coarse --resume --device cpu
+says stderr "resuming from"
+
+# A model that is replaced takes its tokenizer with it.
+expect 0 train --train train.tsv --out broken --overwrite --epochs 1 --device cpu
+[[ ! -e broken/tokenizer.model ]] || fail "the old tokenizer stays"
+
 printf x >>ctc/tokenizer.model
 expect 1 transcribe ctc low-mid.wav --device cpu
 says stderr "tokenizer.model is damaged"

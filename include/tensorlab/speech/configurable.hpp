@@ -1,7 +1,9 @@
 // Options that are set by name and stored with a model, for model families and objectives.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -11,10 +13,12 @@
 
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/json.hpp"
+#include "tensorlab/io/unicode.hpp"
 #include "tensorlab/speech/names.hpp"
 
 /// Lists the options of a model family or an objective. Each is a `bool`, an `int`, a `std::int64_t`, a `double`, a
-/// `std::string` or a `std::vector<std::int64_t>`. The option `sizes.hidden` has the name `hidden`.
+/// `std::string` or a `std::vector<std::int64_t>`. The option `sizes.hidden` has the name `hidden`, unless
+/// another one ends in that too.
 #define TENSORLAB_OPTIONS(...)                                            \
   std::vector<::tensorlab::speech::Option> list_options() override {      \
     return ::tensorlab::detail::options_named(#__VA_ARGS__, __VA_ARGS__); \
@@ -59,21 +63,34 @@ class Configurable {
 
 namespace detail {
 
+/// `names` are the members as the macro spells them.
+std::vector<speech::Option> with_names(std::vector<speech::Option> options, std::string_view names);
+
 template <class... Fields>
-std::vector<speech::Option> options_named(std::string_view names, Fields&... fields) {
-  std::vector<speech::Option> options{{"", &fields}...};
-  for (speech::Option& option : options) {
-    const std::string_view spelling = names.substr(0, names.find(','));
-    option.name = spelling.substr(spelling.find_last_of(". ") + 1);
-    names.remove_prefix(std::min(names.size(), spelling.size() + 1));
-  }
-  return options;
+std::vector<speech::Option> options_named([[maybe_unused]] std::string_view names, [[maybe_unused]] Fields&... fields) {
+  constexpr bool are_known = (std::is_constructible_v<decltype(speech::Option::field), Fields*> && ...);
+  static_assert(are_known, "tensorlab: an option is a bool, int, int64_t, double, string or vector<int64_t>");
+  if constexpr (are_known) return with_names({speech::Option{"", &fields}...}, names);
+  return {};
 }
 
 /// The members of a JSON object, as people would type them.
 speech::OptionValues option_values(const Json& object);
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
+TENSORLAB_COMPILED std::vector<speech::Option> with_names(std::vector<speech::Option> options, std::string_view names) {
+  std::vector<std::string_view> paths, members;
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    names.remove_prefix(names.find_first_not_of(", "));
+    const std::string_view path = paths.emplace_back(names.substr(0, names.find_first_of(", ")));
+    members.push_back(path.substr(path.rfind('.') + 1));
+    names.remove_prefix(path.size());
+  }
+  for (std::size_t i = 0; i < options.size(); ++i)
+    options[i].name = std::ranges::count(members, members[i]) > 1 ? paths[i] : members[i];
+  return options;
+}
+
 // Each returns what the text should have been, or null if it was that.
 
 template <class Number>

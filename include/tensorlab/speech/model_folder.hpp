@@ -248,7 +248,7 @@ TENSORLAB_COMPILED std::int64_t ModelFolder::head_rows() const {
 TENSORLAB_COMPILED io::LoadOptions ModelFolder::key_rules(const ModelConfig& built_from, bool fresh_head) const {
   io::LoadOptions rules = detail::model_folder::format_of(config_).key_rules(built_from, weights_);
   if (!fresh_head) return rules;
-  rules.fresh = {config_.make_family()->head_keys()};
+  rules.fresh = {built_from.make_family()->head_keys()};
   rules.ignore.emplace_back(detail::model_folder::objective_keys);
   rules.optional.emplace_back(detail::model_folder::objective_keys);
   return rules;

@@ -50,8 +50,8 @@ template <class Models>
 using FamiliesOf = decltype(select_members<speech::ModelFamily, Models>());
 
 template <class Models, class Named = decltype(select_members<speech::Objective, Models>())>
-using ObjectivesOf =
-    std::conditional_t<std::is_same_v<Named, speech::ModelList<>>, speech::ModelList<speech::CtcObjective, speech::TransducerObjective>, Named>;
+using ObjectivesOf = std::conditional_t<std::is_same_v<Named, speech::ModelList<>>,
+                                        speech::ModelList<speech::CtcObjective, speech::TransducerObjective>, Named>;
 
 template <class Base, class... Members>
 std::vector<std::unique_ptr<Base>> make_each(speech::ModelList<Members...> /*list*/) {

@@ -43,7 +43,9 @@ struct ModelOptions {
   OptionValues feature_options;               ///< Fields of `FeatureOptions`, by name.
 
   // These are for a new vocabulary.
-  std::optional<TokenKind> tokens;  ///< By default syllables for ASRT's lists, and otherwise characters.
+  /// By default syllables for ASRT's lists; otherwise characters, or subwords if the model has too few frames for
+  /// those.
+  std::optional<TokenKind> tokens;
   /// A list of the tokens, or SentencePiece's .model file. By default ASRT's dict.txt, or else every token of the
   /// corpus.
   std::optional<std::filesystem::path> vocabulary;
@@ -80,7 +82,7 @@ struct WeightedManifest {
 
 /// The model and batch that `summarize` describes. What is not given is the model's usual.
 struct SummaryOptions {
-  std::string model = "asrt251bn";  ///< The name of a family, or a model folder.
+  std::string model = "asrt251bn";  ///< A family or a model folder. A program without this family takes its first.
   std::int64_t frames = 1600;       ///< Of 10 ms.
   std::optional<int> bins;
   std::optional<std::int64_t> classes;

@@ -59,9 +59,12 @@ TENSORLAB_COMPILED ModelSummary summarize(const Engine& engine, const SummaryOpt
                                           std::optional<std::int64_t> budget) {
   ModelConfig config{.name = options.model, .catalog = engine.catalog};
   const std::vector<std::string> names = engine.catalog.names();
+  if (config.name == SummaryOptions().model && std::ranges::count(names, config.name) == 0 && !names.empty())
+    config.name = names[0];
   std::int64_t classes = 0;
-  if (std::ranges::count(names, options.model) > 0) {
+  if (std::ranges::count(names, config.name) > 0) {
     const std::unique_ptr<ModelFamily> family = config.make_family();
+    family->set_options(options.options);
     const SummarySizes usual = family->summary_sizes();
     config.features = family->features(config.features.sample_rate, std::nullopt);
     config.features.bins = options.bins.value_or(usual.bins > 0 ? usual.bins : config.features.bins);

@@ -101,6 +101,7 @@ class LanguageModelWriter {
     if (overwrite) return;
     std::ranges::copy_if(names_in(folder_), std::back_inserter(models), is_kenlm_binary_name);
     if (!has_model_ && !models.empty()) refuse(models[0], "language model");
+    if (!has_model_ && is_present(folder_ / unigrams_file)) refuse(unigrams_file, "word list");
     if (is_present(folder_ / lexicon_file) &&
         (!search_.lexicon || search_.lexicon->string() != io::read_text(folder_ / lexicon_file))) {
       refuse(lexicon_file, "lexicon");

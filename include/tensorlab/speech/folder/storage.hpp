@@ -142,7 +142,8 @@ TENSORLAB_COMPILED void replace_files(const std::filesystem::path& folder, const
                                       const SaveWeights& save_weights) {
   const Format& format = format_of(config);
   const auto finish = [&](const std::string& name) { rename_durably(waiting_path(folder, name), folder / name); };
-  for (const std::string& name : our_files(folder, format)) {
+  const std::vector<std::string> before = our_files(folder, format), usual = format.files();
+  for (const std::string& name : before) {
     if (was_left_waiting(folder, format, name)) finish(name);
   }
   std::map<std::string, std::string> files;
@@ -173,6 +174,11 @@ TENSORLAB_COMPILED void replace_files(const std::filesystem::path& folder, const
     throw;
   }
   for (const auto& [name, bytes] : files) finish(name);
+  for (const std::string& name : before) {
+    const bool is_old_tokenizer =
+        !files.contains(name) && name != format.weights_file() && std::ranges::count(usual, name) == 0;
+    if (is_old_tokenizer) remove(folder / name, ignored);
+  }
 }
 #endif
 

@@ -19,16 +19,15 @@ class BestWeights {
     for (std::size_t i = 0; valid && i < valid->utterances.size(); ++i)
       corpus_ = crc32c(valid->utterances[i].text + '\n', corpus_);
     trainer.track("best", weights_);
-    trainer.track(
-        "best_score",
-        [this] {
-          return Json::array<std::vector<std::int64_t>>({epoch_, score_.first, score_.second, corpus_}).string();
-        },
-        [this](const std::string& text) {
-          const std::vector<Json> numbers = Json::parse(text).items();
-          epoch_ = numbers.at(3).integer() == corpus_ ? numbers.at(0).integer() : 0;
-          score_ = {numbers.at(1).integer(), numbers.at(2).integer()};
-        });
+    const auto save = [this] {
+      return Json::array<std::vector<std::int64_t>>({epoch_, score_.first, score_.second, scored_corpus_}).string();
+    };
+    trainer.track("best_score", save, [this](const std::string& text) {
+      const std::vector<Json> numbers = Json::parse(text).items();
+      epoch_ = numbers.at(0).integer();
+      score_ = {numbers.at(1).integer(), numbers.at(2).integer()};
+      scored_corpus_ = numbers.at(3).integer<std::uint32_t>();
+    });
   }
 
   /// Of equal epochs the later wins. One in which more recordings could not be scored does not gain by that.
@@ -36,10 +35,11 @@ class BestWeights {
     std::pair score{valid.scored.words.errors() + valid.skipped.words.errors(),
                     valid.scored.chars.errors() + valid.skipped.chars.errors()};
     if (valid.scored.leads_with_cer()) std::swap(score.first, score.second);
-    if (epoch_ > 0 && score > score_) return;
+    if (epoch_ > 0 && scored_corpus_ == corpus_ && score > score_) return;
     model_.copy_weights(weights_, CopyDirection::from_model);
     epoch_ = epoch;
     score_ = score;
+    scored_corpus_ = corpus_;
   }
 
   /// Gives the model those weights, if they are from before `last_epoch`, and returns their epoch; or else 0.
@@ -54,7 +54,7 @@ class BestWeights {
   Tensor<float> weights_;
   std::int64_t epoch_ = 0;
   std::pair<std::int64_t, std::int64_t> score_;
-  std::uint32_t corpus_ = 0;
+  std::uint32_t corpus_ = 0, scored_corpus_ = 0;
 };
 
 }  // namespace tensorlab::detail

@@ -20,6 +20,23 @@ struct AudioHeader {
   double seconds;
 };
 
+/// How the labels of some utterances fit a model's frames.
+struct LabelFit {
+  std::int64_t utterances = 0, misfits = 0, labels = 0, frames = 0;
+
+  void add(std::int64_t own_labels, std::int64_t own_frames, bool fits) {
+    ++utterances;
+    misfits += fits ? 0 : 1;
+    labels += own_labels;
+    frames += own_frames;
+  }
+
+  [[nodiscard]] bool is_enough() const { return 20 * misfits <= utterances; }
+  [[nodiscard]] double label_share() const {
+    return std::clamp(static_cast<double>(labels) / static_cast<double>(std::max<std::int64_t>(frames, 1)), 0.01, 0.9);
+  }
+};
+
 struct CorpusSample {
   std::vector<AudioHeader> headers;  ///< Of about a hundred recordings of each corpus.
   double utterances = 0;             ///< In an epoch, as is the next.
@@ -43,7 +60,7 @@ struct CorpusSample {
                                    100 * seconds / static_cast<double>(options.batch.max_frames), 1.0});
     return {seconds / 3600, std::llround(std::ceil(steps)),
             options.epochs > 0 ? std::optional(options.epochs) : std::nullopt, options.model.init.has_value(),
- !options.model.init || options.model.new_vocabulary};
+            !options.model.init || options.model.new_vocabulary};
   }
 
  private:

@@ -11,9 +11,21 @@
 #include "tensorlab/speech/any_recognizer.hpp"
 #include "tensorlab/speech/features.hpp"
 #include "tensorlab/speech/model_folder.hpp"
+#include "tensorlab/speech/training/corpus_scan.hpp"
 #include "tensorlab/speech/training/report.hpp"
 
 namespace tensorlab::detail {
+
+/// For the report: spread over the manifest, and short enough to read.
+inline std::vector<speech::Utterance> choose_samples(const speech::Manifest& manifest, std::span<const Clip> clips) {
+  constexpr std::size_t wanted = 4;
+  std::vector<speech::Utterance> samples;
+  for (std::size_t i = 0; i < clips.size() && samples.size() < wanted; ++i) {
+    const bool suits = clips[i].length > 0 && clips[i].defect != Defect::silent && clips[i].seconds <= 30;
+    if (suits && i >= samples.size() * clips.size() / wanted) samples.push_back(manifest.utterances[i]);
+  }
+  return samples;
+}
 
 /// The files of a model that is already in the folder stay until that model is replaced. Until then, the new ones are
 /// metrics.new.jsonl and report.new.html.

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/distributed/group.hpp"
 #include "tensorlab/speech/training/history.hpp"
 #include "tensorlab/speech/training/model_setup.hpp"
 
@@ -35,6 +38,18 @@ inline std::string recipe_line(const ModelSetup& setup, const speech::TrainOptio
     if (!setup.init && !options.model.options.contains(key)) line += message(", ", key, '=', value);
   }
   return line;
+}
+
+inline std::vector<std::string> opening_lines(const ModelSetup& setup, const speech::TrainOptions& options) {
+  std::vector<std::string> lines{model_line(setup), recipe_line(setup, options)};
+  if (const auto wanted = options.model.vocabulary_size; wanted && setup.config.vocabulary.classes() < *wanted)
+    lines.push_back(message("the transcripts have too few different words for ", *wanted, " subwords"));
+  if (const int ranks = distributed::world().size(); ranks > 1)
+    lines.push_back(message(ranks, " ranks, each with batches of up to ", options.batch.size));
+  const std::filesystem::path lm = options.out / model_folder::language_model_folder;
+  if (options.checkpoints.overwrite && model_folder::is_present(lm))
+    lines.push_back(message(lm, ": stays, and the new model will decode with it; tune it again, or remove it"));
+  return lines;
 }
 
 inline bool gives_only_blanks(const History& history) {

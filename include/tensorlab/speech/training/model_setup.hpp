@@ -26,6 +26,7 @@
 namespace tensorlab::detail {
 
 struct CorpusSample;
+struct LabelFit;
 
 /// What the checkpoint that a run resumes from has already decided. It takes the place of the defaults.
 struct ResumedChoices {
@@ -66,6 +67,12 @@ class ModelSetup {
   /// At a rate that spares the pretrained layers, fresh ones would take thousands of steps to be of use.
   [[nodiscard]] optim::ParameterGroups parameter_groups(bool has_objective_weights) const;
 
+  /// What gives the blank its share of the frames, if all other logits are equal.
+  [[nodiscard]] double blank_bias() const {
+    const double others = static_cast<double>(std::max<std::int64_t>(config.vocabulary.classes() - 1, 1));
+    return std::log(others * (1 - label_share_) / label_share_);
+  }
+
   void take_tokens(const std::set<std::string>& tokens);
   /// Makes another of the classes of `init` that have no text its blank.
   void set_blank_of_init(std::int64_t blank);
@@ -75,14 +82,18 @@ class ModelSetup {
   void start_from_scratch(const std::string& name, const speech::TrainOptions& options, const CorpusSample& sample);
   void choose_recipe(const speech::TrainOptions& options, const CorpusSample& sample);
   void choose_features(const speech::ModelOptions& options, const CorpusSample& sample);
-  void apply_options(const speech::ModelOptions& options, speech::OptionValues family_options);
+  void set_family_options(const speech::OptionValues& given, speech::OptionValues defaults);
+  void complete_config(const speech::ModelOptions& options);
   void set_vocabulary(const speech::Vocabulary& vocabulary);
-  [[nodiscard]] std::int64_t count_misfits(const CorpusSample& sample) const;
+  void take_vocabulary(const speech::ModelOptions& options, std::span<const speech::Manifest> manifests,
+                       const std::string& encoding);
+  [[nodiscard]] LabelFit label_fit(const CorpusSample& sample) const;
   void find_fitting_family(const speech::TrainOptions& options, const CorpusSample& sample);
 
   std::unique_ptr<speech::ModelFamily> family_;
   std::unique_ptr<speech::Objective> objective_;
   speech::VocabularyOptions vocabulary_options_;
+  double label_share_ = 0.5;  // labels for each output frame
 };
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
@@ -102,17 +113,35 @@ TENSORLAB_COMPILED ModelSetup::ModelSetup(const speech::TrainOptions& options,
     fail("no model of this program trains from scratch; name a pretrained folder with ",
          option_name("ModelOptions::init"));
   }
-  has_trained_tokenizer = trains_subwords(model);
-  if (has_trained_tokenizer && resumed.config && resumed.config->vocabulary.classes() > 1) {
-    config.vocabulary = resumed.config->vocabulary;  // another release of SentencePiece might choose other pieces
-  } else if (has_new_vocabulary) {
-    const VocabularyChoice choice = choose_vocabulary(model, manifests, options.manifests.encoding,
-                                                      family_->tokenizer(""), resumed.reads_literally);
-    vocabulary_options_ = choice.options;
-    takes_tokens_from_corpus = choice.waits_for_tokens;
-    set_vocabulary(choice.vocabulary);
+  if (has_new_vocabulary) take_vocabulary(model, manifests, options.manifests.encoding);
+  if (model.init || is_resumed) return;
+
+  // Fast speech may have more letters in a second than a model has frames. What the user has left open gives way.
+  if (!model.name && model.options.empty()) find_fitting_family(options, sample);
+  const bool may_take_subwords = !model.tokens && !model.vocabulary &&
+                                 config.vocabulary.kind() == speech::TokenKind::chars && !family_->tokenizer("");
+  if (subwords::has_library && may_take_subwords && !label_fit(sample).is_enough()) {
+    speech::ModelOptions longer = model;
+    longer.tokens = speech::TokenKind::subwords;
+    take_vocabulary(longer, manifests, options.manifests.encoding);
   }
-  if (!model.init && !model.name && !is_resumed && model.options.empty()) find_fitting_family(options, sample);
+  label_share_ = label_fit(sample).label_share();
+}
+
+inline void ModelSetup::take_vocabulary(const speech::ModelOptions& options,
+                                        std::span<const speech::Manifest> manifests, const std::string& encoding) {
+  const bool was_trained = resumed.config && resumed.config->vocabulary.classes() > 1;
+  if (was_trained && (trains_subwords(options) || (!options.tokens && !options.vocabulary && !options.lexicon))) {
+    config.vocabulary = resumed.config->vocabulary;  // another release of SentencePiece might choose other pieces
+    has_trained_tokenizer = true;
+    return;
+  }
+  const VocabularyChoice choice =
+      choose_vocabulary(options, manifests, encoding, family_->tokenizer(""), resumed.reads_literally);
+  vocabulary_options_ = choice.options;
+  takes_tokens_from_corpus = choice.waits_for_tokens;
+  has_trained_tokenizer = trains_subwords(options);
+  set_vocabulary(choice.vocabulary);
 }
 
 TENSORLAB_COMPILED optim::ParameterGroups ModelSetup::parameter_groups(bool has_objective_weights) const {
@@ -161,8 +190,14 @@ inline void ModelSetup::start_from_folder(const speech::TrainOptions& options, c
     folder.set_vocabulary(model_folder::format_of(folder.config()).literal_vocabulary(folder.config()));
   config = folder.config();
   family_ = config.make_family();
+  // An option such as a size may reset the others, so one that changes nothing is left out.
+  speech::OptionValues changed = model.options;
+  std::erase_if(changed, [stored = family_->options()](const auto& given) {
+    return stored.contains(given.first) && stored.at(given.first) == given.second;
+  });
+  set_family_options(changed, {});
   choose_recipe(options, sample);
-  apply_options(model, {});
+  complete_config(model);
   has_fresh_head = has_new_vocabulary || config.objective != folder.config().objective;
 }
 
@@ -173,15 +208,19 @@ inline void ModelSetup::start_from_scratch(const std::string& name, const speech
   family_ = config.catalog.family(config.name = name);
   if (!family_->trains_from_scratch())
     fail(name, " is not trained from scratch; name a pretrained folder with ", option_name("ModelOptions::init"));
+  // The recipe may choose the model's size, and its rate may then follow from that size.
+  set_family_options(options.model.options, family_->recipe(sample.run_size(options)).model_options);
+  choose_features(options.model, sample);
   choose_recipe(options, sample);
   config.dropout = recipe.dropout;
   config.objective = config.catalog.objectives().front()->name();
-  choose_features(options.model, sample);
-  apply_options(options.model, recipe.model_options);
+  complete_config(options.model);
 }
 
 inline void ModelSetup::choose_recipe(const speech::TrainOptions& options, const CorpusSample& sample) {
-  recipe = resumed.recipe ? *resumed.recipe : family_->recipe(sample.run_size(options));
+  speech::RunSize size = sample.run_size(options);
+  size.bins = config.features.bins;
+  recipe = resumed.recipe ? *resumed.recipe : family_->recipe(size);
   if (resumed.lacks_recipe) recipe = {.lr = recipe.lr, .head_lr_scale = recipe.head_lr_scale, .keep_best = false};
   if (options.epochs > 0) recipe.epochs = options.epochs;
   recipe.lr = options.lr.value_or(recipe.lr);
@@ -222,15 +261,17 @@ inline void ModelSetup::choose_features(const speech::ModelOptions& options, con
   features = with_feature_options(features, options.feature_options);
 }
 
-/// `family_options` are the defaults, over those that the family already has.
-inline void ModelSetup::apply_options(const speech::ModelOptions& options, speech::OptionValues family_options) {
-  if (resumed.config && resumed.model == config.name) {
-    family_options = resumed.config->options;
+inline void ModelSetup::set_family_options(const speech::OptionValues& given, speech::OptionValues defaults) {
+  if (resumed.config && resumed.model == config.name) defaults = resumed.config->options;
+  for (const auto& [key, value] : given) defaults[key] = value;
+  family_->set_options(defaults);
+}
+
+inline void ModelSetup::complete_config(const speech::ModelOptions& options) {
+  if (resumed.config) {
     config.objective = resumed.config->objective;
     config.objective_options = resumed.config->objective_options;
   }
-  for (const auto& [key, value] : options.options) family_options[key] = value;
-  family_->set_options(family_options);
   if (options.dropout) family_->set_dropout(config.dropout = *options.dropout);
   if (options.mask_time_prob) {
     if (!family_->masks_frames()) {
@@ -256,26 +297,29 @@ inline void ModelSetup::set_vocabulary(const speech::Vocabulary& vocabulary) {
                                                        vocabulary.normalizer());
 }
 
-inline std::int64_t ModelSetup::count_misfits(const CorpusSample& sample) const {
-  return std::ranges::count_if(sample.headers, [this](const AudioHeader& header) {
-    return header.seconds > 0 && output_frames(std::llround(header.seconds * config.features.sample_rate)) <
-                                     objective_->frames_needed(config.vocabulary.split(header.utterance->text));
-  });
+inline LabelFit ModelSetup::label_fit(const CorpusSample& sample) const {
+  LabelFit fit;
+  for (const AudioHeader& header : sample.headers) {
+    if (header.seconds <= 0) continue;
+    const std::vector<std::string> tokens = config.vocabulary.split(header.utterance->text);
+    const std::int64_t frames = output_frames(std::llround(header.seconds * config.features.sample_rate));
+    fit.add(std::ssize(tokens), frames, frames >= objective_->frames_needed(tokens));
+  }
+  return fit;
 }
 
-/// Fast speech may have more letters in a second than a model has frames. Then the next family is tried.
 inline void ModelSetup::find_fitting_family(const speech::TrainOptions& options, const CorpusSample& sample) {
-  std::pair<std::int64_t, std::string> best{count_misfits(sample), config.name};
+  std::pair<LabelFit, std::string> best{label_fit(sample), config.name};
   if (family_->tokenizer("")) return;
   for (const std::string& name : config.catalog.names()) {
-    if (20 * best.first <= std::ssize(sample.headers)) break;
+    if (best.first.is_enough()) break;
     try {
       start_from_scratch(name, options, sample);
     } catch (const Error&) {
       continue;  // the options do not suit this one
     }
-    if (const std::int64_t misfits = count_misfits(sample); misfits < best.first && !family_->tokenizer(""))
-      best = {misfits, name};
+    if (const LabelFit fit = label_fit(sample); fit.misfits < best.first.misfits && !family_->tokenizer(""))
+      best = {fit, name};
   }
   start_from_scratch(best.second, options, sample);
 }

@@ -54,6 +54,7 @@ inline std::map<std::string, std::string> run_settings(const speech::TrainOption
   };
   for (const double speed : augment.speeds) speeds += message(speeds.empty() ? "" : ",", speed);
   for (const std::string& token : config.vocabulary.tokens()) tokens += token + '\n';
+  if (const auto file = config.vocabulary.tokenizer()->file()) tokens += file->bytes;
   const auto given = [](const std::optional<double>& value) { return value ? message(*value) : ""; };
   return {
       {"ModelOptions::name", config.name},

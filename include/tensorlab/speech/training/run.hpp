@@ -24,6 +24,7 @@
 #include "tensorlab/speech/training/memory_check.hpp"
 #include "tensorlab/speech/training/messages.hpp"
 #include "tensorlab/speech/training/option_checks.hpp"
+#include "tensorlab/speech/training/schedule.hpp"
 #include "tensorlab/speech/training/stored_choices.hpp"
 #include "tensorlab/speech/training/validation.hpp"
 #endif
@@ -64,11 +65,7 @@ class TrainingRun {
     adopt_pretrained_model(setup_, engine, manifests_[0].utterances, options_.out, say_);
     const speech::ModelConfig& config = setup_.config;
     engine.estimator.check_outputs(config);
-    say_(model_line(setup_));
-    if (const auto wanted = options_.model.vocabulary_size; wanted && config.vocabulary.classes() < *wanted)
-      say_(message("the transcripts have too few different words for ", *wanted, " subwords"));
-    say_(recipe_line(setup_, options_));
-    if (group_.size() > 1) say_(message(group_.size(), " ranks, each with batches of up to ", options_.batch.size));
+    std::ranges::for_each(opening_lines(setup_, options_), say_);
     describe(mixture);
     const MemoryCheck memory_check(engine, config, mixture, options_.shard_optimizer ? group_.size() : 1,
                                    setup_.recipe.average > 0);
@@ -120,26 +117,15 @@ class TrainingRun {
           {corpus.manifest->path, corpus.weight, corpus.seconds, std::ssize(corpus.usable), corpus.skipped()});
     }
     history.audio = mixture.checksums();
-    if (!valid_) return choose_samples(manifests_[0], mixture.corpora()[0].clips);
-    choose_samples(*valid_, validation_.emplace(*valid_, setup_, say_).clips());
-  }
-
-  /// Spread over the manifest, and short enough to read.
-  void choose_samples(const speech::Manifest& manifest, std::span<const Clip> clips) {
-    constexpr std::size_t wanted = 4;
-    for (std::size_t i = 0; i < clips.size() && samples_.size() < wanted; ++i) {
-      const bool suits = clips[i].length > 0 && clips[i].defect != Defect::silent && clips[i].seconds <= 30;
-      if (suits && i >= samples_.size() * clips.size() / wanted) samples_.push_back(manifest.utterances[i]);
-    }
+    samples_ = valid_ ? choose_samples(*valid_, validation_.emplace(*valid_, setup_, say_).clips())
+                      : choose_samples(manifests_[0], mixture.corpora()[0].clips);
   }
 
   train::TrainerOptions trainer_options(const Mixture& mixture) {
-    // Later epochs may have a few batches more or less. The schedule and the bar count them as so many.
-    nominal_steps_ = mixture.plan_epoch(1, options_.batch).steps();
-    set_peak_lr(setup_.recipe.lr);
+    schedule_ = std::make_unique<RunSchedule>(setup_, mixture.plan_epoch(1, options_.batch).steps());
     train::TrainerOptions result{.epochs = options_.epochs, .max_steps = options_.max_steps};
     result.schedule = [this](std::int64_t /*step*/) {
-      return lr_at(trainer_->epoch() + 1, batch_.index / group_.size(), batch_.plan->steps());
+      return schedule_->lr_at(trainer_->epoch() + 1, batch_.index / group_.size(), batch_.plan->steps());
     };
     if (options_.checkpoints.keep != 0)
       result.folder = checkpoint_folder(options_), result.checkpoints = options_.checkpoints;
@@ -153,7 +139,7 @@ class TrainingRun {
                   .shard_optimizer = options_.shard_optimizer,
                   .parallel = {.sync_batch_norm = options_.sync_batch_norm}};
     result.progress = {"audio s", options_.progress_seconds, options_.progress ? stderr : nullptr};
-    result.total_steps = options_.epochs * nominal_steps_ * group_.size();
+    result.total_steps = schedule_->total_steps() * group_.size();
     if (options_.profile) result.profile = log_.profile_path();
     result.input_advice =
         message("raise ", option_name("TrainOptions::loader_threads"), " or ", option_name("TrainOptions::cache_bytes"),
@@ -163,11 +149,6 @@ class TrainingRun {
     return result;
   }
 
-  void set_peak_lr(double lr) {
-    peak_lr_ = lr;
-    schedule_ = setup_.family().schedule(lr, setup_.recipe.warmup, options_.epochs * nominal_steps_);
-  }
-
   void hook_into_trainer(const Mixture& mixture) {
     trainer_->on_message = [this](const std::string& line) { tell(line); };
     trainer_->track(
@@ -175,9 +156,9 @@ class TrainingRun {
         [this](const std::string& text) { restore_history(log_.history, text); });
     // Unless it is given again, the rate stays that of the run.
     const auto restore_lr = [this](const std::string& text) {
-      set_peak_lr(options_.lr.value_or(Json::parse(text).number()));
+      schedule_->set_peak(options_.lr.value_or(Json::parse(text).number()));
     };
-    trainer_->track("peak_lr", [this] { return Json(peak_lr_).string(); }, restore_lr);
+    trainer_->track("peak_lr", [this] { return Json(schedule_->peak()).string(); }, restore_lr);
     if (!setup_.resumed.lacks_recipe) {
       trainer_->track(choices_text, [text = stored_choices(setup_)] { return text; }, [](const std::string&) {});
       best_.emplace(*model_, *trainer_, valid_);
@@ -190,7 +171,7 @@ class TrainingRun {
       constexpr double seconds_between_writes = 30;
       if (trainer_->seconds() - written_at_ < seconds_between_writes) return;
       written_at_ = trainer_->seconds();
-      record_losses(trainer_->epoch() + 1, batch_.plan->steps(), false);
+      schedule_->record_losses(log_.history, *trainer_, trainer_->epoch() + 1, batch_.plan->steps(), false);
       log_.write();
     };
     trainer_->after_epoch = [&, this](const train::Epoch& epoch) {
@@ -226,7 +207,7 @@ class TrainingRun {
                                .not_sped_up = batch_.plan->not_sped_up};
     if (std::ssize(trainer_->losses()) < steps) report.stopped_at_step = trainer_->step();
     batch_.rows = 0;  // what fails from here on is not that batch
-    record_losses(epoch.number, steps, true);
+    schedule_->record_losses(history, *trainer_, epoch.number, steps, true);
     const speech::AnyRecognizer recognizer = current_recognizer();
     if (validation_) report.valid = validation_->score(recognizer, say_);
     if (leads_) log_.take_samples(recognizer, samples_);
@@ -247,11 +228,11 @@ class TrainingRun {
   void choose_weights() {
     History& history = log_.history;
     const std::shared_ptr<const speech::AcousticModel> model = model_->model();
-    const bool ran_all_epochs = trainer_->epoch() >= options_.epochs;
-    if (best_ && valid_ && setup_.recipe.keep_best && ran_all_epochs)
-      history.kept_epoch = best_->restore(trainer_->epoch());
+    // An earlier epoch can win only against a last one that was scored too.
+    const bool was_scored = trainer_->epoch() >= options_.epochs && history.epochs.back().valid;
+    if (best_ && setup_.recipe.keep_best && was_scored) history.kept_epoch = best_->restore(trainer_->epoch());
     if (history.kept_epoch > 0)
-      say_(message("keeping the weights of epoch ", history.kept_epoch, ", which scored best on ", valid_->path));
+      say_(message("keeping the weights of epoch ", history.kept_epoch, ", which had the best validation score"));
     if (history.samples.empty() || history.kept_epoch > 0)
       log_.take_samples(speech::AnyRecognizer(model, {.batch = options_.batch}), samples_);
     history.gives_only_blanks = gives_only_blanks(history);
@@ -285,28 +266,6 @@ class TrainingRun {
     }
   }
 
-  /// In an epoch of so many `steps`.
-  [[nodiscard]] double lr_at(std::int64_t epoch, std::int64_t step, std::int64_t steps) const {
-    return schedule_((epoch - 1) * nominal_steps_ + step * nominal_steps_ / steps);
-  }
-
-  /// Puts up to 50 points of an epoch of so many `steps` into the history. Only the last may be of fewer than its
-  /// share.
-  void record_losses(std::int64_t epoch, std::int64_t steps, bool is_last) {
-    const std::span<const float> losses = trainer_->losses();
-    const std::int64_t taken = std::ssize(losses), before = trainer_->step() - taken;
-    std::vector<History::Steps>& points = log_.history.steps;
-    for (std::int64_t begin = points.empty() || points.back().epoch != epoch ? 0 : points.back().step - before;
-         begin < std::min(steps, taken);) {
-      const std::int64_t end = std::min(begin + ceil_div(steps, 50), is_last ? taken : steps);
-      if (end > taken) break;
-      points.push_back({static_cast<int>(epoch), before + end,
-                        static_cast<double>(epoch - 1) + static_cast<double>(end) / static_cast<double>(steps),
-                        mean_loss(losses.subspan(begin, end - begin)), lr_at(epoch, end - 1, steps)});
-      begin = end;
-    }
-  }
-
   void tell(const std::string& line) const {
     if (leads_ && handlers_.on_message) handlers_.on_message(printable(line));
   }
@@ -329,9 +288,7 @@ class TrainingRun {
   std::optional<Validation> validation_;
   std::vector<speech::Utterance> samples_;
   BatchInfo batch_;  // of the last step
-  std::function<double(std::int64_t step)> schedule_;
-  double peak_lr_ = 0;
-  std::int64_t nominal_steps_ = 0;
+  std::unique_ptr<RunSchedule> schedule_;
   double written_at_ = 0;
 };
 

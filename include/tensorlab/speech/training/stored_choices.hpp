@@ -16,9 +16,9 @@ inline constexpr const char* choices_text = "choices";
 
 /// The model's options are stored with its config.
 struct StoredRecipe final : speech::Configurable, speech::Recipe {
-  TENSORLAB_OPTIONS(epochs, lr, warmup, weight_decay, beta2, head_lr_scale, average, keep_best, blank_bias, speed_steps,
-                    spec_augment, band_masks, band_mask_share, time_masks, time_mask_rate, time_mask_frames,
-                    time_mask_share, dropout)
+  TENSORLAB_OPTIONS(epochs, lr, warmup, weight_decay, beta2, head_lr_scale, average, keep_best, blank_prior,
+                    speed_steps, spec_augment, band_masks, band_mask_share, time_masks, time_mask_rate,
+                    time_mask_frames, time_mask_share, dropout)
 
   explicit StoredRecipe(const speech::Recipe& recipe = {}) : speech::Recipe(recipe) {}
   [[nodiscard]] std::string name() const override { return "the checkpoint's recipe"; }
@@ -54,16 +54,21 @@ inline void check_same_choices(const ModelSetup& setup, const speech::TrainOptio
   const ResumedChoices& resumed = setup.resumed;
   const speech::ModelOptions& model = options.model;
   std::string changes;
-  if (resumed.lacks_recipe) {
-    const bool has_new_option = options.warmup || options.weight_decay || options.average || model.objective ||
-                                !model.options.empty() || model.feature_preset || !model.feature_options.empty();
-    if (has_new_option) changes = "; it began with a release that lacks some of the options that are given now";
-  } else if (resumed.config && resumed.recipe && resumed.model == setup.config.name) {
-    const auto before = fixed_choices(*resumed.config, *resumed.recipe);
+  const auto compare = [&](const speech::ModelConfig& config, const speech::Recipe& recipe) {
+    const auto before = fixed_choices(config, recipe);
     for (const auto& [name, value] : fixed_choices(setup.config, setup.recipe)) {
       if (const auto found = before.find(name); found != before.end() && found->second != value)
         changes += message("; ", name, " was '", found->second, "', but is '", value, "'");
     }
+  };
+  if (resumed.lacks_recipe) {
+    speech::ModelConfig config = setup.config;
+    config.choose_objective(speech::ModelConfig().objective, {});
+    compare(config, {});
+    if (!model.options.empty() || model.feature_preset || !model.feature_options.empty())
+      changes += "; it began with a release that had no options for the model or its features";
+  } else if (resumed.config && resumed.recipe && resumed.model == setup.config.name) {
+    compare(*resumed.config, *resumed.recipe);
   }
   if (!changes.empty()) fail(checkpoint_folder(options), ": is from a run with other settings", changes);
 }

@@ -23,8 +23,9 @@ class TypedTrainableModel final : public TrainableModel {
         averaged_(recipe_.average > 0 ? std::make_shared<Model>(setup.config) : nullptr),
         model_(initial_model(setup, options.seed)),
         augment_(options.augment),
-        optimizer_(model_->layers.optimizer({recipe_.weight_decay, recipe_.beta2, options.max_grad_norm,
-                                             first_loss_scale, setup.parameter_groups(has_objective_weights())})) {
+        optimizer_(
+            model_->layers.optimizer({recipe_.weight_decay, recipe_.beta2, options.max_grad_norm, first_loss_scale,
+                                      setup.parameter_groups(has_key(*model_, model_folder::objective_keys))})) {
     if (averaged_) average_.emplace(averaged_->layers, model_->layers);
   }
 
@@ -99,11 +100,24 @@ class TypedTrainableModel final : public TrainableModel {
     std::shared_ptr<Model> initial;
     nn::with_deferred_init([&] {
       initial = std::make_shared<Model>(setup.config);
+      if (setup.init ? setup.has_fresh_head : setup.recipe.blank_prior) require_head(*initial);
       if (setup.init) setup.init->load(initial->layers, setup.config, setup.has_fresh_head);
     });
     initial->layers.freeze_parameters(setup.config);
-    if (!setup.init && setup.recipe.blank_bias != 0) shift_blank(*initial, setup.recipe.blank_bias);
+    if (!setup.init && setup.recipe.blank_prior) shift_blank(*initial, setup.blank_bias());
     return initial;
+  }
+
+  static bool has_key(const Model& model, const std::string& pattern) {
+    return std::ranges::any_of(tensor_entries(model.layers),
+                               [&](const auto& entry) { return safetensors::matches(entry.first, pattern); });
+  }
+
+  static void require_head(const Model& model) {
+    const std::string head = model.config.make_family()->head_keys();
+    if (has_key(model, head)) return;
+    fail(model.config.name, ": head_keys() is '", head,
+         "', which matches no weight; override it with the last layer's name");
   }
 
   static void shift_blank(const Model& model, double bias) {
@@ -113,12 +127,6 @@ class TypedTrainableModel final : public TrainableModel {
       if (!key.ends_with(".bias") || !safetensors::matches(key, head)) return;
       const auto entry = parameter.select(0, model.config.vocabulary.blank());
       entry.copy_(entry + bias);
-    });
-  }
-
-  [[nodiscard]] bool has_objective_weights() const {
-    return std::ranges::any_of(tensor_entries(model_->layers), [](const auto& entry) {
-      return safetensors::matches(entry.first, model_folder::objective_keys);
     });
   }
 

@@ -15,10 +15,10 @@ inline void add_vocabulary_flags(CLI::App& command, speech::ModelOptions& model)
                {"ModelOptions::subword_algorithm", "--subword-algorithm"},
                {"ModelOptions::lexicon", "--lexicon"}});
   command.option_defaults()->group("Vocabulary");
-  add_choice<speech::TokenKind>(
-      command, "--tokens", [&](auto kind) { model.tokens = kind; },
-      "Split the transcripts into these tokens. The default is chars, or syllables for ASRT's lists.",
-      {"chars", "words", "syllables", "subwords", "phones"});
+  add_choice<speech::TokenKind>(command, "--tokens", [&](auto kind) { model.tokens = kind; },
+                                "Split the transcripts into these tokens. The default is chars, or subwords if the "
+                                "model has too few frames for those, or syllables for ASRT's lists.",
+                                {"chars", "words", "syllables", "subwords", "phones"});
   command
       .add_option("--vocab", model.vocabulary,
                   "Read the tokens from this file, which has one on each line or is a SentencePiece model. By default "

@@ -1,6 +1,8 @@
 // The Conformer as a family.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,16 +37,24 @@ struct ConformerFamily : ModelFamily {
       detail::fail(name(), ": intermediate_ctc is ", intermediate_ctc, ", but must be at least 0 and below 1");
   }
 
+  void check_features(const FeatureOptions& features) const override { detail::check_bins(name(), features.bins); }
+
   /// Decibels have a floor below the peak, so that silence of any depth looks alike.
   [[nodiscard]] FeatureOptions features(int sample_rate, std::optional<FeatureKind> kind) const override {
     if (kind) return {*kind, sample_rate};
-    return {.sample_rate = sample_rate, .decibels = true};
+    const int bins = std::min(static_cast<int>(settings.bins), std::max(sample_rate / 200, 8));
+    return {.sample_rate = sample_rate, .bins = bins, .decibels = true};
   }
 
   [[nodiscard]] Recipe recipe(const RunSize& run) const override {
-    Recipe recipe = usual_recipe(run);
-    recipe.model_options["size"] = run.hours < 10 ? "tiny" : run.hours < 300 ? "small" : "medium";
-    if (!run.is_fine_tuning) recipe.lr = run.hours < 10 ? 5e-3 : run.hours < 300 ? 2e-3 : 1e-3;
+    Recipe recipe = usual_recipe(run, 30'000, 30, 200);
+    if (run.is_fine_tuning) return recipe;
+    recipe.model_options["size"] = run.hours < 20 ? "tiny" : run.hours < 300 ? "small" : "medium";
+    if (run.hours >= 3 && run.hours < 20) recipe.model_options.insert({{"hidden", "144"}, {"window", "16"}});
+    // The size "tiny" trains best at 5e-3. A wider or deeper model moves further in each step.
+    const double scale =
+        static_cast<double>(settings.hidden) / 64 * std::sqrt(static_cast<double>(settings.layers) / 6);
+    recipe.lr = 5e-3 / std::max(scale, 1.0);
     return recipe;
   }
 

@@ -24,6 +24,8 @@ struct DeepSpeech2Family : ModelFamily {
     if (layers < 1 || layers > 64) detail::fail(name(), ": layers is ", layers, ", outside 1 to 64");
   }
 
+  void check_features(const FeatureOptions& features) const override { detail::check_bins(name(), features.bins); }
+
   [[nodiscard]] Recipe recipe(const RunSize& run) const override {
     Recipe recipe = usual_recipe(run);
     recipe.lr = 5e-4;

@@ -39,6 +39,8 @@ struct TrainingJob {
 
 inline namespace TENSORLAB_SUBWORDS_BUILD {
 #ifdef TENSORLAB_WITH_SENTENCEPIECE
+inline constexpr bool has_library = true;
+
 class Encoder {
  public:
   /// What it throws follows the name of the file.
@@ -103,6 +105,8 @@ inline std::string train_model(const TrainingJob& job) {
   return bytes;
 }
 #else
+inline constexpr bool has_library = false;
+
 [[noreturn]] inline void refuse_encoding() {
   fail(
       "text cannot be cut into subwords, since this program was built without SentencePiece "
