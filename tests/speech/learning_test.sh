@@ -18,7 +18,7 @@ for model in "${models[@]}"; do
     options=()
     [[ $model != deepspeech2 ]] || options=(--model-option hidden=64)
     expect 0 train --train train.tsv --out "$model-$objective" --model "$model" "${options[@]}" --objective $objective \
-      --tokens words --bins 16 --batch 4 --epochs 50 --keep-checkpoints 0 --device cpu
+      --tokens words --bins 16 --batch 4 --epochs 100 --keep-checkpoints 0 --device cpu
     expect 0 evaluate "$model-$objective" train.tsv --json --device cpu
     echo "$model, $objective: $(json_number stdout wer)"
     holds "$(json_number stdout wer) == 0"
