@@ -26,7 +26,17 @@ LAYERS = [
     "linalg",
     "linalg.hpp",
 ]
-SPEECH_FOLDERS = ["text", "frontend", "manifest", "models", "folder", "objectives", "decoding", "recognition", "training"]
+SPEECH_FOLDERS = [
+    "text",
+    "frontend",
+    "manifest",
+    "models",
+    "folder",
+    "objectives",
+    "decoding",
+    "recognition",
+    "training",
+]
 SPEECH_REFERENCE = (ROOT.parents[1] / "docs" / "reference" / "speech.md").read_text(encoding="utf-8")
 
 

@@ -43,7 +43,7 @@ def faults():
     code = re.sub(r"^ *//.*", "", "\n".join(TEXTS.values()), flags=re.MULTILINE)
     named = {*re.findall(r'option_name\(\s*"(.+?)"', code), *re.findall(r'"(\w+Options::\w+)"', code)}
     yield from (f"{name} is not a field of the options" for name in sorted(named) if not is_field(name))
-    flag_of = {}
+    flag_of: dict[str, str] = {}
     for header, text in COMMAND_LINE.items():
         for name, flag in FIELD_AND_FLAG.findall(text):
             if name not in named:

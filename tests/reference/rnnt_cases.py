@@ -29,7 +29,13 @@ def case(name, function, frame_shape, weights, blank=-1, clamp=-1, reduction=1, 
 
 
 def write():
-    for settings in [{}, {"blank": 0, "reduction": 0}, {"blank": -3, "reduction": 2}, {"clamp": 0.125}]:
+    choices: list[dict[str, float]] = [
+        {},
+        {"blank": 0, "reduction": 0},
+        {"blank": -3, "reduction": 2},
+        {"clamp": 0.125},
+    ]
+    for settings in choices:
         for fused in [True, False]:
             case("rnnt_loss", loss, "4 5", [], fused_log_softmax=fused, **settings)
         for activation in [0, 1]:

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <random>
 #include <sstream>
+#include <tensorlab/speech/decoding/lm/estimate/arpa_writer.hpp>
 #include <tensorlab/speech/kneser_ney.hpp>
 #include <tensorlab/speech/phones.hpp>
 

@@ -3,7 +3,8 @@
 #include <tensorlab/speech/any_recognizer.hpp>
 #include <tensorlab/speech/features.hpp>
 #include <tensorlab/speech/frontend/silence.hpp>
-#include <tensorlab/speech/models/variant.hpp>
+#include <tensorlab/speech/models/built_in.hpp>
+#include <tensorlab/speech/models/dry_run.hpp>
 #include <tensorlab/speech/recognition/memory.hpp>
 #include <tensorlab/speech/speed.hpp>
 
