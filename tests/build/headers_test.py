@@ -13,8 +13,12 @@ WITHOUT_OPENMP = ["tensorlab.hpp", "io/safetensors.hpp", "speech/models.hpp", "l
 PRECOMPILED = [
     "cli/speech/flags/inference.hpp",
     "cli/speech/command.hpp",
+    "speech/training/model_setup.hpp",
     "speech/any_recognizer.hpp",
+    "speech/model_config.hpp",
+    "speech/family.hpp",
     "train/loop.hpp",
+    "speech/search.hpp",
     "ops/elementwise.hpp",
     "core/placement.hpp",
     "core/operand.hpp",

@@ -178,7 +178,7 @@ plain() {
   # Without the system's headers, every library is missing.
   "$CXX" -std=c++20 -nostdinc -isystem "$work" -E -x c++ "$source/include/tensorlab/io/image/png.hpp" &>stderr && fail "png.h was found"
   grep -m 1 error stderr | grep -F "apt install libpng-dev"
-  "$CXX" -std=c++20 -nostdinc -E -x c++ "$source/include/tensorlab/cli/speech/command.hpp" &>stderr && fail "CLI11 was found"
+  "$CXX" -std=c++20 -nostdinc -isystem "$work" -E -x c++ "$source/include/tensorlab/cli/speech/command.hpp" &>stderr && fail "CLI11 was found"
   grep -m 1 error stderr | grep -F "apt install libcli11-dev"
 }
 

@@ -60,7 +60,8 @@ test_evaluation() {
 }
 
 test_disagreement() {
-  job failure 1 "$program" "${five[@]}" --out odd --device cpu : -n 1 "$program" "${five[@]/asrt251bn/asrt251}" --out odd --device cpu
+  job failure 1 "$program" "${five[@]}" --out odd --epochs 1 --device cpu : \
+    -n 1 "$program" "${five[@]/asrt251bn/asrt251}" --out odd --epochs 1 --device cpu
   says stderr "rank 0 has --model 'asrt251bn', but rank 1 has --model 'asrt251'"
   job failure 1 "$program" "${five[@]}" --out odd --device cpu : -n 1 "$program" "${five[@]}" --out odd --device cpu --memory-mb 1
   says stderr "rank 1: train: this run cannot fit"

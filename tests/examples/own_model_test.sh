@@ -34,7 +34,9 @@ on_cpu() {
   program=$1 expect 1 transcribe whole high-low.wav --device cpu
   says stderr "there is no model 'my-conformer' in this program"
 
-  command -v mpirun >/dev/null && readelf -d "$program" | grep -q libmpi || return 0
+  if ! command -v mpirun >/dev/null || [[ $(readelf -d "$program") != *libmpi* ]]; then
+    skip "two ranks need MPI; all else passed"
+  fi
   expect 0 train --train train.tsv --out ranks --model-option layers=1 --bins 16 --batch 2 --epochs 2 --device cpu --devices 2
   says stderr "2 ranks"
   losses | awk 'NR == 1 { first = $1 } END { exit !($1 < first) }' || fail "the loss does not fall on two ranks"
@@ -42,7 +44,8 @@ on_cpu() {
 
 on_cuda() {
   corpus train.tsv 0.2 low high "low mid" "mid high"
-  "$program" summary --device auto 2>&1 | grep -q '^device: cuda' || skip "there is no NVIDIA GPU"
+  expect 0 summary --device auto
+  [[ $(head -n 1 stderr) != "device: cpu"* ]] || skip "there is no NVIDIA GPU"
   local run=(train --train train.tsv --model-option hidden=16 --model-option layers=1 --tokens words --bins 8 --epochs 4
     --average 0.5 --tf32 off)
   expect 0 "${run[@]}" --out on-cpu --device cpu

@@ -1,5 +1,6 @@
 // The JSON files of both kinds of model folder. What is read must read the same after it is written.
 #include <tensorlab/speech/folder/model_json.hpp>
+#include <tensorlab/speech/models/wav2vec2/format.hpp>
 
 #include "harness.hpp"
 

@@ -101,6 +101,8 @@ class ModelFamily : public Configurable {
     return objective(network(features));
   }
 
+  /// Whether a new model with such tokens is of this family by default, wherever it stands in its list.
+  [[nodiscard]] virtual bool is_default_for(TokenKind /*tokens*/) const { return false; }
   /// Whether a model can start from random weights.
   [[nodiscard]] virtual bool trains_from_scratch() const { return true; }
   [[nodiscard]] virtual SummarySizes summary_sizes() const { return {}; }

@@ -34,7 +34,8 @@ struct ModelOptions {
   bool new_vocabulary = false;                ///< With `init`: take the corpus's tokens, and a last layer for them.
 
   // These are for a model that starts from scratch.
-  /// That of a family. By default it is the first whose frames are enough for the labels of 95% of the utterances.
+  /// That of a family. By default it is the first that suits the tokens, and whose frames are enough for the labels of
+  /// 95% of the utterances.
   std::optional<std::string> name;
   std::optional<FeatureKind> features;
   std::optional<int> bins;

@@ -22,19 +22,9 @@ struct AudioHeader {
 
 /// How the labels of some utterances fit a model's frames.
 struct LabelFit {
-  std::int64_t utterances = 0, misfits = 0, labels = 0, frames = 0;
-
-  void add(std::int64_t own_labels, std::int64_t own_frames, bool fits) {
-    ++utterances;
-    misfits += fits ? 0 : 1;
-    labels += own_labels;
-    frames += own_frames;
-  }
+  std::int64_t utterances = 0, misfits = 0;
 
   [[nodiscard]] bool is_enough() const { return 20 * misfits <= utterances; }
-  [[nodiscard]] double label_share() const {
-    return std::clamp(static_cast<double>(labels) / static_cast<double>(std::max<std::int64_t>(frames, 1)), 0.01, 0.9);
-  }
 };
 
 struct CorpusSample {

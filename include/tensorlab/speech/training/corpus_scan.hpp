@@ -43,7 +43,7 @@ struct Clip {
   double seconds = 0;       ///< As it was recorded.
   std::int64_t length = 0;  ///< Of what the model gets, in samples at its rate.
   bool omits_silence = false;
-  std::int64_t frames_needed = 0;
+  std::int64_t labels = 0, frames_needed = 0;
   std::vector<float> samples;  ///< Empty unless they are kept.
   std::uint32_t checksum = 0;  ///< Of the samples, silence included.
   FileVersion file;            ///< If it was asked for.
@@ -95,6 +95,7 @@ inline void check_clip(Clip& clip, std::vector<float>& samples, const speech::Ut
                        const ModelSetup& setup) {
   const speech::Vocabulary& vocabulary = setup.config.vocabulary;
   const auto tokens = vocabulary.split(utterance.text);
+  clip.labels = std::ssize(tokens);
   clip.frames_needed = setup.frames_needed(tokens);
   std::vector<float> sound = without_long_silence(samples, setup.config.features.sample_rate);
   clip.omits_silence = sound.size() < samples.size() && setup.output_frames(std::ssize(sound)) >= clip.frames_needed;

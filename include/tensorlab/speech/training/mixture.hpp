@@ -68,6 +68,7 @@ class Mixture {
     }
     const bool is_from_1_0 = !resumed.empty() && resumed == description(true);
     for (Corpus& corpus : corpora_) select_usable(corpus, setup, is_from_1_0);
+    setup.label_share = label_share();
     if (!setup.takes_tokens_from_corpus) return;
     std::set<std::string> tokens;
     for (const Corpus& corpus : corpora_) {
@@ -180,6 +181,17 @@ class Mixture {
   }
 
  private:
+  [[nodiscard]] double label_share() const {
+    double labels = 0, frames = 0;
+    for (const Corpus& corpus : corpora_) {
+      for (const std::size_t i : corpus.usable) {
+        labels += corpus.weight * static_cast<double>(corpus.clips[i].labels);
+        frames += corpus.weight * static_cast<double>(setup_.output_frames(corpus.clips[i].length));
+      }
+    }
+    return labels / frames;
+  }
+
   /// A run from release 1.0 resumes with the utterances that it had: silent clips too, but no format that needs FFmpeg.
   static bool is_usable(const Corpus& corpus, std::size_t i, bool as_in_1_0) {
     const Defect defect = corpus.clips[i].defect;

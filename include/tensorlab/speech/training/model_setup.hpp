@@ -51,6 +51,7 @@ class ModelSetup {
   /// Until `take_tokens`, the vocabulary has only its tokenizer and its normaliser.
   bool takes_tokens_from_corpus = false;
   bool has_trained_tokenizer = false;
+  double label_share = 0.5;  ///< The labels for each output frame, once the corpora are scanned.
   ResumedChoices resumed;
 
   ModelSetup(const speech::TrainOptions& options, std::span<const speech::Manifest> manifests,
@@ -70,7 +71,8 @@ class ModelSetup {
   /// What gives the blank its share of the frames, if all other logits are equal.
   [[nodiscard]] double blank_bias() const {
     const double others = static_cast<double>(std::max<std::int64_t>(config.vocabulary.classes() - 1, 1));
-    return std::log(others * (1 - label_share_) / label_share_);
+    const double share = std::clamp(label_share, 0.01, 0.9);
+    return std::log(others * (1 - share) / share);
   }
 
   void take_tokens(const std::set<std::string>& tokens);
@@ -93,7 +95,6 @@ class ModelSetup {
   std::unique_ptr<speech::ModelFamily> family_;
   std::unique_ptr<speech::Objective> objective_;
   speech::VocabularyOptions vocabulary_options_;
-  double label_share_ = 0.5;  // labels for each output frame
 };
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
@@ -103,7 +104,10 @@ TENSORLAB_COMPILED ModelSetup::ModelSetup(const speech::TrainOptions& options,
     : config{.catalog = catalog}, resumed(std::move(choices)) {
   const speech::ModelOptions& model = options.model;
   const CorpusSample sample(manifests, options.train);
-  const std::vector<std::string> names = catalog.names();
+  std::vector<std::string> names = catalog.names();
+  std::ranges::stable_partition(names, [&](const std::string& name) {
+    return catalog.family(name)->is_default_for(usual_tokens(model, manifests.front()));
+  });
   const bool is_resumed = std::ranges::count(names, resumed.model) > 0;
   if (model.init) {
     start_from_folder(options, sample);
@@ -125,7 +129,6 @@ TENSORLAB_COMPILED ModelSetup::ModelSetup(const speech::TrainOptions& options,
     longer.tokens = speech::TokenKind::subwords;
     take_vocabulary(longer, manifests, options.manifests.encoding);
   }
-  label_share_ = label_fit(sample).label_share();
 }
 
 inline void ModelSetup::take_vocabulary(const speech::ModelOptions& options,
@@ -303,7 +306,8 @@ inline LabelFit ModelSetup::label_fit(const CorpusSample& sample) const {
     if (header.seconds <= 0) continue;
     const std::vector<std::string> tokens = config.vocabulary.split(header.utterance->text);
     const std::int64_t frames = output_frames(std::llround(header.seconds * config.features.sample_rate));
-    fit.add(std::ssize(tokens), frames, frames >= objective_->frames_needed(tokens));
+    ++fit.utterances;
+    fit.misfits += frames < objective_->frames_needed(tokens) ? 1 : 0;
   }
   return fit;
 }

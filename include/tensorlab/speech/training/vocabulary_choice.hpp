@@ -22,6 +22,10 @@ struct VocabularyChoice {
   bool waits_for_tokens = false;
 };
 
+inline speech::TokenKind usual_tokens(const speech::ModelOptions& model, const speech::Manifest& first) {
+  return model.tokens.value_or(first.format == "ASRT" ? speech::TokenKind::syllables : speech::TokenKind::chars);
+}
+
 inline bool names_subword_model(const speech::ModelOptions& model) {
   return model.vocabulary &&
          (model.tokens ? model.tokens == speech::TokenKind::subwords : model.vocabulary->extension() == ".model");
@@ -85,7 +89,7 @@ inline VocabularyChoice choose_vocabulary(const speech::ModelOptions& model,
   using speech::TokenKind;
   check_vocabulary_options(model);
   const speech::Manifest& first = manifests.front();
-  const TokenKind kind = model.tokens.value_or(first.format == "ASRT" ? TokenKind::syllables : TokenKind::chars);
+  const TokenKind kind = usual_tokens(model, first);
   const bool takes_own = own && !model.tokens && !model.vocabulary;
   const bool has_dictionary =
       !model.vocabulary && !model.lexicon && !takes_own && first.dictionary && kind == TokenKind::syllables;

@@ -65,6 +65,8 @@ struct Asrt251Family : detail::UnnormalizedAsrtFamily {
 /// The family "asrt251bn".
 struct Asrt251BnFamily : detail::AsrtFamily {
   [[nodiscard]] std::string name() const override { return "asrt251bn"; }
+  /// It was made for syllables, and learns their tones sooner than the Conformer does.
+  [[nodiscard]] bool is_default_for(TokenKind tokens) const override { return tokens == TokenKind::syllables; }
   [[nodiscard]] Recipe recipe(const RunSize& run) const override { return usual_recipe(run, 3000); }
 
   template <class T, class Device>
