@@ -1,12 +1,12 @@
 // A file with the result for every utterance of an evaluation.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "tensorlab/base/prebuilt.hpp"
-#include "tensorlab/io/file.hpp"
+#include "tensorlab/io/buffered_file.hpp"
 #include "tensorlab/speech/evaluation.hpp"
 
 namespace tensorlab {
@@ -50,6 +50,14 @@ inline std::string tsv_field(const Json& value) {
   return quoted + '"';
 }
 
+template <class Field>
+std::string tsv_line(const Json& row, const Field& field) {
+  std::string line;
+  for (const Json& member : row.members()) line += std::invoke(field, member) + '\t';
+  line.pop_back();
+  return line;
+}
+
 }  // namespace detail
 
 namespace speech {
@@ -60,20 +68,9 @@ void save_hypotheses(const Evaluation& evaluation, const std::filesystem::path& 
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 TENSORLAB_COMPILED void save_hypotheses(const Evaluation& evaluation, const std::filesystem::path& path) {
-  constexpr std::size_t block_bytes = 1 << 20;
   const bool is_json = detail::is_json_lines_name(path);
-  detail::AtomicFile file(path);
-  std::string text;
-  std::int64_t written = 0;
-  const auto flush = [&] {
-    file.write_at(written, text.data(), std::ssize(text));
-    written += std::ssize(text);
-    text.clear();
-  };
-  if (const detail::Json row = detail::hypothesis_row({}); !is_json) {
-    for (const detail::Json& member : row.members()) text += member.key() + '\t';
-    text.back() = '\n';
-  }
+  detail::BufferedFile file(path);
+  if (!is_json) file.write_line(detail::tsv_line(detail::hypothesis_row({}), &detail::Json::key));
   const std::string* checked = nullptr;
   for (const ScoredUtterance& result : evaluation.utterances) {
     const std::string* source = result.utterance.source.file.get();
@@ -81,15 +78,8 @@ TENSORLAB_COMPILED void save_hypotheses(const Evaluation& evaluation, const std:
       detail::fail<FileError>(path, ": is the manifest, so the hypotheses cannot be written to it");
     checked = source;
     const detail::Json row = detail::hypothesis_row(result);
-    if (is_json) {
-      text += detail::printable_json(row) + '\n';
-    } else {
-      for (const detail::Json& member : row.members()) text += detail::tsv_field(member) + '\t';
-      text.back() = '\n';
-    }
-    if (text.size() >= block_bytes) flush();
+    file.write_line(is_json ? detail::printable_json(row) : detail::tsv_line(row, detail::tsv_field));
   }
-  flush();
   file.commit();
 }
 #endif

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tensorlab/base/option_name.hpp"
+#include "tensorlab/io/buffered_file.hpp"
 #include "tensorlab/io/text.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
 
@@ -169,20 +170,8 @@ class LanguageModelWriter {
 
   /// As plain UTF-8, which every reader takes.
   void write_arpa(const std::filesystem::path& path) const {
-    constexpr std::size_t block = 1 << 20;
-    AtomicFile file(path);
-    std::string bytes;
-    std::int64_t written = 0;
-    const auto flush = [&] {
-      file.write_at(written, bytes.data(), std::ssize(bytes));
-      written += std::ssize(bytes);
-      bytes.clear();
-    };
-    for (LineReader lines(search_.lm->path(), text_); const auto line = lines.next();) {
-      bytes.append(*line) += '\n';
-      if (bytes.size() >= block) flush();
-    }
-    flush();
+    BufferedFile file(path);
+    for (LineReader lines(search_.lm->path(), text_); const auto line = lines.next();) file.write_line(*line);
     file.commit();
   }
 

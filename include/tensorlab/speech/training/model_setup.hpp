@@ -314,7 +314,7 @@ inline LabelFit ModelSetup::label_fit(const CorpusSample& sample) const {
 
 inline void ModelSetup::find_fitting_family(const speech::TrainOptions& options, const CorpusSample& sample) {
   std::pair<LabelFit, std::string> best{label_fit(sample), config.name};
-  if (family_->tokenizer("")) return;
+  if (best.first.is_enough() || family_->tokenizer("")) return;
   for (const std::string& name : config.catalog.names()) {
     if (best.first.is_enough()) break;
     try {
