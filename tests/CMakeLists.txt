@@ -174,6 +174,8 @@ if(TENSORLAB_BUILD_PROGRAMS)
   endif()
   tensorlab_test(speech.released-folders LABELS examples COMMAND ${speech}/released_folders_test.sh
     $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference/model-folders-1.tar.xz")
+  tensorlab_test(speech.released-runs LABELS examples COMMAND ${speech}/released_runs_test.sh
+    $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference/scratch-runs-1.tar.xz")
   tensorlab_test(speech.pretrained LABELS pretrained
     COMMAND ${speech}/pretrained_test.sh $<TARGET_FILE:tensorlab-speech> "${TENSORLAB_SHARED_DATA}/formats/speech")
   add_subdirectory(examples)
