@@ -1,5 +1,6 @@
 """headers_test.py host|nvcc COMPILER [FLAGS...]: every header compiles alone."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,9 @@ PRECOMPILED = [
     "base/shape.hpp",
     "base/error.hpp",
 ]
+# clang can store instantiated templates in a precompiled header, where g++ instantiates them again for each header.
+# Both read the same standard library. clang warns of the deprecated function that its stable_sort calls.
+CLANG = ["clang++-19", "-fpch-instantiate-templates", "-Wno-deprecated-declarations"]
 NVCC_FLAGS = ["-x", "cu", "-arch=sm_80", "--extended-lambda", "--expt-relaxed-constexpr", "-ptx"]
 
 # These need a library that may be absent.
@@ -45,7 +49,8 @@ OPTIONAL = {
 OPTIONAL |= {header: "CLI/CLI.hpp" for header in HEADERS if header.startswith("cli/")}
 OPTIONAL |= {header: "libavformat/avformat.h" for header in HEADERS if header.startswith("io/audio/ffmpeg/")}
 
-kind, *compiler = sys.argv[1:]
+kind, given_compiler, *given_flags = sys.argv[1:]
+COMPILER = [given_compiler, *given_flags]
 
 
 def source_for(header, path):
@@ -53,7 +58,12 @@ def source_for(header, path):
     return path
 
 
-def compiles(header, work, *flags):
+def has_clang_with_openmp():
+    probe = [*CLANG, "-fopenmp", "-fsyntax-only", "-include", "omp.h", "-x", "c++", "/dev/null"]
+    return shutil.which(CLANG[0]) and subprocess.run(probe, capture_output=True, check=False).returncode == 0
+
+
+def compiles(compiler, header, work, *flags):
     command = [*compiler, *flags, source_for(header, work / "alone.cpp")]
     status = subprocess.run(command, check=False).returncode
     if status != 0:
@@ -62,6 +72,7 @@ def compiles(header, work, *flags):
 
 
 def check_host(work):
+    compiler = [*CLANG, *given_flags] if has_clang_with_openmp() else COMPILER
     bases = {base: source_for(base, work / base.replace("/", "-")) for base in PRECOMPILED}
     for path in bases.values():
         subprocess.run([*compiler, "-fopenmp", "-x", "c++-header", path, "-o", f"{path}.gch"], check=True)
@@ -69,15 +80,15 @@ def check_host(work):
         if header.endswith(".hpp"):
             included = host_includes(header)
             base = next((["-include", path] for name, path in bases.items() if name in included), [])
-            yield compiles(header, work, "-fsyntax-only", "-fopenmp", *base)
+            yield compiles(compiler, header, work, "-fsyntax-only", "-fopenmp", *base)
     for header in WITHOUT_OPENMP:
-        yield compiles(header, work, "-fsyntax-only", "-Wall", "-Werror")
+        yield compiles(COMPILER, header, work, "-fsyntax-only", "-Wall", "-Werror")
 
 
 def check_nvcc(work):
     for header in HEADERS:
         if header.endswith(".cuh"):
-            yield compiles(header, work, *NVCC_FLAGS, "-o", work / "alone.ptx")
+            yield compiles(COMPILER, header, work, *NVCC_FLAGS, "-o", work / "alone.ptx")
 
 
 with tempfile.TemporaryDirectory() as folder:
