@@ -1,4 +1,6 @@
 #include <array>
+#include <map>
+#include <memory>
 #include <optional>
 #include <tensorlab/nn/module.hpp>
 
@@ -46,6 +48,69 @@ Keys parameter_keys(const Network& network) {
   Keys keys;
   nn::for_each_parameter(network, [&](const std::string& key, const Parameter& /*value*/) { keys.push_back(key); });
   return keys;
+}
+
+struct Tagged : Parameter {
+  using Parameter::Parameter;
+  int tag = 7;
+};
+
+struct Typed {
+  std::map<std::string, std::unique_ptr<Gain>> gains;
+  Gain teacher;
+  TENSORLAB_MEMBERS(gains)
+  TENSORLAB_EXCLUDED(teacher)
+};
+
+struct Tree {
+  Parameter value{test::floats({1})};
+  std::vector<Tree> children;
+  TENSORLAB_MEMBERS(value, children)
+};
+
+struct WithTagged {
+  Tagged scale{test::floats({1})};
+  TENSORLAB_MEMBERS(scale)
+};
+
+struct Misreported {
+  Parameter value{test::floats({1})};
+  nn::Buffer<std::int64_t, test::Device> calls{test::longs({0})};
+  template <class F>
+  auto for_each_member(F&& f) {
+    f("value", value), f("calls", calls);
+    return tl::Types<Parameter, Parameter>();
+  }
+};
+
+TEST_CASE("tensors keep their types, whether or not the lists give them") {
+  using Counter = nn::Buffer<std::int64_t, test::Device>;
+  static_assert(std::is_same_v<tl::detail::TensorTypes<Typed>, tl::Types<Parameter, Counter>>);
+  static_assert(tl::detail::TensorTypes<Network>::contains<tl::detail::UnknownTensors>);
+  Typed typed;
+  typed.gains["a"] = std::make_unique<Gain>();
+  typed.gains["b"] = std::make_unique<Gain>();
+  typed.gains["b"]->weight.tie_to(typed.gains["a"]->weight);
+  Keys keys;
+  nn::for_each_tensor(typed, [&]<class X>(const std::string& key, X& tensor) {
+    keys.push_back(key);
+    CHECK(std::is_same_v<X, Counter> == key.ends_with("calls"));
+    if constexpr (std::is_same_v<X, Parameter>) CHECK(&tensor == &typed.gains["a"]->weight);
+  });
+  CHECK(keys == Keys{"gains.a.weight", "gains.a.calls", "gains.b.calls"});
+
+  Tree tree;
+  tree.children.resize(1);
+  keys.clear();
+  nn::for_each_parameter(tree, [&](const std::string& key, const Parameter& /*value*/) { keys.push_back(key); });
+  CHECK(keys == Keys{"value", "children.0.value"});
+
+  int tag = 0;
+  const WithTagged tagged;
+  nn::for_each_parameter(tagged, [&](const std::string& /*key*/, const Tagged& value) { tag = value.tag; });
+  CHECK(tag == 7);
+
+  CHECK_THROWS_WITH(nn::zero_grad(Misreported()), doctest::Contains("the type of calls is not among"));
 }
 
 TEST_CASE("members are walked by PyTorch's keys, without those that are absent") {

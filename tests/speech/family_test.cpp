@@ -12,6 +12,10 @@ namespace tl = tensorlab;
 namespace nn = tensorlab::nn;
 namespace speech = tensorlab::speech;
 
+// Otherwise each visitor of tensors would walk all the built-in models again, which doubles the time to compile them.
+using BuiltIn = tl::detail::ChosenNetwork<float, tl::Cpu, speech::BuiltInModels>;
+static_assert(!tl::detail::TensorTypes<BuiltIn>::contains<tl::detail::UnknownTensors>);
+
 template <class T, class Device>
 struct Network {
   nn::Conv1d<T, Device> front;

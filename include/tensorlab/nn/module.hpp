@@ -12,6 +12,7 @@
 #include "tensorlab/nn/module/walk.hpp"
 // After it, so that the compiler prints a short chain of includes before a rejection.
 #include "tensorlab/nn/module/erased.hpp"
+#include "tensorlab/nn/module/tensor_types.hpp"
 #include "tensorlab/nn/module/unlisted.hpp"
 #include "tensorlab/nn/parameter.hpp"
 
@@ -113,27 +114,33 @@ class TensorNumbers {
   std::unordered_map<const TensorData*, std::size_t> numbers_;
 };
 
-/// The walker that visits each tensor once, even if it is tied. A const module's tensors are handed on as const.
+/// Passes each tensor on once, even if it is tied. A const module's tensors are handed on as const.
 template <class F, bool OnlyParameters, bool IsConst>
-struct TensorWalk {
+struct TensorFilter {
   F& f;
-  KeyPath key;
   TensorNumbers seen;
 
   template <class M>
-  void enter([[maybe_unused]] M& member) {
+  void operator()([[maybe_unused]] const std::string& key, [[maybe_unused]] M& member) {
     if constexpr (OnlyParameters ? ParameterTensor<M> : StateTensor<M>) {
       using Given = std::conditional_t<IsConst, const M, M>;
-      if (member.defined() && seen.add(member.handle())) f(key.text(), static_cast<Given&>(member));
+      if (seen.add(member.handle())) f(key, static_cast<Given&>(member));
     }
   }
 };
 
+/// Where the lists give the tensors' types, all visitors share the erased walk, and `f` is compiled only for those
+/// types.
 template <bool OnlyParameters, class M, class F>
 [[gnu::noinline]] void walk_tensors(M& module, F& f) {
-  check_lists(module);
-  TensorWalk<F, OnlyParameters, std::is_const_v<M>> walker{f, {}, {}};
-  walk_members(const_cast<std::remove_const_t<M>&>(module), walker);
+  using Tensors = TensorTypes<std::remove_const_t<M>>;
+  using Filter = TensorFilter<F, OnlyParameters, std::is_const_v<M>>;
+  Filter filter{f, {}};
+  if constexpr (Tensors::template contains<UnknownTensors>) {
+    walk(module, filter);
+  } else {
+    walk_erased(module, TensorDispatch<Filter, Tensors>{filter});
+  }
 }
 
 struct ModeSetter {

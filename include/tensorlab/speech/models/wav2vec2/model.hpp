@@ -29,10 +29,11 @@ struct ConvLayer {
   HookSlot hooks;
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     f("conv", conv);
     f("layer_norm", group_norm);
     f("layer_norm", layer_norm);
+    return detail::types_of(conv, group_norm, layer_norm);
   }
 
   ConvLayer(const speech::Wav2Vec2Options& options, std::size_t i)
@@ -80,7 +81,7 @@ struct EncoderLayer {
   HookSlot hooks;
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     f("attention", attention);
     f("feed_forward.intermediate_dense", expand);
     f("feed_forward.output_dense", contract);
@@ -89,6 +90,8 @@ struct EncoderLayer {
     f("dropout", dropout);
     f("activation_dropout", activation_dropout);
     f("adapter_layer", adapter);
+    return detail::types_of(attention, expand, contract, layer_norm, final_layer_norm, dropout, activation_dropout,
+                            adapter);
   }
 
   EncoderLayer(const speech::Wav2Vec2Options& options, bool is_first)
@@ -136,7 +139,7 @@ struct Wav2Vec2 {
   detail::GraphWatch graph_watch{};  ///< Internal.
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     const std::string prefix = detail::key_prefix(options);
     f(prefix + "feature_extractor.conv_layers", feature_encoder);
     f(prefix + "feature_projection.layer_norm", projection_norm);
@@ -146,6 +149,8 @@ struct Wav2Vec2 {
     f(prefix + "encoder.layer_norm", encoder_norm);
     f(prefix + "encoder.layers", layers);
     f("lm_head", lm_head);
+    return detail::types_of(feature_encoder, projection_norm, projection, masked_spec_embed, positions, encoder_norm,
+                            layers, lm_head);
   }
 
   explicit Wav2Vec2(const Wav2Vec2Options& given = {})

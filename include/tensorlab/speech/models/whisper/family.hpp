@@ -20,8 +20,9 @@ struct Network {
   speech::WhisperEncoder<T, Device> encoder;
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     f("model.encoder", encoder);
+    return detail::types_of(encoder);
   }
 
   Padded<T, Device> operator()(const Padded<T, Device>& features) const { return encoder(features); }

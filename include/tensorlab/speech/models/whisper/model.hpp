@@ -200,9 +200,10 @@ struct Whisper {
   WhisperDecoder<T, Device> decoder;
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     f("model.encoder", encoder);
     f("model.decoder", decoder);
+    return detail::types_of(encoder, decoder);
   }
 
   explicit Whisper(const WhisperOptions& options = {}) : encoder(options), decoder(options) {}
