@@ -68,8 +68,8 @@ if(TENSORLAB_SANITIZE)
 endif()
 tensorlab_library(tensorlab-kernels tensorlab-kernels -O3 ${cpu_kernels} instructions.cpp)
 target_link_libraries(tensorlab-kernels PRIVATE tensorlab::tensorlab)
-set_source_files_properties(${cpu_kernels} fronts.cpp speech/engine.cpp PROPERTIES
-  COMPILE_OPTIONS "${tensorlab_light_sanitizer_flags}")
+set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS "${tensorlab_kernel_sanitizer_flags}")
+set_source_files_properties(fronts.cpp speech/engine.cpp PROPERTIES COMPILE_OPTIONS "${tensorlab_light_sanitizer_flags}")
 
 if(march STREQUAL "portable" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # The dynamic linker takes a library from this folder in place of the one above, if the processor can run it.

@@ -35,6 +35,7 @@ PRECOMPILED = [
     "base/shape.hpp",
     "base/error.hpp",
 ]
+LEAST_USERS = 3  # for fewer, precompiling costs more than it spares
 # clang can store instantiated templates in a precompiled header, where g++ instantiates them again for each header.
 # Both read the same standard library. clang warns of the deprecated function that its stable_sort calls.
 CLANG = ["clang++-19", "-fpch-instantiate-templates", "-Wno-deprecated-declarations"]
@@ -76,14 +77,15 @@ def compiles(compiler, header, work, *flags):
 
 def check_host(work):
     compiler = [*CLANG, *given_flags] if has_clang_with_openmp() else COMPILER
-    bases = {base: source_for(base, work / base.replace("/", "-")) for base in PRECOMPILED}
-    for path in bases.values():
-        subprocess.run([*compiler, "-fopenmp", "-x", "c++-header", path, "-o", f"{path}.gch"], check=True)
-    for header in CHOSEN:
-        if header.endswith(".hpp"):
-            included = host_includes(header)
-            base = next((["-include", path] for name, path in bases.items() if name in included), [])
-            yield compiles(compiler, header, work, "-fsyntax-only", "-fopenmp", *base)
+    bases = {header: [] for header in CHOSEN if header.endswith(".hpp")}
+    for name in PRECOMPILED:
+        users = [header for header, base in bases.items() if not base and name in host_includes(header)]
+        if len(users) >= LEAST_USERS:
+            path = source_for(name, work / name.replace("/", "-"))
+            subprocess.run([*compiler, "-fopenmp", "-x", "c++-header", path, "-o", f"{path}.gch"], check=True)
+            bases |= dict.fromkeys(users, ("-include", path))
+    for header, base in bases.items():
+        yield compiles(compiler, header, work, "-fsyntax-only", "-fopenmp", *base)
     for header in WITHOUT_OPENMP if part == "public" else []:
         yield compiles(COMPILER, header, work, "-fsyntax-only", "-Wall", "-Werror")
 
