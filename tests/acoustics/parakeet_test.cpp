@@ -138,6 +138,29 @@ TEST_CASE("Parakeet drops layers and updates batch norm if it is asked to") {
   CHECK(doubles(block.conv.norm.running_mean) != before);
   CHECK(largest_finite(doubles(block.self_attn.q_proj.weight.grad())) == 0);
   CHECK(largest_finite(doubles(model.network.subsampling.linear.weight.grad())) > 0);
+
+  tl::nn::requires_grad_(block, false);
+  const Values frozen = doubles(block.conv.norm.running_mean);
+  (void)model.network(saved.input({saved.samples}));
+  CHECK(doubles(block.conv.norm.running_mean) == frozen);
+}
+
+// In parakeet-ctc-0.6b, the subsampled frames reach 5,000, and the factor is 32.
+TEST_CASE("Parakeet stays within half where its scaled input does not") {
+  using T = std::conditional_t<std::is_same_v<Device, tl::Cpu>, float, tl::half>;
+  const Saved saved("parakeet-ctc");
+  Model model = saved.load();
+  REQUIRE(model.network.options.scale_input);
+  const tl::NoGrad no_grad;
+  const Padded<float> features = saved.input({saved.samples});
+  auto& linear = model.network.subsampling.linear;
+  const double gain = 40'000 / largest_finite(doubles(model.network.subsampling(features).values()));
+  linear.weight = linear.weight * gain, linear.bias = linear.bias * gain;
+  speech::Parakeet<T, Device> narrow(model.network.options);
+  tl::nn::copy_state(narrow, model.network);
+  tl::nn::set_training(narrow, false);
+  CHECK(closeness(doubles(tl::cast<float>(narrow(tl::cast<T>(features)).values())),
+                  doubles(model.network(features).values()), 2e-2));
 }
 
 }  // namespace parakeet_test

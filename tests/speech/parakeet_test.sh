@@ -56,7 +56,7 @@ for model in "$reference/parakeet-ctc" parakeet-rnnt "$reference/parakeet-tdt"; 
   expect 0 train --init tuned --train train.tsv --out again --overwrite --epochs 1 --device cpu
   holds "($(losses) - $last)^2 < 1e-4"
   expect 0 evaluate tuned train.tsv --json --beam 4 --device cpu
-  [[ $model != *ctc ]] || holds "$(json_number stdout wer) == 0"
+  cat stdout; [[ $model != *ctc ]] || holds "$(json_number stdout wer) == 0"
 done
 
 # LayerDrop is off unless it is asked for, and is then kept.
@@ -67,6 +67,15 @@ says adapted/config.json '"layerdrop": 0,'
 expect 0 "${tune[@]}" --init adapted --out dropped --model-option layerdrop=0.25
 expect 0 "${tune[@]}" --init dropped --out again
 says again/config.json '"layerdrop": 0.25'
+
+# The normaliser of a run is that of its model, so references in other forms are scored as the transcripts were.
+sed -E '2,$ s/\t.*/\ta 2/' train.tsv >digits.tsv
+expect 0 "${tune[@]}" --init "$reference/parakeet-tdt" --out english --english
+expect 0 "${tune[@]}" --init english --out again
+for model in english again; do
+  expect 0 evaluate $model digits.tsv --hypotheses scored.jsonl --device cpu
+  says scored.jsonl '"reference":"a two"'
+done
 
 refuses() {
   expect 1 "${@:2}"

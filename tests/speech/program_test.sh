@@ -380,6 +380,22 @@ test_wav2vec2_follows_cpu() {
   done
 }
 
+test_whisper_and_parakeet_follow_cpu() {
+  head -n 3 train.tsv | sed -E '2,$ s/\t.*/\ta cat/' >few.tsv
+  local dtype model options
+  for model in whisper parakeet-ctc parakeet-tdt; do
+    options=(--train few.tsv --init "$tiny_wav2vec2/../$model" --epochs 2 --dropout 0 --overwrite --out "$model")
+    [[ $model != whisper ]] || options+=(--language de)
+    expect 0 train "${options[@]}" --device cpu
+    losses >cpu-losses
+    for dtype in bf16 half; do
+      expect 0 train "${options[@]}" --device cuda --dtype $dtype
+      losses_follow 0.03 || fail "$model in $dtype strays from the CPU"
+      expect 0 transcribe "$model" low-mid.wav --device cuda --dtype $dtype
+    done
+  done
+}
+
 # Only the simulator counts calls. It need not compute anything for that. Threads would make the counts vary.
 test_steps_do_not_wait() {
   local steps key row
@@ -483,6 +499,7 @@ if [[ $mode == cuda ]]; then
   test_mixed_precision_follows_float
   test_transducer_follows_cpu
   test_wav2vec2_follows_cpu
+  test_whisper_and_parakeet_follow_cpu
   for dtype in float bf16; do CUDASIM_DRY=1 test_plan --device cuda --dtype $dtype; done
 elif [[ $mode == counts ]]; then
   corpus few.tsv 0.1 low mid high "low mid"

@@ -105,7 +105,7 @@ struct Scripted {
 };
 
 TEST_CASE("both searches pass over the frames of a duration, and time words by it") {
-  const Scripted model({"", " a", " ca", "t", ".", "x"});
+  const Scripted model({"", " a", " ca", "t", ".", "x", "%"});
   const Scripted::Frame skipped{{"x"}};
   const auto frames = model.frames({{{}, 2},
                                     skipped,
@@ -132,6 +132,8 @@ TEST_CASE("both searches pass over the frames of a duration, and time words by i
       for (const Word& word : found.words) times.insert(times.end(), {word.begin, word.end});
       CHECK(times == std::vector{1.0, 2.5, 2.5, 4.0, 7.0, 8.0});
     }
+    // A sign that is spoken keeps its time.
+    CHECK(decode(*search, model.frames({{{" a"}}, {{"%"}}})).words.at(0).end == 1);
     // A duration ends at a pause.
     const auto decoder = search->start(1000);
     decoder->push(model.frames({{{" a"}, 4}}));
@@ -178,9 +180,10 @@ TEST_CASE("hot words and language models need neither the case nor the punctuati
 }
 
 /// Its words are bursts of half a second, whose sign is the speaker. Like the real ones, it writes nothing once the
-/// speaker has changed, and nothing at all for a clip with digital silence.
+/// speaker has changed, and nothing at all for a clip with digital silence. For applause alone it invents a word.
 struct Forgetful final : AcousticModel {
   static constexpr int rate = 1000, frame = 100;
+  static constexpr float applause = 0.3F;
   Scripted model{{"", " one", " two"}};
   mutable std::size_t longest = 0;
 
@@ -206,6 +209,7 @@ struct Forgetful final : AcousticModel {
         speaker = first;
         if (!is_lost) script[t] = {{std::abs(first) < 0.65 ? " one" : " two"}, 4};
       }
+      if (speaker == 0 && std::abs(clip[clip.size() / 2]) == applause) script[0] = {{" two"}};
       rows.push_back(model.frames(script));
     }
     return rows;
@@ -243,6 +247,11 @@ TEST_CASE("a long recording is cut at pauses, and what a model without CTC logit
   CHECK(model->longest > 20 * Forgetful::rate);
   CHECK(
       AnyRecognizer(model, {.chunk_seconds = 10}).transcribe(std::vector<float>(25'000), Forgetful::rate).text.empty());
+
+  // Sound without speech is no reason to give up the text of the whole.
+  samples.clear(), expected.clear();
+  say(15, 1), hum(1000, 0.004F), hum(3000, Forgetful::applause);
+  CHECK(AnyRecognizer(model, {.chunk_seconds = 60}).transcribe(samples, Forgetful::rate).text == expected);
 }
 
 TEST_CASE("the objective tdt checks its options, and knows the frames that a text needs") {

@@ -111,6 +111,13 @@ inline bool is_punctuation(std::int32_t value) {
   return category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO;
 }
 
+inline bool is_all_punctuation(std::string_view text) {
+  bool all = true;
+  for_each_code_point(text,
+                      [&](const CodePoint& point) { all = all && point.value > 0 && is_punctuation(point.value); });
+  return all;
+}
+
 /// Chinese characters and kana, which are written without spaces.
 inline bool is_unspaced_script(std::int32_t value) {
   const auto within = [=](std::int32_t first, std::int32_t last) { return value >= first && value <= last; };

@@ -8,6 +8,7 @@
 #include <limits>
 #include <optional>
 
+#include "tensorlab/base/range_check.hpp"
 #include "tensorlab/speech/names.hpp"
 
 namespace tensorlab {
@@ -205,10 +206,7 @@ inline void check_that_options_apply(const speech::FeatureOptions& options) {
 
 inline void check_options(const speech::FeatureOptions& options) {
   using speech::FeatureKind;
-  const auto check = [](const char* name, auto value, decltype(value) lowest, decltype(value) highest) {
-    if (!(value >= lowest && value <= highest))
-      fail("features: ", name, " is ", value, ", outside ", lowest, " to ", highest);
-  };
+  constexpr RangeCheck check{"features"};
   const bool is_waveform = options.kind == FeatureKind::waveform;
   check("sample_rate", options.sample_rate, 1000, 192'000);
   check("n_fft", options.n_fft, 2, 8192);

@@ -135,7 +135,7 @@ class ModelFolder {
   using Format = detail::model_folder::Format;
 
   [[nodiscard]] bool has_head() const;
-  [[nodiscard]] bool is_in_head(const std::string& key) const;
+  [[nodiscard]] std::string head_pattern() const;
   [[nodiscard]] std::int64_t head_rows() const;
   [[nodiscard]] io::LoadOptions key_rules(const ModelConfig& built_from, bool fresh_head) const;
 
@@ -143,9 +143,10 @@ class ModelFolder {
   void inherit_rows(Module& model, const std::vector<std::int64_t>& sources) const {
     if (std::ranges::max(sources) < 0) return;
     const NoGrad no_grad;
+    const std::string head = head_pattern();
     nn::for_each_tensor(model, [&, this]<class X>(const std::string& key, const X& x) {
       const io::SafetensorsReader& file = extra_weights_ && extra_weights_->contains(key) ? *extra_weights_ : weights_;
-      if (!file.contains(key) || !is_in_head(key)) return;
+      if (!file.contains(key) || !detail::safetensors::matches(key, head)) return;
       const auto stored = file.get<DtypeOf<X>, DeviceOf<X>>(key);
       if (stored.dim() != x.dim() || stored.size(0) != head_rows()) {
         detail::fail<FileError>(file.path(), ": '", key, "' is ", stored.shape(), ", but the folder has ",
@@ -258,15 +259,15 @@ TENSORLAB_COMPILED void ModelFolder::check_sizes(const detail::model_folder::Wei
 }
 
 TENSORLAB_COMPILED bool ModelFolder::has_head() const {
-  const auto is_in = [this](const io::SafetensorsReader& file) {
-    return std::ranges::any_of(file.keys(), [this](const std::string& key) { return is_in_head(key); });
+  const auto is_in = [pattern = head_pattern()](const io::SafetensorsReader& file) {
+    return std::ranges::any_of(file.keys(),
+                               [&](const auto& key) { return detail::safetensors::matches(key, pattern); });
   };
   return config_.make_family()->format() == nullptr || is_in(weights_) || (extra_weights_ && is_in(*extra_weights_));
 }
 
-TENSORLAB_COMPILED bool ModelFolder::is_in_head(const std::string& key) const {
-  const std::string pattern = detail::model_folder::format_of(config_).stored_key(config_.make_family()->head_keys());
-  return detail::safetensors::matches(key, pattern);
+TENSORLAB_COMPILED std::string ModelFolder::head_pattern() const {
+  return detail::model_folder::format_of(config_).stored_key(config_.make_family()->head_keys());
 }
 
 TENSORLAB_COMPILED std::int64_t ModelFolder::head_rows() const {

@@ -97,6 +97,11 @@ class Vocabulary {
   static Vocabulary from_texts(std::shared_ptr<const Tokenizer> tokenizer, std::span<const std::string> texts,
                                const VocabularyOptions& options = {});
 
+  /// Internal: the same classes, with a normaliser that also takes the steps of `added`.
+  [[nodiscard]] Vocabulary with_steps_of(const TextNormalizer& added) const {
+    return from_classes(tokenizer(), classes_, blank_, normalizer_.with(added));
+  }
+
   [[nodiscard]] TokenKind kind() const { return kind_; }
   /// Never null.
   [[nodiscard]] const std::shared_ptr<const Tokenizer>& tokenizer() const;

@@ -74,6 +74,9 @@ inline constexpr const char* copy_key = "tensorlab.speech";
 
 inline constexpr int format_version = 2;
 
+/// The member of another library's config.json that holds what only tensorlab reads.
+inline constexpr const char* own_key = "tensorlab";
+
 inline void check_version(const Json& holder) {
   const std::int64_t version = holder["version"].integer();
   if (version >= 1 && version <= format_version) return;

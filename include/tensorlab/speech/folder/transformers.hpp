@@ -6,10 +6,12 @@
 #include <initializer_list>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/speech/configurable.hpp"
 #include "tensorlab/speech/folder/format.hpp"
+#include "tensorlab/speech/folder/normalizer_json.hpp"
 
 namespace tensorlab::detail::model_folder {
 
@@ -35,6 +37,7 @@ class TransformersFormat : public Format {
     for (const std::string& name : files())
       description.read_if_present(name, [&](const Json& root) { config.hugging_face_files[name] = root.string(); });
     read(description, config);
+    description.read(config_file, [&](const Json& root) { add_normalizer(root, config.vocabulary); });
     return config;
   }
 
@@ -43,6 +46,9 @@ class TransformersFormat : public Format {
     std::map<std::string, Json> described{{config_file, Json::object()}};
     for (const auto& [name, text] : config.hugging_face_files) described[name] = Json::parse(text);
     for (const char* key : {"dtype", "torch_dtype", "_name_or_path"}) described[config_file].remove(key);
+    Json own = Json::object();
+    own.add("version", format_version).add("normalizer", to_json(config.vocabulary.normalizer()));
+    described[config_file].set(own_key, std::move(own));
     update(described, config);
     return described;
   }
@@ -93,6 +99,14 @@ class TransformersFormat : public Format {
   }
 
  private:
+  /// Fine-tuning may have normalised the transcripts further than the tokens show.
+  static void add_normalizer(const Json& root, speech::Vocabulary& vocabulary) {
+    const Json* own = given(root, own_key);
+    if (own == nullptr) return;
+    check_version(*own);
+    vocabulary = vocabulary.with_steps_of(normalizer_from((*own)["normalizer"]));
+  }
+
   void refuse_other_weights(const Json& root) const {
     for (const char* key : {"quantization_config", "per_layer_config"}) {
       if (given(root, key) != nullptr && !root[key].members().empty()) fail(key, " is not supported");

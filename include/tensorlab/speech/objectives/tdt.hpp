@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/range_check.hpp"
 #include "tensorlab/nn/dropout.hpp"
 #include "tensorlab/ops/elementwise.hpp"
 #include "tensorlab/ops/reduce.hpp"
@@ -41,9 +42,7 @@ const speech::TdtOptions& checked_options(const speech::TdtOptions& options);
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 TENSORLAB_COMPILED const speech::TdtOptions& checked_options(const speech::TdtOptions& options) {
-  const auto check_range = [](const char* name, auto value, int least, int most) {
-    if (!(value >= least && value <= most)) fail("tdt: ", name, " is ", value, ", outside ", least, " to ", most);
-  };
+  constexpr RangeCheck check_range{"tdt"};
   check_range("decoder_hidden_size", options.decoder_hidden_size, 1, 4096);
   check_range("num_decoder_layers", options.num_decoder_layers, 1, 8);
   check_range("max_symbols_per_step", options.max_symbols_per_step, 1, 100);
@@ -79,12 +78,13 @@ struct TdtHead {
   nn::Linear<T, Device> output;
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     f("decoder.embedding", embedding);
     f("decoder.dropout", dropout);
     f("decoder.lstm", lstm);
     f("decoder.decoder_projector", projection);
     f("joint.head", output);
+    return detail::types_of(embedding, dropout, lstm, projection, output);
   }
 
   explicit TdtHead(const HeadOptions& sizes, const TdtOptions& given = {})

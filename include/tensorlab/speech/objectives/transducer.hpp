@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/base/range_check.hpp"
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/dropout.hpp"
 #include "tensorlab/nn/embedding.hpp"
@@ -39,20 +40,18 @@ struct TransducerOptions {
 namespace tensorlab::detail {
 
 inline const speech::TransducerOptions& checked_options(const speech::TransducerOptions& options) {
-  const auto check_range = [](const char* name, std::int64_t value, std::int64_t most) {
-    if (value < 1 || value > most) fail("transducer: ", name, " is ", value, ", outside 1 to ", most);
-  };
+  constexpr RangeCheck check_range{"transducer"};
   const auto check_choice = [](const char* name, const std::string& value, const char* one, const char* other) {
     if (value != one && value != other)
       fail("transducer: ", name, " must be ", one, " or ", other, ", not ", in_quotes(value));
   };
-  check_range("joint_size", options.joint_size, 8192);
+  check_range("joint_size", options.joint_size, 1, 8192);
   check_choice("joint_activation", options.joint_activation, "tanh", "relu");
   check_choice("predictor", options.predictor, "stateless", "lstm");
-  check_range("predictor_size", options.predictor_size, 4096);
-  check_range("predictor_context", options.predictor_context, 64);
-  check_range("predictor_layers", options.predictor_layers, 8);
-  check_range("max_symbols", options.max_symbols, 100);
+  check_range("predictor_size", options.predictor_size, 1, 4096);
+  check_range("predictor_context", options.predictor_context, 1, 64);
+  check_range("predictor_layers", options.predictor_layers, 1, 8);
+  check_range("max_symbols", options.max_symbols, 1, 100);
   if (!(options.ctc_weight > 0 && options.ctc_weight < 1)) {
     fail("transducer: ctc_weight is ", options.ctc_weight,
          ", but must be above 0 and below 1, since alignment and long recordings need the CTC logits");

@@ -44,6 +44,7 @@ class BatchRunner {
     bool is_long = false;
     std::vector<Tensor<float>> logits;  // of a short one's segments
     std::size_t segments_left = 0;
+    std::vector<std::size_t> doubtful;  // the segments that have sound without words
     RecordingResult result;
     double expected_seconds = 0;
     double seconds_told = 0;  // to `on_progress`
@@ -149,13 +150,24 @@ class BatchRunner {
     return PhraseRunner::is_at_risk(model_, item.recording.length());
   }
 
-  /// A recording in which the model has passed over some sound goes through it again, as a long one does.
-  static void check_for_missed_speech(Item& item, const PhraseRunner& phrases) {
+  static void find_doubtful_segments(Item& item, const PhraseRunner& phrases) {
     attempt(item, [&] {
-      for (std::size_t i = 0; i < item.logits.size() && !item.is_long; ++i)
-        item.is_long =
-            item.logits[i].defined() && phrases.passes_over(item.recording.segments()[i].samples, item.logits[i]);
+      for (std::size_t i = 0; i < item.logits.size(); ++i) {
+        if (item.logits[i].defined() && phrases.passes_over(item.recording.segments()[i].samples, item.logits[i]))
+          item.doubtful.push_back(i);
+      }
     });
+  }
+
+  /// A recording in which the model has passed over speech goes through it again, as a long one does. Other sound, such
+  /// as applause, is no reason to cut its sentences.
+  void finish_doubtful(Item& item, const PhraseRunner& phrases, const DecodeRecording& decode) const {
+    attempt(item, [&] {
+      item.is_long = std::ranges::any_of(item.doubtful, [&](std::size_t i) {
+        return phrases.gains_words(item.recording.segments()[i].samples, item.logits[i]);
+      });
+    });
+    if (!item.is_long && !item.result.failure) finish_short(item, decode);
   }
 
   /// A batch that does not fit in memory is tried again one by one.
@@ -199,10 +211,11 @@ class BatchRunner {
         phrases.emplace(model_, chunking_.samples());
       for_each_item(complete.size(), [&, this](std::size_t i) {
         Item& item = *complete[i];
-        if (phrases && is_at_risk(item)) check_for_missed_speech(item, *phrases);
-        if (!item.is_long && !item.result.failure) finish_short(item, decode);
+        if (phrases && is_at_risk(item)) find_doubtful_segments(item, *phrases);
+        if (item.doubtful.empty() && !item.result.failure) finish_short(item, decode);
       });
       for (Item* item : complete) {
+        if (!item->doubtful.empty()) finish_doubtful(*item, *phrases, decode);
         if (!item->is_long) announce(*item);
       }
     }

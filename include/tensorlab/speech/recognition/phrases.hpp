@@ -63,6 +63,11 @@ class PhraseRunner {
     return !cuts_around_missed({0, clip, outputs, words_in(outputs)}).empty();
   }
 
+  /// Whether the phrases of `clip` give clearly more words than `outputs`, which it gave whole.
+  [[nodiscard]] bool gains_words(speech::Samples clip, const Tensor<float>& outputs) const {
+    return has_more_words(run(clip, false).first, {0, clip, outputs, words_in(outputs)});
+  }
+
  private:
   // Times count steps of 20 ms.
   static constexpr std::int64_t least_pause = 40, long_pause = 100, margin = 15, least_sound = 10;
@@ -171,6 +176,10 @@ class PhraseRunner {
     return count;
   }
 
+  static bool has_more_words(std::span<const Phrase> parts, const Phrase& whole) {
+    return count_words(parts) >= count_words({&whole, 1}) + least_gain;
+  }
+
   /// Adds the phrase to `checked`, or its parts if the model hears more in those.
   void check(Phrase phrase, int tries, std::vector<Phrase>& checked) const {
     const std::vector<std::int64_t> cuts = tries > 0 ? cuts_around_missed(phrase) : std::vector<std::int64_t>();
@@ -178,7 +187,7 @@ class PhraseRunner {
     if (cuts.size() > 1) {
       for (Phrase& part : recognise(phrase, cuts)) check(std::move(part), tries - 1, parts);
     }
-    if (count_words(parts) < count_words({&phrase, 1}) + least_gain) parts = {std::move(phrase)};
+    if (!has_more_words(parts, phrase)) parts = {std::move(phrase)};
     checked.insert(checked.end(), parts.begin(), parts.end());
   }
 

@@ -35,12 +35,6 @@ inline bool lacks_spaces(std::int32_t value) {
          within(0xE00, 0xFFF) || within(0x1000, 0x109F) || within(0x1780, 0x17FF);
 }
 
-inline bool is_all_punctuation(std::string_view text) {
-  bool all = true;
-  for_each_code_point(text, [&](const CodePoint& point) { all = all && is_punctuation(point.value); });
-  return all;
-}
-
 /// What may be markup counts twice, since SubRip gets its full-width form.
 inline std::int64_t columns_of(std::string_view text) {
   const auto is_markup = [](char c) { return std::string_view("<>{}&\\").find(c) != std::string_view::npos; };

@@ -191,10 +191,7 @@ inline void keep_tokens(speech::ModelOptions model, speech::ModelFolder& folder)
     fail(folder.config().name, " keeps its own tokens; leave out ", option_name("ModelOptions::new_vocabulary"),
          " and the options that choose tokens");
   }
-  if (!normalizer) return;
-  const speech::Vocabulary& own = folder.config().vocabulary;
-  folder.set_vocabulary(
-      speech::Vocabulary::from_classes(own.tokenizer(), own.tokens(), own.blank(), own.normalizer().with(*normalizer)));
+  if (normalizer) folder.set_vocabulary(folder.config().vocabulary.with_steps_of(*normalizer));
 }
 
 inline void ModelSetup::start_from_folder(const speech::TrainOptions& options, const CorpusSample& sample) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tensorlab/speech/decoding/seq2seq/beam.hpp"
+#include "tensorlab/speech/decoding/silent_marks.hpp"
 #include "tensorlab/speech/frontend/levels.hpp"
 #include "tensorlab/speech/transcript.hpp"
 
@@ -38,7 +39,7 @@ class TimedWords {
       // The path gives every frame to some token, so a pause falls to the mark before it or to the word after it.
       const std::string& spelling = vocabulary.spelling(span.label);
       const bool starts_word = spans.empty() || spelling.starts_with(' ');
-      if (!starts_word && is_text(spelling) && speech::TextNormalizer{.strip_punctuation = true}(spelling).empty()) {
+      if (!starts_word && (spelling.empty() || is_silent_mark(spelling))) {
         span.begin = span.end = spans.back().end;
       } else {
         trim(span, starts_word);

@@ -6,16 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "tensorlab/speech/decoding/silent_marks.hpp"
 #include "tensorlab/speech/transcript.hpp"
 
 namespace tensorlab::detail {
-
-/// Whether the token only adds punctuation to the word before it.
-inline bool is_closing_mark(const std::string& spelling) {
-  bool is_mark = !spelling.empty() && is_text(spelling);
-  if (is_mark) for_each_code_point(spelling, [&](const CodePoint& point) { is_mark &= is_punctuation(point.value); });
-  return is_mark;
-}
 
 /// A span of the blank is a pause, and the recording has `frames`. A token's duration may reach past either, and is cut
 /// there. A full stop is not spoken, and may be written seconds after its word, so it takes no time of its own.
@@ -29,7 +23,7 @@ inline std::vector<speech::Word> transducer_words(std::vector<speech::TokenSpan>
   const speech::TokenSpan* last = nullptr;
   for (speech::TokenSpan& token : tokens) {
     const std::string& spelling = vocabulary.spelling(token.label);
-    if (last != nullptr && is_closing_mark(spelling)) token.begin = token.end = last->end;
+    if (last != nullptr && is_silent_mark(spelling)) token.begin = token.end = last->end;
     if (token.label == vocabulary.blank() || spelling.ends_with(' ')) {
       last = nullptr;
     } else if (!spelling.empty()) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/range_check.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -76,10 +77,7 @@ namespace detail {
 
 /// The upper limits are far above any real model's. They keep the sizes that a file names from overflowing.
 inline const speech::ConformerOptions& checked(const speech::ConformerOptions& options) {
-  const auto check = []<class Number>(const char* name, Number value, std::int64_t lowest, std::int64_t highest) {
-    if (!(value >= static_cast<Number>(lowest) && value <= static_cast<Number>(highest)))
-      fail("Conformer: ", name, " is ", value, ", outside ", lowest, " to ", highest);
-  };
+  constexpr RangeCheck check{"Conformer"};
   check("bins", options.bins, 1, 4097);
   check("classes", options.classes, 1, 1'000'000);
   check("hidden", options.hidden, 2, 8192);

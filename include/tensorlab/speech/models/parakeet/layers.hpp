@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensorlab/nn/batch_norm.hpp"
@@ -34,9 +35,10 @@ struct Subsampling {
 
   /// transformers counts the activations as layers too, which makes these 0, 2, 3, 5, 6 and so on.
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     for (std::size_t i = 0; i < layers.size(); ++i) f("layers." + std::to_string(i + (i + 1) / 2), layers[i]);
     f("linear", linear);
+    return types_of(layers, linear);
   }
 
   explicit Subsampling(const speech::ParakeetOptions& options)
@@ -140,8 +142,8 @@ struct Convolution {
 
   Padded<T, Device> operator()(const Padded<T, Device>& input) const {
     Padded<T, Device> x = depthwise_conv(glu(pointwise(pointwise_conv1, input)));
-    x = is_frozen && norm.training ? batch_norm(x, norm.running_mean, norm.running_var, norm.weight, norm.bias)
-                                   : norm(x);
+    const bool keeps_statistics = norm.training && (is_frozen || !norm.weight.requires_grad());
+    x = keeps_statistics ? batch_norm(x, norm.running_mean, norm.running_var, norm.weight, norm.bias) : norm(x);
     return pointwise(pointwise_conv2, silu(x));
   }
 };
@@ -153,11 +155,14 @@ struct Block {
   Convolution<T, Device> conv;
   FeedForward<T, Device> feed_forward2;
   nn::LayerNorm<T, Device> norm_feed_forward1, norm_self_att, norm_conv, norm_feed_forward2, norm_out;
+  /// The block computes as if its input were this much larger. A real model's would not fit in half, so the branches
+  /// and the norms' epsilon are made smaller instead, and the last norm undoes that.
+  double input_scale;
   HookSlot hooks;
   TENSORLAB_MEMBERS(feed_forward1, self_attn, conv, feed_forward2, norm_feed_forward1, norm_self_att, norm_conv,
                     norm_feed_forward2, norm_out)
 
-  explicit Block(const speech::ParakeetOptions& options)
+  Block(const speech::ParakeetOptions& options, double scale)
       : feed_forward1(options),
         self_attn(options.hidden_size, options.num_attention_heads, options.attention_bias, options.attention_dropout),
         conv(options),
@@ -166,15 +171,24 @@ struct Block {
         norm_self_att(options.hidden_size),
         norm_conv(options.hidden_size),
         norm_feed_forward2(options.hidden_size),
-        norm_out(options.hidden_size) {}
+        norm_out(options.hidden_size),
+        input_scale(scale) {
+    for (auto* norm : {&norm_feed_forward1, &norm_self_att, &norm_conv, &norm_feed_forward2, &norm_out})
+      norm->eps /= scale * scale;
+  }
 
   Padded<T, Device> operator()(Padded<T, Device> x, const Tensor<T, Device>& distances) const {
     const LayerCall call(hooks, x);
     x = call.input();
-    x = x + 0.5 * feed_forward1(norm_feed_forward1(x));
-    x = x + self_attn(norm_self_att(x), distances);
-    x = x + conv(norm_conv(x));
-    return call.finish(norm_out(x + 0.5 * feed_forward2(norm_feed_forward2(x))));
+    const auto add = [&, this](Padded<T, Device> branch, double weight) {
+      weight /= input_scale;
+      x = x + (weight == 1 ? std::move(branch) : weight * std::move(branch));
+    };
+    add(feed_forward1(norm_feed_forward1(x)), 0.5);
+    add(self_attn(norm_self_att(x), distances), 1);
+    add(conv(norm_conv(x)), 1);
+    add(feed_forward2(norm_feed_forward2(x)), 0.5);
+    return call.finish(norm_out(x));
   }
 };
 

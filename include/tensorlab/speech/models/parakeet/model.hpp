@@ -26,15 +26,17 @@ struct Parakeet {
   detail::GraphWatch graph_watch{};  ///< Internal.
 
   template <class F>
-  void for_each_member(F&& f) {
+  auto for_each_member(F&& f) {
     f("encoder.subsampling", subsampling);
     f("encoder.layers", layers);
     f("ctc_head", ctc_head);
     f("encoder_projector", encoder_projector);
+    return detail::types_of(subsampling, layers, ctc_head, encoder_projector);
   }
 
   explicit Parakeet(const ParakeetOptions& given = {}) : options(detail::checked(given)), subsampling(given) {
-    for (std::int64_t i = 0; i < given.num_hidden_layers; ++i) layers.emplace_back(given);
+    const double scale = given.scale_input ? std::sqrt(static_cast<double>(given.hidden_size)) : 1;
+    for (std::int64_t i = 0; i < given.num_hidden_layers; ++i) layers.emplace_back(given, i == 0 ? scale : 1);
     if (given.has_ctc_head) {
       ctc_head.emplace(given.hidden_size, given.outputs, nn::Conv1dOptions{.kernel = 1});
     } else {
@@ -49,14 +51,13 @@ struct Parakeet {
   Padded<T, Device> operator()(const Padded<T, Device>& features) const {
     detail::check_features("Parakeet", features.shape(), options.num_mel_bins);
     graph_watch.read(*this);
-    Padded<T, Device> x = subsampling(features);
-    if (options.scale_input) x = x * std::sqrt(static_cast<double>(options.hidden_size));
-    x = dropout(x, options.dropout, training);
+    Padded<T, Device> x = dropout(subsampling(features), options.dropout, training);
     const Tensor<T, Device> distances = dropout(distances_within(x.size(1)), options.dropout_positions, training);
     for (const auto& layer : layers) {
       const Padded<T, Device> next = layer(x, distances);
       // LayerDrop is drawn on the device, so that the host need not wait for it. A dropped layer is still computed.
-      x = training && options.layerdrop > 0 ? where(rand<float, Device>({}) < options.layerdrop, x, next) : next;
+      const bool may_drop = training && options.layerdrop > 0;
+      x = may_drop ? where(rand<float, Device>({}) < options.layerdrop, x * layer.input_scale, next) : next;
     }
     return ctc_head ? detail::parakeet::pointwise(*ctc_head, x) : (*encoder_projector)(x);
   }

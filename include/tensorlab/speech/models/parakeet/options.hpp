@@ -6,6 +6,7 @@
 
 #include "tensorlab/base/error.hpp"
 #include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/base/range_check.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -50,10 +51,7 @@ const speech::ParakeetOptions& checked(const speech::ParakeetOptions& options);
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
 /// The upper limits are far above any real model's. They keep the sizes that a file names from overflowing.
 TENSORLAB_COMPILED const speech::ParakeetOptions& checked(const speech::ParakeetOptions& options) {
-  const auto check = [](const char* name, auto value, int lowest, int highest) {
-    if (!(value >= lowest && value <= highest))
-      fail("Parakeet: ", name, " is ", value, ", outside ", lowest, " to ", highest);
-  };
+  constexpr RangeCheck check{"Parakeet"};
   const auto check_kernel = [&](const char* name, std::int64_t value, int highest) {
     check(name, value, 1, highest);
     if (value % 2 == 0) fail("Parakeet: ", name, " is ", value, ", but must be odd");

@@ -15,9 +15,8 @@
 
 namespace tensorlab::detail::model_folder::hugging_face {
 
-/// The member of config.json that holds what transformers has no place for. transformers copies it into the config of
-/// every model that is made from ours, so it has a checksum of the vocabulary that it is about.
-inline constexpr const char* own_key = "tensorlab";
+/// transformers copies `own_key` into the config of every model that is made from ours, so that member has a checksum
+/// of the vocabulary that it is about.
 inline constexpr const char* checksum_key = "vocabulary_crc32c";
 
 inline std::uint32_t checksum_of(const Tokenizer& tokenizer, Reading reading) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/range_check.hpp"
 #include "tensorlab/speech/names.hpp"
 
 namespace tensorlab {
@@ -163,14 +164,11 @@ inline void check_model_type(const speech::Wav2Vec2Options& options) {
 
 inline const speech::Wav2Vec2Options& checked(const speech::Wav2Vec2Options& options) {
   for_each_wav2vec2_number(options, [](const char* name, const auto& field, double lowest, double highest) {
-    const auto check = [&](double value) {
-      if (!(value >= lowest && value <= highest))
-        fail("Wav2Vec2: ", name, " is ", value, ", outside ", lowest, " to ", highest);
-    };
+    constexpr RangeCheck check{"Wav2Vec2"};
     if constexpr (requires { field.size(); }) {
-      for (const std::int64_t value : field) check(static_cast<double>(value));
+      for (const std::int64_t value : field) check(name, static_cast<double>(value), lowest, highest);
     } else {
-      check(static_cast<double>(field));
+      check(name, static_cast<double>(field), lowest, highest);
     }
   });
   const std::size_t layers = options.conv_dim.size();

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tensorlab/base/error.hpp"
+#include "tensorlab/base/range_check.hpp"
 
 namespace tensorlab {
 namespace speech {
@@ -32,10 +33,7 @@ struct WhisperOptions {
 namespace detail {
 
 inline const speech::WhisperOptions& checked(const speech::WhisperOptions& options) {
-  const auto check = [](const char* name, auto value, decltype(value) lowest, decltype(value) highest) {
-    if (!(value >= lowest && value <= highest))
-      fail("Whisper: ", name, " is ", value, ", outside ", lowest, " to ", highest);
-  };
+  constexpr RangeCheck check{"Whisper"};
   check("vocab_size", options.vocab_size, 2, 1'000'000);
   check("num_mel_bins", options.num_mel_bins, 1, 1024);
   check("d_model", options.d_model, 1, 16384);
