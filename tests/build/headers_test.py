@@ -77,13 +77,14 @@ def compiles(compiler, header, work, *flags):
 
 def check_host(work):
     compiler = [*CLANG, *given_flags] if has_clang_with_openmp() else COMPILER
-    bases = {header: [] for header in CHOSEN if header.endswith(".hpp")}
+    includes = {header: host_includes(header) for header in CHOSEN if header.endswith(".hpp")}
+    bases: dict[str, tuple[str, ...]] = dict.fromkeys(includes, ())
     for name in PRECOMPILED:
-        users = [header for header, base in bases.items() if not base and name in host_includes(header)]
+        users = [header for header, base in bases.items() if not base and name in includes[header]]
         if len(users) >= LEAST_USERS:
             path = source_for(name, work / name.replace("/", "-"))
             subprocess.run([*compiler, "-fopenmp", "-x", "c++-header", path, "-o", f"{path}.gch"], check=True)
-            bases |= dict.fromkeys(users, ("-include", path))
+            bases |= dict.fromkeys(users, ("-include", str(path)))
     for header, base in bases.items():
         yield compiles(compiler, header, work, "-fsyntax-only", "-fopenmp", *base)
     for header in WITHOUT_OPENMP if part == "public" else []:
