@@ -133,6 +133,7 @@ int main(int argc, char** argv) try {
   } else {
     throw tl::Error("usage: see the top of benchmarks/input/main.cpp");
   }
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << "tensorlab-bench-input: " << error.what() << '\n';
   return 1;

@@ -41,6 +41,7 @@ int main(int argc, char** argv) try {
     });
   }
   std::cout << "{\"seconds\": " << seconds << ", \"megabytes\": " << peak_megabytes() - before << "}\n";
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

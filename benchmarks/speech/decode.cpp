@@ -42,6 +42,7 @@ int main(int argc, char** argv) try {
   lap();
   for (std::size_t i = 0; i < clips.size(); ++i) texts[i] = search(clips[i])[0].text;
   std::cout << result.add("decode_seconds", lap()).add("texts", tl::detail::Json::array(texts)).string() << '\n';
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

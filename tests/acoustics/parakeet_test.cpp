@@ -146,21 +146,26 @@ TEST_CASE("Parakeet drops layers and updates batch norm if it is asked to") {
 }
 
 // In parakeet-ctc-0.6b, the subsampled frames reach 5,000, and the factor is 32.
-TEST_CASE("Parakeet stays within half where its scaled input does not") {
+TEST_CASE("Parakeet in half is as exact as ever where its scaled input is too large for half" *
+          doctest::skip(std::is_same_v<Device, tl::Cpu>)) {
   using T = std::conditional_t<std::is_same_v<Device, tl::Cpu>, float, tl::half>;
   const Saved saved("parakeet-ctc");
   Model model = saved.load();
   REQUIRE(model.network.options.scale_input);
   const tl::NoGrad no_grad;
   const Padded<float> features = saved.input({saved.samples});
+  const auto mean_error = [&] {
+    speech::Parakeet<T, Device> narrow(model.network.options);
+    tl::nn::copy_state(narrow, model.network);
+    tl::nn::set_training(narrow, false);
+    const Tensor<float> logits = tl::cast<float>(narrow(tl::cast<T>(features)).values());
+    return tl::mean(tl::abs(logits - model.network(features).values())).item();
+  };
+  const float usual = mean_error();
   auto& linear = model.network.subsampling.linear;
   const double gain = 40'000 / largest_finite(doubles(model.network.subsampling(features).values()));
   linear.weight = linear.weight * gain, linear.bias = linear.bias * gain;
-  speech::Parakeet<T, Device> narrow(model.network.options);
-  tl::nn::copy_state(narrow, model.network);
-  tl::nn::set_training(narrow, false);
-  CHECK(closeness(doubles(tl::cast<float>(narrow(tl::cast<T>(features)).values())),
-                  doubles(model.network(features).values()), 2e-2));
+  CHECK(mean_error() < 2 * usual);
 }
 
 }  // namespace parakeet_test

@@ -45,7 +45,7 @@ path.write_bytes(len(text).to_bytes(8, "little") + text + kept)
 PYTHON
 
 for model in "$reference/parakeet-ctc" parakeet-rnnt "$reference/parakeet-tdt"; do
-  expect 0 train --init "$model" --train train.tsv --out tuned --overwrite --dropout 0 --epochs 150 --lr 2e-2 \
+  expect 0 train --init "$model" --train train.tsv --out tuned --overwrite --dropout 0 --epochs 300 --lr 2e-2 \
     --keep-checkpoints 0 --device cpu
   first=$(losses | head -n 1) last=$(losses | tail -n 1)
   [[ $(shapes "$model") == "$(shapes tuned)" ]] || fail "the tuned $model has other keys or shapes"
@@ -56,7 +56,8 @@ for model in "$reference/parakeet-ctc" parakeet-rnnt "$reference/parakeet-tdt"; 
   expect 0 train --init tuned --train train.tsv --out again --overwrite --epochs 1 --device cpu
   holds "($(losses) - $last)^2 < 1e-4"
   expect 0 evaluate tuned train.tsv --json --beam 4 --device cpu
-  cat stdout; [[ $model != *ctc ]] || holds "$(json_number stdout wer) == 0"
+  # Whether so narrow a plain transducer gets every word depends on rounding.
+  [[ $model == *rnnt ]] || holds "$(json_number stdout wer) == 0"
 done
 
 # LayerDrop is off unless it is asked for, and is then kept.

@@ -381,7 +381,7 @@ test_wav2vec2_follows_cpu() {
 }
 
 test_whisper_and_parakeet_follow_cpu() {
-  head -n 3 train.tsv | sed -E '2,$ s/\t.*/\ta cat/' >few.tsv
+  head -n 3 train.tsv | sed -E '2,$ s/\t.*/\ta/' >few.tsv
   local dtype model options
   for model in whisper parakeet-ctc parakeet-tdt; do
     options=(--train few.tsv --init "$tiny_wav2vec2/../$model" --epochs 2 --dropout 0 --overwrite --out "$model")
