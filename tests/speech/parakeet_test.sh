@@ -77,6 +77,10 @@ for model in english again; do
   expect 0 evaluate $model digits.tsv --hypotheses scored.jsonl --device cpu
   says scored.jsonl '"reference":"a two"'
 done
+# transformers would copy config.json, but not the mark in the weights.
+cp "$reference/parakeet-tdt/model.safetensors" english
+expect 0 evaluate english digits.tsv --hypotheses scored.jsonl --device cpu
+says scored.jsonl '"reference":"a 2"'
 
 refuses() {
   expect 1 "${@:2}"

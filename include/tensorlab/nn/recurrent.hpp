@@ -164,7 +164,6 @@ class RecurrentLayers {
       for (std::size_t k = 0; k < members.size(); ++k) f(recurrent_key(k, i, directions_), *members[k]);
     }
   }
-  Types<nn::Parameter<Precise<T>, Device>> for_each_member(ListTypes);
 
   /// From a state of zeros.
   template <Operand X>

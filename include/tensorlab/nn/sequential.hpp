@@ -24,7 +24,6 @@ class Sequential {
     std::size_t index = 0;
     std::apply([&](auto&... layer) { (f(std::to_string(index++), layer), ...); }, layers_);
   }
-  Types<Layers...> for_each_member(detail::ListTypes);  ///< Internal.
 
   template <std::size_t Index>
   auto& get() {

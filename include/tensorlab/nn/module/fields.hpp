@@ -9,7 +9,7 @@
 
 namespace tensorlab::detail {
 
-/// Types<...>, or void for a list that does not give its types.
+/// Types<...> for a list that a macro wrote, and void for one written by hand.
 template <class M>
 using ListedTypes = decltype(std::declval<M&>().for_each_member(ListTypes{}));
 
@@ -25,14 +25,11 @@ inline constexpr std::size_t element_count = 1;
 template <class M, std::size_t Size>
 inline constexpr std::size_t element_count<M[Size]> = Size * element_count<M>;  // NOLINT(*-avoid-c-arrays)
 
-/// It ends a search in a module that holds its own kind.
-inline constexpr int most_depth = 16;
-
 template <int Depth, class... Members>
 constexpr std::size_t count_stateful(Types<Members...> /*list*/);
 
-/// Whether M is known to own weights or a training mode.
-template <class M, int Depth = most_depth>
+/// Whether M is known to own weights or a training mode. `Depth` ends the search in a module that holds its own kind.
+template <class M, int Depth = 6>
 constexpr bool is_stateful() {
   if constexpr (Depth == 0 || !MutableClass<M>) {  // NOLINT(bugprone-branch-clone): it must come before the probes
     return false;
@@ -119,9 +116,9 @@ constexpr int count_stateful_fields(std::index_sequence<I...> /*fields*/) {
 template <class M>
 constexpr bool lists_may_be_whole() {
   if constexpr (std::is_aggregate_v<M> && std::is_move_assignable_v<M> && !std::is_void_v<ListedTypes<M>>) {
-    std::size_t named = count_stateful<most_depth>(ListedTypes<M>{});
+    std::size_t named = count_stateful<6>(ListedTypes<M>{});
     if constexpr (HasExcluded<M>)
-      named += count_stateful<most_depth>(decltype(std::declval<M&>().for_each_excluded(ListTypes{})){});
+      named += count_stateful<6>(decltype(std::declval<M&>().for_each_excluded(ListTypes{})){});
     return std::cmp_less_equal(count_stateful_fields<M>(std::make_index_sequence<count_fields<M>()>{}), named);
   } else {
     return true;

@@ -29,10 +29,9 @@ struct AnyMember {
 template <class M>
 concept HasMembers = requires(M& module) { module.for_each_member(AnyMember{}); };
 
-/// In place of a visitor, it asks a list for the types of its members.
+/// In place of a visitor, it asks a list that a macro wrote for the types of its members.
 struct ListTypes : AnyMember {};
 
-/// A list that is written by hand may return this too, which spares each visitor of tensors a walk of its own.
 template <class... Members>
 Types<std::remove_cv_t<Members>...> types_of(Members&... /*members*/) {
   return {};

@@ -58,6 +58,14 @@ class TransformersFormat : public Format {
     return io::SafetensorsReader(description.folder / weights_file()).metadata().contains(copy_key);
   }
 
+  /// A model that transformers has trained further may have learnt other text.
+  bool forget_unproven(Description& description) const final {
+    Json& root = description.files.at(config_file);
+    if (given(root, own_key) == nullptr) return false;
+    root.remove(own_key);
+    return true;
+  }
+
   void check_files(const std::filesystem::path& folder) const override { refuse_other_files(folder, *this); }
 
  protected:
