@@ -137,7 +137,7 @@ def members_of(cursor: Cursor) -> Iterator[Declaration]:
             yield from (declaration(each, each.spelling) for each in friends)
         elif child.kind.is_declaration() and child.kind not in NO_MEMBERS | TEMPLATE_PARAMETERS:
             is_public = child.access_specifier == AccessSpecifier.PUBLIC or cursor.kind == CursorKind.ENUM_DECL
-            if not is_public or is_internal(child) or child.spelling == "for_each_member":
+            if not is_public or is_internal(child) or child.spelling in ("for_each_member", "tensorlab_member_types"):
                 continue
             member = declaration(child, child.spelling)
             if not re.search(r"= delete$|&.*= default$|^using \S+::\w+$", member.text):

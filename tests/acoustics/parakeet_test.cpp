@@ -132,7 +132,7 @@ TEST_CASE("Parakeet drops layers and updates batch norm if it is asked to") {
   const Saved saved("parakeet-ctc");
   Model model = saved.load({{"layerdrop", "1"}, {"freeze_batch_norm", "false"}});
   tl::nn::set_training(model, true);
-  const auto& block = model.network.layers[0];
+  const auto& block = model.network.layers.at(1);
   const Values before = doubles(block.conv.norm.running_mean);
   saved.loss(model, model.network(saved.input({saved.samples}))).backward();
   CHECK(doubles(block.conv.norm.running_mean) != before);

@@ -77,9 +77,22 @@ struct Misreported {
   Parameter value{test::floats({1})};
   nn::Buffer<std::int64_t, test::Device> calls{test::longs({0})};
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("value", value), f("calls", calls);
-    return tl::Types<Parameter, Parameter>();
+  }
+  TENSORLAB_MEMBER_TYPES(value)
+};
+
+struct Constant {
+  const Parameter value{test::floats({1})};
+  TENSORLAB_MEMBERS(value)
+};
+
+struct Extended : Stateless {
+  nn::Buffer<std::int64_t, test::Device> calls{test::longs({0})};
+  template <class F>
+  void for_each_member(F&& f) {
+    f("calls", calls);
   }
 };
 
@@ -109,6 +122,16 @@ TEST_CASE("tensors keep their types, whether or not the lists give them") {
   const WithTagged tagged;
   nn::for_each_parameter(tagged, [&](const std::string& /*key*/, const Tagged& value) { tag = value.tag; });
   CHECK(tag == 7);
+
+  Constant constant;
+  bool is_const = false;
+  nn::for_each_tensor(constant, [&]<class X>(const std::string& /*key*/, X& /*x*/) { is_const = std::is_const_v<X>; });
+  CHECK(is_const);
+
+  Extended extended;
+  keys.clear();
+  nn::for_each_tensor(extended, [&](const std::string& key, const Counter& /*x*/) { keys.push_back(key); });
+  CHECK(keys == Keys{"calls"});
 
   CHECK_THROWS_WITH(nn::zero_grad(Misreported()), doctest::Contains("the type of calls is not among"));
 }

@@ -26,10 +26,17 @@
     return ::tensorlab::detail::types_of(__VA_ARGS__);                                              \
   }
 
+/// Internal: beside a `for_each_member` that is written by hand, it spares each visitor of tensors a walk of its own.
+#define TENSORLAB_MEMBER_TYPES(...)                                               \
+  template <class = void>                                                         \
+  auto tensorlab_member_types() {                                                 \
+    return ::tensorlab::detail::member_types_of(this __VA_OPT__(, ) __VA_ARGS__); \
+  }
+
 /// Lists a module's layers, parameters and buffers, and vectors, arrays, maps or optionals of them, inherited ones too.
 /// Leaving one out is an error; plain data needs no listing. The names become the keys of a weights file. To name them
 /// otherwise, write `for_each_member(f)` by hand, calling `f("name", member)`.
-#define TENSORLAB_MEMBERS(...) TENSORLAB_MEMBER_LIST(for_each_member, __VA_ARGS__)
+#define TENSORLAB_MEMBERS(...) TENSORLAB_MEMBER_LIST(for_each_member, __VA_ARGS__) TENSORLAB_MEMBER_TYPES(__VA_ARGS__)
 
 /// Lists members that are left out on purpose, such as a teacher model. They are not trained, saved, loaded or switched
 /// between modes with the module that holds them.

@@ -259,6 +259,7 @@ template <class T = float, class Device = Cpu>
 struct Rnn : detail::RecurrentLayers<T, Device, detail::cell::Elman<false>, detail::cell::Elman<true>> {
   Rnn(Integer inputs, Integer hidden, const RnnOptions& options = {})
       : Rnn::RecurrentLayers("Rnn", inputs, hidden, options, options.nonlinearity == Nonlinearity::relu) {}
+  detail::MemberTypes<Rnn*, Parameter<Precise<T>, Device>> tensorlab_member_types();  ///< Internal.
 };
 
 /// [batch, time, inputs] -> [batch, time, directions * hidden]. The gates are reset, update and new.
@@ -266,6 +267,7 @@ template <class T = float, class Device = Cpu>
 struct Gru : detail::RecurrentLayers<T, Device, detail::cell::Gru, detail::cell::ResetBeforeGru> {
   Gru(Integer inputs, Integer hidden, const GruOptions& options = {})
       : Gru::RecurrentLayers("Gru", inputs, hidden, options, options.reset_before) {}
+  detail::MemberTypes<Gru*, Parameter<Precise<T>, Device>> tensorlab_member_types();  ///< Internal.
 };
 
 /// [batch, time, inputs] -> [batch, time, directions * hidden]. The gates are input, forget, cell and output.
@@ -273,6 +275,7 @@ template <class T = float, class Device = Cpu>
 struct Lstm : detail::RecurrentLayers<T, Device, detail::cell::Lstm> {
   Lstm(Integer inputs, Integer hidden, const LstmOptions& options = {})
       : Lstm::RecurrentLayers("Lstm", inputs, hidden, options, false) {}
+  detail::MemberTypes<Lstm*, Parameter<Precise<T>, Device>> tensorlab_member_types();  ///< Internal.
 };
 
 }  // namespace nn

@@ -24,6 +24,7 @@ class Sequential {
     std::size_t index = 0;
     std::apply([&](auto&... layer) { (f(std::to_string(index++), layer), ...); }, layers_);
   }
+  detail::MemberTypes<Sequential*, Layers...> tensorlab_member_types();  ///< Internal.
 
   template <std::size_t Index>
   auto& get() {

@@ -144,16 +144,19 @@ void remove_norm(Layer& layer, const Tensor<P, Device>& original) {
 
 /// Internal: in place of TENSORLAB_MEMBERS(weight, bias), for a layer<T, Device> that takes hooks, weight norm and
 /// spectral norm. Its call must go through a LayerCall, and compute with `effective_weight()`.
-#define TENSORLAB_WEIGHTED_LAYER()                                                        \
-  bool training = true;                                                                   \
-  ::tensorlab::detail::HookSlot hooks;                                                    \
-  ::tensorlab::detail::ParametrizationSlot parametrization;                               \
-  template <class TensorlabVisitor>                                                       \
-  void for_each_member(TensorlabVisitor&& tensorlab_visitor) {                            \
-    tensorlab_visitor("weight", weight);                                                  \
-    tensorlab_visitor("bias", bias);                                                      \
-    parametrization.for_each_member<Precise<T>, Device>(tensorlab_visitor);               \
-  }                                                                                       \
-  Tensor<Precise<T>, Device> effective_weight() const {                                   \
-    return Tensor<Precise<T>, Device>(parametrization.weight(weight.handle(), training)); \
+#define TENSORLAB_WEIGHTED_LAYER()                                                                            \
+  bool training = true;                                                                                       \
+  ::tensorlab::detail::HookSlot hooks;                                                                        \
+  ::tensorlab::detail::ParametrizationSlot parametrization;                                                   \
+  template <class TensorlabVisitor>                                                                           \
+  void for_each_member(TensorlabVisitor&& tensorlab_visitor) {                                                \
+    tensorlab_visitor("weight", weight);                                                                      \
+    tensorlab_visitor("bias", bias);                                                                          \
+    parametrization.for_each_member<Precise<T>, Device>(tensorlab_visitor);                                   \
+  }                                                                                                           \
+  auto tensorlab_member_types()                                                                               \
+      -> ::tensorlab::detail::MemberTypes<decltype(this), decltype(weight), decltype(bias),                   \
+                                          nn::Parameter<Precise<T>, Device>, nn::Buffer<Precise<T>, Device>>; \
+  Tensor<Precise<T>, Device> effective_weight() const {                                                       \
+    return Tensor<Precise<T>, Device>(parametrization.weight(weight.handle(), training));                     \
   }

@@ -12,6 +12,12 @@ namespace tensorlab::detail {
 /// Stands for the tensors of a list that does not give its types.
 struct UnknownTensors {};
 
+template <class M>
+using MemberTypesOf = decltype(std::declval<M&>().tensorlab_member_types());
+
+template <class M>
+concept GivesMemberTypes = std::is_same_v<typename MemberTypesOf<M>::Pointer, typename Unhooked<M>::Type*>;
+
 template <class... Found>
 constexpr auto merge_types(Types<Found...> found, Types<> /*more*/) {
   return found;
@@ -39,7 +45,7 @@ constexpr auto tensor_types_among(Types<First, Rest...> /*members*/) {
   return merge_types(tensor_types<First, Depth>(), tensor_types_among<Depth>(Types<Rest...>{}));
 }
 
-/// Each type once. It has the cases of `walk_members`.
+/// Each type once. It has the cases of `walk_members`. `Depth` ends the search in a module that holds its own kind.
 template <class M, int Depth>
 constexpr auto tensor_types() {
   if constexpr (Depth == 0 || std::is_const_v<M>) {  // NOLINT(bugprone-branch-clone): it must come before the probes
@@ -49,10 +55,10 @@ constexpr auto tensor_types() {
     using Own = Types<nn::Parameter<DtypeOf<M>, DeviceOf<M>>, nn::Buffer<DtypeOf<M>, DeviceOf<M>>>;
     return Types<std::conditional_t<Own::template contains<M>, M, UnknownTensors>>{};
   } else if constexpr (HasMembers<M>) {
-    if constexpr (std::is_void_v<ListedTypes<M>>) {
-      return Types<UnknownTensors>{};
+    if constexpr (GivesMemberTypes<M>) {
+      return tensor_types_among<Depth - 1>(typename MemberTypesOf<M>::List{});
     } else {
-      return tensor_types_among<Depth - 1>(ListedTypes<M>{});
+      return Types<UnknownTensors>{};
     }
   } else if constexpr (requires { typename M::mapped_type; }) {
     return tensor_types<typename M::mapped_type, Depth - 1>();
@@ -66,7 +72,7 @@ constexpr auto tensor_types() {
 }
 
 template <class M>
-using TensorTypes = decltype(tensor_types<M, most_depth>());
+using TensorTypes = decltype(tensor_types<M, 16>());
 
 /// Hands the listed tensors of an erased walk to `f(key, tensor)`, with their types.
 template <class F, class List>
@@ -78,7 +84,7 @@ struct TensorDispatch<F, Types<Tensors...>> {
 
   void operator()(const MemberInfo& member) const {
     if (member.tensor != nullptr && !member.is_excluded() && !(pass_as<Tensors>(member) || ...))
-      fail("the type of ", member.key, " is not among those that its module's for_each_member returns");
+      fail("the type of ", member.key, " is not among those in its module's TENSORLAB_MEMBER_TYPES");
   }
 
   template <class X>

@@ -37,6 +37,18 @@ Types<std::remove_cv_t<Members>...> types_of(Members&... /*members*/) {
   return {};
 }
 
+/// The types of the members that a class lists. `This` points to that class, since a subclass may list others.
+template <class This, class... Members>
+struct MemberTypes {
+  using Pointer = This;
+  using List = Types<Members...>;
+};
+
+template <class This, class... Members>
+MemberTypes<This, Members...> member_types_of(This /*owner*/, Members&... /*members*/) {
+  return {};
+}
+
 std::string join_key(const std::string& prefix, std::string_view name);
 
 /// The key of the member that a walk has reached, such as "layers.0.weight".

@@ -53,9 +53,9 @@ struct ObjectiveHead {
 template <template <class, class, class> class Part, class T, class Device, class... Owners>
 std::variant<Part<Owners, T, Device>...> variant_of(speech::ModelList<Owners...>);
 
-template <class... Networks, class... Heads>
-Types<decltype(Networks::layers)..., decltype(Heads::layers)...> layers_of(const std::variant<Networks...>& network,
-                                                                           const std::variant<Heads...>& head);
+template <class This, class... Networks, class... Heads>
+MemberTypes<This, decltype(Networks::layers)..., decltype(Heads::layers)...> layer_types_of(
+    This owner, const std::variant<Networks...>& network, const std::variant<Heads...>& head);
 
 /// Builds the first alternative whose owner has that name.
 template <class Variant, std::size_t Index = 0>
@@ -89,7 +89,7 @@ class ChosenNetwork {
     std::visit([&](auto& network) { f("", network.layers); }, network_);
     std::visit([&](auto& head) { f("objective", head.layers); }, head_);
   }
-  auto for_each_member(ListTypes /*query*/) { return decltype(layers_of(network_, head_))(); }
+  auto tensorlab_member_types() { return decltype(layer_types_of(this, network_, head_))(); }
 
   Frames operator()(const Frames& features) const {
     return std::visit([&](const auto& network) -> Frames { return network.layers(features); }, network_);

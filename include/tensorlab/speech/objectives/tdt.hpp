@@ -78,14 +78,14 @@ struct TdtHead {
   nn::Linear<T, Device> output;
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("decoder.embedding", embedding);
     f("decoder.dropout", dropout);
     f("decoder.lstm", lstm);
     f("decoder.decoder_projector", projection);
     f("joint.head", output);
-    return detail::types_of(embedding, dropout, lstm, projection, output);
   }
+  TENSORLAB_MEMBER_TYPES(embedding, dropout, lstm, projection, output)
 
   explicit TdtHead(const HeadOptions& sizes, const TdtOptions& given = {})
       : options(detail::checked_options(given)),

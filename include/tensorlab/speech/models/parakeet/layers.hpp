@@ -35,11 +35,11 @@ struct Subsampling {
 
   /// transformers counts the activations as layers too, which makes these 0, 2, 3, 5, 6 and so on.
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     for (std::size_t i = 0; i < layers.size(); ++i) f("layers." + std::to_string(i + (i + 1) / 2), layers[i]);
     f("linear", linear);
-    return types_of(layers, linear);
   }
+  TENSORLAB_MEMBER_TYPES(layers, linear)
 
   explicit Subsampling(const speech::ParakeetOptions& options)
       : linear(options.num_mel_bins / options.subsampling_factor * options.subsampling_conv_channels,

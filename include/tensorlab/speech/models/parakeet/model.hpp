@@ -26,13 +26,13 @@ struct Parakeet {
   detail::GraphWatch graph_watch{};  ///< Internal.
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("encoder.subsampling", subsampling);
     f("encoder.layers", layers);
     f("ctc_head", ctc_head);
     f("encoder_projector", encoder_projector);
-    return detail::types_of(subsampling, layers, ctc_head, encoder_projector);
   }
+  TENSORLAB_MEMBER_TYPES(subsampling, layers, ctc_head, encoder_projector)
 
   explicit Parakeet(const ParakeetOptions& given = {}) : options(detail::checked(given)), subsampling(given) {
     const double scale = given.scale_input ? std::sqrt(static_cast<double>(given.hidden_size)) : 1;
@@ -56,8 +56,9 @@ struct Parakeet {
     for (const auto& layer : layers) {
       const Padded<T, Device> next = layer(x, distances);
       // LayerDrop is drawn on the device, so that the host need not wait for it. A dropped layer is still computed.
-      const bool may_drop = training && options.layerdrop > 0;
-      x = may_drop ? where(rand<float, Device>({}) < options.layerdrop, x * layer.input_scale, next) : next;
+      // One that scales its input is never dropped, since that input would not fit in half.
+      const bool may_drop = training && options.layerdrop > 0 && layer.input_scale == 1;
+      x = may_drop ? where(rand<float, Device>({}) < options.layerdrop, x, next) : next;
     }
     return ctc_head ? detail::parakeet::pointwise(*ctc_head, x) : (*encoder_projector)(x);
   }

@@ -29,12 +29,12 @@ struct ConvLayer {
   HookSlot hooks;
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("conv", conv);
     f("layer_norm", group_norm);
     f("layer_norm", layer_norm);
-    return detail::types_of(conv, group_norm, layer_norm);
   }
+  TENSORLAB_MEMBER_TYPES(conv, group_norm, layer_norm)
 
   ConvLayer(const speech::Wav2Vec2Options& options, std::size_t i)
       : conv(i == 0 ? 1 : options.conv_dim[i - 1], options.conv_dim[i],
@@ -81,7 +81,7 @@ struct EncoderLayer {
   HookSlot hooks;
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("attention", attention);
     f("feed_forward.intermediate_dense", expand);
     f("feed_forward.output_dense", contract);
@@ -90,9 +90,9 @@ struct EncoderLayer {
     f("dropout", dropout);
     f("activation_dropout", activation_dropout);
     f("adapter_layer", adapter);
-    return detail::types_of(attention, expand, contract, layer_norm, final_layer_norm, dropout, activation_dropout,
-                            adapter);
   }
+  TENSORLAB_MEMBER_TYPES(attention, expand, contract, layer_norm, final_layer_norm, dropout, activation_dropout,
+                         adapter)
 
   EncoderLayer(const speech::Wav2Vec2Options& options, bool is_first)
       : attention(options, is_first),
@@ -139,7 +139,7 @@ struct Wav2Vec2 {
   detail::GraphWatch graph_watch{};  ///< Internal.
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     const std::string prefix = detail::key_prefix(options);
     f(prefix + "feature_extractor.conv_layers", feature_encoder);
     f(prefix + "feature_projection.layer_norm", projection_norm);
@@ -149,9 +149,9 @@ struct Wav2Vec2 {
     f(prefix + "encoder.layer_norm", encoder_norm);
     f(prefix + "encoder.layers", layers);
     f("lm_head", lm_head);
-    return detail::types_of(feature_encoder, projection_norm, projection, masked_spec_embed, positions, encoder_norm,
-                            layers, lm_head);
   }
+  TENSORLAB_MEMBER_TYPES(feature_encoder, projection_norm, projection, masked_spec_embed, positions, encoder_norm,
+                         layers, lm_head)
 
   explicit Wav2Vec2(const Wav2Vec2Options& given = {})
       : options(detail::checked(given)),

@@ -20,10 +20,10 @@ struct Network {
   speech::WhisperEncoder<T, Device> encoder;
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("model.encoder", encoder);
-    return detail::types_of(encoder);
   }
+  TENSORLAB_MEMBER_TYPES(encoder)
 
   Padded<T, Device> operator()(const Padded<T, Device>& features) const { return encoder(features); }
 };

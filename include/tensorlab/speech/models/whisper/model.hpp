@@ -200,11 +200,11 @@ struct Whisper {
   WhisperDecoder<T, Device> decoder;
 
   template <class F>
-  auto for_each_member(F&& f) {
+  void for_each_member(F&& f) {
     f("model.encoder", encoder);
     f("model.decoder", decoder);
-    return detail::types_of(encoder, decoder);
   }
+  TENSORLAB_MEMBER_TYPES(encoder, decoder)
 
   explicit Whisper(const WhisperOptions& options = {}) : encoder(options), decoder(options) {}
 

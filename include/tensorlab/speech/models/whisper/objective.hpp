@@ -33,6 +33,8 @@ void complete(DecoderSettings& settings);
 
 template <class T, class Device>
 struct Head : speech::WhisperDecoder<T, Device> {
+  MemberTypes<Head*, speech::WhisperDecoder<T, Device>> tensorlab_member_types();
+
   DecoderSettings settings;
 
   explicit Head(DecoderSettings given) : speech::WhisperDecoder<T, Device>(given), settings(std::move(given)) {}
