@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "tensorlab/base/range_check.hpp"
 #include "tensorlab/speech/family.hpp"
 #include "tensorlab/speech/models/deep_speech2/model.hpp"
 
@@ -20,8 +21,10 @@ struct DeepSpeech2Family : ModelFamily {
   [[nodiscard]] SummarySizes summary_sizes() const override { return {161}; }
 
   void prepare() override {
-    if (hidden < 1 || hidden > 16384) detail::fail(name(), ": hidden is ", hidden, ", outside 1 to 16384");
-    if (layers < 1 || layers > 64) detail::fail(name(), ": layers is ", layers, ", outside 1 to 64");
+    const std::string owner = name();
+    const detail::RangeCheck check{owner};
+    check("hidden", hidden, 1, 16384);
+    check("layers", layers, 1, 64);
   }
 
   void check_features(const FeatureOptions& features) const override { detail::check_bins(name(), features.bins); }
