@@ -53,8 +53,16 @@ assert                0  Assertion `x > 0` failed*cudaErrorAssert
 trap                  0  cudaErrorLaunchFailure
 printf                0  value  2.50 1099511627776% z
 tensor_core           86 not simulated*movmatrix.sync
+async_copy            0  result 1
+no_sync_after_wait    86 shared-memory race
+no_sync_before_copy   86 shared-memory race
+fragment              0  result 1
+partial_fragment      86 needs all 32 lanes
+fragment_misaligned   86 invalid shared read*misaligned
+fragment_race         86 shared-memory race
 unknown_call          86 cudaDeviceGraphMemTrim is not simulated
 fresh_shared          0  result -1
+no_copy_wait          0  result 0
 no_event              0  result 0
 no_stream_sync        0  result 0
 pinned_reuse          0  result 2

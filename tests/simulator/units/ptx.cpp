@@ -23,6 +23,8 @@
 #include "ptx/op_integer.cpp"
 #include "ptx/op_memory.cpp"
 #include "ptx/op_move.cpp"
+#include "ptx/op_tensor.cpp"
+#include "ptx/pending_copies.cpp"
 #include "ptx/races.cpp"
 #include "ptx/warp.cpp"
 // NOLINTEND(bugprone-suspicious-include)
