@@ -1,4 +1,5 @@
 // Each way in which Cuda runs a recurrent layer, against Cpu.
+#include <tensorlab/base/cuda_tuning.hpp>
 #include <tensorlab/nn/recurrent.hpp>
 #include <tensorlab/nn/state.hpp>
 
@@ -77,6 +78,30 @@ TEST_CASE("a wide reset-before Gru agrees with Cpu in each dtype, with more utte
   });
 }
 
+TEST_CASE("each wide cell agrees with Cpu on tensor cores, at the smallest size and past the edges of their tiles") {
+  const tl::detail::Setting<std::int64_t> never_resident(tl::detail::gpu::tuning.resident_units, 0);
+  Lengths many(19, 3);
+  for (std::size_t b = 0; b < many.size(); b += 2) many[b] = static_cast<std::int64_t>(b / 2 % 3);
+  test::for_each_dtype<tl::op::Recurrent>([&]<class T>() {
+    if constexpr (sizeof(T) == 2) {
+      for (const auto& [hidden, lengths] : {std::pair{4, Lengths{3}}, {36, many}, {276, Lengths{2, 3}}}) {
+        check_against_cpu<tl::nn::Rnn, T>(hidden, tl::nn::RnnOptions{.bidirectional = true}, lengths);
+        check_against_cpu<tl::nn::Lstm, T>(hidden, tl::nn::LstmOptions{.bidirectional = true}, lengths);
+        for (const bool reset_before : {false, true}) {
+          check_against_cpu<tl::nn::Gru, T>(
+              hidden, tl::nn::GruOptions{.bidirectional = true, .reset_before = reset_before}, lengths);
+        }
+      }
+    }
+  });
+}
+
+TEST_CASE("a wide layer agrees with Cpu where its batch is so large that cuBLAS does the products") {
+  const tl::detail::Setting<std::int64_t> always_cublas(tl::detail::gpu::tuning.recurrent_step_batch, 0);
+  test::for_each_dtype<tl::op::Recurrent>(
+      []<class T>() { check_against_cpu<tl::nn::Gru, T>(257, tl::nn::GruOptions{.bidirectional = true}); });
+}
+
 /// Captures a forward and a backward pass, checks the replay, and counts the graph's nodes.
 std::size_t nodes_of_step(std::int64_t hidden, std::int64_t frames, bool reset_before = false) {
   const tl::nn::Gru<double, Device> gru(inputs, hidden, {.bidirectional = true, .reset_before = reset_before});
@@ -114,6 +139,7 @@ TEST_CASE("a Gru's step replays from a graph, which grows with the frames only a
   // cuBLAS may split a product differently for another size, so these allow for less than a node for each new frame.
   CHECK(nodes_of_step(256, 10) < nodes_of_step(256, 2) + 8);
   CHECK(nodes_of_step(257, 10) > nodes_of_step(257, 2) + 8);
+  CHECK(nodes_of_step(257, 10) < nodes_of_step(257, 2) + 8 * (1 + 1) + 8);  // a kernel forward, and one backward
   CHECK(nodes_of_step(257, 10, true) < nodes_of_step(257, 2, true) + 8 * (2 + 2) + 8);
 }
 

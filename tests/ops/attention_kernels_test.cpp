@@ -7,6 +7,7 @@
 #include <tensorlab/ops/positions.hpp>
 #include <tensorlab/ops/ranges.hpp>
 #include <tensorlab/ops/rearrange.hpp>
+#include <tensorlab/ops/relative_attention.hpp>
 #include <tensorlab/ops/softmax.hpp>
 
 #include "support/padded.hpp"
@@ -102,6 +103,17 @@ TEST_CASE("grouped queries keep utterances apart, and drop the same weights back
     return tl::scaled_dot_product_attention(x[0], x[1], x[1], time_first, {.dropout_p = 0.25, .enable_gqa = true});
   };
   test::check_gradient(dropped, {test::smooth_sample({2, 3, 4, 2}, 1), test::smooth_sample({2, 5, 2, 2}, 2)});
+}
+
+TEST_CASE("relative attention adds each query's product with the position of each key's distance") {
+  // Query 0 has the distances 1 and 2, and query 1 has 0 and 1.
+  const auto zeros = tl::zeros<double, Device>({1, 2, 1, 1});
+  const auto value = test::make<double>({1, 0}, {1, 2, 1, 1}), by_query = test::make<double>({1, 2}, {1, 2, 1, 1});
+  const auto positions = test::make<double>({std::log(2), 0, std::log(3)}, {3, 1, 1});
+  CHECK_CLOSE(tl::relative_attention(zeros, zeros, value, by_query, positions), {1 / 4.0, 4 / 5.0});
+  CHECK_ERROR(tl::relative_attention(zeros, zeros, value, by_query, positions.slice(0, 1)),
+              "relative_attention: for the query [1, 2, 1, 1] and the key [1, 2, 1, 1], position_query must be "
+              "[1, 2, 1, 1] and positions [3, 1, 1], not [1, 2, 1, 1] and [2, 1, 1]");
 }
 
 TEST_CASE("backward has the weights of a row whose keys all have a huge negative bias") {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -21,12 +22,24 @@ class HostObserver {
     all_modes ^= (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9;
   }
 
+  /// Makes `train::graphed` capture each step again, since a layer now computes something else.
+  TENSORLAB_SHARED static void note_layer_change() {
+    static std::atomic<std::uintptr_t> changes{0};
+    // Each change counts as a module of its own, so that no two cancel out.
+    note_mode_change(std::bit_cast<const void*>(++changes));
+  }
+
+  /// Whether the program has captured a graph by hand, whose replays nobody observes.
+  TENSORLAB_SHARED static inline std::atomic<bool> has_unseen_graphs{false};
+
   /// The step depends on these bytes, which are there as long as `owner`.
   virtual void read(const std::shared_ptr<const void>& owner, const void* place, std::size_t size) = 0;
   /// The step is about to set `flag`, and with `reads_first` it depends on the old value.
   virtual void write(const std::shared_ptr<const void>& owner, bool& flag, bool reads_first) = 0;
   /// Each replay must call `change(object)`.
   virtual void on_replay(const std::shared_ptr<const void>& object, void (*change)(const void*)) = 0;
+  /// `prepare(object)` must be called before each replay.
+  virtual void before_replay(const std::shared_ptr<const void>& object, void (*prepare)(const void*)) = 0;
 
  protected:
   HostObserver() = default;

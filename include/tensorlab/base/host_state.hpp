@@ -30,6 +30,10 @@ class HostState final : public HostObserver {
     changes_.push_back({object, change});
   }
 
+  void before_replay(const std::shared_ptr<const void>& object, void (*prepare)(const void*)) override {
+    preparations_.push_back({object, prepare});
+  }
+
   /// At the end of the step. It forgets the step's own temporaries.
   void finish() {
     modes_ = all_modes;
@@ -48,6 +52,10 @@ class HostState final : public HostObserver {
       if (flag.owner.expired() ? has_graph : flag.before.value_or(*place) != *place) return false;
     }
     return modes_ == all_modes;
+  }
+
+  void prepare_replay() const {
+    for (const Change& each : preparations_) each.apply(each.object.get());
   }
 
   /// After a replay, for which `holds` was true.
@@ -75,7 +83,7 @@ class HostState final : public HostObserver {
   std::vector<Read> reads_;
   std::unordered_map<bool*, Flag> flags_;
   std::uint64_t modes_ = 0;
-  std::vector<Change> changes_;
+  std::vector<Change> changes_, preparations_;
 };
 
 }  // namespace tensorlab::detail

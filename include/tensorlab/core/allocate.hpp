@@ -109,7 +109,7 @@ void upload(const Tensor<T, Device>& dense, const void* host) {
 template <class T, class Device>
 void download(void* host, const Tensor<T, Device>& dense) {
   static_assert(!is_meta<Device>, "tensorlab: a Meta tensor has a shape but no data to read");
-  RuntimeOf<Device>::download(Device::slot, host, dense.data(), dense.numel() * sizeof(T));
+  RuntimeOf<Device>::download(Device::slot, host, dense.input().data, dense.numel() * sizeof(T));
 }
 
 }  // namespace detail
@@ -160,7 +160,10 @@ void synchronize() {
 /// Says that `stream`, which x was not made on, uses x. Its memory is then not reused before that work has run.
 template <class T, int Slot>
 void record_stream(const Tensor<T, Cuda<Slot>>& x, cudaStream_t stream) {
-  if (x.defined()) detail::allocator_of<Cuda<Slot>>().record_use(x.handle()->storage->memory.get(), stream);
+  if (!x.defined()) return;
+  const detail::Storage& storage = *x.handle()->storage;
+  detail::allocator_of<Cuda<Slot>>().record_use(storage.memory.get(), stream);
+  if (storage.is_prepared) record_stream(Tensor<half, Cuda<Slot>>(storage.prepared->values), stream);
 }
 #endif
 

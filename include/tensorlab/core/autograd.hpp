@@ -44,6 +44,19 @@ class TypedNode : public Node {
   using Node::Node;
 };
 
+/// For a backward step: memory for the gradient of the op's input number `input`. Where that is a leaf which gets no
+/// other gradient, it is the leaf's own, which saves a copy. The step must fill all of it, and return this very tensor.
+template <class T, class Device>
+[[gnu::noinline]] Tensor<T, Device> gradient_memory(std::size_t input, const Shape& shape, const Shape& strides) {
+  Tensor<T, Device> lent(BackwardPass::current->borrow_gradient(input, strides));
+  return lent.defined() ? lent : allocate<T, Device>(shape, strides);
+}
+
+template <class T, class Device>
+Tensor<T, Device> gradient_memory(std::size_t input, const Shape& shape) {
+  return gradient_memory<T, Device>(input, shape, contiguous_strides(shape));
+}
+
 // What follows is instantiated for each op, so all that does not depend on the op is in functions of its own.
 
 template <class... Inputs>

@@ -56,6 +56,9 @@ class BackwardPass {
   TENSORLAB_ON_DEMAND
   [[gnu::noinline]] void run(Handle seed, bool retain_graph);
 
+  /// For the node that is running: the memory in which its input keeps its gradient, or null. See `gradient_memory`.
+  Handle borrow_gradient(std::size_t input, const Shape& strides);
+
   std::shared_ptr<Node> root;              ///< Held, since a hook may drop the output.
   std::shared_ptr<const LossScale> scale;  ///< Null unless the gradients are scaled.
   int scaled_terms = 0;                    ///< The results of `scale_loss` that the pass has yet to reach.
@@ -100,6 +103,7 @@ class BackwardPass {
 
   std::uint64_t first_own_;
   BackwardPass* outer_;
+  Node* running_ = nullptr;
   std::unordered_map<Node*, Pending> pending_;
   std::vector<Node*> ready_;
   std::vector<std::shared_ptr<Node>> adopted_;
@@ -137,6 +141,7 @@ void BackwardPass::run(Handle seed, bool retain_graph) {
     } else if (gradient) {
       const bool added = results.size() == 1 && node->inputs[0] && is_own(*node->inputs[0]) &&
                          node->add_to_input(gradient, pending_of(node->inputs[0].get()).sum);
+      const Setting running(running_, node);
       if (!added) node->apply(std::move(gradient), results);
     }
     if (!retain_graph) node->release();
@@ -144,6 +149,13 @@ void BackwardPass::run(Handle seed, bool retain_graph) {
       if (follows(node->inputs[i])) send(*node, node->inputs[i], std::move(results[i]));
     }
   }
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED Handle BackwardPass::borrow_gradient(std::size_t input, const Shape& strides) {
+  Node* const leaf = running_ != nullptr && query == nullptr ? running_->inputs[input].get() : nullptr;
+  if (leaf == nullptr || !leaf->is_leaf() || leaf->hooks) return nullptr;
+  const Pending& pending = pending_of(leaf);
+  return pending.senders == 1 && !pending.sum ? leaf->lend_gradient(strides) : nullptr;
 }
 
 template <class>

@@ -88,6 +88,8 @@ class Node {
   virtual void apply(Handle gradient, std::span<Handle> results) = 0;
   /// In place of `apply`, a node with one input may add its result to the input's `sum` itself, and say so.
   virtual bool add_to_input(Handle& /*gradient*/, Handle& /*sum*/) { return false; }
+  /// A leaf may give the memory of its gradient, for the only op that sends it one to fill. Otherwise it is null.
+  virtual Handle lend_gradient(const Shape& /*strides*/) { return nullptr; }
   /// For SecondOrder::linear: takes a tensor like the first input, and gives one like this node's own.
   virtual Handle apply_transposed(Handle /*values*/) { return nullptr; }
   /// The sum of two gradients of this node's tensor.

@@ -19,19 +19,15 @@ class Leaf final : public TypedNode<T, Device> {
 
   void apply(Handle arriving, std::span<Handle> /*results*/) override {
     const Tensor<T, Device> term(std::move(arriving));
-    if (!gradient.defined()) {
-      const Requesting requesting(MemoryUse::gradients);
-      gradient = allocate<T, Device>(this->shape, strides);
-    } else if (!has_gradient && !is_buffer) {
-      leave_copy_to_holders();
-    }
+    const bool is_in_place = std::exchange(lent, {}).lock() == term.handle();
+    if (!is_in_place) make_room();
     graph_watch.write(has_gradient, true);
     const BackwardPass& pass = *BackwardPass::current;
     if (pass.scale && !is_within_backward && (is_parameter || !pass.returns_gradients)) {
       pass.scale->unscale(gradient, term, std::exchange(has_gradient, true));
     } else if (std::exchange(has_gradient, true)) {
       add_into<Device>(gradient.output(), term.input());
-    } else {
+    } else if (!is_in_place) {
       launch<op::Copy, T, Device>(gradient.output(), term.input());
     }
     ++gradient.handle()->storage->version;
@@ -39,9 +35,18 @@ class Leaf final : public TypedNode<T, Device> {
     if (after_hooks) after_hooks();
   }
 
+  Handle lend_gradient(const Shape& wanted) override {
+    if (has_gradient || !same_layout(this->shape, wanted, strides)) return nullptr;
+    make_room();
+    const Handle alias = gradient.detach().handle();
+    lent = alias;
+    return alias;
+  }
+
   Shape strides;
   bool is_parameter;
   Tensor<T, Device> gradient;
+  std::weak_ptr<TensorData> lent;  ///< While an op fills `gradient`, and until that has arrived.
   bool has_gradient = false;
   bool is_buffer = false;  ///< The user gave `gradient`, and wants to see each new one in it.
   /// One that a backward pass has made, as `nn::checkpoint` does, hands its gradient back to it, still scaled.
@@ -52,6 +57,15 @@ class Leaf final : public TypedNode<T, Device> {
   std::function<void()> after_hooks;
 
  private:
+  void make_room() {
+    if (!gradient.defined()) {
+      const Requesting requesting(MemoryUse::gradients);
+      gradient = allocate<T, Device>(this->shape, strides);
+    } else if (!has_gradient && !is_buffer) {
+      leave_copy_to_holders();
+    }
+  }
+
   /// Whoever kept the last gradient keeps its values, while the memory stays with this leaf.
   [[gnu::noinline]] void leave_copy_to_holders() {
     if (gradient.handle().use_count() == 1 && gradient.handle()->storage.use_count() == 1) return;

@@ -7,6 +7,34 @@
 
 namespace tensorlab {
 
+template <class U, Operand X>
+Like<X, U> cast(const X& x);
+
+namespace detail {
+
+/// Outside the graph. `memory(shape, strides)` gives the result.
+template <class U, class T, class Device>
+Tensor<U, Device> cast_values(const Tensor<T, Device>& x,
+                              Tensor<U, Device> (*memory)(const Shape&, const Shape&) = &allocate<U, Device>) {
+  const auto source = packed_dense(x);
+  auto result = memory(source.shape(), source.strides());
+  launch<op::Cast, T, Device>(result.data(), source.input().data, source.numel());
+  return result;
+}
+
+template <class U, class T, class Device>
+void attach_cast_gradient(const Tensor<U, Device>& result, const Tensor<T, Device>& x) {
+  const auto backward = [](const auto& grad) -> Tensor<T, Device> {
+    if (is_grad_enabled()) return cast<T>(grad);
+    return cast_values<T>(
+        grad, +[](const Shape& shape, const Shape& strides) { return gradient_memory<T, Device>(0, shape, strides); });
+  };
+  attach_gradient("cast", result, backward, x);
+  set_second_order(result.handle(), SecondOrder::composed);
+}
+
+}  // namespace detail
+
 /// x in dtype U; x itself if it has that dtype. Floats round to nearest even, truncate and saturate to integers (NaN
 /// gives 0), and complex numbers give their real part. Differentiable between floating and complex dtypes.
 template <class U, Operand X>
@@ -16,11 +44,8 @@ Like<X, U> cast(const X& x) {
   if constexpr (std::is_same_v<T, U>) {
     return x;
   } else if constexpr (gate<op::Cast, T, Device>()) {
-    const auto source = detail::packed_dense(detail::values_of(x));
-    auto result = detail::allocate<U, Device>(source.shape(), source.strides());
-    launch<op::Cast, T, Device>(result.data(), source.input().data, source.numel());
-    attach_gradient("cast", result, [](const auto& grad) { return cast<T>(grad); }, detail::values_of(x));
-    detail::set_second_order(result.handle(), detail::SecondOrder::composed);
+    auto result = detail::cast_values<U>(detail::values_of(x));
+    detail::attach_cast_gradient(result, detail::values_of(x));
     return detail::rewrap<X>(std::move(result), detail::lengths_of(x));
   }
   return {};

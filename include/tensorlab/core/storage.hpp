@@ -6,8 +6,10 @@
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "tensorlab/base/function_ref.hpp"
+#include "tensorlab/base/host_observer.hpp"
 #include "tensorlab/base/ledger.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 
@@ -15,6 +17,7 @@ namespace tensorlab::detail {
 
 class Node;
 class Recipe;
+struct PreparedCopy;
 struct Storage;
 struct TensorData;
 
@@ -60,7 +63,19 @@ struct Storage {
   std::mutex list_mutex;
   /// Must run before `memory` is used.
   std::shared_ptr<const DeferredWrite> deferred;
+  /// If it is a module's parameter or buffer, how many elements that has. They are what `prepared` is a copy of.
+  std::int64_t weight_count = 0;
+  std::shared_ptr<PreparedCopy> prepared;  ///< It is set once, before `is_prepared`.
+  std::atomic<bool> is_prepared{false};
+  /// Another library has its address.
+  bool is_exported = false;
 };
+
+/// Makes the prepared copy stale, now and after each replay of the step that is being captured.
+void outdate_prepared(const std::shared_ptr<Storage>& storage);
+
+/// Counts an optimizer's write, which the prepared copy has had too.
+void count_update(Storage& storage);
 
 /// Takes the deferred write away, and hands it to `write`. If that throws, the storage waits for it again.
 void instead_of_deferred(Storage& storage, FunctionRef<void(const DeferredWrite&)> write);
@@ -109,6 +124,16 @@ class Handle : public std::shared_ptr<TensorData> {
 
   /// Other sizes and strides over the same storage, outside the graph.
   [[nodiscard]] Handle alias(const Shape& shape, const Shape& strides, std::int64_t skip) const;
+};
+
+/// See core/prepared.hpp.
+struct PreparedCopy {
+  Handle values;
+  bool is_half = false;  ///< Or else bf16.
+  std::atomic<bool> is_stale{true};
+  std::mutex mutex;
+  std::shared_ptr<void> written;     ///< An event after the last cast.
+  std::vector<const void*> streams;  ///< Those that run after it.
 };
 
 /// It is no template, which keeps it out of every op's code.
@@ -171,6 +196,17 @@ TENSORLAB_SHARED inline MetaAllocator meta_allocator;
 
 [[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void run_deferred(const std::shared_ptr<Storage>& storage) {
   instead_of_deferred(*storage, [&](const DeferredWrite& deferred) { deferred.run(storage); });
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void outdate_prepared(const std::shared_ptr<Storage>& storage) {
+  const auto outdate = [](const void* held) { static_cast<const Storage*>(held)->prepared->is_stale = true; };
+  outdate(storage.get());
+  if (HostObserver::noted != nullptr) HostObserver::noted->on_replay(storage, outdate);
+}
+
+[[gnu::noinline]] TENSORLAB_COMPILED void count_update(Storage& storage) {
+  ++storage.version;
+  if (storage.is_prepared) ++storage.prepared->values->storage->version;
 }
 
 [[gnu::noinline]] TENSORLAB_COMPILED Handle::Handle(std::shared_ptr<Storage> storage, std::int64_t offset,

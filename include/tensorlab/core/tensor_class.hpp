@@ -83,14 +83,14 @@ class [[nodiscard]] Tensor {
     return detail::same_layout(shape(), strides(), detail::contiguous_strides(shape()));
   }
 
-  /// The first element, in the device's memory. Null if the tensor is undefined or on Meta.
+  /// The first element, in the device's memory. Null if the tensor is undefined or on Meta. To write to a weight of a
+  /// half or bf16 layer, call it again each time, since that is how the layer learns that its copy is out of date.
   [[nodiscard, gnu::noinline]] T* data() const {
-    if (is_meta<Device> || !handle_ || !handle_->storage->memory) return nullptr;
-    if (handle_->storage->deferred) detail::run_deferred(handle_->storage);
-    return static_cast<T*>(handle_->storage->memory.get()) + handle_->offset;
+    if (!is_meta<Device> && handle_ && handle_->storage->is_prepared) detail::outdate_prepared(handle_->storage);
+    return address();
   }
   /// For kernels: the elements to read, and those to write.
-  [[nodiscard]] View<const T> input() const { return {data(), shape(), strides()}; }
+  [[nodiscard]] View<const T> input() const { return {address(), shape(), strides()}; }
   [[nodiscard]] View<T> output() const { return {data(), shape(), strides()}; }
 
   // Reading. On Cuda, `item` and `to_vector` wait for the device.
@@ -183,6 +183,12 @@ class [[nodiscard]] Tensor {
   [[nodiscard]] detail::Handle handle() && { return std::move(handle_); }
 
  private:
+  [[nodiscard, gnu::noinline]] T* address() const {
+    if (is_meta<Device> || !handle_ || !handle_->storage->memory) return nullptr;
+    if (handle_->storage->deferred) detail::run_deferred(handle_->storage);
+    return static_cast<T*>(handle_->storage->memory.get()) + handle_->offset;
+  }
+
   [[nodiscard]] detail::TensorData& state() const {
     if (!handle_) detail::fail("Tensor: it is undefined (default-constructed, moved from, or an absent gradient)");
     return *handle_;

@@ -74,6 +74,7 @@ DLManagedTensor* to_dlpack(const Tensor<T, Device>& x) {
                     held->shape.data(), held->strides.data(), 0},
                    held,
                    [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
+  x.handle()->storage->is_exported = true;
   return &held->managed;
 }
 

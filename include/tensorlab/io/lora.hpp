@@ -243,7 +243,7 @@ void load_lora(Model& model, const std::filesystem::path& folder) {
     if (layer.adapter() != nullptr) layer.adapter()->options = adapters.at(layer.key);
     if (added.contains(layer.key)) detail::note_new_parameters(layer.weight);
   });
-  detail::note_layer_change();
+  detail::HostObserver::note_layer_change();
   if (added.empty()) return;
   nn::for_each_parameter(
       model, [&](const std::string& key, const auto& parameter) { parameter.requires_grad_(peft::holds(file, key)); });

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tensorlab/core/prepared.hpp"
 #include "tensorlab/nn/init.hpp"
 #include "tensorlab/nn/module.hpp"
 #include "tensorlab/nn/module/parametrization.hpp"
@@ -16,12 +17,6 @@ template <class T, class Device>
   const double bound = 1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(fan_in, 1)));
   nn::init::uniform_(x, -bound, bound);
   return x;
-}
-
-/// A parameter in the dtype of the activations. Its gradient comes back in its own.
-template <class T, class P, class Device>
-Tensor<T, Device> in_dtype(const nn::Parameter<P, Device>& parameter) {
-  return parameter.defined() ? cast<T>(parameter) : Tensor<T, Device>();
 }
 
 }  // namespace tensorlab::detail

@@ -8,11 +8,9 @@
 #include "tensorlab/nn/attention_masks.hpp"
 #include "tensorlab/nn/kv_cache.hpp"
 #include "tensorlab/nn/linear.hpp"
-#include "tensorlab/ops/attention.hpp"
 #include "tensorlab/ops/gather.hpp"
-#include "tensorlab/ops/matmul.hpp"
-#include "tensorlab/ops/positions.hpp"
 #include "tensorlab/ops/ranges.hpp"
+#include "tensorlab/ops/relative_attention.hpp"
 #include "tensorlab/ops/window.hpp"
 
 namespace tensorlab::nn {
@@ -21,7 +19,7 @@ namespace tensorlab::nn {
 enum class Positions : std::uint8_t {
   none,
   rotary,
-  /// Transformer-XL's, as in the Conformer. Its bias holds queries * keys numbers for each head of each utterance.
+  /// Transformer-XL's, as in the Conformer. See `relative_attention` for its memory.
   relative,
 };
 
@@ -167,10 +165,10 @@ struct MultiheadAttention {
     detail::check_is_sequence(name, x.shape());
     const std::int64_t features = in_proj_weight.size(1);
     const auto rows = [&](const Parameter<Precise<T>, Device>& all) {
-      return !all.defined() || count == 3 ? detail::in_dtype<T>(all)
-                                          : cast<T>(all.slice(0, first * features, (first + count) * features));
+      return !all.defined() || count == 3 ? Tensor<Precise<T>, Device>(all)
+                                          : all.slice(0, first * features, (first + count) * features);
     };
-    return linear(x, rows(in_proj_weight), rows(in_proj_bias))
+    return detail::apply_linear(x, rows(in_proj_weight), rows(in_proj_bias))
         .reshape({x.size(0), x.size(1), count, heads, features / heads});
   }
 
@@ -179,29 +177,18 @@ struct MultiheadAttention {
     return project(x, which, 1).squeeze(2);
   }
 
-  /// [batch, heads, queries, queries + keys - 1], where column c is for a key that lies `farthest` - c before the
-  /// query.
-  Tensor<T, Device> scores_by_distance(const Tensor<T, Device>& query, std::int64_t keys, std::int64_t farthest) const {
-    const std::int64_t batch = query.size(0), queries = query.size(1), depth = query.size(3);
-    const std::int64_t distances = queries + keys - 1;
+  /// [queries + keys - 1, heads, depth], where row c is for a key that lies `farthest` - c before the query.
+  Tensor<T, Device> positions_for(std::int64_t queries, std::int64_t keys, std::int64_t farthest) const {
+    const std::int64_t distances = queries + keys - 1, depth = pos_bias_v.size(1);
     const auto table = sinusoidal_positions<T, Device>(distances, heads * depth, {.offset = farthest, .step = -1});
-    const auto positions =
-        (*linear_pos)(table).reshape({distances, heads, depth}) / std::sqrt(static_cast<double>(depth));
-    const auto shifted = (query + detail::in_dtype<T>(pos_bias_v)).reshape({batch * queries, heads, depth});
-    const auto scores = matmul(shifted.transpose(0, 1), positions.permute({1, 2, 0}));
-    return scores.reshape({heads, batch, queries, distances}).transpose(0, 1);
-  }
-
-  /// [batch, heads, queries, keys]
-  Tensor<T, Device> relative_bias(const Tensor<T, Device>& query, std::int64_t keys, std::int64_t offset) const {
-    // A copy, so that backward keeps only the half that is used.
-    return relative_shift(scores_by_distance(query, keys, offset + query.size(1) - 1)).contiguous();
+    return (*linear_pos)(table).reshape({distances, heads, depth}) / std::sqrt(static_cast<double>(depth));
   }
 
   /// [batch, heads, queries, capacity]. Columns are out of range only for keys that no row has yet.
   Tensor<T, Device> relative_bias(const Tensor<T, Device>& query, const KvCache<T, Device>& cache) const {
     const std::int64_t keys = cache.capacity();
-    const auto scores = scores_by_distance(query, keys, keys - 1);
+    const auto scores = detail::scores_by_distance(query + detail::in_dtype<T>(pos_bias_v),
+                                                   positions_for(query.size(1), keys, keys - 1));
     const auto columns = arange<std::int64_t, Device>(keys - 1, 2 * keys - 1) - cache.positions(query).unsqueeze(2);
     const Shape shape{query.size(0), heads, query.size(1), keys};
     return gather(scores, 3, broadcast_to(clamp(columns, 0, scores.size(3) - 1).unsqueeze(1), shape));
@@ -221,14 +208,16 @@ struct MultiheadAttention {
   }
 
   template <Operand Q, Operand K, Operand V>
-  Q attend(Q query, K key, const V& value, Tensor<T, Device> bias, std::int64_t offset, bool is_causal) const {
+  Q attend(Q query, K key, const V& value, const Tensor<T, Device>& bias, std::int64_t offset, bool is_causal) const {
     if (options.positions == Positions::rotary) {
       query = rotary_embedding(query, HeadLayout::time_first, {.offset = offset});
       key = rotary_embedding(key, HeadLayout::time_first);
     } else if (options.positions == Positions::relative && query.size(1) + key.size(1) > 0) {
-      const auto by_distance = relative_bias(detail::as_tensor(query), key.size(1), offset);
-      bias = bias.defined() ? bias + by_distance : by_distance;
-      query = query + detail::in_dtype<T>(pos_bias_u);
+      const auto positions = positions_for(query.size(1), key.size(1), offset + query.size(1) - 1);
+      const Q position_query = query + detail::in_dtype<T>(pos_bias_v);
+      return out_proj(relative_attention(query + detail::in_dtype<T>(pos_bias_u), key, value, position_query, positions,
+                                         settings(offset, is_causal), bias)
+                          .flatten(2));
     }
     return out_proj(
         scaled_dot_product_attention(query, key, value, HeadLayout::time_first, bias, settings(offset, is_causal))

@@ -65,7 +65,8 @@ struct Conv1d {
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
       const detail::LayerCall call(hooks, x);
-      return call.finish(conv1d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
+      return call.finish(
+          conv1d(call.input(), detail::in_dtype<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }
@@ -106,7 +107,8 @@ struct Conv2d {
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
       const detail::LayerCall call(hooks, x);
-      return call.finish(conv2d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
+      return call.finish(
+          conv2d(call.input(), detail::in_dtype<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

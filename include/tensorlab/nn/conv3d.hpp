@@ -40,7 +40,8 @@ struct Conv3d {
   auto operator()(const X& x) const {
     if constexpr (gate<op::Conv, T, Device, X>()) {
       const detail::LayerCall call(hooks, x);
-      return call.finish(conv3d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
+      return call.finish(
+          conv3d(call.input(), detail::in_dtype<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

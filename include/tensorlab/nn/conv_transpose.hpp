@@ -40,7 +40,7 @@ struct ConvTranspose1d {
     if constexpr (gate<op::Conv, T, Device, X>()) {
       const detail::LayerCall call(hooks, x);
       return call.finish(
-          conv_transpose1d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
+          conv_transpose1d(call.input(), detail::in_dtype<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }
@@ -81,7 +81,7 @@ struct ConvTranspose2d {
     if constexpr (gate<op::Conv, T, Device, X>()) {
       const detail::LayerCall call(hooks, x);
       return call.finish(
-          conv_transpose2d(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), options));
+          conv_transpose2d(call.input(), detail::in_dtype<T>(effective_weight()), detail::in_dtype<T>(bias), options));
     } else {
       return Like<X>();
     }

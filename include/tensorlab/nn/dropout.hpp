@@ -20,6 +20,12 @@ struct Dropout {
     graph_watch.read(*this);
     return dropout(x, p, training);
   }
+
+  /// The probability that applies now, which is 0 in evaluation mode.
+  [[nodiscard]] double rate() const {
+    graph_watch.read(*this);
+    return training ? p : 0;
+  }
 };
 
 /// Drops whole channels of an input with so many `Dimensions` between batch and channels.

@@ -31,7 +31,7 @@ struct Linear {
     if constexpr (gate<op::Linear, T, Device, X>()) {
       const detail::LayerCall call(hooks, x);
       if (parametrization.has_adapter()) return call.finish(parametrization.call(this, call.input()));
-      return call.finish(linear(call.input(), cast<T>(effective_weight()), detail::in_dtype<T>(bias), {activation}));
+      return call.finish(detail::apply_linear(call.input(), effective_weight(), bias, activation));
     } else {
       return Like<X>();
     }

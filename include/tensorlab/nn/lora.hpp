@@ -70,12 +70,12 @@ class Lora final : public Adapter {
     const auto& layer = *static_cast<const nn::Linear<T, Device>*>(object);
     layer.parametrization.graph_watch.read(layer.training);
     const Lengths<Device> lengths(row_lengths);
-    const auto product = [&](const Value& x, const Weight& weight, const Value& bias = {}) {
-      return linear<T, Device>(x, lengths, cast<T>(weight), bias, Activation::none);
+    const auto product = [&](const Value& x, const Weight& weight, const Weight& bias = {}) {
+      return linear<T, Device, P>(x, lengths, weight, bias, Activation::none);
     };
     const Value x(input);
     const Value dropped = dropout(x, options.dropout, layer.training);
-    const Value base = product(x, layer.weight, in_dtype<T>(layer.bias));
+    const Value base = product(x, layer.weight, layer.bias);
     const Value y = base + product(product(dropped, a_), scaled_b());
     return (layer.activation == Activation::relu ? relu(y) : y).handle();
   }

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "tensorlab/nn/module.hpp"
+#include "tensorlab/ops/add_layer_norm.hpp"
 #include "tensorlab/ops/group_norm.hpp"
-#include "tensorlab/ops/layer_norm.hpp"
 #include "tensorlab/ops/local_response_norm.hpp"
 
 namespace tensorlab::nn {
@@ -42,6 +42,18 @@ struct LayerNorm {
     } else {
       return Like<X>();
     }
+  }
+
+  /// The sum x + scale * dropout(branch, dropout_p), and this layer's result for it, by `add_layer_norm`.
+  template <Operand X>
+  [[nodiscard]] NormalisedSum<Like<X>> after_adding(const X& x, const Like<X>& branch, double dropout_p = 0,
+                                                    double scale = 1) const {
+    if constexpr (gate<op::LayerNorm, T, Device, X>()) {
+      if (!hooks.list) return add_layer_norm(x, branch, normalized_shape, weight, bias, {dropout_p, scale, eps});
+      const Like<X> sum = detail::add_branch(x, branch, dropout_p, scale);
+      return {sum, (*this)(sum)};
+    }
+    return {};
   }
 };
 

@@ -29,6 +29,7 @@ TENSORLAB_COMPILED void check_revision(const char* holder, const Handle& tensor,
 [[gnu::noinline]] TENSORLAB_COMPILED void mark_as_state(TensorData& tensor, std::string_view dtype) {
   tensor.is_state = true;
   Storage& storage = *tensor.storage;
+  if (storage.weight_count == 0 && tensor.offset == 0 && dtype == "float") storage.weight_count = tensor.shape.numel();
   if (storage.foreign || (storage.entry && storage.entry->use() != MemoryUse::activations)) return;
   storage.list_as(MemoryUse::weights, tensor.shape, dtype);
 }

@@ -131,8 +131,8 @@ X run_layers(const char* name, const CellKernels<DtypeOf<X>>& kind,
     std::array<RecurrentOperands<T, Device>, 2> operands;
     for (std::int64_t direction = 0; direction < directions; ++direction) {
       const auto& each = weights[i + direction];
-      operands[direction] = {values_of(tensorlab::linear(x, in_dtype<T>(each.weight_ih), in_dtype<T>(each.bias_ih))),
-                             in_dtype<T>(each.weight_hh), in_dtype<T>(each.bias_hh)};
+      operands[direction] = {values_of(apply_linear(x, each.weight_ih, each.bias_ih)), in_dtype<T>(each.weight_hh),
+                             in_dtype<T>(each.bias_hh)};
     }
     auto outputs = recurrent(name, kind, operands, lengths, first.defined() ? first.slice(1, i, i + directions) : first,
                              last != nullptr);

@@ -111,7 +111,7 @@ Layer spectral_norm(Layer&& layer, const SpectralNormOptions& options = {}) {
     const int axis =
         detail::wrap_axis("spectral_norm", Axis(options.axis.value_or(is_transposed ? 1 : 0)), layer.weight.shape());
     layer.parametrization.current.reset(new detail::SpectralNormOf<Plain>(layer.weight, axis, options));
-    detail::note_layer_change();
+    detail::HostObserver::note_layer_change();
     layer.weight = decltype(layer.weight)();
   }
   return std::forward<Layer>(layer);

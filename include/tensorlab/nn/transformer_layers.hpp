@@ -32,8 +32,8 @@ namespace detail {
 /// x plus `block` of it, with the norm before the block or after the sum.
 template <Operand X, class Norm, class Block>
 Like<X> residual(const X& x, bool norm_first, const Norm& norm, const nn::Dropout& dropout, const Block& block) {
-  const Like<X> sum = x + dropout(block(norm_first ? norm(x) : Like<X>(x)));
-  return norm_first ? sum : norm(sum);
+  if (norm_first) return x + dropout(block(norm(x)));
+  return norm.after_adding(x, block(x), dropout.rate()).normalised;
 }
 
 /// The last part of either layer.

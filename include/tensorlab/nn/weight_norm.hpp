@@ -46,9 +46,13 @@ class WeightNorm final : public Parametrization {
   [[nodiscard]] Parametrization* copy() const override { return new WeightNorm(*this); }
 
   [[nodiscard]] Handle weight(const Handle& /*own*/, bool /*training*/) const override {
-    const Value& v = direction;
-    const Value& g = length_;
-    return (v * (g / norms(v, axis_))).handle();
+    // In the order of memory, so that no pass of forward or backward has to transpose.
+    const Shape order = axes_by_stride(direction.strides());
+    Shape back = order;
+    for (int i = 0; i < order.rank(); ++i) back[static_cast<int>(order[i])] = i;
+    const Value v = direction.permute(order);
+    const Value g = axis_ < 0 ? Value(length_) : length_.permute(order);
+    return (v * (g / norms(v, axis_ < 0 ? -1 : static_cast<int>(back[axis_])))).permute(back).handle();
   }
 
   SharedState<nn::Parameter<P, Device>> direction;

@@ -18,21 +18,24 @@ namespace tensorlab::detail {
 template <class T, class Device>
 class SavedActivation {
  public:
+  template <class Bias>
   SavedActivation(const char* op, const Tensor<T, Device>& output, Lengths<Device> lengths,
-                  const Tensor<T, Device>& bias, Activation activation)
+                  const Tensor<Bias, Device>& bias, Activation activation)
       : output_(op, activation == Activation::none ? Tensor<T, Device>() : output),
         lengths_(std::move(lengths)),
         bias_wanted_(bias.requires_grad()) {}
 
-  /// Makes `grad` the contiguous gradient of x, and returns that of the bias if it needs one.
-  Tensor<T, Device> backward(Tensor<T, Device>& grad) const {
+  /// Makes `grad` the contiguous gradient of x, and returns that of the bias if it needs one. The bias is the op's
+  /// third input.
+  template <class Bias = T>
+  Tensor<Bias, Device> backward(Tensor<T, Device>& grad) const {
     const bool activated = output_->defined();
     grad = activated ? writable(std::move(grad)) : packed(grad);
-    Tensor<T, Device> grad_bias;
-    if (bias_wanted_) grad_bias = allocate<T, Device>({grad.size(-1)});
+    Tensor<Bias, Device> grad_bias;
+    if (bias_wanted_) grad_bias = gradient_memory<Bias, Device>(2, {grad.size(-1)});
     if (activated || bias_wanted_) {
-      launch<op::ActivationGradient, T, Device>(
-          ActivationBackward<T>{frames_of(grad.shape(), lengths_), grad.data(), output_->data(), grad_bias.data()});
+      launch<op::ActivationGradient, T, Device>(ActivationBackward<T, Bias>{
+          frames_of(grad.shape(), lengths_), grad.data(), output_->data(), grad_bias.data()});
     }
     return grad_bias;
   }

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "tensorlab/base/cudnn_benchmark.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/conv/op.hpp"

@@ -55,7 +55,10 @@ template <class Op, bool ScalarFirst, Operand X>
 Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
   using T = DtypeOf<X>;
   const WithScalar<Op, T, ScalarFirst> f{scalar};
-  auto result = map_operand<Op>(x, f, false);
+  // A product with a positive, finite number leaves the padding zero.
+  bool keeps_zero = false;
+  if constexpr (is_floating<T> && std::is_same_v<Op, op::Mul>) keeps_zero = scalar > 0 && math::is_finite(scalar);
+  auto result = map_operand<Op>(x, f, keeps_zero);
   if constexpr (is_complex<T>) attach_complex_gradient<Op, ScalarFirst>(result, values_of(x), scalar, lengths_of(x));
   if constexpr (is_floating<T> && std::is_same_v<Op, op::Div> && ScalarFirst) {
     const bool saves = needs_gradient(x);
@@ -65,7 +68,7 @@ Like<X> with_scalar(const X& x, Compute<DtypeOf<X>> scalar) {
   } else if constexpr (is_floating<T>) {
     const auto backward = [=, lengths = lengths_of(x)](TensorOf<X> grad) {
       if constexpr (std::is_same_v<Op, op::Mul> || std::is_same_v<Op, op::Div>) {
-        return map_gradient<Op>(lengths, f, std::move(grad));
+        return map_gradient<Op>(keeps_zero ? Lengths<DeviceOf<X>>() : lengths, f, std::move(grad));
       } else if constexpr (std::is_same_v<Op, op::Sub> && ScalarFirst) {
         return map_gradient<Op>(lengths, op::Neg{}, std::move(grad));
       } else {

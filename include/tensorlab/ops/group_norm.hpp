@@ -12,6 +12,9 @@
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/group_norm/cpu.hpp"
 #endif
+#if defined(TENSORLAB_COMPILES_CUDA_KERNELS)
+#include "tensorlab/ops/group_norm/cuda.cuh"
+#endif
 
 namespace tensorlab {
 namespace op {
@@ -25,10 +28,10 @@ struct GroupNorm {
 namespace detail {
 
 struct GroupNormArithmetic {
-  /// The result; and with the gradient as its scale and no shift, the terms of the weight's gradient.
+  /// The result.
   TENSORLAB_ALSO_SIMD
   template <class V>
-  TENSORLAB_HOST_DEVICE V operator()(V x, V mean, V scale, V shift = V(0)) const {
+  TENSORLAB_HOST_DEVICE V operator()(V x, V mean, V scale, V shift) const {
     return (x - mean) * scale + shift;
   }
   /// The input's gradient.
@@ -40,7 +43,7 @@ struct GroupNormArithmetic {
 };
 
 template <class T, class F = GroupNormArithmetic, class P = Precise<T>>
-using GroupNormCalls = Calls<MapCall<F, T, T, P, P, P>, MapCall<F, P, T, P, T>, MapCall<F, T, T, P, P, P, T, P>>;
+using GroupNormCalls = Calls<MapCall<F, T, T, P, P, P>, MapCall<F, T, T, P, P, P, T, P>>;
 
 template <class T>
 struct KernelCalls<op::GroupNorm, T> : Calls<GroupNormCalls<T>> {};
@@ -71,16 +74,21 @@ struct GroupNormPlan {
     return broadcast_to(means, grouped).reshape(sums.shape());
   }
 
-  /// Gives each channel the mean and the variance of its group.
-  [[nodiscard]] std::array<Table, 2> moments(const Tensor<T, Device>& x) const {
+  [[nodiscard]] RowBlocks<T> blocks_of(const Tensor<T, Device>& x) const {
     // A GPU needs many threads, and so small blocks.
     constexpr std::int64_t rows = std::is_same_v<typename Device::backend, backend::Cpu> ? 512 : 64;
-    const Shape tables{shape[0], ceil_div(shape[1] * shape[2], rows), 1, shape[3]};
-    const Table counts = allocate<P, Device>(tables), means = allocate<P, Device>(tables);
-    const Table squares = allocate<P, Device>(tables);
-    const Frames frames{shape[0], shape[1], shape[2], shape[3], lengths.data()};
-    launch<GroupNormMoments, T, Device>(tables.numel(), BlockMoments<T>{counts.data(), means.data(), squares.data(),
-                                                                        x.data(), frames, rows, tables[1]});
+    return {
+        x.data(), {shape[0], shape[1], shape[2], shape[3], lengths.data()}, rows, ceil_div(shape[1] * shape[2], rows)};
+  }
+  [[nodiscard]] Table table_for(const RowBlocks<T>& blocks) const {
+    return allocate<P, Device>({shape[0], blocks.blocks, 1, shape[3]});
+  }
+
+  /// Gives each channel the mean and the variance of its group.
+  [[nodiscard]] std::array<Table, 2> moments(const Tensor<T, Device>& x) const {
+    const RowBlocks<T> blocks = blocks_of(x);
+    const Table counts = table_for(blocks), means = table_for(blocks), squares = table_for(blocks);
+    launch<GroupNormMoments, T, Device>(BlockMoments<T>{blocks, counts.data(), means.data(), squares.data()});
     const Table mean = group_means(channel_sums(counts * means));
     const Table gaps = means - mean;
     return {mean, group_means(channel_sums(squares + counts * gaps * gaps))};
@@ -98,9 +106,13 @@ struct GroupNormGradients {
   Saved<P, Device> gain;  ///< Without axes if there is no weight.
 
   auto operator()(const Tensor<T, Device>& given) const {
-    const auto grad = given.reshape(plan.shape);
-    const Table totals = plan.channel_sums(cast<P>(grad));
-    const Table products = plan.channel_sums(plan.template apply<P>(*input, mean, grad)) * inverse;
+    const auto grad = packed(given).reshape(plan.shape);
+    const RowBlocks<T> blocks = plan.blocks_of(*input);
+    Table totals = plan.table_for(blocks), products = plan.table_for(blocks);
+    launch<GroupNormMoments, T, Device>(
+        BlockGradients<T>{blocks, grad.data(), packed(mean).data(), totals.data(), products.data()});
+    totals = plan.channel_sums(totals);
+    products = plan.channel_sums(products) * inverse;
     const Table slope = plan.group_means(products * *gain) * inverse * inverse;
     const Table offset = plan.group_means(totals * *gain) * inverse;
     const auto grad_input = plan.template apply<T>(*input, mean, slope, offset, grad, inverse * *gain);

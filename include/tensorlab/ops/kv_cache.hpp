@@ -87,9 +87,11 @@ class CachedFrames {
     const std::int64_t frames = std::min(bound_->length, keys.size(1));
     if (bias.defined()) broadcast_strides("KvCache", bias.shape(), bias.strides(), scores);
     const bool has_keys = bias.defined() && bias.dim() > 0 && bias.size(-1) > 1;
-    return detail::attend("KvCache", query, keys.slice(1, 0, frames), values.slice(1, 0, frames),
-                          has_keys ? bias.slice(-1, 0, frames) : bias, query_lengths, lengths_,
-                          bound_->start > 0 ? starts_ : Lengths<Device>(), options);
+    return detail::attend<T, Device>(
+        "KvCache",
+        {query, keys.slice(1, 0, frames), values.slice(1, 0, frames), has_keys ? bias.slice(-1, 0, frames) : bias,
+         query_lengths, lengths_, bound_->start > 0 ? starts_ : Lengths<Device>()},
+        options);
   }
 
   [[nodiscard]] const Lengths<Device>& lengths() const { return lengths_; }

@@ -36,30 +36,43 @@ struct LayerNormGradients {
   Lengths<Device> lengths;
   Shape row;
   double eps;
-  bool centred, affine;
+  bool centred, for_weight, for_bias;
   Tensor<P, Device> statistics;
   Saved<T, Device> input;
   Saved<P, Device> scale;
 
   auto operator()(const Tensor<T, Device>& grad) const {
     auto grad_input = allocate<T, Device>(grad.shape());
-    Tensor<P, Device> partials;
-    if (affine) partials = allocate<P, Device>({ceil_div(axis.outer, layer_norm_group), 2, axis.size});
+    auto grad_weight = for_weight ? gradient_memory<P, Device>(1, row) : Tensor<P, Device>();
+    auto grad_bias = for_bias ? gradient_memory<P, Device>(2, row) : Tensor<P, Device>();
     launch<op::LayerNorm, T, Device>(
         LayerNormBackward<T>{{axis, centred, input->data(), scale->data(), statistics.data()},
                              grad_input.data(),
                              packed(grad).data(),
-                             partials.data()});
-    if (!affine) return std::tuple(std::move(grad_input), partials, partials);
-    const auto totals = sum(partials, 0);
-    return std::tuple(std::move(grad_input), totals.select(0, 0).reshape(row), totals.select(0, 1).reshape(row));
+                             {grad_weight.data(), grad_bias.data()}});
+    return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
   }
 };
 
+/// Whether Cuda's kernel can add a Residual to rows of this size. It needs vector accesses.
 template <class T, class Device, class P = Precise<T>>
-Tensor<T, Device> normalise_rows(const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths,
-                                 const Shape& row, const Tensor<P, Device>& weight, const Tensor<P, Device>& bias,
-                                 double eps, bool centred) {
+bool can_add_residual(std::int64_t size, const Tensor<T, Device>& x, const Tensor<T, Device>& branch,
+                      const std::type_identity_t<Tensor<P, Device>>& weight,
+                      const std::type_identity_t<Tensor<P, Device>>& bias) {
+  const auto fits = [](const auto& operand) {
+    return !operand.defined() ||
+           (operand.is_contiguous() && reinterpret_cast<std::uintptr_t>(operand.input().data) % 16 == 0);
+  };
+  return size % residual_step == 0 && size <= widest_residual<T> && fits(x) && fits(branch) && fits(weight) &&
+         fits(bias);
+}
+
+/// With a `residual`, the kernel also writes x, and `link_input()` then puts x into the graph.
+template <class T, class Device, class P = Precise<T>>
+Tensor<T, Device> normalise_rows(
+    const char* op, const Tensor<T, Device>& x, const Lengths<Device>& lengths, const Shape& row,
+    const Tensor<P, Device>& weight, const Tensor<P, Device>& bias, double eps, bool centred,
+    const Residual<T>& residual = {}, FunctionRef<void()> link_input = [] {}) {
   const int first = x.dim() - row.rank();
   if (row.empty() || first < (lengths.defined() ? 2 : 0) ||
       !std::equal(row.begin(), row.end(), x.shape().begin() + first)) {
@@ -75,11 +88,14 @@ Tensor<T, Device> normalise_rows(const char* op, const Tensor<T, Device>& x, con
   launch<op::LayerNorm, T, Device>(LayerNormForward<T>{{axis, centred, input.data(), scale.data(), statistics.data()},
                                                        result.data(),
                                                        packed(bias).data(),
-                                                       static_cast<P>(eps)});
+                                                       static_cast<P>(eps),
+                                                       residual});
+  link_input();
   if (ends_without_gradient(op, result, x, weight, bias)) return result;
 
   const LayerNormGradients<T, Device> backward{
-      axis, lengths, row, eps, centred, needs_gradient(weight, bias), statistics, {op, input}, {op, scale}};
+      axis,       lengths,     row,        eps, centred, weight.requires_grad(), bias.requires_grad(),
+      statistics, {op, input}, {op, scale}};
   attach_gradient(op, result, backward, x, weight, bias);
   return result;
 }

@@ -3,6 +3,7 @@
 
 #include <tuple>
 
+#include "tensorlab/core/prepared.hpp"
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/linear/op.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
@@ -21,30 +22,35 @@ struct LinearOptions {
 namespace detail {
 
 /// The input and the weight are each kept only if the other needs a gradient.
-template <class T, class Device>
+template <class T, class Device, class W = T>
 struct LinearGradients {
   using Value = Tensor<T, Device>;
+  using Weight = Tensor<W, Device>;
   LinearGeometry geometry;
   Shape input_shape;
   SavedActivation<T, Device> ending;
-  Saved<T, Device> input, weight;
+  Saved<T, Device> input;
+  Saved<W, Device> weight;
 
-  std::tuple<Value, Value, Value> operator()(Value grad) const {
-    Value grad_bias = ending.backward(grad);
+  std::tuple<Value, Weight, Weight> operator()(Value grad) const {
+    Weight grad_bias = ending.template backward<W>(grad);
     Value grad_input;
-    Value grad_weight;
+    Weight grad_weight;
     if (weight->defined()) grad_input = allocate<T, Device>(input_shape);
-    if (input->defined()) grad_weight = allocate<T, Device>({grad.size(-1), input_shape.back()});
-    launch<op::Linear, T, Device>(
-        LinearBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(), input->data(), weight->data()});
+    if (input->defined()) grad_weight = gradient_memory<W, Device>(1, {grad.size(-1), input_shape.back()});
+    launch<op::Linear, T, Device>(LinearBackward<T, W>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
+                                                       input->data(), prepared<T>(*weight).data()});
     return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
   }
 };
 
-template <class T, class Device>
-Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& lengths, const Tensor<T, Device>& weight,
-                         const Tensor<T, Device>& bias, Activation activation) {
+/// Where T is half or bf16, the weight and the bias may be a layer's float parameters. The products then read their
+/// prepared copies, and the gradients are summed in float and never rounded.
+template <class T, class Device, class W = T>
+Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& lengths, const Tensor<W, Device>& weight,
+                         const Tensor<W, Device>& bias, Activation activation) {
   using Value = Tensor<T, Device>;
+  using Weight = Tensor<W, Device>;
   if (weight.dim() != 2) fail<ShapeError>("linear: weight ", weight.shape(), " is not [outputs, inputs]");
   if (x.dim() < (lengths.defined() ? 3 : 1)) {
     fail<ShapeError>("linear: input ", x.shape(), " has no axis of features for weight ", weight.shape());
@@ -59,19 +65,27 @@ Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& leng
   shape.back() = weight.size(0);
   const LinearGeometry geometry{frames_of(x.shape(), lengths), frames_of(shape, lengths)};
   const Value input = packed(x);
-  const Value matrix = packed(weight);
+  const Weight matrix = packed(weight);
   Value result = allocate<T, Device>(shape);
-  launch<op::Linear, T, Device>(
-      LinearForward<T>{geometry, result.data(), input.data(), matrix.data(), packed(bias).data(), activation});
+  launch<op::Linear, T, Device>(LinearForward<T>{geometry, result.data(), input.data(), prepared<T>(matrix).data(),
+                                                 prepared<T>(packed(bias)).data(), activation});
   if (ends_without_gradient("linear", result, x, weight, bias)) return result;
 
-  const LinearGradients<T, Device> backward{geometry,
-                                            x.shape(),
-                                            {"linear", result, lengths, bias, activation},
-                                            {"linear", weight.requires_grad() ? input : Value()},
-                                            {"linear", x.requires_grad() ? matrix : Value()}};
+  const LinearGradients<T, Device, W> backward{geometry,
+                                               x.shape(),
+                                               {"linear", result, lengths, bias, activation},
+                                               {"linear", weight.requires_grad() ? input : Value()},
+                                               {"linear", x.requires_grad() ? matrix : Weight()}};
   attach_gradient("linear", result, backward, x, weight, bias);
   return result;
+}
+
+/// `linear` for a layer, whose parameters are in Precise<T>.
+template <Operand X, class W = Precise<DtypeOf<X>>>
+Like<X> apply_linear(const X& x, const std::type_identity_t<TensorOf<X, W>>& weight,
+                     const std::type_identity_t<TensorOf<X, W>>& bias = {}, Activation activation = Activation::none) {
+  const auto lengths = lengths_of(x);
+  return rewrap<X>(linear<DtypeOf<X>, DeviceOf<X>, W>(values_of(x), lengths, weight, bias, activation), lengths);
 }
 
 }  // namespace detail

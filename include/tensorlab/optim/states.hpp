@@ -112,7 +112,7 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
              skipped_.data(), loss_scale_.data(), next_scale.data()});
     if (loss_scale_.defined()) loss_scale_.copy_(next_scale);
     for (const State& state : states_) {
-      if (state.parameter.grad().defined()) ++state.parameter.handle()->storage->version;
+      if (state.parameter.grad().defined()) count_update(*state.parameter.handle()->storage);
     }
     if (HostObserver::noted != nullptr) note_update(*HostObserver::noted);
   }
@@ -136,7 +136,8 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
       Leaf<T, Device>& leaf = leaf_of(settings_.name, state.parameter);
       leaf.graph_watch.write(leaf.has_gradient, true);
       if (leaf.has_gradient)
-        host.on_replay(parameter, [](const void* data) { ++static_cast<const TensorData*>(data)->storage->version; });
+        host.on_replay(parameter,
+                       [](const void* data) { count_update(*static_cast<const TensorData*>(data)->storage); });
     }
   }
 
@@ -166,13 +167,23 @@ class TypedSteppedGroup final : public TypedGroup<SteppedGroup, T, Device> {
       const Tensor<T, Device> grad = state.parameter.grad();
       if (!grad.defined()) continue;
       const auto& arrays = allocate_if_trained(state).arrays;
+      const TensorData& parameter = *state.parameter.handle();
+      const Storage& storage = *parameter.storage;
+      const PreparedCopy* const copy = storage.is_prepared && parameter.offset + grad.numel() <= storage.weight_count
+                                           ? storage.prepared.get()
+                                           : nullptr;
+      // Asking for the address to write to would make that copy stale.
+      T* const value = copy != nullptr ? const_cast<T*>(state.parameter.input().data) : state.parameter.data();
+      auto* const narrow = copy != nullptr ? Tensor<std::uint16_t, Device>(copy->values).data() : nullptr;
       listed.push_back({.grad = grad.data(),
                         .count = grad.numel(),
-                        .value = state.is_delegated ? nullptr : state.parameter.data(),
+                        .value = state.is_delegated ? nullptr : value,
                         .state = {arrays[0].data(), arrays[1].data(), arrays[2].data()},
                         .step = state.step.data(),
                         .lr_scale = state.lr_scale,
-                        .weight_decay = state.weight_decay});
+                        .weight_decay = state.weight_decay,
+                        .prepared = narrow != nullptr ? narrow + parameter.offset : nullptr,
+                        .is_half = copy != nullptr && copy->is_half});
     }
     return listed;
   }

@@ -139,6 +139,8 @@
 /// For half and bf16, whose parameters and losses are float.
 #define TENSORLAB_NARROW_INSTANCES(Do, T, Device) \
   TENSORLAB_FLOATING_INSTANCES(Do, T, Device) \
+  TENSORLAB_FUNCTION(Do, detail::linear<T, Device, float>) \
+  TENSORLAB_FUNCTION(Do, detail::in_dtype<T, float, Device>) \
   Do Tensor<T, Device> cast<T>(const Tensor<float, Device>&); \
   Do Tensor<float, Device> cast<float>(const Tensor<T, Device>&);
 

@@ -23,26 +23,27 @@ void record(const ProductGradients<T, Device>& op, const BackwardStep& step) {
 }
 
 /// Gives the bias, which is the third input, its gradient. Returns the gradient before the activation.
-template <class T, class Device>
+template <class Bias, class T, class Device>
 Tensor<T, Device> record_ending(const SavedActivation<T, Device>& ending, const BackwardStep& step) {
   auto grad = real_frames(Tensor<T, Device>(step.gradient), ending.lengths());
   if (ending.output().defined()) grad = where(ending.output() <= 0, 0, grad);
-  if (step.wants(2)) step.results[2] = summed_to(grad, {grad.size(-1)}).handle();
+  if (step.wants(2)) step.results[2] = summed_to(cast<Bias>(grad), {grad.size(-1)}).handle();
   return grad;
 }
 
-template <class T, class Device>
-void record(const LinearGradients<T, Device>& op, const BackwardStep& step) {
+template <class T, class Device, class W>
+void record(const LinearGradients<T, Device, W>& op, const BackwardStep& step) {
   const auto& inputs = step.node->inputs;
   const auto rows = [](const Tensor<T, Device>& x) {
     return x.reshape({x.shape().product(0, x.dim() - 1), x.size(-1)});
   };
-  const auto grad = record_ending(op.ending, step);
+  const auto grad = record_ending<W>(op.ending, step);
   const Lengths<Device>& lengths = op.ending.lengths();
-  if (step.wants(0)) step.results[0] = real_frames(matmul(grad, in_graph(*op.weight, inputs[1])), lengths).handle();
+  if (step.wants(0))
+    step.results[0] = real_frames(matmul(grad, cast<T>(in_graph(*op.weight, inputs[1]))), lengths).handle();
   if (step.wants(1)) {
     const auto x = real_frames(in_graph(*op.input, inputs[0]), lengths);
-    step.results[1] = matmul(rows(grad).transpose(0, 1), rows(x)).handle();
+    step.results[1] = cast<W>(matmul(rows(grad).transpose(0, 1), rows(x))).handle();
   }
 }
 
@@ -141,7 +142,7 @@ void record_convolution(const ConvForm<T, Device>& form, std::size_t side, const
 template <class T, class Device, int Dimensions>
 void record(const ConvGradients<T, Device, Dimensions>& op, const BackwardStep& step) {
   const ConvForm<T, Device> form{step.node->name, op.geometry, op.lengths, op.ending.lengths()};
-  record_convolution(form, form.input, step, record_ending(op.ending, step), op.input, op.filters);
+  record_convolution(form, form.input, step, record_ending<T>(op.ending, step), op.input, op.filters);
 }
 
 template <class T, class Device>
@@ -155,6 +156,10 @@ void add_product_rules() {
   using Values = Tensor<T, Device>;
   add_rule<T, Device, ProductGradients<T, Device>, Values, Values>();
   add_rule<T, Device, LinearGradients<T, Device>, Values, Values, Values>();
+  if constexpr (!std::is_same_v<T, Precise<T>>) {
+    using Parameter = Tensor<Precise<T>, Device>;
+    add_rule<T, Device, LinearGradients<T, Device, Precise<T>>, Values, Parameter, Parameter>();
+  }
   add_rule<T, Device, ConvGradients<T, Device, 1>, Values, Values, Values>();
   add_rule<T, Device, ConvGradients<T, Device, 2>, Values, Values, Values>();
   add_rule<T, Device, TransposedConvGradients<T, Device>, Values, Values>();

@@ -22,11 +22,11 @@ __device__ Pack<T, N> pass_packs(const Pass& pass, const std::array<A, Pass::con
 }
 
 /// A thread keeps N channels and strides over rows; x runs along channels and y along rows, in blocks and in the grid.
-/// `partial` is [Pass::sums, channels, gridDim.y].
-template <int N, class Pass, class T, class... In>
+/// `partial` is [Pass::sums, channels, gridDim.y]. If it is null, the block has all rows, and finishes its channels.
+template <int N, class Pass, class Finish, class T, class... In>
 __global__ void __launch_bounds__(block_threads, 2)
-    channel_pass_kernel(Frames frames, Pass pass, ChannelConstants<Pass, T> tables, Precise<T>* partial, T* out,
-                        const In*... in) {
+    channel_pass_kernel(Frames frames, Pass pass, ChannelConstants<Pass, T> tables, Finish finish, Precise<T>* partial,
+                        T* out, const In*... in) {
   using A = Precise<T>;
   const std::int64_t channel = thread_index() * N;
   const bool active = channel < frames.channels;
@@ -49,6 +49,7 @@ __global__ void __launch_bounds__(block_threads, 2)
   if (active) {
     const std::int64_t utterance_rows = frames.time * frames.width;
     const std::int64_t step = std::int64_t{gridDim.y} * blockDim.y;
+#pragma unroll 2
     for (std::int64_t row = std::int64_t{blockIdx.y} * blockDim.y + threadIdx.y; row < frames.rows(); row += step) {
       const std::int64_t b = frames.lengths != nullptr ? quotient(row, utterance_rows) : 0;
       const bool real = frames.lengths == nullptr || row - b * utterance_rows < frames.lengths[b] * frames.width;
@@ -63,6 +64,16 @@ __global__ void __launch_bounds__(block_threads, 2)
 #pragma unroll
     for (int i = 0; i < N * Pass::sums; ++i) shared[i][self] = sums[i % N][i / N];
     __syncthreads();
+    if (partial == nullptr) {
+      if (!active || threadIdx.y >= N) return;
+      ChannelTotals<Pass> totals{};
+#pragma unroll
+      for (int i = 0; i < Pass::sums; ++i) {
+        for (unsigned y = 0; y < blockDim.y; ++y)
+          totals[i] += shared[i * N + threadIdx.y][y * blockDim.x + threadIdx.x];
+      }
+      return finish(channel + threadIdx.y, totals);
+    }
     for (unsigned i = threadIdx.y; active && i < N * Pass::sums; i += blockDim.y) {
       A total = 0;
       for (unsigned y = 0; y < blockDim.y; ++y) total += shared[i][y * blockDim.x + threadIdx.x];
@@ -90,30 +101,37 @@ __global__ void finish_channels_kernel(const A* partial, std::int64_t channels, 
   if (lane == 0) finish(channel, totals);
 }
 
+/// Calls `finish(channel, totals)` with the sums over the last axis of `partial` [Sums, channels, parts].
+template <int Sums, class A, class Finish>
+void finish_channels(Context& context, const A* partial, std::int64_t channels, std::int64_t parts,
+                     const Finish& finish) {
+  const auto blocks = static_cast<unsigned>(ceil_div(channels * warp_threads, block_threads));
+  finish_channels_kernel<Sums>
+      <<<blocks, block_threads, 0, context.stream()>>>(partial, channels, static_cast<int>(parts), finish);
+}
+
 template <class Pass, class Finish, class T, class... In>
 void channel_pass(Context& context, const Frames& frames, const Pass& pass, const ChannelConstants<Pass, T>& constants,
                   const Finish& finish, T* out, const In*... in) {
   if (frames.channels == 0) return;
   const bool in_packs = frames.channels % pack_size<T> == 0 && aligned_for_packs(out, in...);
   const std::int64_t columns = in_packs ? frames.channels / pack_size<T> : frames.channels;
-  const unsigned across = std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(columns, warp_threads)));
+  // With few rows, narrow blocks take them all. Each row of a block is still two whole sectors.
+  const bool is_one_launch = Pass::sums > 0 && frames.rows() <= tuning.single_launch_rows;
+  const int widest = is_one_launch && in_packs ? 4 : warp_threads;
+  const unsigned across = std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(columns, widest)));
   const dim3 block(across, block_threads / across);
   const std::int64_t column_blocks = ceil_div(columns, across);
-  const std::int64_t resident_blocks = std::int64_t{8} * context.properties().multiProcessorCount;
-  const std::int64_t parts =
-      std::clamp<std::int64_t>(ceil_div(frames.rows(), 4 * block.y), 1, ceil_div(resident_blocks, column_blocks));
-  const dim3 grid(column_blocks, parts);
-  const auto partial = context.scratch<Precise<T>>(Pass::sums * frames.channels * parts);
-  if (in_packs) {
-    channel_pass_kernel<pack_size<T>>
-        <<<grid, block, 0, context.stream()>>>(frames, pass, constants, partial.data(), out, in...);
-  } else {
-    channel_pass_kernel<1><<<grid, block, 0, context.stream()>>>(frames, pass, constants, partial.data(), out, in...);
-  }
+  const std::int64_t most_parts = is_one_launch ? 1 : ceil_div(summing_blocks(context), column_blocks);
+  const std::int64_t parts = std::clamp<std::int64_t>(ceil_div(frames.rows(), 4 * block.y), 1, most_parts);
+  const auto memory = context.scratch<Precise<T>>(parts > 1 ? Pass::sums * frames.channels * parts : 0);
+  Precise<T>* const partial = parts > 1 ? memory.data() : nullptr;
+  const auto kernel = in_packs ? channel_pass_kernel<pack_size<T>, Pass, Finish, T, In...>
+                               : channel_pass_kernel<1, Pass, Finish, T, In...>;
+  kernel<<<dim3(column_blocks, parts), block, 0, context.stream()>>>(frames, pass, constants, finish, partial, out,
+                                                                     in...);
   if constexpr (Pass::sums > 0) {
-    const auto blocks = static_cast<unsigned>(ceil_div(frames.channels * warp_threads, block_threads));
-    finish_channels_kernel<Pass::sums><<<blocks, block_threads, 0, context.stream()>>>(partial.data(), frames.channels,
-                                                                                       static_cast<int>(parts), finish);
+    if (parts > 1) finish_channels<Pass::sums>(context, partial, frames.channels, parts, finish);
   }
 }
 

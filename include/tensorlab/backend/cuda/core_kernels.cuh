@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tensorlab/backend/core_ops.hpp"
-#include "tensorlab/backend/cuda/elementwise.cuh"
+#include "tensorlab/backend/cuda/transpose.cuh"
 #include "tensorlab/base/registry.hpp"
 
 namespace tensorlab {
@@ -25,6 +25,7 @@ struct ConvertTo {
 template <class T>
 void copy_elements(Context& context, const View<T>& out, const View<const T>& in) {
   const Loop<2> loop(out.shape, {&out.strides, &in.strides});
+  if (copy_transposed(context, loop, as_words(out.data), as_words(in.data))) return;
   map_loop(context, loop, ConvertTo<Word<sizeof(T)>>{}, as_words(out.data), as_words(in.data));
 }
 
@@ -39,12 +40,25 @@ __global__ void mask_kernel(W* data, Frames frames, W value) {
   }
 }
 
+template <class W>
+void fill_padding_with(Context& context, W* data, const Frames& frames, W value) {
+  const auto rows = static_cast<unsigned>(std::min<std::int64_t>(frames.batch, 1024));
+  const dim3 grid(ceil_div(blocks_for(context, frames.numel(), 8 * block_threads), rows), rows);
+  mask_kernel<<<grid, block_threads, 0, context.stream()>>>(data, frames, value);
+}
+
 template <class T>
 void fill_padding(Context& context, T* data, const Frames& frames, T value = T(0)) {
   if (frames.lengths == nullptr || frames.numel() == 0) return;
-  const auto rows = static_cast<unsigned>(std::min<std::int64_t>(frames.batch, 1024));
-  const dim3 grid(ceil_div(blocks_for(context, frames.numel(), 8 * block_threads), rows), rows);
-  mask_kernel<<<grid, block_threads, 0, context.stream()>>>(as_words(data), frames, bits_as<Word<sizeof(T)>>(value));
+  using W = Word<sizeof(T)>;
+  constexpr int n = pack_size<T>;
+  if (frames.frame_size() % n != 0 || !aligned_for_packs(data))
+    return fill_padding_with(context, as_words(data), frames, bits_as<W>(value));
+  using Wide = Pack<std::uint32_t, 4>;
+  std::array<W, n> repeated;
+  repeated.fill(bits_as<W>(value));
+  fill_padding_with(context, reinterpret_cast<Wide*>(data),
+                    {frames.batch, frames.time, 1, frames.frame_size() / n, frames.lengths}, bits_as<Wide>(repeated));
 }
 
 }  // namespace detail::gpu

@@ -35,6 +35,17 @@ inline constexpr cudaDataType_t cuda_dtype = std::is_same_v<T, half>    ? CUDA_R
                                              : std::is_same_v<T, float> ? CUDA_R_32F
                                                                         : CUDA_R_64F;
 
+template <class T>
+cublasComputeType_t compute_type(const Context& context) {
+  if (std::is_same_v<T, double>) return CUBLAS_COMPUTE_64F;
+  const bool uses_tf32 = std::is_same_v<T, float> && allow_tf32_matmul() && has_tf32(context.properties());
+  return uses_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+inline std::int64_t advised_workspace(const Context& context) {
+  return std::int64_t{context.properties().major >= 9 ? 32 : 4} << 20;
+}
+
 /// The transpose of a row-major matrix, as column-major cuBLAS wants it described.
 struct BlasOperand {
   cublasOperation_t operation;
@@ -65,7 +76,7 @@ class Blas {
   // The workspace is ours, so that cuBLAS allocates nothing itself, in a captured graph least of all.
   explicit Blas(Context& context)
       : stream_(context.stream()),
-        uses_tf32_(allow_tf32_matmul() && has_tf32(context.properties())),
+        context_(context),
         handle_(thread_handle<Cublas>(context)),
         workspace_(context.scratch<std::byte>(advised_workspace(context))) {
     TENSORLAB_CUDA_CALL(cublasSetStream, handle_, stream_);
@@ -74,12 +85,18 @@ class Blas {
 
   template <class T>
   void multiply(const Product<T>& product) const {
+    multiply_into(product.out, product);
+  }
+
+  /// Into `out` in place of `product.out`.
+  template <class Out, class T>
+  void multiply_into(Out* out, const Product<T>& product) const {
     const std::int64_t size = product.rows * product.columns;
     if (product.batch * size == 0) return;
     if (product.depth == 0) {
-      return TENSORLAB_CUDA_CALL(cudaMemsetAsync, product.out, 0, product.batch * size * sizeof(T), stream_);
+      return TENSORLAB_CUDA_CALL(cudaMemsetAsync, out, 0, product.batch * size * sizeof(Out), stream_);
     }
-    multiply(ProductTarget<T>{product.out, product.columns, size}, product);
+    multiply(ProductTarget<Out>{out, product.columns, size}, product);
   }
 
   /// Into `target` in place of `product.out`. No size may be 0.
@@ -91,7 +108,7 @@ class Blas {
     const std::int64_t out_stride = rows == 1 && target.row_stride > largest_library_size ? columns : target.row_stride;
     if (const auto size = size_to_split(product, a, b, out_stride)) return multiply_halves(target, product, size);
 
-    const cublasComputeType_t compute = compute_type<T>();
+    const cublasComputeType_t compute = compute_type<T>(context_);
     const Precise<T> one = 1;
     const Precise<T> kept = target.accumulate ? 1 : 0;
     constexpr cudaDataType_t dtype = cuda_dtype<T>;
@@ -118,17 +135,11 @@ class Blas {
     const Precise<T> kept = target.accumulate ? 1 : 0;
     TENSORLAB_CUDA_CALL(cublasGemmBatchedEx, handle_, b.operation, a.operation, columns, rows, depth, &one,
                         pointers + batch, cuda_dtype<T>, b.leading, pointers, cuda_dtype<T>, a.leading, &kept,
-                        pointers + 2 * batch, cuda_dtype<Out>, target.row_stride, batch, compute_type<T>(),
+                        pointers + 2 * batch, cuda_dtype<Out>, target.row_stride, batch, compute_type<T>(context_),
                         CUBLAS_GEMM_DEFAULT);
   }
 
  private:
-  template <class T>
-  [[nodiscard]] cublasComputeType_t compute_type() const {
-    if (std::is_same_v<T, double>) return CUBLAS_COMPUTE_64F;
-    return std::is_same_v<T, float> && uses_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-  }
-
   template <class T>
   using Size = std::int64_t Product<T>::*;
 
@@ -165,12 +176,8 @@ class Blas {
     multiply(target, product);
   }
 
-  static std::int64_t advised_workspace(const Context& context) {
-    return std::int64_t{context.properties().major >= 9 ? 32 : 4} << 20;
-  }
-
   cudaStream_t stream_;
-  bool uses_tf32_;
+  const Context& context_;
   cublasHandle_t handle_;
   Scratch<std::byte> workspace_;
 };

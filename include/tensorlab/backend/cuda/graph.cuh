@@ -27,7 +27,10 @@ class GraphRecorder {
     Places inputs, outputs;
   };
 
-  GraphRecorder() { memory().make_revocable(pool_.pool_.id); }
+  GraphRecorder() {
+    memory().make_revocable(pool_.pool_.id);
+    pool_.is_observed_ = true;
+  }
 
   /// Profilers and checks must see each op, and captures do not nest.
   static bool is_allowed() { return !is_watched() && caching_enabled() && current[Device::slot].pool == nullptr; }

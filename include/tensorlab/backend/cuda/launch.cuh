@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/base/cuda_tuning.hpp"
 
 namespace tensorlab {
 namespace detail::gpu {
@@ -15,8 +16,13 @@ inline constexpr int warp_threads = 32;
 
 /// Enough blocks for `count` items at `per_block` each, but no more than keep the card busy: kernels loop.
 inline unsigned blocks_for(const Context& context, std::int64_t count, std::int64_t per_block = block_threads) {
-  const std::int64_t most = std::int64_t{32} * context.properties().multiProcessorCount;
+  const std::int64_t most = tuning.blocks_per_multiprocessor * context.properties().multiProcessorCount;
   return static_cast<unsigned>(std::clamp<std::int64_t>(ceil_div(count, per_block), 1, most));
+}
+
+/// The most blocks that leave sums for a second kernel to add up.
+inline std::int64_t summing_blocks(const Context& context) {
+  return tuning.summing_blocks_per_multiprocessor * context.properties().multiProcessorCount;
 }
 
 #if defined(__CUDACC__)

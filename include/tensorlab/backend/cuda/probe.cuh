@@ -18,6 +18,8 @@ namespace tensorlab::detail::gpu {
 std::vector<int> built_architectures();
 /// Whether the current card can run those kernels.
 cudaError_t probe_kernels();
+/// Of those architectures, the one whose code the current GPU runs.
+int architecture_of_kernels();
 
 struct Driver {
   int version = 0;  ///< 0 if there is none.
@@ -53,6 +55,12 @@ cudaDeviceProp open_card(int card);
 #if !defined(TENSORLAB_PREBUILT_CUDA)
 template <int = 0>
 __global__ void probe_kernel() {}
+
+TENSORLAB_COMPILED int architecture_of_kernels() {
+  cudaFuncAttributes attributes{};
+  TENSORLAB_CUDA_CALL(cudaFuncGetAttributes, &attributes, probe_kernel<>);
+  return attributes.ptxVersion;
+}
 
 TENSORLAB_COMPILED std::vector<int> built_architectures() {
   std::vector<int> architectures{__CUDA_ARCH_LIST__};

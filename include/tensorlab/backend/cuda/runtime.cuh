@@ -8,6 +8,7 @@
 #include <limits>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,7 +35,15 @@ struct Slot {
   /// Set for good once queued work was aborted, which leaves its results undefined.
   std::atomic<const std::exception_ptr*> aborted{nullptr};
 
+  /// Whether the kernels that run on this GPU were compiled for sm_80 or later, and so have mma.sync and cp.async.
+  bool has_mma = false;
+  std::mutex peers_mutex;
+  std::set<int> known_peers;
+
   explicit Slot(int card_index);
+
+  /// Lets copies between the two GPUs go directly, not through the host, where the hardware can.
+  void enable_access_to(int other_card);
 
   void throw_if_aborted() const {
     if (const std::exception_ptr* cause = aborted.load()) std::rethrow_exception(*cause);
@@ -92,6 +101,7 @@ class Context {
   [[nodiscard]] int slot() const { return index_; }
   [[nodiscard]] int card() const { return slot_->card; }
   [[nodiscard]] const cudaDeviceProp& properties() const { return slot_->properties; }
+  [[nodiscard]] bool has_mma() const { return slot_->has_mma; }
   /// In device memory.
   [[nodiscard]] Fault* fault() const { return slot_->fault; }
 
@@ -119,6 +129,12 @@ class Context {
   /// Work queued here from now on runs after what `other` holds now.
   void run_after(cudaStream_t other, int other_card) const;
 
+  /// An event after what the stream holds now, for other streams to `run_after`.
+  [[nodiscard]] std::shared_ptr<void> mark() const;
+  void run_after(const std::shared_ptr<void>& event) const {
+    TENSORLAB_CUDA_CALL(cudaStreamWaitEvent, stream(), static_cast<cudaEvent_t>(event.get()), 0);
+  }
+
  private:
   static constexpr std::size_t largest_pinned = std::size_t{64} << 20;
 
@@ -141,7 +157,8 @@ TENSORLAB_COMPILED Slot::Slot(int card_index)
     : card(card_index),
       properties(open_card(card)),
       memory(card, Allocator::Kind::device),
-      pinned(card, Allocator::Kind::pinned) {
+      pinned(card, Allocator::Kind::pinned),
+      has_mma(architecture_of_kernels() >= 80) {
   TENSORLAB_CUDA_CALL(cudaStreamCreateWithFlags, &default_stream, cudaStreamNonBlocking);
   TENSORLAB_CUDA_CALL(cudaMalloc, &fault, sizeof(Fault));
   TENSORLAB_CUDA_CALL(cudaMemsetAsync, fault, 0, sizeof(Fault), default_stream);
@@ -223,6 +240,24 @@ TENSORLAB_COMPILED void Context::run_after(cudaStream_t other, int other_card) c
   ignore(cudaEventDestroy(event));
   check(status, "cudaStreamWaitEvent");
 }
+
+TENSORLAB_COMPILED std::shared_ptr<void> Context::mark() const {
+  cudaEvent_t event = nullptr;
+  TENSORLAB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
+  std::shared_ptr<void> owner(event, [](cudaEvent_t done) { ignore(cudaEventDestroy(done)); });
+  TENSORLAB_CUDA_CALL(cudaEventRecord, event, stream());
+  return owner;
+}
+
+TENSORLAB_COMPILED void Slot::enable_access_to(int other_card) {
+  const std::scoped_lock lock(peers_mutex);
+  if (other_card == card || !known_peers.insert(other_card).second) return;
+  const OnCard on_card(card);
+  int is_possible = 0;
+  TENSORLAB_CUDA_CALL(cudaDeviceCanAccessPeer, &is_possible, card, other_card);
+  // It may be on already, or the GPU may have all the peers that it can. Copies work either way.
+  if (is_possible != 0) ignore(cudaDeviceEnablePeerAccess(other_card, 0));
+}
 #endif
 
 }  // namespace detail::gpu
@@ -268,6 +303,8 @@ TENSORLAB_COMPILED void Runtime<backend::Cuda>::transfer(int to_slot, void* to, 
   if (bytes == 0) return;
   const CudaContext source(from_slot);
   const CudaContext target(to_slot);
+  detail::gpu::Slot::at(from_slot).enable_access_to(target.card());
+  detail::gpu::Slot::at(to_slot).enable_access_to(source.card());
   target.run_after(source.stream(), source.card());
   const detail::ActivityScope activity = detail::gpu::begin_transfer(from_slot, to_slot, bytes);
   TENSORLAB_CUDA_CALL(cudaMemcpyPeerAsync, to, target.card(), from, source.card(), bytes, target.stream());

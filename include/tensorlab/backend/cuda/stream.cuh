@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tensorlab/backend/cuda/runtime.cuh"
+#include "tensorlab/base/host_observer.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 
 namespace tensorlab {
@@ -90,6 +91,7 @@ class CudaMemoryPool {
 
   detail::gpu::Slot& slot_;
   detail::gpu::PrivatePool pool_{};
+  bool is_observed_ = false;  // by train::graphed
 };
 
 /// While it lives, this thread's ops on `Device` use another stream, or allocate from a private pool. Capture
@@ -100,6 +102,7 @@ class CudaScope {
  public:
   explicit CudaScope(const CudaStream<Device>& stream) { detail::gpu::current[Device::slot].stream = stream.get(); }
   explicit CudaScope(CudaMemoryPool<Device>& pool) : has_pool_(true) {
+    if (!pool.is_observed_) detail::HostObserver::has_unseen_graphs = true;
     detail::gpu::current[Device::slot].pool = &pool.pool_;
     detail::gpu::CaptureGate::instance().enter();
   }

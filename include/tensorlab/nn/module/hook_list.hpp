@@ -282,7 +282,7 @@ HookHandle add_typed_hook(HookSlot& slot, const std::string& label, F hook, Type
     if constexpr (can_replace) {
       const auto added = std::make_shared<TypedHook<Stage, F, Signatures...>>(label, std::move(hook));
       slot.list = std::make_shared<OrderedHooks<std::void_t<F>>>(slot.list.get(), added);
-      note_layer_change();
+      HostObserver::note_layer_change();
       return HookHandle(std::shared_ptr<bool>(added, &added->is_active));
     }
   }

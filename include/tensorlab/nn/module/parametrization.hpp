@@ -2,8 +2,6 @@
 // norm and low-rank adapters derive from one interface, so only programs that use them compile them.
 #pragma once
 
-#include <atomic>
-#include <bit>
 #include <cstdint>
 #include <memory>
 #include <type_traits>
@@ -95,17 +93,10 @@ struct SharedState : State {
   Parametrization::Member as(const char* name) { return {name, static_cast<State*>(this), ParameterTensor<State>}; }
 };
 
-/// Makes `train::graphed` capture each step again, since a layer now computes something else.
-TENSORLAB_SHARED inline void note_layer_change() {
-  static std::atomic<std::uintptr_t> changes{0};
-  // Each change counts as a module of its own, so that no two cancel out.
-  HostObserver::note_mode_change(std::bit_cast<const void*>(++changes));
-}
-
 /// For the weight of a layer whose parameters change: optimizers that hold it are out of date.
 inline void note_new_parameters(const Handle& weight) {
   ++weight->revision;
-  note_layer_change();
+  HostObserver::note_layer_change();
 }
 
 /// A class that derives from a layer has its slot, but may never use it.

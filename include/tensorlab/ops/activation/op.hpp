@@ -22,12 +22,13 @@ struct ActivationGradient {
 
 namespace detail {
 
-template <class T>
+/// The bias may be float where T is half or bf16.
+template <class T, class Bias = T>
 struct ActivationBackward {
   Frames frames;
   T* grad;          ///< Turned in place into the gradient before the activation; only read if there is none.
   const T* output;  ///< Null if there is no activation.
-  T* grad_bias;     ///< May be null.
+  Bias* grad_bias;  ///< May be null.
 };
 
 template <bool Relu>
@@ -46,19 +47,10 @@ struct BiasGradientPass {
   }
 };
 
-template <class T>
-struct StoreChannelTotal {
-  T* out;
-
-  TENSORLAB_HOST_DEVICE void operator()(std::int64_t channel, const std::array<double, 1>& total) const {
-    if (out != nullptr) out[channel] = convert<T>(total[0]);
-  }
-};
-
 struct ActivationGradientKernel {
-  template <class T, class Context>
-  static void run(Context& context, const ActivationBackward<T>& pass) {
-    const StoreChannelTotal<T> finish{pass.grad_bias};
+  template <class T, class Context, class Bias>
+  static void run(Context& context, const ActivationBackward<T, Bias>& pass) {
+    const StoreChannelTotal<Bias> finish{pass.grad_bias};
     if (pass.output != nullptr) {
       channel_pass(context, pass.frames, BiasGradientPass<true>{}, {}, finish, pass.grad, pass.grad, pass.output);
     } else {
@@ -68,7 +60,8 @@ struct ActivationGradientKernel {
 };
 
 template <class T>
-struct KernelCalls<op::ActivationGradient, T> : Calls<void(ActivationBackward<T>)> {};
+struct KernelCalls<op::ActivationGradient, T>
+    : Calls<void(ActivationBackward<T>), void(ActivationBackward<T, Precise<T>>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

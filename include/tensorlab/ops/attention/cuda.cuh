@@ -1,238 +1,32 @@
-// Attention on Cuda. A tile of queries of many heads goes through cuBLAS, so that tensor cores do the products, and one
-// kernel between them does the softmax. Scores stay in float, and only one tile's exist at any time. A few
-// queries have a kernel of their own.
+// Attention on Cuda. The front has chosen among its kernels with `attention_path`.
 #pragma once
-
-#include <algorithm>
 
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/attention/few_queries.cuh"
-#include "tensorlab/ops/attention/products.cuh"
-#include "tensorlab/ops/random/philox.hpp"
-#include "tensorlab/ops/reduce/lines.cuh"
+#include "tensorlab/ops/attention/fused/launch.cuh"
+#include "tensorlab/ops/attention/tiled.cuh"
 
 namespace tensorlab {
-namespace detail::gpu {
-
-template <class T>
-class ScoreTiling {
- public:
-  // Many rows make the products efficient, so a tile first gives up utterances.
-  explicit ScoreTiling(const AttentionInputs<T>& in) : in_(in) {
-    while (rows_ > 32 && in.heads * widest_area() > 2 * most_scores) rows_ /= 2;
-    area_ = widest_area();
-    utterances_ = std::clamp<std::int64_t>(most_scores / (in.heads * area_), 1, std::min(in.batch, +most_utterances));
-  }
-
-  [[nodiscard]] std::int64_t buffer_size() const { return utterances_ * in_.heads * area_; }
-
-  template <class F>
-  void for_each(const F& f) const {
-    for (std::int64_t b = 0; b < in_.batch; b += utterances_) {
-      for (std::int64_t first = 0; first < in_.queries; first += rows_) {
-        f(tile_at(b * in_.heads, std::min(utterances_, in_.batch - b) * in_.heads, first));
-      }
-    }
-  }
-
- private:
-  static constexpr std::int64_t alignment = 8;  // of rows that tensor cores take
-  static constexpr std::int64_t most_scores = std::int64_t{1} << 24;
-  static constexpr std::int64_t most_utterances = 256;
-
-  [[nodiscard]] ScoreTile tile_at(std::int64_t first_item, std::int64_t items, std::int64_t first) const {
-    const std::int64_t rows = std::min(rows_, in_.queries - first);
-    // The host does not know the offsets of single utterances.
-    const KeyRange seen =
-        in_.query_offsets != nullptr ? KeyRange{0, in_.keys} : in_.window.of(first, first + rows, in_.keys);
-    // At least one key, so that the products write their zeros; and none after the last that is seen, since the rest of
-    // a cache may hold anything.
-    const std::int64_t begin = std::min(seen.begin, in_.keys - 1) / alignment * alignment;
-    const std::int64_t width = std::max<std::int64_t>(seen.end - begin, 1);
-    return {first_item, items, first, rows, begin, width, round_up(width, alignment)};
-  }
-
-  [[nodiscard]] std::int64_t widest_area() const {
-    std::int64_t area = 0;
-    for (std::int64_t first = 0; first < in_.queries; first += rows_) {
-      const ScoreTile tile = tile_at(0, 1, first);
-      area = std::max(area, tile.rows * tile.stride);
-    }
-    return area;
-  }
-
-  const AttentionInputs<T>& in_;
-  std::int64_t rows_ = 256;
-  std::int64_t area_ = 0;
-  std::int64_t utterances_ = 0;
-};
-
-/// One query's row of a tile. `at` is a place in the tile's buffers.
-template <class T>
-class ScoreRow {
-  using R = Precise<T>;
-
- public:
-  __device__ ScoreRow(const AttentionInputs<T>& in, const ScoreTile& tile, std::int64_t number) : in_(in) {
-    const std::int64_t place = quotient(number, tile.rows);
-    item_ = tile.first_item + place;
-    query_ = tile.first_query + number - place * tile.rows;
-    to_key_ = tile.first_key - number * tile.stride;
-    seen_ = in.seen(quotient(item_, in.heads), query_, query_ + 1);
-    bias_ = in.bias_row(item_, query_);
-  }
-
-  __device__ LogSumExp<R>& log_sum_exp() const { return in_.log_sum_exp[item_ * in_.queries + query_]; }
-  __device__ bool sees(std::int64_t at) const { return at + to_key_ >= seen_.begin && at + to_key_ < seen_.end; }
-
-  __device__ R score(const R* products, std::int64_t at) const {
-    if (!sees(at)) return -math::infinity<R>;
-    return math::fma(products[at], in_.scale, bias_ != nullptr ? convert<R>(bias_[at + to_key_]) : R(0));
-  }
-
-  /// What dropout multiplies a weight by.
-  __device__ R kept(std::int64_t at) const {
-    if (in_.random_key == nullptr) return 1;
-    const std::int64_t key = at + to_key_;
-    std::array<std::uint64_t, 4> words;
-    philox(words, in_.random_key[0], in_.random_key[1],
-           static_cast<std::uint64_t>(in_.first_block(item_, query_) + key / 4), WideProduct{});
-    const auto word =
-        static_cast<std::uint32_t>(key & 2 ? (key & 1 ? words[3] : words[2]) : (key & 1 ? words[1] : words[0]));
-    return in_.dropout(&word, R(1));
-  }
-
- private:
-  const AttentionInputs<T>& in_;
-  std::int64_t item_, query_, to_key_;
-  KeyRange seen_;
-  const T* bias_;
-};
-
-/// From the products of queries and keys to the dropped weights.
-template <class T>
-struct SoftmaxOfScores {
-  using R = Precise<T>;
-  AttentionInputs<T> in;
-  ScoreTile tile;
-  const R* products;
-  T* out;
-
-  template <class Line>
-  __device__ void operator()(const Line& line) const {
-    const ScoreRow<T> row(in, tile, line.number);
-    const auto score = [this, &row](std::int64_t at) { return row.score(this->products, at); };
-    const R largest = line.fold(R(-math::infinity<R>), score, [](R a, R b) { return math::larger(b, a); });
-    const R total = line.template sum<R>([&](std::int64_t at) { return math::exp(score(at) - score_shift(largest)); });
-    const auto whole = LogSumExp<R>::of({largest, total});
-    if (in.log_sum_exp != nullptr && line.leads()) row.log_sum_exp() = whole;
-    line.each([&, this](std::int64_t at) {
-      this->out[at] = convert<T>(row.sees(at) ? whole.weight(score(at)) * row.kept(at) : R(0));
-    });
-  }
-};
-
-/// Gives the dropped weights again in `out`. `grad_weights` becomes the scores' gradient, and `grad_products` the same
-/// times the scale.
-template <class T>
-struct GradientOfScores {
-  using R = Precise<T>;
-  AttentionInputs<T> in;
-  ScoreTile tile;
-  R* products;  ///< They become the weights.
-  T* out;
-  R* grad_weights;
-  T* grad_products;
-
-  template <class Line>
-  __device__ void operator()(const Line& line) const {
-    const ScoreRow<T> row(in, tile, line.number);
-    const LogSumExp<R> whole = row.log_sum_exp();
-    const R expected = line.template sum<R>([&, this](std::int64_t at) {
-      const R factor = row.sees(at) ? row.kept(at) : R(0);
-      const R weight = products[at] = row.sees(at) ? whole.weight(row.score(products, at)) : R(0);
-      out[at] = convert<T>(weight * factor);
-      grad_weights[at] = row.sees(at) ? grad_weights[at] * factor : R(0);
-      return weight * grad_weights[at];
-    });
-    line.each([&, this](std::int64_t at) {
-      grad_weights[at] = row.sees(at) ? products[at] * (grad_weights[at] - expected) : R(0);
-      grad_products[at] = convert<T>(grad_weights[at] * in.scale);
-    });
-  }
-};
-
-/// Sums a tile's gradient over the items that share one element of the bias.
-template <class R>
-struct SumBiasGradient {
-  R* grad_bias;
-  const R* grad_scores;
-  ScoreTile tile;
-  std::int64_t batch, heads, queries, keys, bias_batch, bias_heads;  // the two batches are those of the tile
-
-  __device__ void operator()(std::int64_t n) const {
-    const std::int64_t column = n % tile.width;
-    const std::int64_t row = n / tile.width % tile.rows;
-    const std::int64_t bias_item = n / tile.width / tile.rows;
-    R total = 0;
-    for (std::int64_t b = bias_item / bias_heads; b < batch; b += bias_batch) {
-      for (std::int64_t h = bias_item % bias_heads; h < heads; h += bias_heads) {
-        total += grad_scores[((b * heads + h) * tile.rows + row) * tile.stride + column];
-      }
-    }
-    grad_bias[(bias_item * queries + tile.first_query + row) * keys + tile.first_key + column] += total;
-  }
-};
-
-}  // namespace detail::gpu
 
 template <>
 struct Kernel<op::Attention, backend::Cuda> {
   template <class T>
   static void run(CudaContext& context, const detail::AttentionForward<T>& pass) {
-    using namespace detail::gpu;
-    if (detail::has_few_queries(pass)) return attend_few_queries(context, pass);
-    const ScoreTiling<T> tiling(pass);
-    const Blas blas(context);
-    const auto scores = context.scratch<Precise<T>>(tiling.buffer_size());
-    const auto weights = context.scratch<T>(tiling.buffer_size());
-    tiling.for_each([&](const ScoreTile& tile) {
-      const TileProducts<T> products{context, blas, pass, tile};
-      products.into_buffer(scores.data(), pass.query, pass.key, pass.depth);
-      for_each_line(context, {{tile.items * tile.rows, tile.stride, 1}},
-                    SoftmaxOfScores<T>{pass, tile, scores.data(), weights.data()});
-      products.into_queries(pass.output, weights.data(), pass.value, pass.value_depth);
-    });
+    if (pass.path == detail::AttentionPath::few_queries) return attend_few_queries(context, pass);
+    if constexpr (sizeof(T) == 2) {
+      if (pass.path == detail::AttentionPath::fused) return detail::gpu::fused::run(context, pass);
+    }
+    attend_tiled(context, pass);
   }
 
   template <class T>
   static void run(CudaContext& context, const detail::AttentionBackward<T>& pass) {
-    using namespace detail::gpu;
-    const ScoreTiling<T> tiling(pass);
-    const Blas blas(context);
-    const auto scores = context.scratch<Precise<T>>(tiling.buffer_size());
-    const auto grad_scores = context.scratch<Precise<T>>(tiling.buffer_size());
-    const auto weights = context.scratch<T>(tiling.buffer_size());
-    const auto grad_products = context.scratch<T>(tiling.buffer_size());
-    tiling.for_each([&](const ScoreTile& tile) {
-      const TileProducts<T> products{context, blas, pass, tile};
-      products.into_buffer(scores.data(), pass.query, pass.key, pass.depth);
-      products.into_buffer(grad_scores.data(), pass.grad_output, pass.value, pass.value_depth);
-      for_each_line(
-          context, {{tile.items * tile.rows, tile.stride, 1}},
-          GradientOfScores<T>{pass, tile, scores.data(), weights.data(), grad_scores.data(), grad_products.data()});
-      products.into_queries(pass.grad_query, grad_products.data(), pass.key, pass.depth);
-      products.add_to_keys(pass.grad_key, grad_products.data(), pass.query, pass.depth);
-      products.add_to_keys(pass.grad_value, weights.data(), pass.grad_output, pass.value_depth);
-      if (pass.grad_bias == nullptr) return;
-      const std::int64_t batch = tile.items / pass.heads;
-      const std::int64_t bias_batch = std::min(batch, pass.bias_batch);
-      const std::int64_t first = tile.first_item / pass.heads % pass.bias_batch * pass.bias_heads;
-      for_each_index(
-          context, bias_batch * pass.bias_heads * tile.rows * tile.width,
-          SumBiasGradient<Precise<T>>{pass.grad_bias + first * pass.queries * pass.keys, grad_scores.data(), tile,
-                                      batch, pass.heads, pass.queries, pass.keys, bias_batch, pass.bias_heads});
-    });
+    attend_tiled(context, pass);
+  }
+
+  template <class T>
+  static void run(CudaContext& context, const detail::FusedAttentionBackward<T>& pass) {
+    detail::gpu::fused::run(context, pass);
   }
 };
 

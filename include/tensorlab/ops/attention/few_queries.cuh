@@ -154,7 +154,7 @@ class KeyPartBlock {
 };
 
 template <class T, int N>
-__global__ void __launch_bounds__(KeyPartBlock<T, N>::threads)
+__global__ void __launch_bounds__(KeyPartBlock<T, N>::threads, 2)
     key_parts_kernel(const TENSORLAB_GRID_CONSTANT KeyParts<T> pass, std::int64_t tasks) {
   __shared__ typename KeyPartBlock<T, N>::Shared shared;
   for (std::int64_t task = blockIdx.x; task < tasks; task += gridDim.x) KeyPartBlock<T, N>(pass, shared, task).run();

@@ -14,7 +14,7 @@ inline constexpr int keys_in_part = 128;
 
 template <class T>
 bool has_few_queries(const AttentionInputs<T>& in) {
-  return in.queries <= most_few_queries && in.random_key == nullptr;
+  return in.queries <= most_few_queries && !in.has_dropout;
 }
 
 /// The rows of a key head are its queries, and within each query the heads of its group.

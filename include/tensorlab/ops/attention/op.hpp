@@ -11,7 +11,8 @@
 
 namespace tensorlab {
 namespace op {
-/// run(AttentionForward<T>) and run(AttentionBackward<T>). No size is 0.
+/// run(AttentionForward<T>) and run(AttentionBackward<T>), and in half and bf16 run(FusedAttentionBackward<T>). No size
+/// is 0.
 struct Attention {
   static constexpr auto numbers = detail::Numbers::floating;
 };
@@ -83,13 +84,20 @@ struct AttentionInputs {
   KeyWindow window;
   Precise<T> scale;
   HeadRows<const T> query, key, value;
+  bool has_positions;  ///< Only on the fused path.
+  HeadRows<const T> position_query, positions;
   const T* bias;                             ///< May be null. Its keys are adjacent.
   std::array<std::int64_t, 3> bias_strides;  ///< For batch, head and query.
-  const std::uint64_t* random_key;           ///< Null without dropout.
-  DropoutRule<Precise<T>> dropout;
+  bool has_dropout;
+  const std::uint64_t* random_key;  ///< Null without dropout.
+  DropoutRule<Precise<T>> dropout = DropoutRule<Precise<T>>();
   /// [items, queries]. Forward writes those of real queries unless this is null, and backward reads them.
   LogSumExp<Precise<T>>* log_sum_exp;
 
+  [[nodiscard]] std::array<HeadRows<const T>, 5> operands() const {
+    return {query, key, value, position_query, positions};
+  }
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t distances() const { return queries + keys - 1; }
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t items() const { return batch * heads; }
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t group() const { return heads / key_heads; }
   [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t real_queries(std::int64_t b) const {
@@ -115,13 +123,22 @@ struct AttentionInputs {
   }
 };
 
+/// On Cuda; see path.hpp.
+enum class AttentionPath : std::uint8_t {
+  few_queries,  ///< For decoding: the keys are split among blocks.
+  fused,        ///< On tensor cores, with the scores in registers.
+  tiled         ///< Any other: cuBLAS and a softmax kernel, with a tile of scores in memory.
+};
+
 template <class T>
 struct AttentionForward : AttentionInputs<T> {
   HeadRows<T> output;
+  AttentionPath path;
 
   /// As if every query saw every key.
   [[nodiscard]] double flops() const {
-    return 2.0 * this->items() * this->queries * this->keys * (this->depth + this->value_depth);
+    return 2.0 * this->items() * this->queries * this->keys *
+           ((this->has_positions ? 2 : 1) * this->depth + this->value_depth);
   }
 };
 
@@ -139,8 +156,22 @@ struct AttentionBackward : AttentionInputs<T> {
   }
 };
 
+/// After a forward pass on the fused path. It writes all of each gradient.
 template <class T>
-struct KernelCalls<op::Attention, T> : Calls<void(AttentionForward<T>), void(AttentionBackward<T>)> {};
+struct FusedAttentionBackward : AttentionInputs<T> {
+  HeadRows<const T> output, grad_output;
+  HeadRows<T> grad_query, grad_key, grad_value, grad_position_query;
+  T* grad_positions;  ///< Contiguous, or null.
+
+  [[nodiscard]] double flops() const {
+    return 2.0 * this->items() * this->queries * this->keys *
+           ((this->has_positions ? 5 : 3) * this->depth + 2 * this->value_depth);
+  }
+};
+
+template <class T>
+struct KernelCalls<op::Attention, T> : Calls<void(AttentionForward<T>), void(AttentionBackward<T>),
+                                             CallsIf<sizeof(T) == 2, void(FusedAttentionBackward<T>)>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

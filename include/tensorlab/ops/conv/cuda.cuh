@@ -1,8 +1,9 @@
-// The Cuda kernel of op::Conv, on cuDNN.
+// The Cuda kernel of op::Conv, on cuDNN, but for depthwise convolutions over time.
 #pragma once
 
 #include "tensorlab/ops/activation/cuda.cuh"
 #include "tensorlab/ops/conv/cudnn_plan.cuh"
+#include "tensorlab/ops/conv/depthwise.cuh"
 
 namespace tensorlab {
 namespace detail::gpu {
@@ -86,6 +87,7 @@ template <>
 struct Kernel<op::Conv, backend::Cuda> {
   template <class T>
   static void run(CudaContext& context, const detail::ConvForward<T>& pass) {
+    if (detail::gpu::depthwise::try_run(context, pass)) return;
     detail::gpu::for_each_piece(pass.geometry, [&](const detail::gpu::ConvPiece& piece) {
       forward<T>(context, {piece.geometry, pass.output + piece.output_offset, pass.input + piece.input_offset,
                            pass.weight, pass.bias, pass.activation});
@@ -94,6 +96,7 @@ struct Kernel<op::Conv, backend::Cuda> {
 
   template <class T>
   static void run(CudaContext& context, const detail::ConvBackward<T>& pass) {
+    if (detail::gpu::depthwise::try_run(context, pass)) return;
     detail::gpu::for_each_piece(pass.geometry, [&](const detail::gpu::ConvPiece& piece) {
       T* const grad_input = pass.grad_input != nullptr ? pass.grad_input + piece.input_offset : nullptr;
       const T* const input = pass.input != nullptr ? pass.input + piece.input_offset : nullptr;

@@ -1,17 +1,16 @@
-// A convolution described to cuDNN, and the algorithms that its heuristics choose for it.
+// A convolution described to cuDNN, and the algorithms that its heuristics or its timings choose for it.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 
 #include "tensorlab/backend/cuda/cudnn.cuh"
+#include "tensorlab/backend/cuda/plan_cache.cuh"
 #include "tensorlab/base/convert.hpp"
-#include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/base/cudnn_benchmark.hpp"
 #include "tensorlab/base/tf32.hpp"
 #include "tensorlab/ops/conv/op.hpp"
 
@@ -26,35 +25,8 @@ struct ConvAlgorithm {
   bool may_fuse = true;  ///< Until cuDNN refuses to add a bias with it.
 };
 
-/// Remembers the choices for the most recently used shapes. Speech batches come in many, so it has a bound.
-class ConvAlgorithmCache {
- public:
-  using Key = std::array<std::int64_t, 18>;
-
-  TENSORLAB_SHARED static ConvAlgorithmCache& instance() {
-    static auto* const cache = new ConvAlgorithmCache;
-    return *cache;
-  }
-
-  std::optional<ConvAlgorithm> find(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
-    if (auto node = older_.extract(key)) return recent_.insert(std::move(node)).position->second;
-    return std::nullopt;
-  }
-
-  void add(const Key& key, const ConvAlgorithm& algorithm) {
-    const std::scoped_lock lock(mutex_);
-    if (recent_.size() >= generation_size) older_ = std::exchange(recent_, {});
-    recent_.insert_or_assign(key, algorithm);
-  }
-
- private:
-  static constexpr std::size_t generation_size = 8192;
-  std::mutex mutex_;
-  std::map<Key, ConvAlgorithm> recent_;
-  std::map<Key, ConvAlgorithm> older_;
-};
+using ConvKey = std::array<std::int64_t, 19>;
+using ConvAlgorithmCache = PlanCache<ConvKey, ConvAlgorithm>;
 
 class ConvPlan {
  public:
@@ -82,11 +54,17 @@ class ConvPlan {
 
   /// The algorithm for `pass`. It leaves `window` set for that algorithm.
   [[nodiscard]] ConvAlgorithm prepare(ConvPass pass) const {
-    const ConvAlgorithmCache::Key key = key_of(pass);
-    std::optional<ConvAlgorithm> algorithm = ConvAlgorithmCache::instance().find(key);
-    if (!algorithm) ConvAlgorithmCache::instance().add(key, algorithm.emplace(ask_heuristics(pass)));
-    TENSORLAB_CUDA_CALL(cudnnSetConvolutionMathType, window.get(), algorithm->math);
-    return *algorithm;
+    const ConvAlgorithm algorithm = ConvAlgorithmCache::instance().find_or_add(key_of(pass), [this, pass] {
+      std::optional<ConvAlgorithm> best;
+      // Timing waits for the whole GPU, which a capture forbids. It may also find no memory.
+      if (is_timed_) CaptureGate::instance().wait_and_run([&, this] { best = rank_algorithms(pass, true); });
+      if (!best) best = rank_algorithms(pass, false);
+      if (best) return *best;
+      fail<DeviceError>("conv2d: cuDNN has no algorithm for input ", shape_of(geometry_.input), " and output ",
+                        shape_of(geometry_.output), " on this card");
+    });
+    TENSORLAB_CUDA_CALL(cudnnSetConvolutionMathType, window.get(), algorithm.math);
+    return algorithm;
   }
 
   /// The forward pass with its bias and activation in one call. Returns false if cuDNN does not offer that.
@@ -131,12 +109,13 @@ class ConvPlan {
     return is_channels_last(dtype_) ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
   }
 
-  [[nodiscard]] ConvAlgorithmCache::Key key_of(ConvPass pass) const {
+  [[nodiscard]] ConvKey key_of(ConvPass pass) const {
     const auto& [in, out, down, across] = static_cast<const Sliding&>(geometry_);
     return {static_cast<int>(pass),
             card_,
             dtype_,
             is_exact_,
+            is_timed_,
             in.batch,
             in.time,
             in.width,
@@ -153,31 +132,36 @@ class ConvPlan {
             across.dilation};
   }
 
-  [[nodiscard]] ConvAlgorithm ask_heuristics(ConvPass pass) const {
+  [[nodiscard]] std::optional<ConvAlgorithm> rank_algorithms(ConvPass pass, bool times) const {
     if (pass == ConvPass::forward) {
-      return choose<cudnnConvolutionFwdAlgoPerf_t>(cudnnGetConvolutionForwardAlgorithm_v7,
-                                                   cudnnGetConvolutionForwardWorkspaceSize, input.get(), weight.get(),
-                                                   window.get(), output.get());
+      return choose<cudnnConvolutionFwdAlgoPerf_t>(
+          times ? cudnnFindConvolutionForwardAlgorithm : cudnnGetConvolutionForwardAlgorithm_v7,
+          cudnnGetConvolutionForwardWorkspaceSize, input.get(), weight.get(), window.get(), output.get());
     }
     if (pass == ConvPass::input_gradient) {
-      return choose<cudnnConvolutionBwdDataAlgoPerf_t>(cudnnGetConvolutionBackwardDataAlgorithm_v7,
-                                                       cudnnGetConvolutionBackwardDataWorkspaceSize, weight.get(),
-                                                       output.get(), window.get(), input.get());
+      return choose<cudnnConvolutionBwdDataAlgoPerf_t>(
+          times ? cudnnFindConvolutionBackwardDataAlgorithm : cudnnGetConvolutionBackwardDataAlgorithm_v7,
+          cudnnGetConvolutionBackwardDataWorkspaceSize, weight.get(), output.get(), window.get(), input.get());
     }
-    return choose<cudnnConvolutionBwdFilterAlgoPerf_t>(cudnnGetConvolutionBackwardFilterAlgorithm_v7,
-                                                       cudnnGetConvolutionBackwardFilterWorkspaceSize, input.get(),
-                                                       output.get(), window.get(), weight.get());
+    return choose<cudnnConvolutionBwdFilterAlgoPerf_t>(
+        times ? cudnnFindConvolutionBackwardFilterAlgorithm : cudnnGetConvolutionBackwardFilterAlgorithm_v7,
+        cudnnGetConvolutionBackwardFilterWorkspaceSize, input.get(), output.get(), window.get(), weight.get());
   }
 
   /// The best-ranked algorithm that is deterministic and modest in workspace; failing that, the nearest to it.
   template <class Ranked, class Rank, class Measure, class... Descriptors>
-  [[nodiscard]] ConvAlgorithm choose(Rank rank, Measure measure, Descriptors... descriptors) const {
+  [[nodiscard]] std::optional<ConvAlgorithm> choose(Rank rank, Measure measure, Descriptors... descriptors) const {
     const bool is_narrow = dtype_ == CUDNN_DATA_HALF || dtype_ == CUDNN_DATA_BFLOAT16;
     const cudnnMathType_t allowed = is_exact_ ? CUDNN_FMA_MATH : is_narrow ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH;
     TENSORLAB_CUDA_CALL(cudnnSetConvolutionMathType, window.get(), allowed);
     std::array<Ranked, 32> ranking{};
     int count = 0;
-    check(rank(handle, descriptors..., ranking.size(), &count, ranking.data()), "conv2d: cuDNN's heuristics");
+    const cudnnStatus_t status = rank(handle, descriptors..., ranking.size(), &count, ranking.data());
+    if (status == CUDNN_STATUS_ALLOC_FAILED || status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) {
+      (void)cudaGetLastError();
+      return std::nullopt;
+    }
+    check(status, "conv2d: cuDNN's ranking of algorithms");
 
     const auto budget = static_cast<std::size_t>(
         std::max<std::int64_t>(std::int64_t{256} << 20, 8 * (geometry_.input.numel() + geometry_.output.numel())));
@@ -194,17 +178,14 @@ class ConvPlan {
       fewest_drawbacks = std::min(fewest_drawbacks, drawbacks);
       if (drawbacks == 0) break;
     }
-    if (!best) {
-      fail<DeviceError>("conv2d: cuDNN has no algorithm for input ", shape_of(geometry_.input), " and output ",
-                        shape_of(geometry_.output), " on this card");
-    }
-    return *best;
+    return best;
   }
 
   int card_;
   ConvGeometry geometry_;
   cudnnDataType_t dtype_;
   bool is_exact_;
+  bool is_timed_ = cudnn_benchmark();
 };
 
 }  // namespace tensorlab::detail::gpu

@@ -24,8 +24,9 @@ struct DropoutRule {
   std::uint32_t lowest_kept;
   Compute<T> scale;
 
-  explicit DropoutRule(double p)
-      : lowest_kept(convert<std::uint32_t>(p * 0x1p32)), scale(static_cast<Compute<T>>(p < 1 ? 1 / (1 - p) : 0)) {}
+  /// What is kept is also multiplied by `factor`.
+  explicit DropoutRule(double p = 0, double factor = 1)
+      : lowest_kept(convert<std::uint32_t>(p * 0x1p32)), scale(static_cast<Compute<T>>(p < 1 ? factor / (1 - p) : 0)) {}
 
   TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits, T x) const {
     return convert<T>(convert<Compute<T>>(x) * (scale * static_cast<Compute<T>>(bits[0] >= lowest_kept)));

@@ -8,7 +8,7 @@ namespace tensorlab::detail {
 
 template <class T, class Device>
 View<const T> input_as(const char* op, const Tensor<T, Device>& x, const Shape& shape) {
-  return {x.data(), shape, broadcast_strides(op, x.shape(), x.strides(), shape)};
+  return {x.input().data, shape, broadcast_strides(op, x.shape(), x.strides(), shape)};
 }
 
 /// x repeated to `shape`, without a copy.

@@ -5,7 +5,7 @@
 
 #include "tensorlab/backend/cuda/launch.cuh"
 #include "tensorlab/base/registry.hpp"
-#include "tensorlab/ops/grad_clip/op.hpp"
+#include "tensorlab/ops/grad_clip/chunks.cuh"
 
 namespace tensorlab {
 namespace detail::gpu {
@@ -14,16 +14,15 @@ template <class T>
 __global__ void chunk_squares_kernel(double* partial_sums, ParameterTable<T> table) {
   using Reduce = cub::BlockReduce<T, block_threads>;
   __shared__ typename Reduce::TempStorage storage;
-  for (std::int64_t index = blockIdx.x; index < table.chunks; index += gridDim.x) {
-    const auto chunk = table.chunk(index);
-    const T* const grad = table.entries[chunk.entry].grad + chunk.offset;
+  for_each_chunk(table, [&](const ParameterEntry<T>& entry, const auto& chunk, std::int64_t index) {
+    const T* const grad = entry.grad + chunk.offset;
     T squares = 0;
 #pragma unroll 4
     for (int i = static_cast<int>(threadIdx.x); i < chunk.count; i += block_threads) squares += grad[i] * grad[i];
     squares = Reduce(storage).Sum(squares);
     if (threadIdx.x == 0) partial_sums[index] = squares;
     __syncthreads();
-  }
+  });
 }
 
 /// One block. `fault` may be null.
@@ -40,12 +39,11 @@ __global__ void total_squares_kernel(double* sum, const double* partial_sums, st
 
 template <class T, class F>
 __device__ void map_gradients(const ParameterTable<T>& table, const F& f) {
-  for (std::int64_t index = blockIdx.x; index < table.chunks; index += gridDim.x) {
-    const auto chunk = table.chunk(index);
-    T* const grad = table.entries[chunk.entry].grad + chunk.offset;
+  for_each_chunk(table, [&](const ParameterEntry<T>& entry, const auto& chunk, std::int64_t /*index*/) {
+    T* const grad = entry.grad + chunk.offset;
 #pragma unroll 4
     for (int i = static_cast<int>(threadIdx.x); i < chunk.count; i += block_threads) grad[i] = f(grad[i]);
-  }
+  });
 }
 
 template <class T>

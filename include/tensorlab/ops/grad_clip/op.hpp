@@ -23,6 +23,8 @@ struct ParameterEntry {
   std::int64_t* step = nullptr;
   double lr_scale = 1;
   double weight_decay = 0;
+  std::uint16_t* prepared = nullptr;  ///< A copy of `value` in half or bf16, which an update keeps right.
+  bool is_half = false;
 
   friend bool operator==(const ParameterEntry&, const ParameterEntry&) = default;
 };

@@ -1,4 +1,4 @@
-// Group norm's statistics on Cpu. Vectors run along the channels, so that the input is read in the order of memory.
+// Group norm's sums on Cpu. Vectors run along the channels, so that the input is read in the order of memory.
 #pragma once
 
 #include <algorithm>
@@ -33,9 +33,9 @@ TENSORLAB_INLINE void add_rows(T* origins, T* offsets, T* squares, const T* bloc
 }
 
 template <class T>
-void measure_block(const BlockMoments<T>& pass, std::int64_t block) {
+void sum_block(const BlockMoments<T>& pass, std::int64_t block) {
   const std::int64_t channels = pass.frames.channels, rows = pass.real_rows(block);
-  const T* const first = pass.first_row(block);
+  const T* const first = pass.input + pass.first_element(block);
   T* const means = pass.means + block * channels;
   T* const squares = pass.squares + block * channels;
   T* const offsets = pass.counts + block * channels;  // until the counts are written
@@ -48,16 +48,36 @@ void measure_block(const BlockMoments<T>& pass, std::int64_t block) {
   std::fill_n(pass.counts + block * channels, channels, static_cast<T>(rows));
 }
 
+template <class T>
+void sum_block(const BlockGradients<T>& pass, std::int64_t block) {
+  const std::int64_t channels = pass.frames.channels, rows = pass.real_rows(block);
+  const T* const means = pass.means + block / pass.blocks * channels;
+  T* const totals = pass.totals + block * channels;
+  T* const products = pass.products + block * channels;
+  std::fill_n(totals, channels, T(0));
+  std::fill_n(products, channels, T(0));
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const T* const x = pass.input + pass.first_element(block) + row * channels;
+    const T* const grad = pass.grad + pass.first_element(block) + row * channels;
+    for_each_vector<T>(channels, [=](std::int64_t c, auto extent) TENSORLAB_INLINE_LAMBDA {
+      Vec<T> total = load(totals + c, extent), product = load(products + c, extent);
+      BlockGradients<T>::add(total, product, load(x + c, extent), load(means + c, extent), load(grad + c, extent));
+      store(totals + c, total, extent);
+      store(products + c, product, extent);
+    });
+  }
+}
+
 }  // namespace TENSORLAB_ISA
 }  // namespace detail::cpu
 
 template <>
 struct Kernel<detail::GroupNormMoments, backend::Cpu> {
-  template <class T>
-  static void run(CpuContext& /*context*/, std::int64_t /*count*/, const detail::BlockMoments<T>& pass) {
+  template <class T, class Pass>
+  static void run(CpuContext& /*context*/, const Pass& pass) {
     const std::int64_t cost = pass.block_rows * pass.frames.channels;
     detail::cpu::parallel_for(pass.frames.batch * pass.blocks, cost, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t block = begin; block < end; ++block) detail::cpu::measure_block(pass, block);
+      for (std::int64_t block = begin; block < end; ++block) detail::cpu::sum_block(pass, block);
     });
   }
 };

@@ -1,4 +1,4 @@
-// The one pass over the input from which group norm takes its statistics.
+// The passes that sum for group norm: one forward, and one backward.
 #pragma once
 
 #include <algorithm>
@@ -31,20 +31,15 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE void move_origin(V& origin, V& offset, V 
   origin = moved;
 }
 
-/// run(count, BlockMoments<T>), where `count` is the size of a table
+/// run(BlockMoments<T>) and run(BlockGradients<T>)
 struct GroupNormMoments {
   static constexpr const char* name = "group_norm";
   static constexpr auto numbers = Numbers::floating;
 };
 
-/// Fills three tables [batch, blocks, channels]. For each block of rows they have the number of real rows, their mean,
-/// and the sum of their squared differences from it.
+/// Each utterance's rows in `blocks` blocks. A pass fills tables [batch, blocks, channels].
 template <class T>
-struct BlockMoments {
-  using P = Precise<T>;
-  P* counts;
-  P* means;
-  P* squares;
+struct RowBlocks {
   const T* input;
   Frames frames;
   std::int64_t block_rows;
@@ -55,26 +50,36 @@ struct BlockMoments {
     const std::int64_t rest = frames.length(block / blocks) * frames.width - block % blocks * block_rows;
     return std::clamp<std::int64_t>(rest, 0, block_rows);
   }
-  [[nodiscard]] TENSORLAB_HOST_DEVICE const T* first_row(std::int64_t block) const {
-    return input + (block / blocks * frames.time * frames.width + block % blocks * block_rows) * frames.channels;
+  [[nodiscard]] TENSORLAB_HOST_DEVICE std::int64_t first_element(std::int64_t block) const {
+    return (block / blocks * frames.time * frames.width + block % blocks * block_rows) * frames.channels;
   }
+};
 
-  TENSORLAB_HOST_DEVICE void operator()(std::int64_t i, Fault& /*fault*/) const {
-    const std::int64_t block = i / frames.channels, rows = real_rows(block);
-    const T* const column = first_row(block) + i % frames.channels;
-    P origin = convert<P>(column[0]), offset = 0, sum = 0;
-    for (int row = 1; row < rows; ++row) {
-      const P value = convert<P>(column[row * frames.channels]) - origin;
-      add_to_moments(offset, sum, value, value * value, static_cast<P>(row), 1 / static_cast<P>(row + 1));
-      move_origin(origin, offset, origin + offset);
-    }
-    counts[i] = static_cast<P>(rows);
-    means[i] = origin;
-    squares[i] = sum;
+/// The number of real rows, their mean, and the sum of their squared differences from it.
+template <class T>
+struct BlockMoments : RowBlocks<T> {
+  Precise<T>* counts;
+  Precise<T>* means;
+  Precise<T>* squares;
+};
+
+/// The sums of the gradient, and of it times the centred input.
+template <class T>
+struct BlockGradients : RowBlocks<T> {
+  const T* grad;
+  const Precise<T>* means;  ///< [batch, channels]
+  Precise<T>* totals;
+  Precise<T>* products;
+
+  TENSORLAB_ALSO_SIMD
+  template <class V>
+  TENSORLAB_HOST_DEVICE TENSORLAB_INLINE static void add(V& total, V& product, V x, V mean, V gradient) {
+    total += gradient;
+    product += (x - mean) * gradient;
   }
 };
 
 template <class T>
-struct KernelCalls<GroupNormMoments, T> : Calls<IndexCall<BlockMoments<T>>> {};
+struct KernelCalls<GroupNormMoments, T> : Calls<void(BlockMoments<T>), void(BlockGradients<T>)> {};
 
 }  // namespace tensorlab::detail

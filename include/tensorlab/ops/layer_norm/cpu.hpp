@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "tensorlab/backend/cpu/runtime.hpp"
 #include "tensorlab/backend/cpu/simd.hpp"
@@ -49,7 +50,7 @@ void normalise_row(const LayerNormForward<T> pass, std::int64_t row) {
   const std::int64_t size = pass.axis.size;
   const T* const x = pass.input + row * size;
   T* const out = pass.out + row * size;
-  const RowStatistics<T> measured = pass.measure(row, RowSums<T>{x, size});
+  const RowStatistics<T> measured = pass.measure(x[0], RowSums<T>{x, size});
   pass.save(row, measured);
   const auto statistics = in_vectors(measured);
   for_each_vector<T>(size, [=](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
@@ -110,9 +111,11 @@ struct Kernel<op::LayerNorm, backend::Cpu> {
     constexpr std::int64_t rows = detail::layer_norm_group;
     const detail::RaggedAxis& axis = pass.axis;
     const std::int64_t groups = detail::ceil_div(axis.outer, rows);
+    const std::int64_t width = pass.has_totals() ? 2 * axis.size : 0;
+    const auto all_partials = detail::cpu::scratch<T>(groups * width);
     detail::cpu::parallel_for(groups, 2 * rows * axis.size, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t group = begin; group < end; ++group) {
-        T* const partials = pass.partials != nullptr ? pass.partials + group * 2 * axis.size : nullptr;
+        T* const partials = width > 0 ? all_partials.data() + group * width : nullptr;
         if (partials != nullptr) std::fill_n(partials, 2 * axis.size, T(0));
         for (std::int64_t row = group * rows; row < std::min(axis.outer, (group + 1) * rows); ++row) {
           if (axis.length(row) > 0) {
@@ -123,6 +126,11 @@ struct Kernel<op::LayerNorm, backend::Cpu> {
         }
       }
     });
+    std::vector<double> totals(width);
+    for (std::int64_t group = 0; group < groups; ++group) {
+      for (std::int64_t i = 0; i < width; ++i) totals[i] += all_partials.data()[group * width + i];
+    }
+    for (std::int64_t i = 0; i < width / 2; ++i) pass.totals(i, {totals[i], totals[axis.size + i]});
   }
 };
 

@@ -1,8 +1,8 @@
-// Layer norm on Cuda.
+// Layer norm on Cuda. These kernels are for rows that are too long for those of rows.cuh.
 #pragma once
 
 #include "tensorlab/base/registry.hpp"
-#include "tensorlab/ops/layer_norm/op.hpp"
+#include "tensorlab/ops/layer_norm/rows.cuh"
 #include "tensorlab/ops/reduce/lines.cuh"
 
 namespace tensorlab {
@@ -35,7 +35,8 @@ struct NormaliseLine : LayerNormForward<T> {
   template <class Line>
   __device__ void operator()(const Line& line) const {
     using R = Precise<T>;
-    const RowStatistics<R> row = this->measure(line.number, LineSums<T, Line>{this->input, line});
+    const RowStatistics<R> row =
+        this->measure(convert<R>(this->input[line.first]), LineSums<T, Line>{this->input, line});
     if (line.leads()) this->save(line.number, row);
     line.each([&](std::int64_t at) {
       const R weight = value_or(this->weight, at - line.first, R(1));
@@ -67,6 +68,9 @@ struct BackpropagateLine : LayerNormBackward<T> {
 /// One thread for each column of a group of rows.
 template <class T>
 struct SumAffineGradients : LayerNormBackward<T> {
+  Precise<T>* partial;  ///< [2, size, groups]
+  std::int64_t groups;
+
   __device__ void operator()(std::int64_t task) const {
     using R = Precise<T>;
     const RaggedAxis& rows = this->axis;
@@ -81,8 +85,8 @@ struct SumAffineGradients : LayerNormBackward<T> {
       for_weight += own * this->saved(row).normalised(convert<R>(this->input[row * rows.size + column]));
       for_bias += own;
     }
-    this->partials[2 * group * rows.size + column] = for_weight;
-    this->partials[(2 * group + 1) * rows.size + column] = for_bias;
+    partial[column * groups + group] = for_weight;
+    partial[(rows.size + column) * groups + group] = for_bias;
   }
 };
 
@@ -92,15 +96,21 @@ template <>
 struct Kernel<op::LayerNorm, backend::Cuda> {
   template <class T>
   static void run(CudaContext& context, const detail::LayerNormForward<T>& pass) {
+    if (pass.axis.outer * pass.axis.size == 0) return;
+    if (detail::gpu::rows_fit_in_registers<T>(pass.axis)) return detail::gpu::normalise_held_rows(context, pass);
     for_each_line(context, pass.axis, detail::gpu::NormaliseLine<T>{pass});
   }
 
   template <class T>
   static void run(CudaContext& context, const detail::LayerNormBackward<T>& pass) {
+    if (pass.axis.size == 0) return;
+    if (detail::gpu::rows_fit_in_registers<T>(pass.axis)) return detail::gpu::backpropagate_held_rows(context, pass);
     for_each_line(context, pass.axis, detail::gpu::BackpropagateLine<T>{pass});
-    if (pass.partials == nullptr) return;
+    if (!pass.has_totals()) return;
     const std::int64_t groups = detail::ceil_div(pass.axis.outer, detail::layer_norm_group);
-    for_each_index(context, groups * pass.axis.size, detail::gpu::SumAffineGradients<T>{pass});
+    const auto partial = context.scratch<Precise<T>>(2 * pass.axis.size * groups);
+    for_each_index(context, groups * pass.axis.size, detail::gpu::SumAffineGradients<T>{pass, partial.data(), groups});
+    detail::gpu::finish_channels<2>(context, partial.data(), pass.axis.size, groups, pass.totals);
   }
 };
 

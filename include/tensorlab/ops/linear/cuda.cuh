@@ -1,7 +1,7 @@
 // The Cuda kernel of op::Linear.
 #pragma once
 
-#include "tensorlab/backend/cuda/gemm.cuh"
+#include "tensorlab/backend/cuda/gemm_epilogue.cuh"
 #include "tensorlab/ops/activation/cuda.cuh"
 #include "tensorlab/ops/linear/op.hpp"
 
@@ -12,12 +12,14 @@ struct Kernel<op::Linear, backend::Cuda> {
   template <class T>
   static void run(CudaContext& context, const detail::LinearForward<T>& pass) {
     const detail::LinearGeometry& geometry = pass.geometry;
-    gemm(context, geometry.forward(pass.output, pass.input, pass.weight, geometry.input.rows()));
-    apply_bias_and_activation(context, pass.output, geometry.output, pass.bias, pass.activation);
+    const auto product = geometry.forward(pass.output, pass.input, pass.weight, geometry.input.rows());
+    const bool has_added = pass.bias != nullptr && gemm_with_bias(context, product, pass.bias);
+    if (!has_added) gemm(context, product);
+    apply_bias_and_activation(context, pass.output, geometry.output, has_added ? nullptr : pass.bias, pass.activation);
   }
 
-  template <class T>
-  static void run(CudaContext& context, const detail::LinearBackward<T>& pass) {
+  template <class T, class Weight>
+  static void run(CudaContext& context, const detail::LinearBackward<T, Weight>& pass) {
     const detail::LinearGeometry& geometry = pass.geometry;
     const std::int64_t rows = geometry.input.rows();
     if (pass.grad_input != nullptr) {
@@ -25,7 +27,8 @@ struct Kernel<op::Linear, backend::Cuda> {
       fill_padding(context, pass.grad_input, geometry.input);  // 0 x an infinite weight would leave NaN there
     }
     if (pass.grad_weight != nullptr) {
-      gemm(context, geometry.weight_gradient(pass.grad_weight, pass.grad_output, pass.input, rows));
+      const auto product = geometry.weight_gradient<T>(nullptr, pass.grad_output, pass.input, rows);
+      detail::gpu::Blas(context).multiply_into(pass.grad_weight, product);
     }
   }
 };

@@ -37,11 +37,13 @@ struct LinearGeometry {
 
 template <class T>
 using LinearForward = WeightedForward<LinearGeometry, T>;
-template <class T>
-using LinearBackward = WeightedBackward<LinearGeometry, T>;
+/// The weight's gradient may be float where T is half or bf16.
+template <class T, class Weight = T>
+using LinearBackward = WeightedBackward<LinearGeometry, T, Weight>;
 
 template <class T>
-struct KernelCalls<op::Linear, T> : Calls<void(LinearForward<T>), void(LinearBackward<T>)> {};
+struct KernelCalls<op::Linear, T>
+    : Calls<void(LinearForward<T>), void(LinearBackward<T>), void(LinearBackward<T, Precise<T>>)> {};
 
 }  // namespace detail
 }  // namespace tensorlab

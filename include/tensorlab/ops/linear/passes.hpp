@@ -18,11 +18,11 @@ struct WeightedForward {
 };
 
 /// Either gradient may be null, and with it the operand that only it needs.
-template <class Geometry, class T>
+template <class Geometry, class T, class Weight = T>
 struct WeightedBackward {
   Geometry geometry;
   T* grad_input;
-  T* grad_weight;
+  Weight* grad_weight;
   const T* grad_output;
   const T* input;
   const T* weight;

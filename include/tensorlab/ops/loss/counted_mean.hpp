@@ -35,17 +35,16 @@ struct KernelCalls<ZeroIfUncounted, T> : Calls<MapCall<ZeroIfUncounted, T, T, T>
 struct ShareRatio {
   static constexpr const char* name = "mean";
   static constexpr auto numbers = Numbers::precise;
-  double share;
 
   TENSORLAB_ALSO_SIMD
   template <class V>
-  TENSORLAB_HOST_DEVICE V operator()(V count, V total) const {
-    return math::where(count == V(0), V(0), count / total / V(share));
+  TENSORLAB_HOST_DEVICE V operator()(V count, V total, V share) const {
+    return math::where(count == V(0), V(0), count / total / share);
   }
 };
 
 template <class T>
-struct KernelCalls<ShareRatio, T> : Calls<MapCall<ShareRatio, T, T, T>> {};
+struct KernelCalls<ShareRatio, T> : Calls<MapCall<ShareRatio, T, T, T, T>> {};
 
 /// The tensor that a mean was taken of.
 struct MeanSource {

@@ -68,7 +68,7 @@ TENSORLAB_SHARED inline RngState* rng_state(const Context& context) {
   return state;
 }
 
-/// Each thread makes four adjacent elements, which take a whole number of Philox blocks.
+/// Each thread makes four adjacent elements at a time, which take a whole number of Philox blocks.
 template <class Distribution, class T, class... In>
 __global__ void draw_kernel(const std::uint64_t* key, std::int64_t count, bool aligned, Distribution distribution,
                             T* out, const In*... in) {
@@ -78,10 +78,9 @@ __global__ void draw_kernel(const std::uint64_t* key, std::int64_t count, bool a
     std::uint32_t words[4 * step];
 #pragma unroll
     for (int block = 0; block < step; ++block) {
-      std::array<std::uint64_t, 4> bits;
-      philox<std::uint64_t>(bits, state.seed, state.draws, first / 4 * step + block, WideProduct{});
+      const auto bits = philox_words(state.seed, state.draws, first / 4 * step + block);
 #pragma unroll
-      for (int k = 0; k < 4; ++k) words[4 * block + k] = static_cast<std::uint32_t>(bits[k]);
+      for (int k = 0; k < 4; ++k) words[4 * block + k] = bits[k];
     }
     if (aligned && first + 4 <= count) {
       const auto draw_pack = [&](const Pack<In, 4>&... packs) {
@@ -106,7 +105,7 @@ struct DrawKernel {
                   T* out, const In*... in) {
     if (count == 0) return;
     const auto addresses = (reinterpret_cast<std::uintptr_t>(out) | ... | reinterpret_cast<std::uintptr_t>(in));
-    draw_kernel<<<blocks_for(context, count, 4 * block_threads), block_threads, 0, context.stream()>>>(
+    draw_kernel<<<blocks_for(context, count, 16 * block_threads), block_threads, 0, context.stream()>>>(
         key, count, addresses % alignof(Pack<T, 4>) == 0, distribution, out, in...);
   }
 };

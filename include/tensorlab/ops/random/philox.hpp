@@ -42,4 +42,13 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE void philox(std::array<W, 4>& words, std:
   }
 }
 
+/// The four words of one block.
+TENSORLAB_HOST_DEVICE TENSORLAB_INLINE std::array<std::uint32_t, 4> philox_words(std::uint64_t key, std::uint64_t draw,
+                                                                                 std::uint64_t block) {
+  std::array<std::uint64_t, 4> words;
+  philox(words, key, draw, block, WideProduct{});
+  const auto low = [&](int k) { return static_cast<std::uint32_t>(words[k]); };
+  return {low(0), low(1), low(2), low(3)};
+}
+
 }  // namespace tensorlab::detail

@@ -1,6 +1,6 @@
-// The Cuda kernel of op::Recurrent. Narrow layers run in resident.cuh. In wider ones, two launches a step serve both
-// directions: a cuBLAS call and a kernel, or those of two_phase.cuh. The lengths stay on the device, so every step of
-// the padded time is launched.
+// The Cuda kernel of op::Recurrent. Narrow layers run in resident.cuh. In wider ones, the kernel of each phase of a
+// frame serves both directions; see steps.cuh. A large batch gets a cuBLAS call before it. The lengths stay on the
+// device, so every step of the padded time is launched.
 #pragma once
 
 #include "tensorlab/backend/cuda/elementwise.cuh"
@@ -8,7 +8,7 @@
 #include "tensorlab/base/registry.hpp"
 #include "tensorlab/ops/recurrent/op.hpp"
 #include "tensorlab/ops/recurrent/resident.cuh"
-#include "tensorlab/ops/recurrent/two_phase.cuh"
+#include "tensorlab/ops/recurrent/steps.cuh"
 
 namespace tensorlab {
 namespace detail::gpu {
@@ -51,9 +51,10 @@ struct Kernel<op::Recurrent, backend::Cuda> {
     const std::int64_t hidden = frames.channels;
     const std::int64_t units = pass.directions * frames.batch * hidden;
     if (units == 0) return;
-    if (hidden <= gpu::most_resident_units) return gpu::run_resident<T>(context, pass);
+    if (hidden <= std::min<std::int64_t>(gpu::tuning.resident_units, gpu::most_resident_units))
+      return gpu::run_resident<T>(context, pass);
     const RecurrentScratch<Cell, T> scratch(context, pass.directions * frames.batch, hidden);
-    const cell::Buffers<T> buffers = scratch.buffers();
+    cell::Buffers<T> buffers = scratch.buffers();
     // The products also read the rows of utterances that are not busy.
     TENSORLAB_CUDA_CALL(cudaMemsetAsync, buffers.wide[0], 0, Cell::gates * units * sizeof(T), context.stream());
 
@@ -61,9 +62,13 @@ struct Kernel<op::Recurrent, backend::Cuda> {
       for_each_index(context, units, gpu::RecurrentStage<decltype(stage)::value, T, Pass>{pass, buffers, step});
     };
     update(std::integral_constant<int, gpu::begin_stage>{}, 0);
-    if constexpr (Cell::phases == 2) {
-      gpu::run_two_phase_steps(context, pass, buffers);
-    } else {
+    const bool uses_cublas = Cell::phases == 1 && frames.batch > gpu::tuning.recurrent_step_batch;
+    const std::int64_t spare_size = uses_cublas ? 0 : units * (Pass::is_forward ? 1 : Cell::gates_of(0));
+    const auto spare = context.scratch<T>(spare_size);
+    if (!uses_cublas) {
+      TENSORLAB_CUDA_CALL(cudaMemsetAsync, spare.data(), 0, spare_size * sizeof(T), context.stream());
+      buffers = gpu::run_steps(context, pass, buffers, spare.data());
+    } else if constexpr (Cell::phases == 1) {
       const std::int64_t size = Cell::gates * hidden * hidden;
       const auto weights = context.scratch<T>(pass.directions * size);
       for (std::int64_t direction = 0; direction < pass.directions; ++direction) {

@@ -3,6 +3,7 @@
 
 #include "tensorlab/backend/cuda/elementwise.cuh"
 #include "tensorlab/base/registry.hpp"
+#include "tensorlab/ops/grad_clip/chunks.cuh"
 #include "tensorlab/ops/update/op.hpp"
 
 namespace tensorlab {
@@ -26,6 +27,11 @@ __device__ void update_pack(const StepFactors<Rule, T>& factors, const Parameter
     for (int s = 0; s < Rule::states; ++s) states[s].values[lane] = state[s];
   }
   store_pack<N>(entry.value + at, value);
+  if constexpr (std::is_same_v<T, float>) {
+    const auto narrow = [&](float x) { return entry.is_half ? half(x).bits : bf16(x).bits; };
+    if (entry.prepared != nullptr)
+      store_pack<N>(entry.prepared + at, map_packs<N, decltype(narrow), std::uint16_t>(narrow, value));
+  }
 #pragma unroll
   for (int s = 0; s < Rule::states; ++s) {
     if (entry.state[s] != nullptr) store_pack<N>(entry.state[s] + at, states[s]);
@@ -35,11 +41,10 @@ __device__ void update_pack(const StepFactors<Rule, T>& factors, const Parameter
 template <class Rule, class T>
 __global__ void update_kernel(ParameterTable<T> table, const StepFactors<Rule, T>* all_factors) {
   constexpr int width = pack_size<T>;
-  for (std::int64_t index = blockIdx.x; index < table.chunks; index += gridDim.x) {
-    const auto chunk = table.chunk(index);
-    const StepFactors<Rule, T> factors = all_factors[chunk.entry];
-    if (factors.skip) continue;
-    const ParameterEntry<T> entry = table.entries[chunk.entry];
+  StepFactors<Rule, T> factors;
+  const auto enter = [&](std::int64_t number) { factors = read_once([&] { return all_factors[number]; }); };
+  for_each_chunk(table, enter, [&](const ParameterEntry<T>& entry, const auto& chunk, std::int64_t /*index*/) {
+    if (factors.skip) return;
     // A parameter or its gradient may be a view into a larger buffer, at any offset. The state is our own.
     const auto bits = [](const T* data) { return reinterpret_cast<std::uintptr_t>(data); };
     const std::int64_t packs = (bits(entry.grad) | bits(entry.value)) % 16 == 0 ? chunk.count / width : 0;
@@ -49,7 +54,7 @@ __global__ void update_kernel(ParameterTable<T> table, const StepFactors<Rule, T
     for (std::int64_t i = packs * width + threadIdx.x; i < chunk.count; i += block_threads) {
       update_pack<1>(factors, entry, chunk.offset + i);
     }
-  }
+  });
 }
 
 }  // namespace detail::gpu
