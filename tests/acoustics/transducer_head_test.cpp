@@ -1,3 +1,5 @@
+#include <tensorlab/nn/state.hpp>
+#include <tensorlab/speech/objectives/tdt.hpp>
 #include <tensorlab/speech/objectives/transducer.hpp>
 
 #include "support/tensors.hpp"
@@ -74,6 +76,61 @@ TEST_CASE("a transducer head searches alike from every device, and gives shapes 
         .backward();
     CHECK(x.grad().shape() == x.shape());
   }
+}
+
+/// The words with their times and confidences, for frames that arrive in pieces, with a pause after the first.
+template <class Head>
+std::pair<std::string, test::Values> greedy_words(const Head& head, const speech::Vocabulary& vocabulary,
+                                                  const tl::Tensor<float>& outputs) {
+  const auto search = head.search(vocabulary);
+  const auto decoder = search->start(100);
+  decoder->push(outputs.slice(0, 0, 7));
+  decoder->pause(2);
+  for (const auto& [first, end] : {std::pair{7, 7}, {7, 8}, {8, 9}}) decoder->push(outputs.slice(0, first, end));
+  decoder->push(outputs.slice(0, 9));
+  const speech::Transcript transcript = decoder->finish(1, 0);
+  test::Values numbers;
+  for (const speech::Word& word : transcript.words)
+    numbers.insert(numbers.end(), {word.start, word.end, word.confidence});
+  return {transcript.text, numbers};
+}
+
+template <class OnDevice, class OnHost>
+void check_greedy_as_on_host(OnDevice head, const OnHost& on_host, const speech::Vocabulary& vocabulary,
+                             std::int64_t time, std::int64_t width) {
+  tl::set_allow_tf32(false);
+  tl::nn::copy_state(head, on_host);
+  const auto outputs = tl::to<tl::Cpu>(test::sample<float>({time, width}, 4));
+  const auto [text, numbers] = greedy_words(head, vocabulary, outputs);
+  const auto [expected_text, expected_numbers] = greedy_words(on_host, vocabulary, outputs);
+  CHECK(expected_text.size() > 8);
+  CHECK(text == expected_text);
+  CHECK(test::closeness(numbers, expected_numbers, {1e-4, 0}));
+
+  outputs.select(0, 20).fill_(std::numeric_limits<float>::quiet_NaN());
+  outputs.slice(0, 21, 25).copy_(outputs.select(0, 20));
+  CHECK(test::error_of([&] { greedy_words(head, vocabulary, outputs); }) ==
+        test::error_of([&] { greedy_words(on_host, vocabulary, outputs); }));
+  CHECK(test::error_of([&] {
+          greedy_words(head, vocabulary, outputs);
+        }).starts_with("transducer: the logits of frame 2"));
+}
+
+TEST_CASE("a transducer's greedy search on any device gives the words of the host's") {
+  // The unknown token counts as the blank.
+  const speech::Vocabulary vocabulary(speech::TokenKind::words, {"a", "b", "<unk>"});
+  for (const char* predictor : {"stateless", "lstm"}) {
+    auto on_host = small_head<float, tl::Cpu>(predictor);
+    auto on_device = small_head<float>(predictor);
+    on_host.options.max_symbols = on_device.options.max_symbols = 2;
+    // Longer than the device's buffer of frames, and mostly blank.
+    on_host.output.bias = tl::tensor<float>({0.1F, 0, 0, -0.5F});
+    check_greedy_as_on_host(std::move(on_device), on_host, vocabulary, predictor[0] == 's' ? 540 : 60, 12);
+  }
+  const speech::TdtOptions options{.decoder_hidden_size = 8, .durations = {0, 1, 3}, .max_symbols_per_step = 3};
+  tl::manual_seed(4);
+  const speech::TdtHead<float, tl::Cpu> on_host({4, 0}, options);
+  check_greedy_as_on_host(speech::TdtHead<float, test::Device>({4, 0}, options), on_host, vocabulary, 60, 8);
 }
 
 }  // namespace transducer_head_test

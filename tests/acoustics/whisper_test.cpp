@@ -1,3 +1,4 @@
+#include <tensorlab/diagnostics/profiler.hpp>
 #include <tensorlab/speech/decoding/seq2seq/beam.hpp>
 #include <tensorlab/speech/features.hpp>
 #include <tensorlab/speech/model_folder.hpp>
@@ -106,6 +107,18 @@ TEST_CASE("Whisper's searches give the tokens of transformers from the cache, al
     CHECK(closeness(Values(forced.begin(), forced.end()), Values(cached.begin(), cached.end()), 1e-4));
   }
   CHECK_CLOSE(windows->attention(1, saved.tokens, 50), doubles(saved.expected.get("attention")));
+}
+
+TEST_CASE("Whisper's greedy search waits for a GPU once after the prompt, and then once in 8 tokens") {
+  const Saved saved;
+  const auto model = saved.for_search();
+  const auto windows = model->encode(Clips{saved.samples});
+  const tl::detail::WindowPrompt prompt{saved.head.settings.training_task, 9};
+  tl::Profiler profiler;
+  const auto texts = tl::detail::Seq2SeqBeam(model->tokens(), saved.config.vocabulary, 1)(*windows, {&prompt, 1});
+  const auto is_wait = [](const auto& event) { return event.name == "Cuda<0> to Cpu"; };
+  CHECK(texts[0][0].tokens.size() == 9);
+  CHECK(std::ranges::count_if(profiler.stop().events, is_wait) == (tl::detail::has_graphs<Device> ? 2 : 0));
 }
 
 }  // namespace whisper_test

@@ -127,6 +127,37 @@ TEST_CASE("Trainer: each mean in the loss counts by what it is over, under a los
   }
 }
 
+TEST_CASE("Trainer: fit_graphed takes the steps of fit, with uneven batches, weights, hooks and a sharded optimizer") {
+  // Batches have 2 or 3 rows, and the last round of an epoch leaves a rank without one.
+  const auto all = tl::to<tl::Cpu>(test::smooth_sample({3 * 25, 3}, 1));
+  const auto batches =
+      tl::data::range(25).map([all](std::int64_t i) { return all.slice(0, 3 * i, 3 * i + (i % 6 == 1 ? 2 : 3)); });
+  for (const int variant : {0, 1, 2}) {
+    INFO("variant ", variant);
+    std::array<test::Values, 2> weights, losses;
+    std::array<int, 2> calls{};
+    for (const int graphs : {0, 1}) {
+      Run run({.epochs = 3, .job = {.shard_optimizer = variant == 2, .parallel = {.sync_batch_norm = false}}});
+      run.trainer.before_epoch = [&] { run.model.norm.bias.requires_grad_(run.trainer.epoch() != 2); };
+      const auto inputs_of = [&](const Tensor& x) {
+        if (variant == 1)
+          run.trainer.set_loss_weight(1.0 + world().rank() + static_cast<double>(run.trainer.step() % 3));
+        return x;
+      };
+      const auto loss = [&](const Tensor& x) { return ++calls[graphs], run.loss(x); };
+      auto loader = tl::data::make_loader<test::Device>(batches);
+      graphs == 1 ? run.trainer.fit_graphed(loader, inputs_of, loss)
+                  : run.trainer.fit(loader, [&](const Tensor& x) { return loss(inputs_of(x)); });
+      CHECK(run.said.find("op by op") == std::string::npos);
+      weights[graphs] = test::weights_of(run.model);
+      losses[graphs].assign(run.trainer.losses().begin(), run.trainer.losses().end());
+    }
+    CHECK(test::closeness(weights[1], weights[0], 1e-10));
+    CHECK(test::closeness(losses[1], losses[0], 1e-6));
+    if (tl::detail::has_graphs<test::Device>) CHECK(calls[1] <= calls[0] - 12);
+  }
+}
+
 TEST_CASE("Trainer: a plain mean counts by its elements, and a loop of one mean for each row by the rows") {
   const auto inputs = test::smooth_sample({21, 3}, 1);
   // Sequence s has s + 1 frames, and each rank has two sequences.

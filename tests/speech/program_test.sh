@@ -416,6 +416,20 @@ test_steps_do_not_wait() {
   done
 }
 
+# The tiny Whisper writes all 12 tokens that it has room for: one after the prompt, and then 8 and 3 between two waits.
+test_recognition_replays() {
+  CUDASIM_STATS=whisper.json expect 0 transcribe "$tiny_wav2vec2/../whisper" low.wav --language de --device cuda
+  (($(json_number whisper.json graph_launches) >= 10)) || fail "Whisper's tokens were not replayed"
+  CUDASIM_STATS=tdt.json expect 0 transcribe "$tiny_wav2vec2/../parakeet-tdt" low.wav --device cuda
+  (($(json_number tdt.json graph_launches) >= 7)) || fail "the transducer's steps were not replayed"
+  local files=(low.wav mid.wav high.wav low.wav) expected
+  expect 0 transcribe "$tiny_wav2vec2" "${files[@]}" --batch 1 --device cpu
+  expected=$(<stdout)
+  CUDASIM_STATS=ctc.json expect 0 transcribe "$tiny_wav2vec2" "${files[@]}" --batch 1 --tf32 off --device cuda
+  (($(json_number ctc.json graph_launches) == 3)) || fail "batches of one shape were not replayed"
+  [[ $(<stdout) == "$expected" ]] || fail "the replays give other texts than the CPU"
+}
+
 # Rows and labels change from batch to batch here, and augmentation and dropout draw anew.
 test_graphs_change_nothing() {
   local options=(--train train.tsv --model-option layers=1 --tokens words --bins 8 --batch 2 --epochs 2 --dropout 0.1
@@ -511,6 +525,7 @@ elif [[ $mode == counts ]]; then
   done
   test_lengths_are_bounded --bins 8 --model asrt261 --dtype bf16
   test_steps_do_not_wait --init "$tiny_wav2vec2" --new-vocab --dtype bf16
+  test_recognition_replays
   test_out_of_memory
 elif [[ $mode == brief ]]; then
   tone_corpus

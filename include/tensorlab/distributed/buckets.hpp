@@ -77,7 +77,7 @@ class TypedGradientBucket final : public GradientBucket {
 
   [[nodiscard]] bool is_full() const override {
     return std::ranges::all_of(members_, [this](const Member& member) {
-      return member.arrivals >= (has_learned_ ? member.most_arrivals : 1);
+      return member.leaf->lent.expired() && member.arrivals >= (has_learned_ ? member.most_arrivals : 1);
     });
   }
 

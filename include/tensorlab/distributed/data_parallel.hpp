@@ -15,6 +15,7 @@
 #include "tensorlab/distributed/mean_weights.hpp"
 #include "tensorlab/distributed/norm_sync.hpp"
 #include "tensorlab/distributed/options.hpp"
+#include "tensorlab/distributed/step_plan.hpp"
 #include "tensorlab/ops/random.hpp"
 
 namespace tensorlab {
@@ -116,13 +117,63 @@ class DataParallel {
   [[nodiscard]] Tensor<T, Device> mean(const Tensor<T, Device>& value) const {
     detail::rendezvous("DataParallel::mean");
     auto part = share_ > 0 ? value.detach().reshape({}) * share_ : detail::filled<T, Device>({}, T(0));
-    if (const auto* const means = dynamic_cast<const detail::TypedMeanWeights<Device>*>(means_.get()))
-      part = means->corrected(part, value);
+    if (const auto* const means = means_on<Device>()) part = means->corrected(part, value);
     detail::exchange<op::AllReduce, T, Device>(part.data(), 1, ReduceOp::sum, detail::Completion::now);
     return part;
   }
 
+  /// Internal: what this rank did in the last `backward`, unless no later step on `Device` may rely on that.
+  template <class Device>
+  [[nodiscard]] std::optional<detail::StepPlan> last_plan() const {
+    const bool is_late = std::ranges::count(own_plan_.arrivals, detail::Arrival::late) > 0;
+    return syncs_norms_ || is_late || means_on<Device>() == nullptr ? std::nullopt : std::optional(own_plan_);
+  }
+
+  /// Internal: all ranks ask, each with the plan for its batch or null. If all have the same, it gives this rank's
+  /// share of the weights, and they all go on with `backward_as_planned`.
+  [[nodiscard]] static std::optional<double> agree_on_plan(const detail::StepPlan* plan, double weight) {
+    const double promise = plan != nullptr && weight > 0 && std::isfinite(weight) ? plan->fingerprint() : 0;
+    double total = 0;
+    for (const detail::RankValues& values : detail::rendezvous("the plan of a step", {promise, weight})) {
+      if (promise == 0 || values[0] != promise) return std::nullopt;
+      total += values[1];
+    }
+    return weight / total;
+  }
+
+  /// Internal: `backward` without a message on the host, so that it can be captured. Without `rows`, the loss counts as
+  /// a whole. Returns this rank's part of the mean of `loss`.
+  template <class T, class Device>
+  Tensor<T, Device> backward_as_planned(const detail::StepPlan& plan, const Tensor<T, Device>& loss,
+                                        const Tensor<T, Device>& scaled_loss, std::optional<double> rows,
+                                        const Tensor<double, Device>& share) {
+    auto& means = *means_on<Device>();
+    const auto shared = [&](const Tensor<T, Device>& x) {
+      return cast<T>(cast<Precise<T>>(x) * cast<Precise<T>>(share));
+    };
+    means.collect(rows ? scaled_loss.handle()->node : nullptr, rows);
+    if (means.size() != plan.means) refuse_broken_plan();
+    means.weigh(plan.means, share);
+    exchange_during(
+        [&] {
+          if (scaled_loss.requires_grad()) shared(scaled_loss).backward();
+        },
+        &plan);
+    return means.corrected(shared(loss.detach().reshape({})), loss);
+  }
+
  private:
+  template <class Device>
+  [[nodiscard]] detail::TypedMeanWeights<Device>* means_on() const {
+    return dynamic_cast<detail::TypedMeanWeights<Device>*>(means_.get());
+  }
+
+  [[noreturn]] static void refuse_broken_plan() {
+    detail::fail(
+        "fit_graphed: the loss took other means or used other parameters than before for a batch of this "
+        "shape, which a CUDA graph cannot follow; use fit");
+  }
+
   template <class T, class Device>
   void add(const std::string& key, const Tensor<T, Device>& parameter) {
     if (!means_) means_ = std::make_unique<detail::TypedMeanWeights<Device>>();
@@ -143,12 +194,16 @@ class DataParallel {
 
   /// All ranks send the buckets in one order, however their gradients arrive. Batch norm's sums could fall anywhere in
   /// that order, so with them the buckets wait.
-  void exchange_during(const std::function<void()>& run_backward) {
+  void exchange_during(const std::function<void()>& run_backward, const detail::StepPlan* plan = nullptr) {
     auto unsent = buckets_.begin();
     const std::function<void()> send_what_is_full = [&, this] {
       while (!syncs_norms_ && unsent != buckets_.end() && (*unsent)->is_full()) (*unsent++)->send();
       detail::transport().poll();
     };
+    const auto close = [](const decltype(buckets_)* all) {
+      for (const auto& bucket : *all) bucket->close();
+    };
+    const std::unique_ptr<const decltype(buckets_), decltype(close)> opened(&buckets_, close);
     for (const auto& bucket : buckets_) bucket->open(send_what_is_full);
     run_backward();
     detail::NormSync::end_pass();
@@ -157,13 +212,15 @@ class DataParallel {
 
     arrivals_.clear();
     for (const auto& bucket : buckets_) bucket->report(arrivals_);
-    detail::transport().start_reduce(arrivals_.data(), std::ssize(arrivals_), detail::number_kind<std::uint8_t>,
-                                     ReduceOp::max);
-    detail::transport().finish();
-    for (std::span<const detail::Arrival> agreed = arrivals_; const auto& bucket : buckets_) {
-      bucket->receive(agreed);
-      bucket->close();
+    own_plan_ = {means_->size(), arrivals_};
+    if (plan == nullptr) {
+      detail::transport().start_reduce(arrivals_.data(), std::ssize(arrivals_), detail::number_kind<std::uint8_t>,
+                                       ReduceOp::max);
+    } else if (own_plan_ != *plan) {
+      refuse_broken_plan();
     }
+    detail::transport().finish();
+    for (std::span<const detail::Arrival> agreed = arrivals_; const auto& bucket : buckets_) bucket->receive(agreed);
   }
 
   DataParallelOptions options_;
@@ -172,6 +229,7 @@ class DataParallel {
   std::string frozen_;
   std::vector<std::unique_ptr<detail::GradientBucket>> buckets_;
   std::vector<detail::Arrival> arrivals_;
+  detail::StepPlan own_plan_;
   std::unique_ptr<detail::MeanWeights> means_;
   /// Stands for the step's total weight until that is known. As a power of two it changes no bit of the result.
   double provisional_total_ = 1;
@@ -231,7 +289,6 @@ TENSORLAB_COMPILED void DataParallel::reduce(double weight, const std::function<
   try {
     exchange_during([&] { run_backward(weight / total); });
   } catch (...) {
-    for (const auto& bucket : buckets_) bucket->close();
     detail::transport().give_up();
     throw;
   }

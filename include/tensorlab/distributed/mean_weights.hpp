@@ -64,8 +64,13 @@ class TypedMeanWeights final : public MeanWeights {
   }
 
   void weigh(std::int64_t size, double share) override {
-    if (size == 0) return;
     if (share == 0) means_.clear();
+    if (size > 0) weigh(size, filled<double, Device>({}, share));
+  }
+
+  /// The same for a share above 0 that is on the device.
+  void weigh(std::int64_t size, const Number& share) {
+    if (size == 0) return;
     const Number totals = filled<double, Device>({size}, 0);
     for (std::int64_t i = 0; const auto& mean : means_) totals.select(0, i++).copy_(mean->count);
     exchange<op::AllReduce, double, Device>(totals.data(), size, distributed::ReduceOp::sum, Completion::now);
@@ -77,7 +82,7 @@ class TypedMeanWeights final : public MeanWeights {
     correction_.requires_grad_();
     for (std::int64_t i = 0; const auto& mean : means_) {
       const Number ratio = allocate<double, Device>({});
-      map_into<ShareRatio>(ratio, ShareRatio{share}, mean->count, totals.select(0, i++));
+      map_into<ShareRatio>(ratio, ShareRatio{}, mean->count, totals.select(0, i++), share);
       mean->reweight = [ratio, value = mean->value, correction = correction_](const Number& grad) {
         correction.backward(grad * value * (ratio - 1));
         return grad * ratio;

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -14,6 +17,7 @@
 #include "tensorlab/speech/models/built_in.hpp"
 #include "tensorlab/speech/models/dry_run.hpp"
 #include "tensorlab/speech/recognition/batches.hpp"
+#include "tensorlab/train/graphed.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -73,7 +77,18 @@ struct FamilyModel final : speech::AcousticModel {
 
  private:
   [[nodiscard]] Padded<T, Device> forward(std::span<const speech::Samples> clips) const {
-    return layers(cast<T>(features(pad_batch<Device, float>(clips, sample_rung))));
+    const Padded<T, Device> input = cast<T>(features(pad_batch<Device, float>(clips, sample_rung)));
+    if constexpr (has_graphs<Device>) {
+      // The graphs share their memory. A thread that finds them in use runs op by op, on its own stream.
+      if (const std::unique_lock lock(graphs_mutex_, std::try_to_lock); lock) {
+        const auto context = RuntimeOf<Device>::context(Device::slot);
+        if (last_use_) context.run_after(last_use_);
+        Padded<T, Device> result = replayed_(input);
+        last_use_ = context.mark();
+        return result;
+      }
+    }
+    return layers(input);
   }
 
   static std::optional<InferenceMemory> planned([[maybe_unused]] const speech::ModelConfig& model) {
@@ -82,6 +97,13 @@ struct FamilyModel final : speech::AcousticModel {
       plan.emplace(DryRun<T, Cpu, Models>::inference_memory(model)).check_that_weights_fit();
     return plan;
   }
+
+  mutable std::mutex graphs_mutex_;
+  mutable std::shared_ptr<void> last_use_;  // an event
+  // A user's own network may wait for the GPU, and then runs op by op.
+  mutable train::Graphed<Device, std::function<Padded<T, Device>(const Padded<T, Device>&)>> replayed_{
+      [this](const Padded<T, Device>& input) { return layers(input); },
+      {.on_refusal = [](const std::string& /*cause*/) {}}};
 };
 
 }  // namespace detail

@@ -144,6 +144,7 @@ class GraphCache<Cuda<Slot>> {
     }
     const Result& outline = *static_cast<const Result*>(entry.outline.get());
     Result result = with_each_tensor(outline, PlaceRecorder{Make::fresh, &wanted});
+    entry.host.prepare_replay();
     if (!recorder_->replay(entry, given, wanted)) {
       give_up();
       return step(inputs);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -46,7 +47,10 @@ class TrainingLoop : public TrainingHooks {
   /// This step counts as so much of the bar's unit, and not as 1.
   void count_step_as(double amount) { amount_ = amount; }
   /// In a job, from within the loss: what this rank's loss is a mean over. It is for a mean that you take yourself.
-  void set_loss_weight(double weight) { weight_ = weight; }
+  void set_loss_weight(double weight) {
+    weight_ = weight;
+    ++weights_given_;
+  }
   /// Takes the bar away, and calls `on_message`.
   void print(const std::string& line) {
     if (group_.rank() > 0) return;
@@ -112,6 +116,59 @@ class TrainingLoop : public TrainingHooks {
     run_.losses.add(step());
     return {1, true};
   }
+
+  /// For a job on GPUs. `signature()` describes the inputs that it has just made of the batch. Where the ranks agree on
+  /// a plan, the step is `replay(plan, share, rows)`, which may replay a call of `backward_as_planned`.
+  template <class Device, class Signature, class MakeLoss, class Replay>
+  StepBatches run_graphed_step_in_job(bool has_batch, std::int64_t rows, const Signature& signature,
+                                      const MakeLoss& make_loss, const Replay& replay) {
+    constexpr std::size_t most_plans = 4096;
+    weight_.reset();
+    std::string key = has_batch ? signature() : "";
+    const std::optional<double> weight = weight_;
+    if (!weight) key += std::to_string(rows);
+    const auto found = has_batch && options_.max_graphs > 0 ? plans_.find(key) : plans_.end();
+    const StepPlan* const plan = found != plans_.end() ? &found->second : nullptr;
+    if (const auto share = parallel_->agree_on_plan(plan, weight.value_or(rows))) {
+      try {
+        const auto loss = replay(*plan, *share, weight ? 0 : rows);
+        // Outside the graph, this exchange also shows the communicator's watchdog when the graph's have ended.
+        exchange<op::AllReduce, DtypeOf<decltype(loss)>, Device>(loss.data(), 1, distributed::ReduceOp::sum,
+                                                                 Completion::now);
+        run_.losses.add(loss);
+      } catch (...) {
+        transport().give_up();
+        throw;
+      }
+      follow_schedule();
+      optimizer_.step();
+      return {group_.size(), true};
+    }
+    const std::int64_t weights_before = weights_given_;
+    const StepBatches taken = run_step(has_batch, rows, [&, this] { return weight_ = weight, make_loss(); });
+    if (plans_.size() >= most_plans) plans_.clear();
+    // A replay would miss a weight that the loss itself sets.
+    const auto made =
+        has_batch && weights_given_ == weights_before ? parallel_->template last_plan<Device>() : std::nullopt;
+    if (made) plans_.insert_or_assign(std::move(key), *made);
+    return taken;
+  }
+
+  /// `rows` is 0 if the loss has a weight.
+  template <class MakeLoss, class Share>
+  auto backward_as_planned(const StepPlan& plan, const MakeLoss& make_loss, const Share& share, std::int64_t rows) {
+    const GradMode recording(true);
+    optimizer_.zero_grad();
+    const auto loss = [&]() -> TensorOf<std::remove_cvref_t<decltype(make_loss())>> {
+      const ProfileRange range("forward");
+      return make_loss();
+    }();
+    const ProfileRange range("backward");
+    return parallel_->backward_as_planned(plan, loss, optimizer_.scale_loss(loss),
+                                          rows > 0 ? std::optional<double>(rows) : std::nullopt, share);
+  }
+
+  void forget_plans() { plans_.clear(); }
 
   template <class MakeLoss>
   auto optimize(bool has_batch, const MakeLoss& make_loss, bool sets_lr) {
@@ -274,6 +331,8 @@ class TrainingLoop : public TrainingHooks {
   std::int64_t steps_here_ = 0;
   double amount_ = 1, rows_ = 1;
   std::optional<double> weight_;
+  std::int64_t weights_given_ = 0;
+  std::map<std::string, StepPlan> plans_;  // by the signature of a batch
   bool has_run_ = false, has_warned_of_input_ = false, input_failed_ = false;
 };
 

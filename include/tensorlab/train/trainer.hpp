@@ -77,13 +77,16 @@ class Trainer final : public detail::TrainingLoop {
 
   /// `fit` with each step, from the loss to the update, as a CUDA graph. The rules of `graphed` hold for `loss`, which
   /// is not called for every batch; `inputs_of(batch)` is, and gives its argument. The step is captured again after
-  /// a hook has changed the model. On Cpu and in a job, steps run op by op.
+  /// a hook has changed the model. On Cpu, steps run op by op. In a job, the graph holds the exchange of the
+  /// gradients too; see docs/distributed.md.
   template <class Batch, class Device, class InputsOf, class Loss>
   void fit_graphed(data::Loader<Batch, Device>& loader, const InputsOf& inputs_of, const Loss& loss) {
     if constexpr (detail::has_graphs<Device>) {
       if (distributed::world().size() == 1) return fit_with_graphs(loader, inputs_of, loss);
+      fit_with_graphs_in_job(loader, inputs_of, loss);
+    } else {
+      fit(loader, [&](const auto& batch) { return loss(inputs_of(batch)); });
     }
-    fit(loader, [&](const auto& batch) { return loss(inputs_of(batch)); });
   }
 
   template <class Batch, class Device, class Loss>
@@ -128,15 +131,50 @@ class Trainer final : public detail::TrainingLoop {
     const auto whole_step = [&, this](const auto& inputs) {
       return this->optimize(true, [&] { return loss(inputs); }, false);
     };
-    const auto go_on = [this](const std::string& cause) { print(cause + "; steps run op by op"); };
-    auto replayed = graphed<Device>(whole_step, {options().max_graphs, go_on});
+    auto replayed = graphed<Device>(whole_step, graph_options());
     fit_steps(loader, [&, this](auto& batch) -> StepBatches {
       if (!batch) return {0, false};
       const auto& inputs = inputs_of(*batch);
-      const detail::ModelSettings before = std::exchange(this->graphed_settings_, this->read_settings_());
-      if (before != this->graphed_settings_) replayed.clear();
+      if (this->has_model_changed()) replayed.clear();
       return this->run_graphed_step([&] { return replayed(inputs); });
     });
+  }
+
+  template <class Batch, class Device, class InputsOf, class Loss>
+  void fit_with_graphs_in_job(data::Loader<Batch, Device>& loader, const InputsOf& inputs_of, const Loss& loss) {
+    const detail::StepPlan* plan = nullptr;
+    const auto planned_step = [&, this](const auto& inputs, const Tensor<double, Device>& share, std::int64_t rows) {
+      return this->backward_as_planned(*plan, [&] { return loss(inputs); }, share, rows);
+    };
+    auto replayed = graphed<Device>(planned_step, graph_options());
+    forget_plans();
+    fit_steps(loader, [&, this](auto& batch) -> StepBatches {
+      std::optional<std::remove_cvref_t<decltype(inputs_of(*batch))>> inputs;
+      const auto signature = [&, this] {
+        std::string text;
+        detail::add_to_signature<Device>(text, inputs.emplace(inputs_of(*batch)));
+        if (this->has_model_changed()) {
+          replayed.clear();
+          this->forget_plans();
+        }
+        return text;
+      };
+      const auto replay = [&](const detail::StepPlan& agreed, double share, std::int64_t rows) {
+        plan = &agreed;
+        return replayed(*inputs, full<double, Device>({}, share), rows);
+      };
+      return this->template run_graphed_step_in_job<Device>(
+          batch.has_value(), batch ? detail::rows_of(*batch) : 0, signature, [&] { return loss(*inputs); }, replay);
+    });
+  }
+
+  GraphOptions graph_options() {
+    return {options().max_graphs, [this](const std::string& cause) { print(cause + "; steps run op by op"); }};
+  }
+
+  bool has_model_changed() {
+    const detail::ModelSettings before = std::exchange(graphed_settings_, read_settings_());
+    return before != graphed_settings_;
   }
 
   /// Whether all ranks have the same data.

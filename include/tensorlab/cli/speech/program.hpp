@@ -13,6 +13,7 @@ struct Placement {
   std::string device = "auto";
   std::string dtype = "float";
   std::string tf32 = "conv";
+  bool cudnn_benchmark = false;
   std::optional<std::int64_t> memory_bytes;  ///< The most that tensors may take on the device.
 };
 

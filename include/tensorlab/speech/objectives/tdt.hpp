@@ -16,7 +16,7 @@
 #include "tensorlab/ops/reduce.hpp"
 #include "tensorlab/ops/rnnt_loss.hpp"
 #include "tensorlab/ops/tdt_loss.hpp"
-#include "tensorlab/speech/decoding/transducer/search.hpp"
+#include "tensorlab/speech/decoding/transducer/device_greedy.hpp"
 #include "tensorlab/speech/objective.hpp"
 #include "tensorlab/speech/objectives/host_weights.hpp"
 
@@ -106,7 +106,7 @@ struct TdtHead {
   /// For `outputs` [batch, time, decoder_hidden_size]: the mean over the batch of each row's loss for one label.
   [[nodiscard]] Tensor<Precise<T>, Device> loss(const Padded<T, Device>& outputs,
                                                 const Padded<std::int64_t, Device>& labels) const {
-    const Tensor<T, Device> predictions = predict(labels), weight = cast<T>(output.effective_weight());
+    const Tensor<T, Device> predictions = predict(labels), weight = detail::in_dtype<T>(output.effective_weight());
     const Tensor<T, Device> bias = detail::in_dtype<T>(output.bias);
     const auto losses =
         options.durations.empty()
@@ -121,7 +121,7 @@ struct TdtHead {
     return mean(losses / clamp_min(cast<Precise<T>>(labels.lengths()), 1));
   }
 
-  /// Greedy unless there are options. It runs on the host, with a copy of the weights as they are now.
+  /// Greedy unless there are options. It has a copy of the weights as they are now. Beam search runs on the host.
   [[nodiscard]] std::shared_ptr<const Search> search(const Vocabulary& vocabulary,
                                                      const std::optional<BeamSearchOptions>& beam = {}) const {
     const NoGrad no_grad;
@@ -133,7 +133,7 @@ struct TdtHead {
                                       .max_symbols = options.max_symbols_per_step,
                                       .durations = options.durations,
                                       .merges_classes = false},
-                                     beam);
+                                     beam, detail::greedy_steps_on<Device>());
   }
 
  private:

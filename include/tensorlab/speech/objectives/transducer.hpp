@@ -17,7 +17,7 @@
 #include "tensorlab/ops/elementwise.hpp"
 #include "tensorlab/ops/reduce.hpp"
 #include "tensorlab/ops/rnnt_loss.hpp"
-#include "tensorlab/speech/decoding/transducer/search.hpp"
+#include "tensorlab/speech/decoding/transducer/device_greedy.hpp"
 #include "tensorlab/speech/objectives/ctc.hpp"
 #include "tensorlab/speech/objectives/host_weights.hpp"
 
@@ -108,22 +108,23 @@ struct TransducerHead {
   [[nodiscard]] Tensor<Precise<T>, Device> loss(const Padded<T, Device>& outputs,
                                                 const Padded<std::int64_t, Device>& labels) const {
     const std::int64_t classes = output.weight.size(0);
-    const auto losses = rnnt_joint_loss(outputs.slice(2, classes), predict(labels), cast<T>(output.effective_weight()),
-                                        detail::in_dtype<T>(output.bias), labels,
-                                        {.blank = blank, .reduction = Reduction::none, .activation = activation()});
+    const auto losses =
+        rnnt_joint_loss(outputs.slice(2, classes), predict(labels), detail::in_dtype<T>(output.effective_weight()),
+                        detail::in_dtype<T>(output.bias), labels,
+                        {.blank = blank, .reduction = Reduction::none, .activation = activation()});
     const auto transducer = mean(losses / clamp_min(cast<Precise<T>>(labels.lengths()), 1));
     const auto ctc = detail::CtcHead{blank}.loss(outputs.slice(2, 0, classes), labels);
     return transducer * (1 - options.ctc_weight) + ctc * options.ctc_weight;
   }
 
-  /// Greedy unless there are options. It runs on the host, with a copy of the weights as they are now.
+  /// Greedy unless there are options. It has a copy of the weights as they are now. Beam search runs on the host.
   [[nodiscard]] std::shared_ptr<const Search> search(const Vocabulary& vocabulary,
                                                      const std::optional<BeamSearchOptions>& beam = {}) const {
     const NoGrad no_grad;
     return detail::transducer_search(
         vocabulary,
-        {host_predictor(), activation(), detail::host_linear(output), output.weight.size(0), options.max_symbols},
-        beam);
+        {host_predictor(), activation(), detail::host_linear(output), output.weight.size(0), options.max_symbols}, beam,
+        detail::greedy_steps_on<Device>());
   }
 
  private:
@@ -131,11 +132,11 @@ struct TransducerHead {
     return options.joint_activation == "tanh" ? JointActivation::tanh : JointActivation::relu;
   }
 
-  [[nodiscard]] std::shared_ptr<const detail::Predictor> host_predictor() const {
+  [[nodiscard]] detail::Predictor host_predictor() const {
     if (lstm) return detail::host_predictor(embedding, *lstm, projection);
-    return detail::stateless_predictor(detail::host_weight(embedding.weight),
-                                       detail::host_weight(convolution->effective_weight()),
-                                       detail::host_linear(projection));
+    return {.table = detail::host_weight(embedding.weight),
+            .taps = detail::host_weight(convolution->effective_weight().select(1, 0).transpose(0, 1)),
+            .projection = detail::host_linear(projection)};
   }
 };
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tensorlab/backend/cards.hpp"
+#include "tensorlab/base/cudnn_benchmark.hpp"
 #include "tensorlab/base/tf32.hpp"
 #include "tensorlab/cli/speech/flags/threads.hpp"
 #include "tensorlab/cli/speech/flags/values.hpp"
@@ -36,6 +37,9 @@ inline void add_device_flags(CLI::App& command, Placement& placement) {
       .add_option("--tf32", placement.tf32,
                   "Let a GPU round float to TF32 nowhere, in convolutions, or also in matrix multiplications.")
       ->check(CLI::IsMember({"off", "conv", "all"}));
+  command.add_flag(
+      "--cudnn-benchmark", placement.cudnn_benchmark,
+      "Choose a GPU's convolution algorithms by timing them for each shape. Two runs may then differ in rounding.");
   command
       .add_option_function<int>(
           "--memory-mb", [&](int megabytes) { placement.memory_bytes = megabytes * std::int64_t{1'000'000}; },
@@ -70,6 +74,7 @@ inline const DeviceCode& code_for(const Program& program, const std::string& dev
 inline speech::Engine choose_engine(const Program& program, const Placement& placement) {
   set_allow_tf32_conv(placement.tf32 != "off");
   set_allow_tf32_matmul(placement.tf32 == "all");
+  set_cudnn_benchmark(placement.cudnn_benchmark);
   const DeviceCode& code = code_for(program, placement.device);
   std::cerr << rank_prefix() + "device: " + code.open(placement) + '\n';
   return code.engine(placement.dtype);

@@ -47,7 +47,8 @@ class Seq2SeqBeam {
   std::vector<std::vector<TokenSequence>> operator()(EncodedWindows& windows,
                                                      std::span<const WindowPrompt> prompts) const {
     const std::int64_t count = std::ssize(prompts), given = std::ssize(prompts[0].tokens);
-    windows.start(width_, given + std::ranges::max(prompts, {}, &WindowPrompt::max_new_tokens).max_new_tokens);
+    const std::int64_t most = std::ranges::max(prompts, {}, &WindowPrompt::max_new_tokens).max_new_tokens;
+    windows.start(width_, given + most);
     std::vector<std::int64_t> next, sources(count * width_);
     for (std::int64_t row = 0; row < count * width_; ++row)
       next.insert(next.end(), prompts[row / width_].tokens.begin(), prompts[row / width_].tokens.end());
@@ -58,8 +59,9 @@ class Seq2SeqBeam {
       for (std::int64_t w = 0; w < count; ++w) {
         std::fill_n(sources.begin() + w * width_, width_, w * width_);
         if (!active[w]) continue;
-        const std::vector<std::int64_t> parents =
-            advance(beams[w], scores.slice(0, w * width_, (w + 1) * width_).contiguous(), prompts[w].max_new_tokens);
+        const std::vector<Choice> choices =
+            best_choices(beams[w], scores.slice(0, w * width_, (w + 1) * width_).contiguous());
+        const std::vector<std::int64_t> parents = advance(beams[w], choices, prompts[w].max_new_tokens);
         active[w] = !parents.empty();
         for (std::int64_t b = 0; b < std::ssize(parents); ++b) {
           next[w * width_ + b] = beams[w].live[b].tokens.back();
@@ -67,6 +69,7 @@ class Seq2SeqBeam {
         }
       }
       if (width_ > 1) windows.reorder(tensor<std::int64_t>(sources));
+      if (width_ == 1 && windows.steps_on_device()) go_on_greedily(windows, prompts, most - 1, beams, next, active);
     }
     std::vector<std::vector<TokenSequence>> results;
     results.reserve(beams.size());
@@ -85,6 +88,28 @@ class Seq2SeqBeam {
     float log_prob;
   };
 
+  /// To the end of all texts. The device runs some steps ahead, and what it finds past a text's end is dropped.
+  void go_on_greedily(EncodedWindows& windows, std::span<const WindowPrompt> prompts, std::int64_t steps_left,
+                      std::vector<Beam>& beams, std::vector<std::int64_t>& next, std::vector<bool>& active) const {
+    while (std::ranges::count(active, true) > 0) {
+      const std::int64_t steps = std::min(steps_left, EncodedWindows::greedy_steps_at_once);
+      steps_left -= steps;
+      const std::vector<ChosenToken> found = windows.greedy_steps(next, active, is_allowed_, end_, steps);
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        const std::size_t w = i % beams.size();
+        if (!active[w]) continue;
+        const auto [token, log_prob] = found[i];
+        if (std::isnan(log_prob)) refuse_nan();
+        std::vector<Choice> choices;
+        if (log_prob > -HUGE_VALF) choices.push_back({beams[w].live[0].total + log_prob, 0, token, log_prob});
+        active[w] = !advance(beams[w], choices, prompts[w].max_new_tokens).empty();
+        next[w] = token;
+      }
+    }
+  }
+
+  [[noreturn]] static void refuse_nan() { fail("the decoder's logits hold NaN, or their largest is infinite"); }
+
   /// Twice the width, so that a full beam is left if each text has the end token among them.
   [[nodiscard]] std::vector<Choice> best_choices(const Beam& beam, const Tensor<float>& scores) const {
     std::vector<Choice> best;
@@ -92,7 +117,7 @@ class Seq2SeqBeam {
     for (std::int64_t parent = 0; const TokenSequence& text : beam.live) {
       const std::vector<char>& is_allowed = text.tokens.empty() ? may_start_ : is_allowed_;
       const float* const row = scores.data() + parent * scores.size(1);
-      if (std::isnan(*row)) fail("the decoder's logits hold NaN, or their largest is infinite");
+      if (std::isnan(*row)) refuse_nan();
       for (std::int64_t token = 0; token < scores.size(1); ++token) {
         const double total = text.total + row[token];
         if (total <= worst || !is_allowed[token]) continue;
@@ -107,10 +132,9 @@ class Seq2SeqBeam {
   }
 
   /// Returns the row that each live text comes from. There are none when the search is over.
-  std::vector<std::int64_t> advance(Beam& beam, const Tensor<float>& scores, std::int64_t max_tokens) const {
+  std::vector<std::int64_t> advance(Beam& beam, const std::vector<Choice>& choices, std::int64_t max_tokens) const {
     std::vector<TokenSequence> live;
     std::vector<std::int64_t> parents;
-    const std::vector<Choice> choices = best_choices(beam, scores);
     for (std::int64_t rank = 0; rank < std::ssize(choices) && std::ssize(live) < width_; ++rank) {
       const Choice& choice = choices[rank];
       TokenSequence text = beam.live[choice.parent];

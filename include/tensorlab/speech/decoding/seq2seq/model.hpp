@@ -37,6 +37,12 @@ struct DecoderTokens {
   }
 };
 
+/// A token and its log probability.
+struct ChosenToken {
+  std::int64_t token;
+  float log_prob;
+};
+
 /// Windows of audio that have passed the encoder. A search has `beams` neighbouring rows for each of them.
 class EncodedWindows {
  public:
@@ -50,6 +56,18 @@ class EncodedWindows {
   /// Appends `tokens` [rows, count], and gives the log probabilities [rows, classes] of the next one. The rows of a
   /// window that is not `active` cost little, and their result means nothing.
   [[nodiscard]] virtual Tensor<float> step(const Tensor<std::int64_t>& tokens, const std::vector<bool>& active) = 0;
+  /// Whether greedy search should call `greedy_steps`, since a wait for each token would leave a GPU idle.
+  [[nodiscard]] virtual bool steps_on_device() const { return false; }
+  /// For one beam. Appends `tokens` [windows], and then each time the best token that `is_allowed`, for `count` steps
+  /// in all. Gives the choices [count, windows]. A window stops being active at the `end` token.
+  [[nodiscard]] virtual std::vector<ChosenToken> greedy_steps(const std::vector<std::int64_t>& /*tokens*/,
+                                                              const std::vector<bool>& /*active*/,
+                                                              const std::vector<char>& /*is_allowed*/,
+                                                              std::int64_t /*end*/, std::int64_t /*count*/) {
+    return {};
+  }
+  /// The most for that `count`.
+  static constexpr std::int64_t greedy_steps_at_once = 8;
   /// Row r goes on from what row `sources[r]` has seen.
   virtual void reorder(const Tensor<std::int64_t>& sources) = 0;
 

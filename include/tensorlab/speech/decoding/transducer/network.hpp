@@ -2,38 +2,19 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
-#include "tensorlab/core/tensor.hpp"
 #include "tensorlab/ops/rnnt_loss/joint_op.hpp"
+#include "tensorlab/speech/decoding/transducer/predictor_weights.hpp"
 
 namespace tensorlab::detail {
 
-/// A state is a row of numbers that starts with the predictor's output. A text starts with a blank after zeros.
-class Predictor {
- public:
-  Predictor() = default;
-  Predictor(const Predictor&) = delete;
-  Predictor& operator=(const Predictor&) = delete;
-  virtual ~Predictor() = default;
-
-  [[nodiscard]] virtual std::int64_t state_size() const = 0;
-  /// How many of the last labels a state depends on, or 0 for all.
-  [[nodiscard]] virtual std::int64_t context() const = 0;
-  /// The states after `labels` [rows], from those before [rows, state_size].
-  [[nodiscard]] virtual Tensor<float> next(const Tensor<std::int64_t>& labels, const Tensor<float>& states) const = 0;
-};
-
-/// The weight [outputs, inputs] and the bias of a linear layer.
-struct HostLinear {
-  Tensor<float> weight, bias;
-};
+using Predictor = PredictorWeights<Cpu>;
 
 struct TransducerNetwork {
-  std::shared_ptr<const Predictor> predictor;
+  Predictor predictor;
   JointActivation activation = JointActivation::tanh;
-  HostLinear output;               ///< [classes + durations, features]
+  LinearWeights<Cpu> output;       ///< [classes + durations, features]
   std::int64_t first_feature = 0;  ///< Where the joint network's part of a frame starts.
   std::int64_t max_symbols = 1;    ///< The most labels for one frame.
   /// The frames by which a step may advance, each with a logit after those of the classes. Without any, the blank
@@ -42,5 +23,13 @@ struct TransducerNetwork {
   /// Whether control tokens count as the blank. If not, they write nothing, but the predictor reads them.
   bool merges_classes = true;
 };
+
+/// The logits [rows, classes + durations] for the frames' `features` and the predictor's `states`, which broadcast.
+template <class Device>
+Tensor<float, Device> joint_logits(const Tensor<float, Device>& features, const Tensor<float, Device>& states,
+                                   const LinearWeights<Device>& output, JointActivation activation) {
+  const Tensor<float, Device> both = states.slice(1, 0, output.weight.size(1)) + features;
+  return output(activation == JointActivation::tanh ? tanh(both) : relu(both));
+}
 
 }  // namespace tensorlab::detail

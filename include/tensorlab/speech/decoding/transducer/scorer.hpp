@@ -8,13 +8,15 @@
 #include <vector>
 
 #include "tensorlab/ops/elementwise.hpp"
-#include "tensorlab/ops/linear.hpp"
-#include "tensorlab/ops/nonlinear.hpp"
 #include "tensorlab/ops/softmax.hpp"
 #include "tensorlab/speech/decoding/log_probs.hpp"
 #include "tensorlab/speech/decoding/transducer/network.hpp"
 
 namespace tensorlab::detail {
+
+[[noreturn]] inline void refuse_nan_logits(std::int64_t frame) {
+  fail("transducer: the logits of frame ", frame, " hold NaN, or their largest is infinite");
+}
 
 /// For each row, the classes and the durations, which are independent of each other.
 struct StepScores {
@@ -32,13 +34,16 @@ class TransducerScorer {
     }
     for (std::int64_t label = 0; network_.merges_classes && label < vocabulary.classes(); ++label) {
       const std::int64_t target = vocabulary.find(vocabulary.tokens()[label]).value_or(vocabulary.blank());
-      if (target != label) merges_.emplace_back(label, target);
+      if (target != label) merges_.insert(merges_.end(), {label, target});
     }
     first_state_ = predictor().next(full<std::int64_t>({1}, vocabulary.blank()), zeros({1, predictor().state_size()}));
   }
 
   [[nodiscard]] const speech::Vocabulary& vocabulary() const { return vocabulary_; }
-  [[nodiscard]] const Predictor& predictor() const { return *network_.predictor; }
+  [[nodiscard]] const Predictor& predictor() const { return network_.predictor; }
+  [[nodiscard]] const TransducerNetwork& network() const { return network_; }
+  /// Pairs of a class and the class that takes its probability.
+  [[nodiscard]] const std::vector<std::int64_t>& merges() const { return merges_; }
   [[nodiscard]] std::int64_t max_symbols() const { return network_.max_symbols; }
   [[nodiscard]] const std::vector<std::int64_t>& durations() const { return network_.durations; }
   /// The most frames by which one step advances.
@@ -59,13 +64,12 @@ class TransducerScorer {
   /// `log_probs`, which would look them all up again at each step.
   [[nodiscard]] StepScores operator()(const Tensor<float>& features, const Tensor<float>& states,
                                       std::int64_t time) const {
-    const Tensor<float> both = states.slice(1, 0, features_) + features;
-    const Tensor<float> hidden = network_.activation == JointActivation::tanh ? tanh(both) : relu(both);
-    const Tensor<float> logits = linear(hidden, network_.output.weight, network_.output.bias);
+    const Tensor<float> logits = joint_logits(features, states, network_.output, network_.activation);
     StepScores result{normalised(logits.slice(1, 0, vocabulary_.classes()), time), {}};
     if (!durations().empty()) result.durations = normalised(logits.slice(1, vocabulary_.classes()), time);
     for (auto row = result.labels.values.begin(); row != result.labels.values.end(); row += result.labels.classes) {
-      for (const auto& [from, to] : merges_) {
+      for (std::size_t i = 0; i < merges_.size(); i += 2) {
+        const std::int64_t from = merges_[i], to = merges_[i + 1];
         row[to] = static_cast<float>(log_add(row[to], std::exchange(row[from], LogProbs::lowest)));
       }
     }
@@ -76,8 +80,7 @@ class TransducerScorer {
   static LogProbs normalised(const Tensor<float>& logits, std::int64_t time) {
     LogProbs scores{logits.size(1), clamp_min(log_softmax(logits, 1), LogProbs::lowest).to_vector()};
     for (std::int64_t row = 0; row < scores.frames(); ++row) {
-      if (std::isnan(scores[row][0]))
-        fail("transducer: the logits of frame ", time, " hold NaN, or their largest is infinite");
+      if (std::isnan(scores[row][0])) refuse_nan_logits(time);
     }
     return scores;
   }
@@ -85,7 +88,7 @@ class TransducerScorer {
   speech::Vocabulary vocabulary_;
   TransducerNetwork network_;
   std::int64_t features_;
-  std::vector<std::pair<std::int64_t, std::int64_t>> merges_;
+  std::vector<std::int64_t> merges_;
   Tensor<float> first_state_;
 };
 

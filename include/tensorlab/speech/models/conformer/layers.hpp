@@ -63,7 +63,10 @@ struct FeedForward {
         contract(options.feed_forward, options.hidden),
         dropout{options.inner_dropout ? options.dropout : 0} {}
 
-  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return contract(dropout(silu(expand(norm(x))))); }
+  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return after_norm(norm(x)); }
+  [[nodiscard]] Padded<T, Device> after_norm(const Padded<T, Device>& x) const {
+    return contract(dropout(silu(expand(x))));
+  }
 };
 
 template <class T, class Device>
@@ -94,8 +97,9 @@ struct Convolution {
     }
   }
 
-  Padded<T, Device> operator()(const Padded<T, Device>& input) const {
-    const Padded<T, Device> x = depthwise(glu(expand(norm(input))));
+  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return after_norm(norm(x)); }
+  [[nodiscard]] Padded<T, Device> after_norm(const Padded<T, Device>& input) const {
+    const Padded<T, Device> x = depthwise(glu(expand(input)));
     return projection(silu(batch_norm ? (*batch_norm)(x) : (*layer_norm)(x)));
   }
 };
@@ -133,13 +137,13 @@ struct Block {
         norm(options.hidden),
         dropout{options.dropout} {}
 
-  Padded<T, Device> operator()(Padded<T, Device> x) const {
+  Padded<T, Device> operator()(const Padded<T, Device>& x) const {
     const LayerCall call(hooks, x);
-    x = call.input();
-    x = x + 0.5 * dropout(feed_forward1(x));
-    x = x + dropout(attention(attention_norm(x)));
-    x = x + dropout(convolution(x));
-    return call.finish(norm(x + 0.5 * dropout(feed_forward2(x))));
+    const double p = dropout.rate();
+    auto both = attention_norm.after_adding(call.input(), feed_forward1(call.input()), p, 0.5);
+    both = convolution.norm.after_adding(both.sum, attention(both.normalised), p);
+    both = feed_forward2.norm.after_adding(both.sum, convolution.after_norm(both.normalised), p);
+    return call.finish(norm.after_adding(both.sum, feed_forward2.after_norm(both.normalised), p, 0.5).normalised);
   }
 };
 

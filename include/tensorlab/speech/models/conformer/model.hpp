@@ -55,7 +55,7 @@ struct Conformer {
   }
 
   static Padded<T, Device> through(std::span<const detail::conformer::Block<T, Device>> blocks, Padded<T, Device> x) {
-    for (const auto& block : blocks) x = block(std::move(x));
+    for (const auto& block : blocks) x = block(x);
     return x;
   }
 };

@@ -11,10 +11,8 @@
 #include "tensorlab/nn/dropout.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/norm.hpp"
-#include "tensorlab/ops/attention.hpp"
-#include "tensorlab/ops/matmul.hpp"
 #include "tensorlab/ops/nonlinear.hpp"
-#include "tensorlab/ops/positions.hpp"
+#include "tensorlab/ops/relative_attention.hpp"
 #include "tensorlab/speech/models/parakeet/options.hpp"
 
 namespace tensorlab::detail::parakeet {
@@ -23,7 +21,7 @@ namespace tensorlab::detail::parakeet {
 template <class T, class Device>
 Padded<T, Device> pointwise(const nn::Conv1d<T, Device>& layer, const Padded<T, Device>& x) {
   const LayerCall call(layer.hooks, x);
-  return call.finish(linear(call.input(), cast<T>(layer.effective_weight()).squeeze(2), in_dtype<T>(layer.bias)));
+  return call.finish(apply_linear(call.input(), layer.effective_weight().squeeze(2), layer.bias));
 }
 
 /// [batch, frames, bins] -> [batch, frames / subsampling_factor, hidden]. A plain convolution halves both axes, and
@@ -101,23 +99,11 @@ struct Attention {
     graph_watch.read(*this);
     const Shape by_head{x.size(0), x.size(1), bias_u.size(0), bias_u.size(1)};
     const Padded<T, Device> query = q_proj(x).reshape(by_head);
-    const auto y = scaled_dot_product_attention(query + in_dtype<T>(bias_u), k_proj(x).reshape(by_head),
-                                                v_proj(x).reshape(by_head), distance_scores(query.values(), distances),
-                                                {.dropout_p = training ? dropout : 0});
+    const auto positions = relative_k_proj(distances).reshape({distances.size(0), by_head[2], by_head[3]});
+    const auto y =
+        relative_attention(query + in_dtype<T>(bias_u), k_proj(x).reshape(by_head), v_proj(x).reshape(by_head),
+                           query + in_dtype<T>(bias_v), positions, {.dropout_p = training ? dropout : 0});
     return o_proj(y.flatten(2));
-  }
-
- private:
-  /// [batch, heads, queries, keys]. All utterances share one projection of the distances.
-  [[nodiscard]] Tensor<T, Device> distance_scores(const Tensor<T, Device>& query,
-                                                  const Tensor<T, Device>& distances) const {
-    const std::int64_t batch = query.size(0), time = query.size(1), heads = query.size(2), depth = query.size(3);
-    const auto keys = relative_k_proj(distances).reshape({distances.size(0), heads, depth});
-    const auto queries = (query + in_dtype<T>(bias_v)).reshape({batch * time, heads, depth});
-    const auto all = matmul(queries.transpose(0, 1), keys.permute({1, 2, 0}));
-    const auto scores = relative_shift(all.reshape({heads, batch, time, distances.size(0)}).transpose(0, 1));
-    // Attention reads the view in place. Backward gets a copy, so that it keeps only the half that is used.
-    return scores.requires_grad() ? scores.contiguous() : scores;
   }
 };
 
@@ -180,15 +166,17 @@ struct Block {
   Padded<T, Device> operator()(Padded<T, Device> x, const Tensor<T, Device>& distances) const {
     const LayerCall call(hooks, x);
     x = call.input();
-    const auto add = [&, this](Padded<T, Device> branch, double weight) {
-      weight /= input_scale;
-      x = x + (weight == 1 ? std::move(branch) : weight * std::move(branch));
+    Padded<T, Device> y = norm_feed_forward1(x);
+    const auto add = [&, this](const Padded<T, Device>& branch, double weight, const nn::LayerNorm<T, Device>& next) {
+      auto both = next.after_adding(x, branch, 0, weight / input_scale);
+      x = std::move(both.sum);
+      y = std::move(both.normalised);
     };
-    add(feed_forward1(norm_feed_forward1(x)), 0.5);
-    add(self_attn(norm_self_att(x), distances), 1);
-    add(conv(norm_conv(x)), 1);
-    add(feed_forward2(norm_feed_forward2(x)), 0.5);
-    return call.finish(norm_out(x));
+    add(feed_forward1(y), 0.5, norm_self_att);
+    add(self_attn(y, distances), 1, norm_conv);
+    add(conv(y), 1, norm_feed_forward2);
+    add(feed_forward2(y), 0.5, norm_out);
+    return call.finish(std::move(y));
   }
 };
 

@@ -109,9 +109,13 @@ struct EncoderLayer {
   Padded<T, Device> operator()(Padded<T, Device> x, const Tensor<T, Device>& bias_by_distance = {}) const {
     const LayerCall call(hooks, x);
     x = call.input();
-    x = x + dropout(attention(norms_first ? layer_norm(x) : x, bias_by_distance));
-    if (!norms_first) x = layer_norm(x);
-    x = x + dropout(contract(activation_dropout(gelu(expand(norms_first ? final_layer_norm(x) : x)))));
+    const double p = dropout.rate();
+    const auto both = (norms_first ? final_layer_norm : layer_norm)
+                          .after_adding(x, attention(norms_first ? layer_norm(x) : x, bias_by_distance), p);
+    x = norms_first ? both.sum : both.normalised;
+    const Padded<T, Device> branch = contract(activation_dropout(gelu(expand(both.normalised))));
+    if (!norms_first && !adapter) return call.finish(final_layer_norm.after_adding(x, branch, p).normalised);
+    x = x + dropout(branch);
     if (adapter) x = x + (*adapter)(x);
     return call.finish(norms_first ? x : final_layer_norm(x));
   }

@@ -14,7 +14,7 @@
 #include "tensorlab/ops/cat.hpp"
 #include "tensorlab/ops/cross_entropy.hpp"
 #include "tensorlab/ops/matmul.hpp"
-#include "tensorlab/speech/decoding/seq2seq/model.hpp"
+#include "tensorlab/speech/decoding/seq2seq/device_greedy.hpp"
 #include "tensorlab/speech/models/whisper/model.hpp"
 #include "tensorlab/speech/recognition/memory.hpp"
 
@@ -46,29 +46,27 @@ class Windows final : public EncodedWindows {
   void start(std::int64_t beams, std::int64_t capacity) override {
     const Shape& shape = audio_[0].keys.shape();
     cache_.emplace(shape[0] * beams, capacity, shape[2], shape[3], nn::KvCacheOptions{.layers = std::ssize(audio_)});
-    position_ = 0;
+    replayed_.clear();
+    greedy_.reset();
   }
 
   [[nodiscard]] Tensor<float> step(const Tensor<std::int64_t>& tokens, const std::vector<bool>& active) override {
     const NoGrad no_grad;
-    // The beams of a window are queries of one row, so its keys and values are stored and read once.
-    const std::int64_t windows = std::ssize(active), queries = tokens.numel() / windows;
-    std::vector<std::int32_t> counts;
-    counts.reserve(active.size());
-    for (const bool is_active : active) counts.push_back(is_active ? static_cast<std::int32_t>(queries) : 0);
-    const Padded<T, Device> rows(zeros<T, Device>({windows, queries}), tensor<std::int32_t, Device>(counts));
+    return to<Cpu>(replayed_(to<Device>(tokens), queries_of(active, tokens.numel() / std::ssize(active))));
+  }
 
-    Value x = decoder_.embed(to<Device>(tokens), position_);
-    for (std::size_t i = 0; i < audio_.size(); ++i) {
-      const Layer<T, Device>& layer = decoder_.layers[i];
-      const Attention<T, Device>& cross = layer.cross_attention();
-      x = layer.after_self_attention(x, cache_.value()[i]);
-      const Value query = cross.queries(layer.cross_attention_input(x).reshape({windows, queries, -1}));
-      const auto heard = scaled_dot_product_attention(rows.with_values(query), audio_[i].keys, audio_[i].values);
-      x = layer.after_feed_forward(x + cross.merged(heard.values()).reshape(x.shape()));
+  [[nodiscard]] bool steps_on_device() const override { return has_graphs<Device>; }
+
+  [[nodiscard]] std::vector<ChosenToken> greedy_steps(const std::vector<std::int64_t>& tokens,
+                                                      const std::vector<bool>& active,
+                                                      const std::vector<char>& is_allowed, std::int64_t end,
+                                                      std::int64_t count) override {
+    if constexpr (has_graphs<Device>) {
+      const NoGrad no_grad;
+      if (!greedy_) greedy_ = std::make_unique<GreedyTokens<Device>>(scorer(), std::ssize(tokens), is_allowed, end);
+      return greedy_->run(tokens, queries_of(active, 1), count);
     }
-    position_ += tokens.size(1);
-    return to<Cpu>(log_softmax(cast<float>(decoder_.logits(x.select(1, -1))), 1));
+    return {};
   }
 
   void reorder(const Tensor<std::int64_t>& sources) override { cache_.value().reorder(to<Device>(sources)); }
@@ -78,8 +76,7 @@ class Windows final : public EncodedWindows {
     const NoGrad no_grad;
     const auto given = tensor<std::int64_t, Device>(tokens).unsqueeze(0);
     Value x = decoder_.embed(given.slice(1, 0, -1));
-    for (std::size_t i = 0; i < audio_.size(); ++i)
-      x = after_rest(i, window, decoder_.layers[i].after_self_attention(x));
+    for (std::size_t i = 0; i < audio_.size(); ++i) x = after_rest(i, window, decoder_.layers[i].add_self_attention(x));
     const Value logits = decoder_.logits(x.slice(1, first - 1));
     return (-cast<float>(cross_entropy(logits, given.slice(1, first), {.reduction = Reduction::none}))).to_vector();
   }
@@ -91,8 +88,8 @@ class Windows final : public EncodedWindows {
     Value x = decoder_.embed(tensor<std::int64_t, Device>(tokens).unsqueeze(0));
     for (std::size_t i = 0; 2 * weights.size() < alignment_heads_.size(); ++i) {
       const Layer<T, Device>& layer = decoder_.layers.at(i);
-      x = layer.after_self_attention(x);
-      const Value queries = layer.cross_attention().queries(layer.cross_attention_input(x)).select(0, 0);
+      const auto both = layer.add_self_attention(x);
+      const Value queries = layer.cross_attention().queries(both.normalised).select(0, 0);
       const Value keys = audio_[i].keys.select(0, window).slice(0, 0, frames);
       for (std::size_t at = 0; at < alignment_heads_.size(); at += 2) {
         if (std::cmp_not_equal(alignment_heads_[at], i)) continue;
@@ -100,7 +97,7 @@ class Windows final : public EncodedWindows {
         const auto scores = cast<float>(linear(queries.select(1, head), keys.select(1, head)));
         weights.push_back(softmax(scores / std::sqrt(static_cast<double>(keys.size(2))), 1).unsqueeze(0));
       }
-      x = after_rest(i, window, x);
+      x = after_rest(i, window, both);
     }
     return to<Cpu>(cat(weights, 0));
   }
@@ -108,23 +105,53 @@ class Windows final : public EncodedWindows {
  private:
   using Value = Tensor<T, Device>;
 
+  /// How many queries each window has in a step.
+  static Lengths<Device> queries_of(const std::vector<bool>& active, std::int64_t each) {
+    std::vector<std::int32_t> counts;
+    counts.reserve(active.size());
+    for (const bool is_active : active) counts.push_back(is_active ? static_cast<std::int32_t>(each) : 0);
+    return tensor<std::int32_t, Device>(counts);
+  }
+
+  [[nodiscard]] NextTokenScores<Device> scorer() const {
+    return [this](const auto& tokens, const auto& queries) { return this->next_log_probs(tokens, queries); };
+  }
+
+  /// It reads the tokens' positions from the cache, so a graph can replay it.
+  [[nodiscard]] Tensor<float, Device> next_log_probs(const Tensor<std::int64_t, Device>& tokens,
+                                                     const Lengths<Device>& queries) const {
+    const nn::KvCache<T, Device>& cache = cache_.value();  // NOLINT(bugprone-unchecked-optional-access): it throws
+    Value x = decoder_.embed_tokens(tokens) + decoder_.embed_positions(cache.positions(tokens));
+    for (std::size_t i = 0; i < audio_.size(); ++i) {
+      const Layer<T, Device>& layer = decoder_.layers[i];
+      const Attention<T, Device>& cross = layer.cross_attention();
+      auto both = layer.add_self_attention(x, cache[i]);
+      // The beams of a window are queries of one row, so its keys and values are stored and read once.
+      const Value query = cross.queries(both.normalised.reshape({queries.numel(), -1, x.size(2)}));
+      const Value heard = attend<T, Device>("Whisper", {query, audio_[i].keys, audio_[i].values, {}, queries}, {});
+      x = layer.after_attention(both.sum, cross.merged(heard).reshape(x.shape()));
+    }
+    return log_softmax(cast<float>(decoder_.logits(x.select(1, -1))), 1);
+  }
+
   /// Each head's frames lie together, since every step reads them all.
   static void store(Value& all, const Value& one, std::int64_t window, std::int64_t windows) {
     if (window == 0) all = empty<T, Device>({windows, one.size(2), one.size(1), one.size(3)}).transpose(1, 2);
     all.slice(0, window, window + 1).copy_(one);
   }
 
-  [[nodiscard]] Value after_rest(std::size_t i, std::int64_t window, const Value& x) const {
+  [[nodiscard]] Value after_rest(std::size_t i, std::int64_t window, const NormalisedSum<Value>& x) const {
     const KeysAndValues<T, Device> audio{audio_[i].keys.slice(0, window, window + 1),
                                          audio_[i].values.slice(0, window, window + 1)};
-    return decoder_.layers[i].after_feed_forward(decoder_.layers[i].after_cross_attention(x, audio));
+    return decoder_.layers[i].after_attention(x.sum, decoder_.layers[i].cross_attention()(x.normalised, audio));
   }
 
   const speech::WhisperDecoder<T, Device>& decoder_;
   const std::vector<std::int64_t>& alignment_heads_;
   std::vector<KeysAndValues<T, Device>> audio_;  // of each layer
   std::optional<nn::KvCache<T, Device>> cache_;
-  std::int64_t position_ = 0;
+  train::Graphed<Device, NextTokenScores<Device>> replayed_{scorer(), {}};
+  std::unique_ptr<GreedyTokens<Device>> greedy_;
 };
 
 /// The decoder, the tokens and whatever `encode` uses must outlive it.

@@ -87,30 +87,34 @@ struct Layer {
     encoder_attn.emplace(options, heads);
   }
 
-  [[nodiscard]] Value after_self_attention(const Value& x) const {
+  /// An encoder's layer.
+  Value operator()(const Value& x) const {
     const Value y = self_attn_layer_norm(x);
-    return x + dropout(self_attn(y, self_attn.memory(y), encoder_attn.has_value()));
+    return after_attention(x, self_attn(y, self_attn.memory(y)));
+  }
+
+  // The rest are the parts of a decoder's layer. Each residual connection comes with the norm that follows it.
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): only the decoder calls these
+  [[nodiscard]] NormalisedSum<Value> add_self_attention(const Value& x) const {
+    const Value y = self_attn_layer_norm(x);
+    return encoder_attn_layer_norm->after_adding(x, self_attn(y, self_attn.memory(y), true), dropout.rate());
   }
 
   /// The same for tokens that follow those in `cache`.
-  [[nodiscard]] Value after_self_attention(const Value& x, const nn::KvCache<T, Device>& cache) const {
+  [[nodiscard]] NormalisedSum<Value> add_self_attention(const Value& x, const nn::KvCache<T, Device>& cache) const {
     const Value y = self_attn_layer_norm(x);
     const auto [keys, values] = self_attn.memory(y);
     cache.append(keys, values);
-    return x + self_attn.merged(cache.attend(self_attn.queries(y)));
+    return encoder_attn_layer_norm->after_adding(x, self_attn.merged(cache.attend(self_attn.queries(y))));
   }
 
-  // NOLINTBEGIN(bugprone-unchecked-optional-access): only the decoder calls these
   [[nodiscard]] const Attention<T, Device>& cross_attention() const { return *encoder_attn; }
-  [[nodiscard]] Value cross_attention_input(const Value& x) const { return (*encoder_attn_layer_norm)(x); }
   // NOLINTEND(bugprone-unchecked-optional-access)
 
-  [[nodiscard]] Value after_cross_attention(const Value& x, const KeysAndValues<T, Device>& audio) const {
-    return x + dropout(cross_attention()(cross_attention_input(x), audio));
-  }
-
-  [[nodiscard]] Value after_feed_forward(const Value& x) const {
-    return x + dropout(fc2(activation_dropout(gelu(fc1(final_layer_norm(x))))));
+  /// Adds the result of the layer's last attention to x, and goes on through the feed-forward network.
+  [[nodiscard]] Value after_attention(const Value& x, const Value& attended) const {
+    const auto both = final_layer_norm.after_adding(x, attended, dropout.rate());
+    return both.sum + dropout(fc2(activation_dropout(gelu(fc1(both.normalised)))));
   }
 };
 
@@ -145,7 +149,7 @@ struct WhisperEncoder {
     if (const std::int64_t most = embed_positions.weight.size(0); frames.size(1) > most)
       detail::fail<ShapeError>("Whisper: features ", features.shape(), " have more than ", 2 * most, " frames");
     Tensor<T, Device> x = dropout(frames.values() + cast<T>(embed_positions.weight.slice(0, 0, frames.size(1))));
-    for (const auto& layer : layers) x = layer.after_feed_forward(layer.after_self_attention(x));
+    for (const auto& layer : layers) x = layer(x);
     return frames.with_values(layer_norm(x));
   }
 };
@@ -177,8 +181,9 @@ struct WhisperDecoder {
   [[nodiscard]] Value states(const Tokens& tokens, const Value& audio) const {
     Value x = embed(tokens);
     for (const auto& layer : layers) {
-      x = layer.after_cross_attention(layer.after_self_attention(x), layer.cross_attention().memory(audio));
-      x = layer.after_feed_forward(x);
+      const auto both = layer.add_self_attention(x);
+      x = layer.after_attention(both.sum,
+                                layer.cross_attention()(both.normalised, layer.cross_attention().memory(audio)));
     }
     return x;
   }
@@ -190,7 +195,7 @@ struct WhisperDecoder {
     return dropout(embed_tokens(tokens) + cast<T>(embed_positions.weight.slice(0, first, first + tokens.size(1))));
   }
 
-  [[nodiscard]] Value logits(const Value& x) const { return linear(layer_norm(x), cast<T>(embed_tokens.weight)); }
+  [[nodiscard]] Value logits(const Value& x) const { return detail::apply_linear(layer_norm(x), embed_tokens.weight); }
 };
 
 /// Both halves, with the keys of a Hugging Face folder's model.safetensors.
