@@ -10,7 +10,12 @@ from collections import Counter
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-WORKLOADS = ["asrt251", "asrt251bn", "asrt261", "deepspeech2", "ctc-pinyin"]
+SMALL = ["--batch", "2", "--frames", "128"]
+# The attention models have the sizes of benchmarks/run. The others would take the simulator too long at those.
+WORKLOADS = {name: SMALL for name in ("asrt251", "asrt251bn", "asrt261", "deepspeech2", "ctc-pinyin")} | {
+    "conformer": [],
+    "wav2vec2": [],
+}
 SECTOR_BYTES = 32
 
 
@@ -37,15 +42,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("simulator", nargs="?", default=str(HERE.parent / "tests/simulator/run"))
     parser.add_argument("--bench", default=str(HERE.parent / "build/bin/tensorlab-bench"))
-    parser.add_argument("--batch", default="2")
-    parser.add_argument("--frames", default="128")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--dtypes", nargs="+", choices=["float", "bf16"], default=["float", "bf16"])
     args = parser.parse_args()
-    print("| Step | Graph launches | Kernels | Library calls | Allocations | Kernels below 90% of their sectors |")
-    print("|---|---:|---:|---:|---:|---|")
-    for workload in WORKLOADS:
-        for dtype in ("float", "bf16"):
+    print("| Step | Graph launches | Kernels | Library calls | Allocations | MB | Below 90% of their sectors |")
+    print("|---|---:|---:|---:|---:|---:|---|")
+    for workload in args.workloads:
+        for dtype in args.dtypes:
             command = [args.simulator, args.bench, workload, "--device", "cuda", "--dtype", dtype]
-            command += ["--batch", args.batch, "--frames", args.frames, "--runs"]
+            command += [*WORKLOADS[workload], "--runs"]
             step = counts_of([*command, "2"]) - counts_of([*command, "1"])
             sectors = {kernel: count for (kind, kernel), count in step.items() if kind == "sectors"}
             shares = {kernel: step["bytes", kernel] / (SECTOR_BYTES * count) for kernel, count in sectors.items()}
@@ -53,6 +58,7 @@ def main() -> None:
             wasteful = [k for k in sectors if shares[k] < 0.9 and sectors[k] > sum(sectors.values()) / 100]
             cells = [step[name, ""] for name in ("graph_launches", "kernel_launches", "library_call_count")]
             cells.append(step["mallocs", ""] + step["host_mallocs", ""])
+            cells.append(round(sum(count for (kind, _), count in step.items() if kind == "bytes") / 1e6))
             names = ", ".join(f"`{short_name(kernel)}` {shares[kernel]:.0%}" for kernel in wasteful)
             print(f"| `{workload}`, {dtype} |", " | ".join(map(str, cells)), f"| {names} |", flush=True)
 

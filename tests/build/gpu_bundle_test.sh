@@ -40,6 +40,14 @@ test_run() {
   says logs/speech.program_test.sh.log passed
 }
 
+test_sweep() {
+  CUDASIM_DRY=1 expect 0 --sweep --constants "depthwise_taps" --small --logs out
+  grep -qE '\| depthwise_taps \| conformer \| 32: [0-9.]+ ms \| 0: [0-9.]+, 16: [0-9.]+ \|' out/summary.txt ||
+    fail "the sweep has no row for the constant"
+  expect 1 --sweep --constants unknown --small --logs out
+  says out/summary.txt "there is no constant unknown"
+}
+
 test_missing_file() {
   rm bundle/tests/speech/tones.sh
   expect 1 --only speech --no-benchmarks --logs out
@@ -49,6 +57,7 @@ test_missing_file() {
 
 test_order
 test_run
+test_sweep
 if [[ -n ${TENSORLAB_PYTHON:-} ]]; then
   program=$TENSORLAB_PYTHON expect 0 -B bundle/benchmarks/pytorch/gpu.py conformer --device cpu --batch 1 --frames 16 \
     --runs 1 --precisions float
