@@ -91,7 +91,7 @@ std::pair<std::string, test::Values> greedy_words(const Head& head, const speech
   const speech::Transcript transcript = decoder->finish(1, 0);
   test::Values numbers;
   for (const speech::Word& word : transcript.words)
-    numbers.insert(numbers.end(), {word.start, word.end, word.confidence});
+    numbers.insert(numbers.end(), {word.begin, word.end, word.confidence});
   return {transcript.text, numbers};
 }
 

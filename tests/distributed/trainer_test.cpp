@@ -158,6 +158,21 @@ TEST_CASE("Trainer: fit_graphed takes the steps of fit, with uneven batches, wei
   }
 }
 
+TEST_CASE("Trainer: fit_graphed runs a loss that calls a collective at every step, whatever the ranks' shapes") {
+  const auto all = tl::to<tl::Cpu>(test::smooth_sample({3 * 24, 3}, 1));
+  const auto batches =
+      tl::data::range(24).map([all](std::int64_t i) { return all.slice(0, 3 * i, 3 * i + (i % 5 == 1 ? 2 : 3)); });
+  Run run({.epochs = 2, .job = {.parallel = {.sync_batch_norm = false}}});
+  std::int64_t calls = 0;
+  auto loader = tl::data::make_loader<test::Device>(batches);
+  run.trainer.fit_graphed(loader, std::identity(), [&](const Tensor& x) {
+    ++calls;
+    return run.loss(x) * world().all_reduce_(tl::ones<double, test::Device>({}));
+  });
+  if (world().size() > 1) CHECK(calls == run.trainer.step());
+  CHECK(run.trainer.step() == 2 * 24 / world().size());
+}
+
 TEST_CASE("Trainer: a plain mean counts by its elements, and a loop of one mean for each row by the rows") {
   const auto inputs = test::smooth_sample({21, 3}, 1);
   // Sequence s has s + 1 frames, and each rank has two sequences.

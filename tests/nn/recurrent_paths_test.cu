@@ -38,7 +38,12 @@ void check_against_cpu(std::int64_t hidden, const Options& options, const Length
   INFO("hidden ", hidden);
   constexpr bool has_cell = std::is_same_v<Layer<T, Device>, tl::nn::Lstm<T, Device>>;
   tl::manual_seed(1);
-  const Layer<double, tl::Cpu> exact(inputs, hidden, options);
+  Layer<double, tl::Cpu> exact(inputs, hidden, options);
+  // Both then multiply by the same weights, which leaves only the kernels' own rounding.
+  tl::nn::for_each_parameter(exact, [](const auto& /*key*/, auto& weight) {
+    const tl::NoGrad no_grad;
+    weight.copy_(tl::cast<double>(tl::cast<T>(weight)));
+  });
   Layer<T, Device> layer(inputs, hidden, options);
   tl::nn::copy_state(layer, exact);
   const auto expected = results_of<double, tl::Cpu>(exact, hidden, has_cell, lengths);

@@ -99,7 +99,7 @@ TEST_CASE("a depthwise convolution over time equals Cpu") {
   test::for_each_float([]<class T>() {
     test::Draws draw(sizeof(T) + 3);
     for (const std::int64_t taps : Sizes{1, 9, 31, 32, 33, draw.between(2, 30), draw.between(2, 30)}) {
-      const std::int64_t channels = taps == 1 ? 1 : draw.coin() ? 8 * draw.between(1, 9) : draw.between(2, 70);
+      const std::int64_t channels = taps == 1 ? 8 : draw.coin() ? 8 * draw.between(1, 9) : draw.between(9, 70);
       const std::int64_t time = taps == 1 ? 1 : draw.between(taps, 300);
       tl::Conv1dOptions options{.groups = channels,
                                 .causal = taps == 9,

@@ -122,6 +122,25 @@ TEST_CASE("fused attention drops exactly the weights that Cpu drops") {
   test::for_each_float([&]<class T>() { CHECK(kept(test::Tensor<T>()) == expected); });
 }
 
+TEST_CASE("fused attention leaves zeros in the padding of its result and its gradients where real frames overflow") {
+  for_half_and_bf16([]<class T>() {
+    for (const bool relative : {false, true}) {
+      const Case c{.batch = 2, .relative = relative, .query_lengths = {9, 5}, .key_lengths = {9, 5}};
+      std::vector<test::Tensor<T>> x;
+      for (const tl::Shape& shape : c.shapes()) x.push_back(test::sample<T>(shape, 1));
+      x[1].select(1, 2).fill_(HUGE_VAL);
+      if (relative) x[4].select(0, 8).fill_(HUGE_VAL);
+      for (auto& each : x) each.requires_grad_();
+      const test::Tensor<T> y = c(x);
+      y.backward(tl::ones_like(y));
+      const auto padding = [](const test::Tensor<T>& z) { return test::doubles(z.select(0, 1).slice(0, 5)); };
+      const test::Values zeros(4 * c.depth);
+      CHECK(padding(y) == zeros);
+      for (int i = 0; i < (relative ? 4 : 3); ++i) CHECK(padding(x[i].grad()) == zeros);
+    }
+  });
+}
+
 TEST_CASE("fused attention reads views in place, and takes a gradient that is not aligned") {
   for_half_and_bf16([]<class T>() {
     const auto packed = [](const auto& x) {

@@ -18,10 +18,9 @@ inline bool may_prepare(const Storage& storage) {
   return storage.weight_count > 0 && !storage.foreign && !storage.is_exported && !HostObserver::has_unseen_graphs;
 }
 
-/// Makes the copy hold the weight's values for work that this thread queues from now on.
+/// Makes the copy hold the weight's values for work that this thread queues from now on. Says whether that took a cast.
 template <class T, class Device>
-void update_prepared(const void* held) {
-  const auto& storage = *static_cast<const Storage*>(held);
+bool update_prepared(const Storage& storage) {
   PreparedCopy& copy = *storage.prepared;
   const std::scoped_lock lock(copy.mutex);
   const bool is_captured = is_being_captured<Device>();
@@ -31,7 +30,7 @@ void update_prepared(const void* held) {
     launch<op::Cast, float, Device>(values.data(), static_cast<const float*>(storage.memory.get()), values.numel());
     copy.values->storage->version = storage.version.load();
   }
-  if (is_captured) return;  // nothing has run
+  if (is_captured) return is_stale;  // nothing has run
   copy.is_stale = false;
   if constexpr (has_graphs<Device>) {
     const auto context = RuntimeOf<Device>::context(Device::slot);
@@ -43,6 +42,7 @@ void update_prepared(const void* held) {
       copy.streams.push_back(context.stream());
     }
   }
+  return is_stale;
 }
 
 /// Null if the storage cannot have a copy in dtype T.
@@ -78,9 +78,11 @@ Tensor<T, Device> prepared(const Tensor<P, Device>& weight) {
       const bool is_covered = weight.numel() > 0 && end <= view.storage->weight_count;
       if (const PreparedCopy* copy = is_covered ? prepared_copy<T, Device>(*view.storage) : nullptr) {
         (void)weight.input();  // writes initial values that were deferred
-        if (HostObserver::noted != nullptr && !copy->is_stale)
-          HostObserver::noted->before_replay(view.storage, &update_prepared<T, Device>);
-        update_prepared<T, Device>(view.storage.get());
+        // A graph either holds the cast, or needs the check before each replay.
+        if (!update_prepared<T, Device>(*view.storage) && HostObserver::noted != nullptr) {
+          HostObserver::noted->before_replay(
+              view.storage, [](const void* held) { update_prepared<T, Device>(*static_cast<const Storage*>(held)); });
+        }
         return Tensor<T, Device>(copy->values.alias(view.shape, view.strides, view.offset));
       }
     }

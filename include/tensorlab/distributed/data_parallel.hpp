@@ -159,7 +159,9 @@ class DataParallel {
           if (scaled_loss.requires_grad()) shared(scaled_loss).backward();
         },
         &plan);
-    return means.corrected(shared(loss.detach().reshape({})), loss);
+    const auto part = means.corrected(shared(loss.detach().reshape({})), loss);
+    means.collect(nullptr, std::nullopt);  // a graph would take what outlives the step for state that has changed
+    return part;
   }
 
  private:

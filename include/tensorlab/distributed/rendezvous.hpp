@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -45,6 +46,9 @@ std::vector<std::string> gather_texts(std::string_view own);
 
 using RankValues = std::array<double, 3>;
 
+/// How often this process has called `rendezvous`.
+TENSORLAB_SHARED inline std::atomic<std::int64_t> rendezvous_count = 0;
+
 /// Waits for all ranks, and gives each one's values. All throw unless all come for one occasion, on the same terms.
 std::vector<RankValues> rendezvous(std::string_view occasion, const RankValues& own = {}, std::string_view terms = {});
 
@@ -62,6 +66,7 @@ TENSORLAB_COMPILED std::vector<std::string> gather_texts(std::string_view own) {
 TENSORLAB_COMPILED std::vector<RankValues> rendezvous(std::string_view occasion, const RankValues& own,
                                                       std::string_view terms) {
   if (transport().place.size == 1) return {own};
+  ++rendezvous_count;
   struct Entry {
     std::uint64_t hash;
     RankValues values;

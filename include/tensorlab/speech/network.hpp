@@ -6,7 +6,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -80,7 +82,7 @@ struct FamilyModel final : speech::AcousticModel {
     const Padded<T, Device> input = cast<T>(features(pad_batch<Device, float>(clips, sample_rung)));
     if constexpr (has_graphs<Device>) {
       // The graphs share their memory. A thread that finds them in use runs op by op, on its own stream.
-      if (const std::unique_lock lock(graphs_mutex_, std::try_to_lock); lock) {
+      if (const std::unique_lock lock(graphs_mutex_, std::try_to_lock); lock && may_capture()) {
         const auto context = RuntimeOf<Device>::context(Device::slot);
         if (last_use_) context.run_after(last_use_);
         Padded<T, Device> result = replayed_(input);
@@ -91,6 +93,12 @@ struct FamilyModel final : speech::AcousticModel {
     return layers(input);
   }
 
+  /// A thread's first call makes its cuDNN and cuBLAS handles, which a capture does not allow. That of the first thread
+  /// is never captured anyway.
+  [[nodiscard]] bool may_capture() const {
+    return !threads_.insert(std::this_thread::get_id()).second || threads_.size() == 1;
+  }
+
   static std::optional<InferenceMemory> planned([[maybe_unused]] const speech::ModelConfig& model) {
     std::optional<InferenceMemory> plan;
     if constexpr (std::is_same_v<Device, Cpu>)
@@ -99,6 +107,7 @@ struct FamilyModel final : speech::AcousticModel {
   }
 
   mutable std::mutex graphs_mutex_;
+  mutable std::set<std::thread::id> threads_;
   mutable std::shared_ptr<void> last_use_;  // an event
   // A user's own network may wait for the GPU, and then runs op by op.
   mutable train::Graphed<Device, std::function<Padded<T, Device>(const Padded<T, Device>&)>> replayed_{

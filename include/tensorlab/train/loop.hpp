@@ -144,12 +144,18 @@ class TrainingLoop : public TrainingHooks {
       optimizer_.step();
       return {group_.size(), true};
     }
-    const std::int64_t weights_before = weights_given_;
-    const StepBatches taken = run_step(has_batch, rows, [&, this] { return weight_ = weight, make_loss(); });
+    // A replay would miss a weight that the loss itself sets, and a message that it sends to the other ranks.
+    const auto host_effects = [this] { return weights_given_ + rendezvous_count; };
+    bool can_replay = false;
+    const StepBatches taken = run_step(has_batch, rows, [&, this] {
+      weight_ = weight;
+      const std::int64_t before = host_effects();
+      auto loss = make_loss();
+      can_replay = host_effects() == before;
+      return loss;
+    });
     if (plans_.size() >= most_plans) plans_.clear();
-    // A replay would miss a weight that the loss itself sets.
-    const auto made =
-        has_batch && weights_given_ == weights_before ? parallel_->template last_plan<Device>() : std::nullopt;
+    const auto made = can_replay ? parallel_->template last_plan<Device>() : std::nullopt;
     if (made) plans_.insert_or_assign(std::move(key), *made);
     return taken;
   }

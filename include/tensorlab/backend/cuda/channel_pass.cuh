@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cub/warp/warp_reduce.cuh>
 
 #include "tensorlab/backend/channel_pass.hpp"
 #include "tensorlab/backend/cuda/elementwise.cuh"
@@ -22,7 +21,7 @@ __device__ Pack<T, N> pass_packs(const Pass& pass, const std::array<A, Pass::con
 }
 
 /// A thread keeps N channels and strides over rows; x runs along channels and y along rows, in blocks and in the grid.
-/// `partial` is [Pass::sums, channels, gridDim.y]. If it is null, the block has all rows, and finishes its channels.
+/// `partial` is [gridDim.y, Pass::sums, channels]. If it is null, the block has all rows, and finishes its channels.
 template <int N, class Pass, class Finish, class T, class... In>
 __global__ void __launch_bounds__(block_threads, 2)
     channel_pass_kernel(Frames frames, Pass pass, ChannelConstants<Pass, T> tables, Finish finish, Precise<T>* partial,
@@ -32,12 +31,13 @@ __global__ void __launch_bounds__(block_threads, 2)
   const bool active = channel < frames.channels;
   std::array<A, Pass::constants> constants[N];
   std::array<A, Pass::sums> sums[N] = {};
-  [[maybe_unused]] const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
+  // For constants and sums, the block's first threads take one channel each, so that their accesses are adjacent.
+  const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
+  const std::int64_t own = std::int64_t{blockIdx.x} * blockDim.x * N + self;
+  [[maybe_unused]] const bool owns_channel = self < blockDim.x * N && own < frames.channels;
   if constexpr (Pass::constants > 0) {
-    // The block reads its channels' constants once, side by side.
     __shared__ A staged[Pass::constants][N * warp_threads];
-    const std::int64_t own = std::int64_t{blockIdx.x} * blockDim.x * N + self;
-    if (self < blockDim.x * N && own < frames.channels) {
+    if (owns_channel) {
 #pragma unroll
       for (int i = 0; i < Pass::constants; ++i) staged[i][self] = tables[i][own];
     }
@@ -60,54 +60,54 @@ __global__ void __launch_bounds__(block_threads, 2)
     }
   }
   if constexpr (Pass::sums > 0) {
-    __shared__ A shared[N * Pass::sums][block_threads];
+    __shared__ A shared[N * Pass::sums][block_threads + warp_threads / N];  // padded against bank conflicts
 #pragma unroll
     for (int i = 0; i < N * Pass::sums; ++i) shared[i][self] = sums[i % N][i / N];
     __syncthreads();
-    if (partial == nullptr) {
-      if (!active || threadIdx.y >= N) return;
-      ChannelTotals<Pass> totals{};
+    if (!owns_channel) return;
+    ChannelTotals<Pass> totals{};
 #pragma unroll
-      for (int i = 0; i < Pass::sums; ++i) {
-        for (unsigned y = 0; y < blockDim.y; ++y)
-          totals[i] += shared[i * N + threadIdx.y][y * blockDim.x + threadIdx.x];
-      }
-      return finish(channel + threadIdx.y, totals);
-    }
-    for (unsigned i = threadIdx.y; active && i < N * Pass::sums; i += blockDim.y) {
+    for (int i = 0; i < Pass::sums; ++i) {
       A total = 0;
-      for (unsigned y = 0; y < blockDim.y; ++y) total += shared[i][y * blockDim.x + threadIdx.x];
-      partial[(i / N * frames.channels + channel + i % N) * gridDim.y + blockIdx.y] = total;
+      for (unsigned y = 0; y < blockDim.y; ++y) total += shared[i * N + self % N][y * blockDim.x + self / N];
+      if (partial != nullptr) partial[(std::int64_t{blockIdx.y} * Pass::sums + i) * frames.channels + own] = total;
+      totals[i] = total;
     }
+    if (partial == nullptr) finish(own, totals);
   }
 }
 
-/// A warp for each channel.
+/// A block takes the channels of one sector along x, and shares their parts along y.
+inline constexpr int finished_channels = 8, finishing_rows = block_threads / finished_channels;
+
 template <int Sums, class A, class Finish>
 __global__ void finish_channels_kernel(const A* partial, std::int64_t channels, int parts, Finish finish) {
-  using Reduce = cub::WarpReduce<double>;
-  __shared__ typename Reduce::TempStorage storage[Sums][block_threads / warp_threads];
-  const std::int64_t channel = thread_index() / warp_threads;
-  if (channel >= channels) return;
-  const int lane = static_cast<int>(threadIdx.x % warp_threads);
+  __shared__ double shared[Sums][finishing_rows][finished_channels];
+  const std::int64_t channel = thread_index();
+#pragma unroll
+  for (int i = 0; i < Sums; ++i) {
+    double total = 0;
+    for (std::int64_t part = threadIdx.y; channel < channels && part < parts; part += finishing_rows)
+      total += partial[(part * Sums + i) * channels + channel];
+    shared[i][threadIdx.y][threadIdx.x] = total;
+  }
+  __syncthreads();
+  if (threadIdx.y > 0 || channel >= channels) return;
   std::array<double, Sums> totals{};
 #pragma unroll
   for (int i = 0; i < Sums; ++i) {
-    for (int part = lane; part < parts; part += warp_threads) {
-      totals[i] += partial[(i * channels + channel) * parts + part];
-    }
-    totals[i] = Reduce(storage[i][threadIdx.x / warp_threads]).Sum(totals[i]);
+    for (int y = 0; y < finishing_rows; ++y) totals[i] += shared[i][y][threadIdx.x];
   }
-  if (lane == 0) finish(channel, totals);
+  finish(channel, totals);
 }
 
-/// Calls `finish(channel, totals)` with the sums over the last axis of `partial` [Sums, channels, parts].
+/// Calls `finish(channel, totals)` with the sums over the first axis of `partial` [parts, Sums, channels].
 template <int Sums, class A, class Finish>
 void finish_channels(Context& context, const A* partial, std::int64_t channels, std::int64_t parts,
                      const Finish& finish) {
-  const auto blocks = static_cast<unsigned>(ceil_div(channels * warp_threads, block_threads));
-  finish_channels_kernel<Sums>
-      <<<blocks, block_threads, 0, context.stream()>>>(partial, channels, static_cast<int>(parts), finish);
+  const auto blocks = static_cast<unsigned>(ceil_div(channels, finished_channels));
+  finish_channels_kernel<Sums><<<blocks, dim3(finished_channels, finishing_rows), 0, context.stream()>>>(
+      partial, channels, static_cast<int>(parts), finish);
 }
 
 template <class Pass, class Finish, class T, class... In>

@@ -1,5 +1,6 @@
 // Tensor cores and asynchronous copies, for half and bf16. Kernels that use them must test TENSORLAB_HAS_MMA, and
-// their launches `Context::has_mma`.
+// their launches `Context::has_mma`. Without it they trap, which shows a program whose files were built for
+// different GPUs.
 //
 // A warp multiplies [16, 16] by [16, 8]. In every 8x8 part of an operand or a result, lane l holds columns 2 (l % 4)
 // and 2 (l % 4) + 1 of row l / 4.

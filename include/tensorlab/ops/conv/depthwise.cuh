@@ -12,18 +12,21 @@ inline constexpr int most_taps = 32, taps_at_once = 8;
 inline constexpr int tile_channels = warp_threads, thread_frames = 16;
 inline constexpr int warps = block_threads / warp_threads, tile_frames = warps * thread_frames;
 
+/// A warp lies along the channels, so with fewer than this most of it would be idle.
+inline constexpr int fewest_channels = 8;
+
 inline bool applies(const ConvGeometry& geometry) {
   const auto& [in, out, down, across] = static_cast<const Sliding&>(geometry);
   return geometry.groups == in.channels && out.channels == in.channels && in.width == 1 && out.width == 1 &&
          across.kernel == 1 && across.padding == 0 && down.stride == 1 && down.dilation == 1 &&
          down.kernel <= std::min<std::int64_t>(tuning.depthwise_taps, most_taps) && in.numel() > 0 &&
-         in.channels <= 65535 * tile_channels;
+         in.channels >= fewest_channels && in.channels <= 65535 * tile_channels;
 }
 
 /// `Rows` frames of the block's channels.
 template <int Rows>
 struct Tile {
-  float values[Rows][tile_channels];
+  alignas(16) float values[Rows][tile_channels];
 
   /// Utterance b's `count` frames from `first` on. Those that are not real are zeros.
   template <class T>
@@ -37,8 +40,12 @@ struct Tile {
         const Pack<T, N> pack =
             is_real ? load_pack<N>(data + (b * frames.time + first + row) * frames.channels + channel + column)
                     : Pack<T, N>{};
+        constexpr int n = std::min(N, pack_size<float>);
+        Pack<float, n> wide[N / n];
 #pragma unroll
-        for (int k = 0; k < N; ++k) values[row][column + k] = convert<float>(pack.values[k]);
+        for (int k = 0; k < N; ++k) wide[k / n].values[k % n] = convert<float>(pack.values[k]);
+#pragma unroll
+        for (int k = 0; k < N / n; ++k) store_pack<n>(&values[row][column + k * n], wide[k]);
       }
     };
     in_packs ? load_each(std::integral_constant<int, pack_size<T>>{}) : load_each(std::integral_constant<int, 1>{});
@@ -111,7 +118,19 @@ __global__ void __launch_bounds__(block_threads) filter_kernel(const Filter<T> p
   }
 }
 
-/// `partial` is [channels, taps, gridDim.x].
+/// Takes totals in the order [taps, channels], and stores them as [channels, taps].
+template <class T>
+struct StoreTapTotal {
+  T* out;
+  std::int64_t channels, taps;
+
+  __device__ void operator()(std::int64_t index, const std::array<double, 1>& total) const {
+    const std::int64_t tap = quotient(index, channels);
+    out[(index - tap * channels) * taps + tap] = convert<T>(total[0]);
+  }
+};
+
+/// `partial` is [gridDim.x, taps, channels].
 template <class T>
 __global__ void __launch_bounds__(block_threads)
     weight_gradient_kernel(const ConvBackward<T> pass, bool in_packs, float* partial) {
@@ -155,7 +174,7 @@ __global__ void __launch_bounds__(block_threads)
     for (int k = warp; k < thread_frames && start + k < taps && channel < to.channels; k += warps) {
       float total = 0;
       for (int other = 0; other < warps; ++other) total += grad.values[other * thread_frames + k][lane];
-      partial[(channel * taps + start + k) * gridDim.x + blockIdx.x] = total;
+      partial[(std::int64_t{blockIdx.x} * taps + start + k) * to.channels + channel] = total;
     }
     __syncthreads();
   }
@@ -195,7 +214,8 @@ void run(Context& context, const ConvBackward<T>& pass) {
   const auto partial = context.scratch<float>(channels * taps * grid.x);
   const bool in_packs = channels % pack_size<T> == 0 && aligned_for_packs(pass.input, pass.grad_output);
   weight_gradient_kernel<<<grid, block_threads, 0, context.stream()>>>(pass, in_packs, partial.data());
-  finish_channels<1>(context, partial.data(), channels * taps, grid.x, StoreChannelTotal<T>{pass.grad_weight});
+  finish_channels<1>(context, partial.data(), channels * taps, grid.x,
+                     StoreTapTotal<T>{pass.grad_weight, channels, taps});
 }
 
 /// Returns false, and does nothing, for any other convolution, and in double.

@@ -68,7 +68,7 @@ struct BackpropagateLine : LayerNormBackward<T> {
 /// One thread for each column of a group of rows.
 template <class T>
 struct SumAffineGradients : LayerNormBackward<T> {
-  Precise<T>* partial;  ///< [2, size, groups]
+  Precise<T>* partial;  ///< [groups, 2, size]
   std::int64_t groups;
 
   __device__ void operator()(std::int64_t task) const {
@@ -85,8 +85,8 @@ struct SumAffineGradients : LayerNormBackward<T> {
       for_weight += own * this->saved(row).normalised(convert<R>(this->input[row * rows.size + column]));
       for_bias += own;
     }
-    partial[column * groups + group] = for_weight;
-    partial[(rows.size + column) * groups + group] = for_bias;
+    partial[2 * group * rows.size + column] = for_weight;
+    partial[(2 * group + 1) * rows.size + column] = for_bias;
   }
 };
 

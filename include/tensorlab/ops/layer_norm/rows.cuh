@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(widest_team<T>) normalise_rows_kernel(const La
   });
 }
 
-/// `partial` is [2, size, gridDim.x], for the weight and the bias, or null.
+/// `partial` is [gridDim.x, 2, size], for the weight and the bias, or null.
 template <class T>
 __global__ void __launch_bounds__(widest_team<T>)
     backpropagate_rows_kernel(const LayerNormBackward<T> pass, bool in_packs, Precise<T>* partial) {
@@ -91,17 +91,18 @@ __global__ void __launch_bounds__(widest_team<T>)
     }
   });
   if (partial == nullptr) return;
-  __shared__ R shared[values_per_thread][widest_team<T>];
+  __shared__ R shared[values_per_thread * widest_team<T>];  // a row for each team
+  const unsigned width = values_per_thread * blockDim.x;
 #pragma unroll
   for (int kind = 0; kind < 2; ++kind) {
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < values_per_thread; ++i) shared[i][threadIdx.y * blockDim.x + threadIdx.x] = sums[kind][i];
+    for (int i = 0; i < values_per_thread; ++i) shared[threadIdx.y * width + share.column(i)] = sums[kind][i];
     __syncthreads();
-    for (int i = static_cast<int>(threadIdx.y); i < values_per_thread; i += static_cast<int>(blockDim.y)) {
+    for (unsigned column = threadIdx.y * blockDim.x + threadIdx.x; column < size; column += blockDim.x * blockDim.y) {
       R total = 0;
-      for (unsigned y = 0; y < blockDim.y; ++y) total += shared[i][y * blockDim.x + threadIdx.x];
-      if (share.holds(i)) partial[(kind * size + share.column(i)) * gridDim.x + blockIdx.x] = total;
+      for (unsigned y = 0; y < blockDim.y; ++y) total += shared[y * width + column];
+      partial[(2 * std::int64_t{blockIdx.x} + kind) * size + column] = total;
     }
   }
 }

@@ -99,6 +99,8 @@ __global__ void __launch_bounds__(block_threads, 2)
     step.set_product(strand, unit, sum, total);
   }
   step.finish(strand, unit);
+#else
+  __trap();
 #endif
 }
 

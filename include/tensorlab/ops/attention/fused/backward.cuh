@@ -43,12 +43,6 @@ __device__ __forceinline__ void through_softmax(Accumulator (&scores)[step_sums]
   }
 }
 
-template <int N>
-__device__ __forceinline__ void scale_by(Accumulator (&sums)[N], float factor) {
-#pragma unroll
-  for (int i = 0; i < 4 * N; ++i) sums[i / 4][i % 4] *= factor;
-}
-
 /// The mean of a row's weight gradients is the product of its output and that output's gradient.
 template <class T>
 __device__ RowTerms measure_rows(const Backward<T>& pass, const Queries<T>& queries, const Scorer<T>& scorer) {
@@ -183,10 +177,18 @@ __global__ void __launch_bounds__(threads)
         }
       }
     }
-    scale_by(sums, pass.scale);
+    // The padding's gradient is zero even where a key is not finite.
+#pragma unroll
+    for (int i = 0; i < Depth / 2; ++i) {
+      const bool sees_any = scorer.sees_any(i % 4 / 2);
+      sums[i / 4][i % 4] = sees_any ? sums[i / 4][i % 4] * pass.scale : 0;
+      if constexpr (Relative) position_query_sums[i / 4][i % 4] = sees_any ? position_query_sums[i / 4][i % 4] : 0;
+    }
     queries.write(pass.grad_query, pass.depth, sums, tiles.query);
     if constexpr (Relative) queries.write(pass.grad_position_query, pass.depth, position_query_sums, tiles.query);
   }
+#else
+  __trap();
 #endif
 }
 
@@ -295,6 +297,8 @@ __global__ void __launch_bounds__(threads)
               static_cast<int>(pass.depth));
   stage.write(value_sums, pass.grad_value.at(b, key, key_head), pass.grad_value.time_stride, rows,
               static_cast<int>(pass.value_depth));
+#else
+  __trap();
 #endif
 }
 

@@ -82,6 +82,8 @@ __global__ void __launch_bounds__(threads)
       pass.log_sum_exp[item * pass.queries + scorer.query(half)] = whole;
   }
   queries.write(pass.output, pass.value_depth, sums, tiles.query);
+#else
+  __trap();
 #endif
 }
 
