@@ -91,7 +91,7 @@ __device__ inline bool pool_counts(LineTotals& totals, std::int64_t pieces, Tall
 
 /// Finds the bytes of each line's threshold from `first_shift` down to `last_shift`.
 template <class Key>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 2)
     threshold_kernel(RadixSelection<Key> selection, int first_shift, int last_shift) {
   __shared__ TallyScan::TempStorage storage;
   __shared__ unsigned counts[digit_values];
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(block_threads) tally_kernel(RadixSelection<Key
 /// With `kept` [lines, rule.place + 1], writes the keys up to each threshold and their positions, equal ones in the
 /// line's order. Without, writes the position of each threshold alone.
 template <class Key>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 2)
     collect_kernel(RadixSelection<Key> selection, Key* kept, std::int64_t* positions) {
   __shared__ TallyScan::TempStorage storage;
   for (std::int64_t task = blockIdx.x; task < selection.tasks(); task += gridDim.x) {

@@ -13,7 +13,7 @@ namespace detail::tdt {
 inline constexpr int most_sweep_threads = 128;
 
 template <class P>
-__global__ void __launch_bounds__(most_sweep_threads) sweep_kernel(Sweeps<P> sweeps) {
+__global__ void __launch_bounds__(most_sweep_threads, 1) sweep_kernel(Sweeps<P> sweeps) {
   const rnnt::Geometry& geometry = sweeps.geometry();
   for (std::int64_t b = blockIdx.x; b < geometry.logits.batch; b += gridDim.x) {
     const std::int64_t frames = geometry.logits.length(b), last = geometry.labels.length(b);

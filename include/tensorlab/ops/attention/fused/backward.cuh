@@ -108,7 +108,7 @@ __device__ void add_to_positions(const Backward<T>& pass, float* sums, int first
 
 /// Writes the gradients of the queries, and adds to those of the positions.
 template <class T, int Depth, bool Relative>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, Relative || Depth == 128 ? 2 : 3)
     query_gradient_kernel([[maybe_unused]] const TENSORLAB_GRID_CONSTANT Backward<T> pass) {
 #if TENSORLAB_HAS_MMA
   using Rows = Tile<T, Depth>;

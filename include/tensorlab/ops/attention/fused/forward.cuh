@@ -7,8 +7,11 @@
 
 namespace tensorlab::detail::gpu::fused {
 
+/// The bounds name as many blocks as fit without a spill. Left to itself, ptxas spills to fit one more.
 template <class T, int Depth, bool Relative>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, Relative       ? 2
+                                           : Depth == 128 ? 3
+                                                          : 4)
     forward_kernel([[maybe_unused]] const TENSORLAB_GRID_CONSTANT AttentionForward<T> pass,
                    [[maybe_unused]] bool is_wide) {
 #if TENSORLAB_HAS_MMA
