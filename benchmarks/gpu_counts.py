@@ -12,7 +12,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SMALL = ["--batch", "2", "--frames", "128"]
 # The attention models have the sizes of benchmarks/run. The others would take the simulator too long at those.
-WORKLOADS = {name: SMALL for name in ("asrt251", "asrt251bn", "asrt261", "deepspeech2", "ctc-pinyin")} | {
+WORKLOADS = dict.fromkeys(("asrt251", "asrt251bn", "asrt261", "deepspeech2", "ctc-pinyin"), SMALL) | {
     "conformer": [],
     "wav2vec2": [],
 }

@@ -61,7 +61,7 @@ struct ActivationGradientKernel {
 
 template <class T>
 struct KernelCalls<op::ActivationGradient, T>
-    : Calls<void(ActivationBackward<T>), void(ActivationBackward<T, Precise<T>>)> {};
+    : Calls<void(ActivationBackward<T>), CallsIf<sizeof(T) == 2, void(ActivationBackward<T, Precise<T>>)>> {};
 
 }  // namespace detail
 }  // namespace tensorlab

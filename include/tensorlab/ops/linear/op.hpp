@@ -42,8 +42,8 @@ template <class T, class Weight = T>
 using LinearBackward = WeightedBackward<LinearGeometry, T, Weight>;
 
 template <class T>
-struct KernelCalls<op::Linear, T>
-    : Calls<void(LinearForward<T>), void(LinearBackward<T>), void(LinearBackward<T, Precise<T>>)> {};
+struct KernelCalls<op::Linear, T> : Calls<void(LinearForward<T>), void(LinearBackward<T>),
+                                          CallsIf<sizeof(T) == 2, void(LinearBackward<T, Precise<T>>)>> {};
 
 }  // namespace detail
 }  // namespace tensorlab
