@@ -1,5 +1,5 @@
 // The numbers on which the speed of Cuda kernels depends. Any valid value gives the same results, up to rounding.
-// They are variables, so that `scripts/gpu-check --sweep` can try others without a compiler. None has been measured on
+// They are variables, so that `benchmarks/sweep` can try others without a compiler. None has been measured on
 // a GPU yet.
 #pragma once
 

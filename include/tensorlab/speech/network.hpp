@@ -31,6 +31,8 @@ struct FamilyModel final : speech::AcousticModel {
   std::optional<InferenceMemory> memory;  // on Cpu
   speech::Features<Device> features;
   ChosenNetwork<T, Device, Models> layers;
+  /// Not in training, where the graphs for validation would keep memory that the steps need.
+  bool replays_graphs = false;
 
   explicit FamilyModel(speech::ModelConfig given)
       : config(std::move(given)),
@@ -82,7 +84,7 @@ struct FamilyModel final : speech::AcousticModel {
     const Padded<T, Device> input = cast<T>(features(pad_batch<Device, float>(clips, sample_rung)));
     if constexpr (has_graphs<Device>) {
       // The graphs share their memory. A thread that finds them in use runs op by op, on its own stream.
-      if (const std::unique_lock lock(graphs_mutex_, std::try_to_lock); lock && may_capture()) {
+      if (const std::unique_lock lock(graphs_mutex_, std::try_to_lock); lock && replays_graphs && may_capture()) {
         const auto context = RuntimeOf<Device>::context(Device::slot);
         if (last_use_) context.run_after(last_use_);
         Padded<T, Device> result = replayed_(input);
@@ -129,6 +131,7 @@ std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& fold
     model = std::make_shared<detail::FamilyModel<T, Device, Models>>(folder.config());
     folder.load(model->layers);
   });
+  model->replays_graphs = true;
   // Other threads may use it on other streams.
   synchronize<Device>();
   return model;
