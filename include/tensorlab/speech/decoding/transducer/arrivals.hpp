@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "tensorlab/speech/alignment.hpp"
 #include "tensorlab/speech/decoding/ctc/search_rules.hpp"
 #include "tensorlab/speech/decoding/lexicon/storage.hpp"
 #include "tensorlab/speech/decoding/transducer/predictions.hpp"

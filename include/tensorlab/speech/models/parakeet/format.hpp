@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensorlab/speech/family.hpp"
 #include "tensorlab/speech/folder/transformers.hpp"
 #include "tensorlab/speech/folder/weight_shapes.hpp"
 #include "tensorlab/speech/frontend/presets.hpp"
