@@ -25,13 +25,4 @@ using ChannelTotals = std::array<double, Pass::sums>;
 
 struct NothingToFinish {};
 
-template <class T>
-struct StoreChannelTotal {
-  T* out;
-
-  TENSORLAB_HOST_DEVICE void operator()(std::int64_t channel, const std::array<double, 1>& total) const {
-    if (out != nullptr) out[channel] = convert<T>(total[0]);
-  }
-};
-
 }  // namespace tensorlab::detail

@@ -88,11 +88,6 @@ struct Loop {
     }
   }
 
-  /// Whether every operand is one run of adjacent elements.
-  [[nodiscard]] bool is_flat() const {
-    return rank == 1 && std::ranges::all_of(strides[0], [](std::int64_t stride) { return stride == 1; });
-  }
-
   template <class Index>
   [[nodiscard]] TENSORLAB_HOST_DEVICE Offsets offsets(Index index) const {
     Offsets result{};

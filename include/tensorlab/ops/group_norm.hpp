@@ -56,9 +56,9 @@ struct GroupNormPlan {
   std::int64_t groups;
   Lengths<Device> lengths;
 
-  template <class Out, class... In>
-  [[nodiscard]] Tensor<Out, Device> apply(const In&... in) const {
-    auto result = allocate<Out, Device>(shape);
+  template <class... In>
+  [[nodiscard]] Tensor<T, Device> apply(const In&... in) const {
+    auto result = allocate<T, Device>(shape);
     launch<op::GroupNorm, T, Device>(GroupNormArithmetic{}, result.output(), input_as("group_norm", in, shape)...);
     return with_padding(std::move(result), lengths);
   }
@@ -115,7 +115,7 @@ struct GroupNormGradients {
     products = plan.channel_sums(products) * inverse;
     const Table slope = plan.group_means(products * *gain) * inverse * inverse;
     const Table offset = plan.group_means(totals * *gain) * inverse;
-    const auto grad_input = plan.template apply<T>(*input, mean, slope, offset, grad, inverse * *gain);
+    const auto grad_input = plan.apply(*input, mean, slope, offset, grad, inverse * *gain);
     return std::tuple(grad_input.reshape(given.shape()), sum(products, {0, 1, 2}), sum(totals, {0, 1, 2}));
   }
 };
@@ -131,7 +131,7 @@ Tensor<T, Device> normalise_groups(const Tensor<T, Device>& x, const GroupNormPl
   const Table& mean = moments[0];
   const Table inverse = rsqrt(moments[1] + eps);
   const Table shift = bias.defined() ? bias.detach() : zeros<P, Device>({});
-  auto result = plan.template apply<T>(input, mean, inverse * gain, shift).reshape(x.shape());
+  auto result = plan.apply(input, mean, inverse * gain, shift).reshape(x.shape());
   if (ends_without_gradient("group_norm", result, x, weight, bias)) return result;
 
   const GroupNormGradients<T, Device> backward{plan, eps, mean, inverse, {"group_norm", input}, {"group_norm", gain}};

@@ -35,6 +35,7 @@ class PlanCache {
     recent_.insert_or_assign(key, plan);
   }
 
+ private:
   std::optional<Plan> find(const Key& key) {
     const std::scoped_lock lock(mutex_);
     if (const auto found = recent_.find(key); found != recent_.end())
@@ -44,7 +45,6 @@ class PlanCache {
     return std::nullopt;
   }
 
- private:
   static constexpr std::size_t generation_size = 8192;
   std::mutex mutex_;
   std::map<Key, Plan> recent_;

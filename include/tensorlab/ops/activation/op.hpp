@@ -47,6 +47,15 @@ struct BiasGradientPass {
   }
 };
 
+template <class T>
+struct StoreChannelTotal {
+  T* out;
+
+  TENSORLAB_HOST_DEVICE void operator()(std::int64_t channel, const std::array<double, 1>& total) const {
+    if (out != nullptr) out[channel] = convert<T>(total[0]);
+  }
+};
+
 struct ActivationGradientKernel {
   template <class T, class Context, class Bias>
   static void run(Context& context, const ActivationBackward<T, Bias>& pass) {

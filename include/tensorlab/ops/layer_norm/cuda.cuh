@@ -69,7 +69,6 @@ struct BackpropagateLine : LayerNormBackward<T> {
 template <class T>
 struct SumAffineGradients : LayerNormBackward<T> {
   Precise<T>* partial;  ///< [groups, 2, size]
-  std::int64_t groups;
 
   __device__ void operator()(std::int64_t task) const {
     using R = Precise<T>;
@@ -109,7 +108,7 @@ struct Kernel<op::LayerNorm, backend::Cuda> {
     if (!pass.has_totals()) return;
     const std::int64_t groups = detail::ceil_div(pass.axis.outer, detail::layer_norm_group);
     const auto partial = context.scratch<Precise<T>>(2 * pass.axis.size * groups);
-    for_each_index(context, groups * pass.axis.size, detail::gpu::SumAffineGradients<T>{pass, partial.data(), groups});
+    for_each_index(context, groups * pass.axis.size, detail::gpu::SumAffineGradients<T>{pass, partial.data()});
     detail::gpu::finish_channels<2>(context, partial.data(), pass.axis.size, groups, pass.totals);
   }
 };

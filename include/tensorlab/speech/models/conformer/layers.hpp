@@ -97,7 +97,7 @@ struct Convolution {
     }
   }
 
-  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return after_norm(norm(x)); }
+  /// The block applies `norm`, together with the residual connection before it.
   [[nodiscard]] Padded<T, Device> after_norm(const Padded<T, Device>& input) const {
     const Padded<T, Device> x = depthwise(glu(expand(input)));
     return projection(silu(batch_norm ? (*batch_norm)(x) : (*layer_norm)(x)));
