@@ -28,6 +28,8 @@ inline std::int64_t summing_blocks(const Context& context) {
 #if defined(__CUDACC__)
 __device__ inline std::int64_t thread_index() { return std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline std::int64_t thread_count() { return std::int64_t{gridDim.x} * blockDim.x; }
+__device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % warp_threads; }
+__device__ inline int warp_index() { return static_cast<int>(threadIdx.x) / warp_threads; }
 
 template <class F>
 __global__ void for_each_index_kernel(std::int64_t count, F f) {

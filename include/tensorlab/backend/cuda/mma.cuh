@@ -24,8 +24,6 @@ using Fragment = Pack<std::uint32_t, 4>;
 /// [16, 8]: values 0 and 1 are in the lane's upper row, and 2 and 3 lie 8 rows below.
 using Accumulator = float[4];
 
-__device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % warp_threads; }
-__device__ inline int warp_index() { return static_cast<int>(threadIdx.x) / warp_threads; }
 /// The row and the column of an accumulator's value `i` in this lane.
 __device__ inline int accumulator_row(int i) { return lane_index() / 4 + i / 2 * 8; }
 __device__ inline int accumulator_column(int i) { return lane_index() % 4 * 2 + i % 2; }

@@ -130,12 +130,14 @@ class Context {
   void run_after(cudaStream_t other, int other_card) const;
 
   /// An event after what the stream holds now, for other streams to `run_after`.
-  [[nodiscard]] std::shared_ptr<void> mark() const;
+  [[nodiscard]] std::shared_ptr<void> mark() const { return mark(stream(), card()); }
   void run_after(const std::shared_ptr<void>& event) const {
     TENSORLAB_CUDA_CALL(cudaStreamWaitEvent, stream(), static_cast<cudaEvent_t>(event.get()), 0);
   }
 
  private:
+  static std::shared_ptr<void> mark(cudaStream_t marked, int its_card);
+
   static constexpr std::size_t largest_pinned = std::size_t{64} << 20;
 
   [[nodiscard]] std::uint64_t pool() const { return current_.pool != nullptr ? current_.pool->id : 0; }
@@ -229,23 +231,17 @@ TENSORLAB_COMPILED void Context::wait() const {
 }
 
 TENSORLAB_COMPILED void Context::run_after(cudaStream_t other, int other_card) const {
-  cudaEvent_t event = nullptr;
-  {
-    const OnCard on_card(other_card);
-    TENSORLAB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
-    TENSORLAB_CUDA_CALL(cudaEventRecord, event, other);
-  }
+  const std::shared_ptr<void> event = mark(other, other_card);
   const OnCard on_card(card());
-  const cudaError_t status = cudaStreamWaitEvent(stream(), event, 0);
-  ignore(cudaEventDestroy(event));
-  check(status, "cudaStreamWaitEvent");
+  run_after(event);
 }
 
-TENSORLAB_COMPILED std::shared_ptr<void> Context::mark() const {
+TENSORLAB_COMPILED std::shared_ptr<void> Context::mark(cudaStream_t marked, int its_card) {
+  const OnCard on_card(its_card);
   cudaEvent_t event = nullptr;
   TENSORLAB_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
   std::shared_ptr<void> owner(event, [](cudaEvent_t done) { ignore(cudaEventDestroy(done)); });
-  TENSORLAB_CUDA_CALL(cudaEventRecord, event, stream());
+  TENSORLAB_CUDA_CALL(cudaEventRecord, event, marked);
   return owner;
 }
 

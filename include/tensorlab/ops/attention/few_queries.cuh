@@ -48,7 +48,7 @@ class KeyPartBlock {
     if (rows_ <= 0 || keys_.begin >= keys_.end) return;
     multiply_keys();
     __syncthreads();
-    if (warp() < rows_) exponentiate(warp());
+    if (warp_index() < rows_) exponentiate(warp_index());
     __syncthreads();
     for (std::int64_t column = 0; column < pass_.value_depth; column += team * N) weigh_values(column);
   }
@@ -57,7 +57,6 @@ class KeyPartBlock {
   static constexpr int teams = threads / team;
   static constexpr int turns = keys_in_part / teams;
 
-  __device__ static int warp() { return static_cast<int>(threadIdx.x) / warp_threads; }
   __device__ static int member() { return static_cast<int>(threadIdx.x) % team; }
   /// This team's key, counted from the start of the part.
   __device__ static int key_in(int turn) { return turn * teams + static_cast<int>(threadIdx.x) / team; }
@@ -133,7 +132,7 @@ class KeyPartBlock {
         }
 #pragma unroll
         for (int distance = team; distance < warp_threads; distance *= 2) sum += __shfl_xor_sync(~0U, sum, distance);
-        if (threadIdx.x % warp_threads < team) shared_.of_warp[warp()][row][member() * N + n] = sum;
+        if (threadIdx.x % warp_threads < team) shared_.of_warp[warp_index()][row][member() * N + n] = sum;
       }
     }
     __syncthreads();

@@ -56,8 +56,7 @@ struct Tile {
   __device__ std::array<float, Count> read(int skip) const {
     std::array<float, Count> column;
 #pragma unroll
-    for (int i = 0; i < Count; ++i)
-      column[i] = values[threadIdx.x / warp_threads * thread_frames + skip + i][threadIdx.x % warp_threads];
+    for (int i = 0; i < Count; ++i) column[i] = values[warp_index() * thread_frames + skip + i][lane_index()];
     return column;
   }
 };
@@ -89,8 +88,8 @@ __global__ void __launch_bounds__(block_threads) filter_kernel(const Filter<T> p
     weights[pass.is_reversed ? pass.taps - 1 - tap : tap][column] =
         first_channel + column < channels ? convert<float>(pass.weight[first_channel * pass.taps + i]) : 0;
   }
-  const int lane = static_cast<int>(threadIdx.x % warp_threads);
-  const std::int64_t channel = first_channel + lane, tiles = (pass.to.time + tile_frames - 1) / tile_frames;
+  const int lane = lane_index();
+  const std::int64_t channel = first_channel + lane, tiles = ceil_div(pass.to.time, tile_frames);
   const float bias = pass.bias != nullptr && channel < channels ? convert<float>(pass.bias[channel]) : 0;
   for (std::int64_t task = blockIdx.x; task < pass.to.batch * tiles; task += gridDim.x) {
     const std::int64_t b = quotient(task, tiles), first = (task - b * tiles) * tile_frames;
@@ -108,7 +107,7 @@ __global__ void __launch_bounds__(block_threads) filter_kernel(const Filter<T> p
         for (int i = 0; i < thread_frames; ++i) sums[i] += weight * x[i + k];
       }
     }
-    const std::int64_t frame = first + threadIdx.x / warp_threads * thread_frames, length = pass.to.length(b);
+    const std::int64_t frame = first + std::int64_t{warp_index()} * thread_frames, length = pass.to.length(b);
 #pragma unroll
     for (int i = 0; i < thread_frames; ++i) {
       const float value = frame + i >= length ? 0 : pass.relu ? math::relu(sums[i] + bias) : sums[i] + bias;
@@ -138,8 +137,8 @@ __global__ void __launch_bounds__(block_threads)
   __shared__ Tile<tile_frames> grad;
   const Frames& to = pass.geometry.output;
   const int taps = static_cast<int>(pass.geometry.down.kernel);
-  const int lane = static_cast<int>(threadIdx.x % warp_threads), warp = static_cast<int>(threadIdx.x / warp_threads);
-  const std::int64_t tiles = (to.time + tile_frames - 1) / tile_frames;
+  const int lane = lane_index(), warp = warp_index();
+  const std::int64_t tiles = ceil_div(to.time, tile_frames);
   float sums[most_taps] = {};
   for (std::int64_t task = blockIdx.x; task < to.batch * tiles; task += gridDim.x) {
     const std::int64_t b = quotient(task, tiles), first = (task - b * tiles) * tile_frames;

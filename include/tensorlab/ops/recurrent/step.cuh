@@ -59,8 +59,7 @@ __global__ void __launch_bounds__(block_threads, 2)
   const std::int64_t batch = step.pass.frames.batch;
   const int hidden = static_cast<int>(step.pass.frames.channels);
   const int chunks = (hidden + n - 1) / n;
-  const int warp = static_cast<int>(threadIdx.x / warp_threads);
-  const int lane = static_cast<int>(threadIdx.x % warp_threads);
+  const int warp = warp_index(), lane = lane_index();
   const int unit = static_cast<int>(blockIdx.y) * warp_threads + lane;
   const std::int64_t first = std::int64_t{blockIdx.x} * tile_strands;
   const std::int64_t first_slot = blockIdx.z * batch + first;

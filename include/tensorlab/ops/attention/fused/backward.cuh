@@ -196,7 +196,7 @@ __global__ void __launch_bounds__(threads, Relative || Depth == 128 ? 2 : 3)
 template <class T, class F>
 __device__ int first_tile_where(const AttentionInputs<T>& in, int b, const F& holds) {
   int low = 0;
-  for (int high = static_cast<int>((in.real_queries(b) + tile_rows - 1) / tile_rows); low < high;) {
+  for (int high = static_cast<int>(ceil_div(in.real_queries(b), tile_rows)); low < high;) {
     const int middle = (low + high) / 2;
     if (holds(Queries<T>{in, b, 0, middle * tile_rows}.seen())) {
       high = middle;
@@ -221,8 +221,7 @@ __global__ void __launch_bounds__(threads)
   const Operands<T, Depth> tiles{
       Rows::take(memory, tile_rows), Rows::take(memory, tile_rows), Rows::take(memory, tile_rows), {memory}};
 
-  const int count = static_cast<int>((pass.keys + tile_rows - 1) / tile_rows),
-            key_heads = static_cast<int>(pass.key_heads);
+  const int count = static_cast<int>(ceil_div(pass.keys, tile_rows)), key_heads = static_cast<int>(pass.key_heads);
   const int task = static_cast<int>(blockIdx.x), first_key = task % count * tile_rows;
   const int b = task / count / key_heads, key_head = task / count % key_heads, group = static_cast<int>(pass.group());
   const int first_tile = first_tile_where(pass, b, [&](KeyRange seen) { return seen.end > first_key; });

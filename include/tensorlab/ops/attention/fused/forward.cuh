@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(threads, Relative       ? 2
       Rows::take(memory, tile_rows), Rows::take(memory, step), Rows::take(memory, tile_rows), {memory}};
 
   // Under a causal window the last queries have most to do, so they start first.
-  const int count = static_cast<int>((pass.queries + tile_rows - 1) / tile_rows), heads = static_cast<int>(pass.heads);
+  const int count = static_cast<int>(ceil_div(pass.queries, tile_rows)), heads = static_cast<int>(pass.heads);
   const int task = static_cast<int>(blockIdx.x), item = task / count;
   const Queries<T> queries{pass, item / heads, item % heads, (count - 1 - task % count) * tile_rows};
   const Scorer<T> scorer(queries);
