@@ -110,7 +110,7 @@ foreach(device IN LISTS devices)
     endif()
   endif()
 endforeach()
-foreach(folder linalg io input speech train)
+foreach(folder linalg io inference input speech train)
   tensorlab_test_folder(${folder} cpu)
 endforeach()
 # No other program links LAPACK, which shows that nothing else needs it.

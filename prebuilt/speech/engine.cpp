@@ -6,5 +6,6 @@ namespace tensorlab::speech {
 
 template Engine engine_for<float, Cpu>();
 template std::shared_ptr<const AcousticModel> load_acoustic_model<float, Cpu>(const ModelFolder&);
+template std::shared_ptr<const AcousticModel> load_acoustic_model<std::int8_t, Cpu>(const ModelFolder&);
 
 }  // namespace tensorlab::speech

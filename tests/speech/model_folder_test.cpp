@@ -122,9 +122,9 @@ TEST_CASE("model folder: a save that fails after the weights are in place leaves
     tl::io::save(FolderModel(2), path, options);
     throw tl::FileError("cannot flush its folder");
   };
-  CHECK_THROWS_SAYING(tl::FileError,
-                      tl::detail::model_folder::replace_files(folder.path(), config_with({"new"}), save_and_fail),
-                      "cannot flush");
+  CHECK_THROWS_SAYING(
+      tl::FileError, tl::detail::model_folder::replace_files(folder.path(), config_with({"new"}), false, save_and_fail),
+      "cannot flush");
   CHECK(folder_contents(folder.path()) == std::pair<std::string, float>("new", 2));
 }
 

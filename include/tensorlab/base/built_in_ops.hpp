@@ -16,6 +16,7 @@ enum class Numbers : std::uint8_t {
   logical,  ///< bool
   key,      ///< uint64
   integer,  ///< All eight.
+  single,   ///< float
   precise,  ///< float and double
   floating,
   differentiable,  ///< FloatingTypes, on Cpu too.
@@ -39,6 +40,7 @@ constexpr auto set_of_dtypes() {
   if constexpr (Kind == logical) return Types<bool>{};
   if constexpr (Kind == key) return Types<std::uint64_t>{};
   if constexpr (Kind == integer) return IntegerTypes{};
+  if constexpr (Kind == single) return Types<float>{};
   if constexpr (Kind == precise) return Types<float, double>{};
   if constexpr (Kind == floating) return Types<Floats...>{};
   if constexpr (Kind == differentiable) return FloatingTypes{};

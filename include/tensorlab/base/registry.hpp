@@ -46,7 +46,8 @@ struct Registration {
 };
 template <BuiltInOp Op, BuiltInBackend Backend>
 struct Registration<Op, Backend> {
-  using dtypes = DtypesFor<Op::numbers, Backend>;
+  static constexpr bool is_absent = std::is_same_v<Backend, backend::Cuda> && requires { Op::cpu_only; };
+  using dtypes = std::conditional_t<is_absent, Types<>, DtypesFor<Op::numbers, Backend>>;
 };
 
 /// The prebuilt libraries define it for each of the op's KernelCalls.

@@ -9,7 +9,7 @@
 
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/prebuilt.hpp"
-#include "tensorlab/core/allocate.hpp"
+#include "tensorlab/core/packed_weight.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -24,6 +24,7 @@ struct Inspected {
 template <class T, class Device>
 [[gnu::cold]] bool has_nan(const TensorData& tensor) {
   if (!tensor.storage || tensor.shape.numel() == 0) return false;
+  if (const auto packed = packed_weight_of(tensor.storage)) return !packed->is_finite;
   std::int64_t span = 1;
   for (int axis = 0; axis < tensor.shape.rank(); ++axis) span += (tensor.shape[axis] - 1) * tensor.strides[axis];
   std::string bytes(span * sizeof(T), '\0');

@@ -16,6 +16,7 @@
 namespace tensorlab::detail {
 
 class Node;
+class PackedWeight;
 class Recipe;
 struct PreparedCopy;
 struct Storage;
@@ -69,6 +70,12 @@ struct Storage {
   std::atomic<bool> is_prepared{false};
   /// Another library has its address.
   bool is_exported = false;
+  /// See core/packed_weight.hpp. While it is set, `memory` may be null, and `list_mutex` guards all three.
+  std::shared_ptr<PackedWeight> packed;
+  bool may_differ_from_packed = false;
+  std::atomic<bool> is_packed{false};
+  /// Gives it plain elements again. It is a pointer, so that only programs which pack weights compile it.
+  void (*unpack)(Storage& storage, bool is_for_writing) = nullptr;
 };
 
 /// Makes the prepared copy stale, now and after each replay of the step that is being captured.

@@ -84,13 +84,13 @@ class [[nodiscard]] Tensor {
   }
 
   /// The first element, in the device's memory. Null if the tensor is undefined or on Meta. To write to a weight of a
-  /// half or bf16 layer, call it again each time, since that is how the layer learns that its copy is out of date.
+  /// half, bf16 or quantised layer, call it again each time, since that is how the layer learns of the change.
   [[nodiscard, gnu::noinline]] T* data() const {
     if (!is_meta<Device> && handle_ && handle_->storage->is_prepared) detail::outdate_prepared(handle_->storage);
-    return address();
+    return address(true);
   }
   /// For kernels: the elements to read, and those to write.
-  [[nodiscard]] View<const T> input() const { return {address(), shape(), strides()}; }
+  [[nodiscard]] View<const T> input() const { return {address(false), shape(), strides()}; }
   [[nodiscard]] View<T> output() const { return {data(), shape(), strides()}; }
 
   // Reading. On Cuda, `item` and `to_vector` wait for the device.
@@ -183,8 +183,10 @@ class [[nodiscard]] Tensor {
   [[nodiscard]] detail::Handle handle() && { return std::move(handle_); }
 
  private:
-  [[nodiscard, gnu::noinline]] T* address() const {
-    if (is_meta<Device> || !handle_ || !handle_->storage->memory) return nullptr;
+  [[nodiscard, gnu::noinline]] T* address(bool is_for_writing) const {
+    if (is_meta<Device> || !handle_) return nullptr;
+    if (handle_->storage->is_packed) handle_->storage->unpack(*handle_->storage, is_for_writing);
+    if (!handle_->storage->memory) return nullptr;
     if (handle_->storage->deferred) detail::run_deferred(handle_->storage);
     return static_cast<T*>(handle_->storage->memory.get()) + handle_->offset;
   }

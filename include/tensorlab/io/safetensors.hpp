@@ -56,6 +56,8 @@ Targets match(Module& model, const io::SafetensorsReader& file, const io::LoadOp
   return targets;
 }
 
+void verify_matched(const io::SafetensorsReader& file, const Targets& targets);
+
 void read_matched(const io::SafetensorsReader& file, const Targets& targets);
 
 #if !defined(TENSORLAB_PREBUILT)
@@ -78,11 +80,14 @@ void read_matched(const io::SafetensorsReader& file, const Targets& targets);
     if (!is_matched) fail("load: '", pattern, "' is to start fresh, but matches no key of the model");
   }
 
-  TextMap unused = offered;
+  TextMap unused = offered, scales;
   TensorNumbers seen;
   std::vector<std::string> missing, unexpected, different;
   for (auto target = targets.begin(); target != targets.end(); ++target) {
     unused.erase(target->name);
+    if (const auto found = offered.find(target->name);
+        found != offered.end() && target->dtype != dtype_name<std::int8_t>() && file.is_quantized(found->second))
+      scales.insert({scale_key(found->second), target->name});
     const auto is_tied = [&](const Target& other) { return other.tensor.get() == target->tensor.get(); };
     if (!seen.add(target->tensor)) continue;
     // A tied tensor may be stored under any of its names.
@@ -101,18 +106,53 @@ void read_matched(const io::SafetensorsReader& file, const Targets& targets);
                                   ' ', target->tensor->shape, " in the model)"));
     }
   }
-  for (const auto& [name, key] : unused) unexpected.push_back(name == key ? key : message(key, " (as ", name, ')'));
+  for (const auto& [name, key] : unused) {
+    if (!scales.contains(key)) unexpected.push_back(name == key ? key : message(key, " (as ", name, ')'));
+  }
   if (!missing.empty() || !unexpected.empty() || !different.empty()) {
     fail<FileError>(file.path(), ": does not fit the model", listing("missing", missing),
                     listing("unexpected", unexpected), listing("different", different));
   }
 }
 
-TENSORLAB_COMPILED void read_matched(const io::SafetensorsReader& file, const Targets& targets) {
-  const NoGrad no_grad;
+/// Calls `f` for the targets that have a source and are wanted, on all threads.
+inline void for_each_in_parallel(const Targets& targets, FunctionRef<bool(const Target&)> is_wanted,
+                                 FunctionRef<void(const Target&)> f) {
+  std::vector<const Target*> wanted;
+  std::int64_t elements = 0;
   for (const Target& target : targets) {
-    if (!target.source) continue;
+    if (!target.source || !is_wanted(target)) continue;
+    wanted.push_back(&target);
+    elements += target.tensor->shape.numel();
+    // The largest goes first, so that no thread is left alone with it.
+    if (target.tensor->shape.numel() > wanted[0]->tensor->shape.numel()) std::swap(wanted[0], wanted.back());
+  }
+  cpu::share_tasks(cpu::parts_for(elements / 16, 1), std::ssize(wanted), [&](cpu::TaskQueue& queue) {
+    for (std::int64_t i = 0; queue.take(i);) f(*wanted[i]);
+  });
+}
+
+TENSORLAB_COMPILED void verify_matched(const io::SafetensorsReader& file, const Targets& targets) {
+  for_each_in_parallel(
+      targets, [](const Target& /*target*/) { return true; },
+      [&](const Target& target) { file.verify(*target.source); });
+}
+
+TENSORLAB_COMPILED void read_matched(const io::SafetensorsReader& file, const Targets& targets) {
+  const auto read = [&](const Target& target) {
+    const NoGrad no_grad;
     DeferredFill::overwrite(target.tensor, [&] { target.read(file, *target.source, target.tensor); });
+  };
+  // Any other tensor may be on a GPU, or share its memory.
+  const auto is_apart = [&](const Target& target) {
+    const auto overlaps = [&](const Target& other) {
+      return other.source && &other != &target && other.tensor->storage == target.tensor->storage;
+    };
+    return whole_packed_weight(target.tensor) && std::ranges::none_of(targets, overlaps);
+  };
+  for_each_in_parallel(targets, is_apart, read);
+  for (const Target& target : targets) {
+    if (target.source && !is_apart(target)) read(target);
   }
 }
 #endif
@@ -135,13 +175,12 @@ template <class Module>
 }
 
 /// Overwrites a module's parameters and buffers in place, converting between floating dtypes. Keys, shapes and
-/// checksums are all checked first, so a file that is refused leaves the module as it was.
+/// checksums are all checked first, so a file that is refused leaves the module as it was. A packed or
+/// quantised weight stays so, and any other takes the values that a quantised one in the file stands for.
 template <class Module>
 [[gnu::noinline]] void load(Module& model, const SafetensorsReader& file, const LoadOptions& options = {}) {
   const detail::safetensors::Targets targets = detail::safetensors::match(model, file, options);
-  for (const detail::safetensors::Target& target : targets) {
-    if (target.source) file.verify(*target.source);
-  }
+  detail::safetensors::verify_matched(file, targets);
   detail::safetensors::read_matched(file, targets);
 }
 

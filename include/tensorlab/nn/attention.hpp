@@ -8,6 +8,7 @@
 #include "tensorlab/nn/attention_masks.hpp"
 #include "tensorlab/nn/kv_cache.hpp"
 #include "tensorlab/nn/linear.hpp"
+#include "tensorlab/nn/position_cache.hpp"
 #include "tensorlab/ops/gather.hpp"
 #include "tensorlab/ops/ranges.hpp"
 #include "tensorlab/ops/relative_attention.hpp"
@@ -156,6 +157,12 @@ struct MultiheadAttention {
     return {};
   }
 
+  /// For `pack_weights` and `quantize`.
+  template <class F>
+  void for_each_matrix(const F& f) const {
+    f(in_proj_weight);
+  }
+
  private:
   static constexpr const char* name = "MultiheadAttention";
 
@@ -180,8 +187,10 @@ struct MultiheadAttention {
   /// [queries + keys - 1, heads, depth], where row c is for a key that lies `farthest` - c before the query.
   Tensor<T, Device> positions_for(std::int64_t queries, std::int64_t keys, std::int64_t farthest) const {
     const std::int64_t distances = queries + keys - 1, depth = pos_bias_v.size(1);
-    const auto table = sinusoidal_positions<T, Device>(distances, heads * depth, {.offset = farthest, .step = -1});
-    return (*linear_pos)(table).reshape({distances, heads, depth}) / std::sqrt(static_cast<double>(depth));
+    return position_cache_(*linear_pos, farthest, distances, [&, this] {
+      const auto table = sinusoidal_positions<T, Device>(distances, heads * depth, {.offset = farthest, .step = -1});
+      return (*linear_pos)(table).reshape({distances, heads, depth}) / std::sqrt(static_cast<double>(depth));
+    });
   }
 
   /// [batch, heads, queries, capacity]. Columns are out of range only for keys that no row has yet.
@@ -223,6 +232,8 @@ struct MultiheadAttention {
         scaled_dot_product_attention(query, key, value, HeadLayout::time_first, bias, settings(offset, is_causal))
             .flatten(2));
   }
+
+  detail::PositionCache position_cache_;
 };
 
 /// A learned bias for each head and each distance from query to key; all beyond `max_distance` share one.

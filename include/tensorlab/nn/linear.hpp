@@ -36,6 +36,12 @@ struct Linear {
       return Like<X>();
     }
   }
+
+  /// For `pack_weights` and `quantize`.
+  template <class F>
+  void for_each_matrix(const F& f) const {
+    f(weight);
+  }
 };
 
 }  // namespace tensorlab::nn

@@ -181,6 +181,12 @@ class RecurrentLayers {
     return result;
   }
 
+  /// For `pack_weights` and `quantize`.
+  template <class F>
+  void for_each_matrix(const F& f) const {
+    for (const Weights& each : weights) f(each.weight_ih), f(each.weight_hh);
+  }
+
  protected:
   template <class Options>
   RecurrentLayers(const char* name, std::int64_t inputs, std::int64_t hidden, const Options& options, bool uses_other)

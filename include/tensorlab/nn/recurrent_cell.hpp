@@ -20,6 +20,12 @@ class CellWeights {
   nn::Parameter<Precise<T>, Device> bias_hh;    ///< [gates * hidden], or undefined
   TENSORLAB_MEMBERS(weight_ih, weight_hh, bias_ih, bias_hh)
 
+  /// For `pack_weights` and `quantize`.
+  template <class F>
+  void for_each_matrix(const F& f) const {
+    f(weight_ih), f(weight_hh);
+  }
+
  protected:
   using Value = Tensor<T, Device>;
 

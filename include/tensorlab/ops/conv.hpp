@@ -9,6 +9,7 @@
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/conv/op.hpp"
 #include "tensorlab/ops/layout_hint.hpp"
+#include "tensorlab/ops/packed_weight/rows.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/conv/cpu.hpp"
 #endif
@@ -29,6 +30,15 @@ struct Conv2dOptions {
 namespace detail {
 
 void check_conv_shapes(const char* op, const Shape& input, const Shape& weight, std::int64_t groups);
+
+/// `filters` is the weight with its inputs last.
+inline PackedRows find_packed_filters(const Handle& filters, const ConvGeometry& geometry) {
+  if (!filters->storage->is_packed) return {};
+  const bool halves_time = geometry.down.stride == 2 && geometry.down.dilation == 1 && geometry.input.width == 1 &&
+                           geometry.output.width == 1 && geometry.across.padding == 0;
+  return find_packed_rows(filters, {geometry.output.channels, geometry.down.kernel, geometry.across.kernel,
+                                    geometry.group_inputs(), geometry.groups, halves_time});
+}
 
 /// Memory for a gradient that is `wanted`. No kernel runs for an empty `grad`, so then it holds zeros.
 template <class T, class Device>
@@ -72,9 +82,20 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
   const Value input = packed(x);
   const Value filters = packed(weight.detach().permute({0, 2, 3, 1}));
   Value result = allocate<T, Device>(shape_of(geometry.output));
-  if (result.numel() > 0) {
-    launch<op::Conv, T, Device>(Forward{ConvForward<T>{geometry, result.data(), input.data(), filters.data(),
-                                                       packed(bias).data(), options.activation}});
+  const Value offsets = packed(bias);
+  PackedRows rows;
+  if constexpr (may_be_packed<T, Device>) {
+    if ((rows = find_packed_filters(filters.handle(), geometry))) {
+      launch_packed<op::Conv>(rows, {.geometry = geometry,
+                                     .output = result.data(),
+                                     .input = input.data(),
+                                     .bias = offsets.data(),
+                                     .fusion = fusion_of(options.activation)});
+    }
+  }
+  if (!rows && result.numel() > 0) {
+    launch<op::Conv, T, Device>(Forward{
+        ConvForward<T>{geometry, result.data(), input.data(), filters.data(), offsets.data(), options.activation}});
   }
   if (ends_without_gradient(op, result, x, weight, bias)) return result;
 

@@ -8,6 +8,7 @@
 
 #include "tensorlab/ops/compare.hpp"
 #include "tensorlab/ops/gather/picks.hpp"
+#include "tensorlab/ops/packed_weight/rows.hpp"
 
 namespace tensorlab {
 namespace detail {
@@ -242,6 +243,12 @@ Like<Index, DtypeOf<W>> embedding(const Index& index, const W& weight, OptionalI
         Shape shape = values.shape();
         shape.push_back(table.size(1));
         const auto rows = cast<std::int64_t>(values).reshape({values.numel(), 1});
+        if constexpr (detail::may_be_packed<DtypeOf<W>, Device>) {
+          if (table.handle()->storage->is_packed && !needs_gradient(table)) {
+            const TensorOf<W> found(detail::look_up_packed(table.handle(), detail::packed(rows).data(), rows.numel()));
+            if (found.defined()) return (void)detail::finish_op("embedding", found, table), found.reshape(shape);
+          }
+        }
         return detail::Picks<Device>(TENSORLAB_INDEXED_BY("embedding"), table.shape(), 0, rows)
             .take(table)
             .reshape(shape);

@@ -6,6 +6,7 @@
 #include "tensorlab/core/prepared.hpp"
 #include "tensorlab/ops/activation.hpp"
 #include "tensorlab/ops/linear/op.hpp"
+#include "tensorlab/ops/packed_weight/rows.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
 #include "tensorlab/ops/linear/cpu.hpp"
 #endif
@@ -67,8 +68,21 @@ Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& leng
   const Value input = packed(x);
   const Weight matrix = packed(weight);
   Value result = allocate<T, Device>(shape);
-  launch<op::Linear, T, Device>(LinearForward<T>{geometry, result.data(), input.data(), prepared<T>(matrix).data(),
-                                                 prepared<T>(packed(bias)).data(), activation});
+  const Value offsets = prepared<T>(packed(bias));
+  PackedRows rows;
+  if constexpr (may_be_packed<T, Device>) {
+    if ((rows = find_packed_matrix(matrix.handle()))) {
+      launch_packed<op::Linear>(rows, {.geometry = {geometry.input, geometry.output},
+                                       .output = result.data(),
+                                       .input = input.data(),
+                                       .bias = offsets.data(),
+                                       .fusion = fusion_of(activation)});
+    }
+  }
+  if (!rows) {
+    launch<op::Linear, T, Device>(LinearForward<T>{geometry, result.data(), input.data(), prepared<T>(matrix).data(),
+                                                   offsets.data(), activation});
+  }
   if (ends_without_gradient("linear", result, x, weight, bias)) return result;
 
   const LinearGradients<T, Device, W> backward{geometry,

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "tensorlab/ops/matmul.hpp"
+#include "tensorlab/ops/packed_weight/rows.hpp"
 #include "tensorlab/ops/recurrent/op.hpp"
 #include "tensorlab/ops/reduce.hpp"
 #if defined(TENSORLAB_COMPILES_CPU_KERNELS)
@@ -50,7 +51,7 @@ struct CellKernels {
 
 template <class Cell, class T, class Device>
 void launch_forward(const RecurrentForward<void, T>& pass) {
-  launch<op::Recurrent, T, Device>(RecurrentForward<Cell, T>{{pass.frames, pass.directions, pass.weight},
+  launch<op::Recurrent, T, Device>(RecurrentForward<Cell, T>{{pass.frames, pass.directions, pass.weight, pass.packed},
                                                              pass.gates,
                                                              pass.bias,
                                                              pass.kept,
@@ -137,7 +138,17 @@ RecurrentOutputs<T, Device> recurrent(const char* op, const CellKernels<T>& kind
   const Pair kept = allocate_each(
       needs_gradient(ahead.gates, ahead.weight, ahead.bias, behind.gates, behind.weight, behind.bias, first_state),
       kind.kept);
-  kind.forward({{frames, directions, inputs(weights)},
+  std::array<PackedRows, 2> rows;
+  Pair plain = weights;
+  if constexpr (may_be_packed<T, Device>) {
+    for (std::int64_t i = 0; i < directions; ++i) {
+      if (PackedRows found = find_packed_matrix(weights[i].handle()); found && found.first == 0) {
+        rows[i] = std::move(found);
+        plain[i] = {};
+      }
+    }
+  }
+  kind.forward({{frames, directions, inputs(plain), {rows[0].weight.get(), rows[1].weight.get()}},
                 inputs({packed(ahead.gates), packed(behind.gates)}),
                 inputs({packed(ahead.bias), packed(behind.bias)}),
                 pointers(kept),

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "tensorlab/speech/quantize.hpp"
 #include "tensorlab/speech/training/typed_model.hpp"
 
 namespace tensorlab {
@@ -47,16 +48,22 @@ namespace speech {
 /// The code that trains and runs `Models`, which is a family or a `ModelList`, with activations of dtype T on `Device`.
 template <class T = float, class Device = Cpu, class Models = BuiltInModels>
 Engine engine_for() {
-  return {load_acoustic_model<T, Device, Models>,
-          [](const detail::ModelSetup& setup, const TrainOptions& options) -> std::unique_ptr<detail::TrainableModel> {
-            return std::make_unique<detail::TypedTrainableModel<T, Device, Models>>(setup, options);
-          },
-          detail::estimator_for<T, Device, Models>(),
-          detail::plan_step<T, Device, Models>,
-          memory_capacity<Device>,
-          std::is_same_v<Device, Cpu>,
-          detail::rounds_shapes<Device>,
-          catalog_of<Models>()};
+  Engine engine{
+      load_acoustic_model<T, Device, Models>,
+      [](const detail::ModelSetup& setup, const TrainOptions& options) -> std::unique_ptr<detail::TrainableModel> {
+        return std::make_unique<detail::TypedTrainableModel<T, Device, Models>>(setup, options);
+      },
+      detail::estimator_for<T, Device, Models>(),
+      detail::plan_step<T, Device, Models>,
+      memory_capacity<Device>,
+      std::is_same_v<Device, Cpu>,
+      detail::rounds_shapes<Device>,
+      catalog_of<Models>()};
+  if constexpr (detail::may_be_packed<T, Device>) {
+    engine.load_quantized = load_acoustic_model<std::int8_t, Device, Models>;
+    engine.save_quantized = save_quantized<Models>;
+  }
+  return engine;
 }
 
 #if defined(TENSORLAB_PREBUILT_SPEECH)

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "tensorlab/base/option_name.hpp"
 #include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/nn/pack.hpp"
 #include "tensorlab/speech/folder/inheritance.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
@@ -33,7 +35,9 @@ template <class Module>
 std::optional<std::string> non_finite_tensor(const Module& model) {
   std::optional<std::string> found;
   nn::for_each_tensor(model, [&]<class X>(const std::string& key, const X& x) {
-    if constexpr (is_floating<DtypeOf<X>>) {
+    if (const auto packed = packed_weight_of(x.handle()->storage)) {
+      if (!found && !packed->is_finite) found = key;
+    } else if constexpr (is_floating<DtypeOf<X>>) {
       safetensors::for_each_chunk(x, [&](const TensorOf<X>& chunk) {
         if (found) return;
         if constexpr (std::is_same_v<DeviceOf<X>, Cpu>) {
@@ -69,13 +73,17 @@ void save_model(const Module& model, const ModelConfig& config, const std::files
   check_output_folder(folder, config);
   std::error_code error;
   if (create_directories(folder, error); error) detail::fail_with_errno(folder, "create", error.value());
-  format::replace_files(folder, config, [&](const std::filesystem::path& path, const io::SaveOptions& options) {
-    const format::Format& files = format::format_of(config);
-    io::SafetensorsWriter writer;
-    for (const auto& [key, value] : options.metadata) writer.set_metadata(key, value);
-    nn::for_each_tensor(model, [&](const std::string& key, const auto& x) { writer.add(files.stored_key(key), x); });
-    writer.write(path);
-  });
+  bool is_quantized = false;
+  nn::for_each_tensor(model, [&](const std::string& /*key*/, const auto& x) { is_quantized |= nn::is_quantized(x); });
+  format::replace_files(
+      folder, config, is_quantized, [&](const std::filesystem::path& path, const io::SaveOptions& options) {
+        const format::Format& files = format::format_of(config);
+        io::SafetensorsWriter writer;
+        for (const auto& [key, value] : options.metadata) writer.set_metadata(key, value);
+        nn::for_each_tensor(model,
+                            [&](const std::string& key, const auto& x) { writer.add(files.stored_key(key), x); });
+        writer.write(path);
+      });
 }
 
 /// A model folder, opened and checked.
@@ -100,6 +108,29 @@ class ModelFolder {
 
   /// Internal: throws if a model with these shapes is much larger than the weights. Call it before building one.
   void check_sizes(const detail::model_folder::WeightShapes& shapes) const;
+
+  /// Whether any of its weights are stored in int8.
+  [[nodiscard]] bool is_quantized() const;
+
+  /// The size of its tensors in their files.
+  [[nodiscard]] std::int64_t weight_bytes() const;
+
+  /// Internal: throws unless this model may be saved to `out` in int8, without the loss of one in float.
+  void check_quantized_output(const std::filesystem::path& out) const;
+
+  /// Internal: gives the model folder `out` this one's language model, if there is one.
+  void copy_language_model(const std::filesystem::path& out) const;
+
+  /// Internal: the tensors of `model` that are stored in int8.
+  template <class Module>
+  [[nodiscard]] std::set<const detail::Storage*> quantized_in(Module& model) const {
+    std::set<const detail::Storage*> found;
+    if (!is_quantized()) return found;
+    for (const auto& target : detail::safetensors::match(model, weights_, key_rules(config_, false))) {
+      if (target.source && weights_.is_quantized(*target.source)) found.insert(target.tensor->storage.get());
+    }
+    return found;
+  }
 
   /// Internal: another reading of the same classes.
   void set_vocabulary(Vocabulary vocabulary) { config_.vocabulary = std::move(vocabulary); }
@@ -242,6 +273,33 @@ TENSORLAB_COMPILED ModelFolder::ModelFolder(const std::filesystem::path& folder,
 
 TENSORLAB_COMPILED std::optional<FolderLanguageModel> ModelFolder::language_model() const {
   return detail::model_folder::find_language_model(path_);
+}
+
+TENSORLAB_COMPILED bool ModelFolder::is_quantized() const {
+  return std::ranges::any_of(weights_.keys(), [this](const std::string& key) { return weights_.is_quantized(key); });
+}
+
+TENSORLAB_COMPILED std::int64_t ModelFolder::weight_bytes() const {
+  return weights_.bytes() + (extra_weights_ ? extra_weights_->bytes() : 0);
+}
+
+TENSORLAB_COMPILED void ModelFolder::check_quantized_output(const std::filesystem::path& out) const {
+  if (is_quantized()) detail::fail<FileError>(path_, ": is already quantised");
+  check_output_folder(out, config_);
+  const std::filesystem::path weights = detail::model_folder::format_of(config_).weights_path(out);
+  if (!detail::model_folder::is_present(weights)) return;
+  const io::SafetensorsReader file(weights);
+  if (std::ranges::none_of(file.keys(), [&](const std::string& key) { return file.is_quantized(key); }))
+    detail::fail<FileError>(out, ": holds a model in float, which would be lost; choose another folder");
+}
+
+TENSORLAB_COMPILED void ModelFolder::copy_language_model(const std::filesystem::path& out) const {
+  namespace fs = std::filesystem;
+  const fs::path from = path_ / detail::model_folder::language_model_folder;
+  if (!detail::model_folder::is_present(from)) return;
+  std::error_code error;
+  fs::copy(from, out / from.filename(), fs::copy_options::recursive | fs::copy_options::overwrite_existing, error);
+  if (error) detail::fail_with_errno(out / from.filename(), "write", error.value());
 }
 
 TENSORLAB_COMPILED void ModelFolder::require_vocabulary() const {

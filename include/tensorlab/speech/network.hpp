@@ -34,10 +34,10 @@ struct FamilyModel final : speech::AcousticModel {
   /// Not in training, where the graphs for validation would keep memory that the steps need.
   bool replays_graphs = false;
 
-  explicit FamilyModel(speech::ModelConfig given)
+  explicit FamilyModel(speech::ModelConfig given, bool is_quantized = false)
       : config(std::move(given)),
         hop(config.frame_samples()),
-        memory(planned(config)),
+        memory(planned(config, is_quantized)),
         features(config.features),
         layers(config) {
     nn::set_training(layers, false);
@@ -101,10 +101,13 @@ struct FamilyModel final : speech::AcousticModel {
     return !threads_.insert(std::this_thread::get_id()).second || threads_.size() == 1;
   }
 
-  static std::optional<InferenceMemory> planned([[maybe_unused]] const speech::ModelConfig& model) {
+  static std::optional<InferenceMemory> planned([[maybe_unused]] const speech::ModelConfig& model,
+                                                [[maybe_unused]] bool is_quantized) {
     std::optional<InferenceMemory> plan;
-    if constexpr (std::is_same_v<Device, Cpu>)
-      plan.emplace(DryRun<T, Cpu, Models>::inference_memory(model)).check_that_weights_fit();
+    if constexpr (std::is_same_v<Device, Cpu>) {
+      plan.emplace(DryRun<T, Cpu, Models>::inference_memory(model)).weights /= is_quantized ? 4 : 1;
+      plan->check_that_weights_fit();
+    }
     return plan;
   }
 
@@ -117,28 +120,74 @@ struct FamilyModel final : speech::AcousticModel {
       {.on_refusal = [](const std::string& /*cause*/) {}}};
 };
 
-}  // namespace detail
-
-namespace speech {
-
-/// The folder's features and layers, on `Device` and with activations of dtype T. Its family is one of `Models`.
-template <class T = float, class Device = Cpu, class Models = BuiltInModels>
-std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& folder) {
+/// On Cpu the weights are packed as they are read. Those that are stored in int8 stay so, and with `quantizes` the
+/// others become so too. Tables that are only looked up in would gain no speed.
+template <class T, class Device, class Models>
+std::shared_ptr<FamilyModel<T, Device, Models>> load_layers(const speech::ModelFolder& folder, bool quantizes) {
   folder.require_vocabulary();
-  folder.check_sizes(detail::DryRun<T, Device, Models>::weight_shapes(folder.config()));
-  std::shared_ptr<detail::FamilyModel<T, Device, Models>> model;
-  nn::with_deferred_init([&] {
-    model = std::make_shared<detail::FamilyModel<T, Device, Models>>(folder.config());
+  folder.check_sizes(DryRun<T, Device, Models>::weight_shapes(folder.config()));
+  return nn::with_deferred_init([&] {
+    auto model = std::make_shared<FamilyModel<T, Device, Models>>(folder.config(), quantizes || folder.is_quantized());
+    if constexpr (may_be_packed<T, Device>) {
+      LayerWeights weights = layer_weights(model->layers);
+      std::set<const Storage*> chosen = folder.quantized_in(model->layers);
+      for (const LayerWeight& weight : weights) {
+        if (quantizes && !weight.is_table) chosen.insert(weight.tensor->storage.get());
+      }
+      for (LayerWeight& weight : weights) weight.is_chosen = chosen.contains(weight.tensor->storage.get());
+      pack_chosen(weights, &make_packed<op::Quantize>, true);
+      nn::pack_weights(model->layers);
+    }
     folder.load(model->layers);
+    return model;
   });
+}
+
+/// Weight norm and spectral norm would compute the same weight at every call.
+template <class Model>
+void fold_weight_norms(Model& model) {
+  auto fold = []<class Member>(const std::string& /*key*/, [[maybe_unused]] Member& layer) {
+    if constexpr (takes_parametrization<Member>()) {
+      if (layer.parametrization.current && !layer.parametrization.has_adapter())
+        remove_norm(layer, layer.effective_weight().detach());
+    }
+  };
+  const NoGrad no_grad;
+  walk(model, fold);
+}
+
+template <class T, class Device, class Models>
+std::shared_ptr<const speech::AcousticModel> load_for_inference(const speech::ModelFolder& folder, bool quantizes) {
+  const auto model = load_layers<T, Device, Models>(folder, quantizes);
+  fold_weight_norms(model->layers);
+  nn::pack_weights(model->layers);
   model->replays_graphs = true;
   // Other threads may use it on other streams.
   synchronize<Device>();
   return model;
 }
 
+}  // namespace detail
+
+namespace speech {
+
+/// The folder's features and layers, on `Device` and with activations of dtype T. Its family is one of `Models`. With
+/// `std::int8_t`, the layers are quantised as they are read, which needs Cpu. On Cpu, weights that are stored in int8
+/// stay so in any case.
+template <class T = float, class Device = Cpu, class Models = BuiltInModels>
+std::shared_ptr<const AcousticModel> load_acoustic_model(const ModelFolder& folder) {
+  if constexpr (!std::is_same_v<T, std::int8_t>) {
+    return detail::load_for_inference<T, Device, Models>(folder, false);
+  } else if constexpr (gate<op::Quantize, float, Device>()) {
+    return detail::load_for_inference<float, Device, Models>(folder, true);
+  } else {
+    return nullptr;
+  }
+}
+
 #if defined(TENSORLAB_PREBUILT_SPEECH)
 extern template std::shared_ptr<const AcousticModel> load_acoustic_model<float, Cpu>(const ModelFolder&);
+extern template std::shared_ptr<const AcousticModel> load_acoustic_model<std::int8_t, Cpu>(const ModelFolder&);
 #endif
 
 }  // namespace speech

@@ -13,7 +13,8 @@ namespace tensorlab::speech {
 enum class FolderLm : std::uint8_t { use, ignore };
 
 /// A model folder, ours or one from Hugging Face, loaded on a device. Its family is one of `Models`. It adds no member
-/// to `AnyRecognizer`, so a variable of that type can hold any of them.
+/// to `AnyRecognizer`, so a variable of that type can hold any of them. With `std::int8_t` for T, the layers are
+/// quantised, which needs Cpu.
 template <class T = float, class Device = Cpu, class Models = BuiltInModels>
 class Recognizer : public AnyRecognizer {
  public:

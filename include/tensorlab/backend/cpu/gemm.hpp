@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <numeric>
 
-#include "tensorlab/backend/cpu/micro_kernel.hpp"
-#include "tensorlab/backend/cpu/runtime.hpp"
+#include "tensorlab/backend/cpu/packed_matrix.hpp"
 
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
@@ -38,26 +37,19 @@ class BlockedProduct {
  public:
   /// out [rows, columns] with `out_stride` = left x right.
   void run(T* out, std::int64_t out_stride, const Matrices<T>& left, const Matrices<T>& right, std::int64_t rows,
-           std::int64_t columns, std::int64_t depth, const Epilogue<T>& epilogue) const {
+           std::int64_t columns, std::int64_t depth, const Epilogue<T>& epilogue) {
     const std::int64_t depth_blocks = std::max<std::int64_t>(1, ceil_div(depth, block_depth));
     for (std::int64_t column = 0; column < columns; column += block_columns) {
       const std::int64_t width = std::min(block_columns, columns - column);
       for (std::int64_t block = 0; block < depth_blocks; ++block) {
         const std::int64_t first = depth * block / depth_blocks;
         const std::int64_t deep = depth * (block + 1) / depth_blocks - first;
-        // A few rows of all panels at a time, where rows are the runs in memory.
-        const std::int64_t stretch = right.column_stride == 1 ? 8 : deep;
-        for (std::int64_t k = 0; k < deep; k += stretch) {
-          for (std::int64_t j = 0; j < width; j += panel_width<T>) {
-            pack_panel(right_.data() + j * deep + k * panel_width<T>, right.from(first + k, column + j),
-                       std::min(stretch, deep - k), width - j);
-          }
-        }
+        right_.assign(right.from(first, column), deep, width);
         for (std::int64_t row = 0; row < rows; row += block_rows) {
           const std::int64_t height = std::min(block_rows, rows - row);
           T* const target = out + row * out_stride + column;
-          multiply_block(left_block(left, row, first, height, deep), Panels<T>::packed(right_.data(), deep),
-                         {target, out_stride, block > 0}, height, width, deep);
+          multiply_block(left_block(left, row, first, height, deep), right_.from(0, 0), {target, out_stride, block > 0},
+                         height, width, deep);
           if (block + 1 < depth_blocks || (epilogue.bias == nullptr && !epilogue.relu)) continue;
           for (std::int64_t i = 0; i < height; ++i) {
             epilogue.from(column).apply(target + i * out_stride, target + i * out_stride, width);
@@ -85,7 +77,7 @@ class BlockedProduct {
   }
 
   Scratch<T> left_ = scratch<T>(block_rows * block_depth);
-  Scratch<T> right_ = scratch<T>(block_columns * block_depth);
+  PackedMatrix<T> right_{block_depth, block_columns};
 };
 
 /// For a few rows times a transposed matrix, as when a layer sees one frame. Packing would cost more than the product.
@@ -141,7 +133,7 @@ void gemm(Context& /*context*/, const Product<T>& product, const Epilogue<T>& ep
 
   parallel_parts(parts, product.batch * pieces, [&](int /*part*/, std::int64_t begin, std::int64_t end) {
     const FlushSubnormals flush;
-    const BlockedProduct<T> blocked;
+    BlockedProduct<T> blocked;
     for (std::int64_t task = begin; task < end; ++task) {
       const std::int64_t item = task / pieces;
       const auto row_at = [&](std::int64_t cut) { return std::min(rows, row_tiles * cut / down * tile_rows); };

@@ -39,5 +39,11 @@ TENSORLAB_INLINE void prefetch(const T* data, std::int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(data) + offset * sizeof(T)));
 }
 
+/// The same, but it leaves the first cache as it is.
+inline void prefetch_to_second_cache(const void* data, std::int64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(data) + offset), 0, 2);
+}
+
 }  // namespace TENSORLAB_ISA
 }  // namespace tensorlab::detail::cpu

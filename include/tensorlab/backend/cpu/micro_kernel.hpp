@@ -119,21 +119,27 @@ TENSORLAB_INLINE void multiply_tile(const Left& left, std::int64_t first_row, co
   });
 }
 
+/// Calls `tile(constant count, first row)` for tiles that cover `rows`.
+template <class Tile>
+TENSORLAB_INLINE void for_each_row_tile(std::int64_t rows, const Tile& tile) {
+  std::int64_t row = 0;
+  const auto take = [&](auto count) TENSORLAB_INLINE_LAMBDA {
+    tile(count, row);
+    row += count;
+  };
+  // Eight rows go as four and four, which keeps the multipliers busier than six and two.
+  while (rows - row >= tile_rows && (tile_rows == 8 || rows - row != 8)) take(std::integral_constant<int, tile_rows>{});
+  while (rows - row >= 4) take(std::integral_constant<int, 4>{});
+  if (rows - row >= 2) take(std::integral_constant<int, 2>{});
+  if (rows - row >= 1) take(std::integral_constant<int, 1>{});
+}
+
 template <int Vectors, class T, class Left, class Extent>
 [[gnu::noinline]] void multiply_strip(Left left, std::int64_t rows, const T* right, std::int64_t right_stride,
                                       std::int64_t depth, BlockTarget<T> target, Extent extent) {
-  std::int64_t row = 0;
-  const auto tile = [&](auto count) TENSORLAB_INLINE_LAMBDA {
+  for_each_row_tile(rows, [&](auto count, std::int64_t row) TENSORLAB_INLINE_LAMBDA {
     multiply_tile<count, Vectors>(left, row, right, right_stride, depth, target, extent);
-    return std::int64_t{count};
-  };
-  // Eight rows go as four and four, which keeps the multipliers busier than six and two.
-  while (rows - row >= tile_rows && (tile_rows == 8 || rows - row != 8)) {
-    row += tile(std::integral_constant<int, tile_rows>{});
-  }
-  while (rows - row >= 4) row += tile(std::integral_constant<int, 4>{});
-  if (rows - row >= 2) row += tile(std::integral_constant<int, 2>{});
-  if (rows - row >= 1) tile(std::integral_constant<int, 1>{});
+  });
 }
 
 /// target [rows, columns] = or += left [rows, depth] x right [depth, columns], on this thread.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
@@ -100,6 +101,28 @@ void parallel_for(std::int64_t count, std::int64_t cost, const F& f) {
             [](const void* erased, int /*part*/, std::int64_t begin, std::int64_t end) {
               (*static_cast<const F*>(erased))(begin, end);
             });
+}
+
+/// Hands out the numbers below a count, each to whichever thread asks first.
+class TaskQueue {
+ public:
+  explicit TaskQueue(std::int64_t count) : count_(count) {}
+
+  bool take(std::int64_t& task) { return (task = next_.fetch_add(1, std::memory_order_relaxed)) < count_; }
+
+ private:
+  std::atomic<std::int64_t> next_{0};
+  std::int64_t count_;
+};
+
+/// Calls `f(queue)` on up to `parts` threads. A thread that another process holds up then takes fewer tasks, so a
+/// task's result must not depend on its thread.
+template <class F>
+void share_tasks(int parts, std::int64_t count, const F& f) {
+  if (count <= 0) return;
+  TaskQueue queue(count);
+  parts = static_cast<int>(std::min<std::int64_t>(parts, count));
+  parallel_parts(parts, parts, [&](int /*part*/, std::int64_t /*begin*/, std::int64_t /*end*/) { f(queue); });
 }
 
 }  // namespace detail::cpu

@@ -8,6 +8,7 @@
 #include "tensorlab/cli/speech/evaluate.hpp"
 #include "tensorlab/cli/speech/lm.hpp"
 #include "tensorlab/cli/speech/logits.hpp"
+#include "tensorlab/cli/speech/quantize.hpp"
 #include "tensorlab/cli/speech/summary.hpp"
 #include "tensorlab/cli/speech/train.hpp"
 #include "tensorlab/cli/speech/transcribe.hpp"
@@ -22,6 +23,7 @@ inline void add_commands(CommandTable& commands) {
   commands.add<LmCommand>();
   commands.add<TuneCommand>();
   commands.add<EvaluateCommand>();
+  commands.add<QuantizeCommand>();
   commands.add<TranscribeCommand>();
   commands.add<AlignCommand>();
   commands.add<LogitsCommand>();

@@ -9,10 +9,12 @@
 #include "tensorlab/base/prebuilt.hpp"
 #include "tensorlab/io/safetensors/chunks.hpp"
 #include "tensorlab/io/safetensors/header.hpp"
+#include "tensorlab/io/safetensors/quantized.hpp"
 
 namespace tensorlab::io {
 
 /// Collects tensors of any dtypes and devices. It keeps handles, so the file has their values at the time of `write`.
+/// A quantised weight is taken at once, and stored as int8 with its scales under KEY_scale.
 class SafetensorsWriter {
  public:
   // The transformers library refuses weights whose metadata does not name a framework.
@@ -37,6 +39,9 @@ class SafetensorsWriter {
     detail::download(host, detail::packed(Tensor<T, Device>(chunk)));
   }
 
+  /// Says whether x is a quantised weight.
+  bool add_if_quantized(const std::string& key, const detail::Handle& x);
+
   void add_source(const std::string& key, const detail::safetensors::Dtype& dtype, Source source);
 
   detail::safetensors::Header header_;
@@ -46,6 +51,7 @@ class SafetensorsWriter {
 template <class T, class Device>
 void SafetensorsWriter::add(const std::string& key, const Tensor<T, Device>& x) {
   if (!x.defined()) detail::fail("SafetensorsWriter: the tensor '", key, "' is undefined");
+  if (x.handle()->storage->is_packed && add_if_quantized(key, x.handle())) return;
   add_source(key, detail::safetensors::dtype_of<T>(), {x.detach().handle(), &download_chunk<T, Device>});
 }
 
@@ -77,7 +83,7 @@ void SafetensorsWriter::add(const std::string& key, const Tensor<T, Device>& x) 
     std::uint32_t checksum = format::checksum_seed(key, entry);
     const Source& source = sources_[entry.source];
     const std::int64_t element_bytes = entry.dtype.size;
-    format::for_each_chunk(source.values, [&](const detail::Handle& chunk) {
+    format::for_each_chunk(detail::unpacked(source.values), [&](const detail::Handle& chunk) {
       const std::int64_t bytes = chunk->shape.numel() * element_bytes;
       const auto host = detail::cpu::scratch<char>(bytes);
       source.download(host.data(), chunk);
@@ -89,6 +95,17 @@ void SafetensorsWriter::add(const std::string& key, const Tensor<T, Device>& x) 
   }
   file.write_at(0, format::encode(header).data(), data_start);
   file.commit();
+}
+
+[[gnu::cold]] TENSORLAB_COMPILED bool SafetensorsWriter::add_if_quantized(const std::string& key,
+                                                                          const detail::Handle& x) {
+  namespace format = detail::safetensors;
+  const auto weight = detail::packed_weight_of(x->storage);
+  if (!weight || !weight->is_quantized || !format::whole_packed_weight(x)) return false;
+  const auto [numbers, scales] = format::quantized_parts(*weight, x);
+  add_source(key, format::dtype_of<std::int8_t>(), {numbers, &download_chunk<std::int8_t, Cpu>});
+  add_source(format::scale_key(key), format::dtype_of<float>(), {scales, &download_chunk<float, Cpu>});
+  return true;
 }
 
 [[gnu::cold, gnu::noinline]] TENSORLAB_COMPILED void SafetensorsWriter::add_source(

@@ -22,7 +22,7 @@ void attend(const AttentionForward<T>& pass) {
   parallel_for(pass.items() * tiles, cost, [&](std::int64_t begin, std::int64_t end) {
     const FlushSubnormals flush;
     WeightTile<T> weights(pass);
-    PackedOperand<T> values(pass.keys, depth);
+    PackedMatrix<T> values(pass.keys, depth);
     const auto sums = scratch<T>(attention_tile * depth);
     std::array<LogSumExp<T>, attention_tile> wholes;
     for (std::int64_t task = begin; task < end; ++task) {
@@ -35,7 +35,7 @@ void attend(const AttentionForward<T>& pass) {
       }
       if (rows == 0) continue;
       if (weights.open(item)) {
-        values.pack({pass.value.at(b, 0, head / pass.group()), pass.value.time_stride}, pass.real_keys(b), depth);
+        values.assign({pass.value.at(b, 0, head / pass.group()), pass.value.time_stride}, pass.real_keys(b), depth);
       }
       weights.compute(first, rows);
       for (std::int64_t i = 0; i < rows; ++i) {
@@ -80,8 +80,8 @@ class AttentionGradients {
     std::fill_n(grad_value_.data(), keys * value_depth, T(0));
     for (std::int64_t item = first_item; item < first_item + count; ++item) {
       if (weights_.open(item)) {
-        values_.pack({pass_.value.at(b, 0, key_head), 1, pass_.value.time_stride}, value_depth, keys);
-        keys_.pack({pass_.key.at(b, 0, key_head), pass_.key.time_stride}, keys, depth);
+        values_.assign({pass_.value.at(b, 0, key_head), 1, pass_.value.time_stride}, value_depth, keys);
+        keys_.assign({pass_.key.at(b, 0, key_head), pass_.key.time_stride}, keys, depth);
       }
       for (std::int64_t first = 0; first < pass_.real_queries(b); first += attention_tile) {
         add_tile(item, first, std::min(attention_tile, pass_.real_queries(b) - first), grad_bias);
@@ -108,10 +108,10 @@ class AttentionGradients {
       through_softmax(i, weights_.row(i), scores_.data() + i * stride,
                       grad_bias != nullptr ? grad_bias + (first + i) * pass_.keys + key : nullptr);
     }
-    tile_.pack({rows_.data(), value_depth}, rows, value_depth);
+    tile_.assign({rows_.data(), value_depth}, rows, value_depth);
     multiply_block(StridedLeft<T>{weights_.row(0), 1, stride}, tile_.from(0, 0),
                    {grad_value_.data() + key * value_depth, value_depth, true}, width, value_depth, rows);
-    tile_.pack({weights_.queries(), depth}, rows, depth);
+    tile_.assign({weights_.queries(), depth}, rows, depth);
     multiply_block(StridedLeft<T>{scores_.data(), 1, stride}, tile_.from(0, 0),
                    {grad_key_.data() + key * depth, depth, true}, width, depth, rows);
     multiply_block(StridedLeft<T>{scores_.data(), stride, 1}, keys_.from(key, 0), {rows_.data(), depth}, rows, depth,
@@ -142,7 +142,7 @@ class AttentionGradients {
 
   const AttentionBackward<T>& pass_;
   WeightTile<T> weights_;
-  PackedOperand<T> values_, keys_, tile_;
+  PackedMatrix<T> values_, keys_, tile_;
   Scratch<T> scores_, dropped_, rows_, grad_key_, grad_value_;
 };
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "tensorlab/backend/cpu/micro_kernel.hpp"
+#include "tensorlab/backend/cpu/packed_matrix.hpp"
 #include "tensorlab/ops/attention/op.hpp"
 #include "tensorlab/ops/random/cpu.hpp"
 
@@ -13,29 +13,6 @@ namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
 inline constexpr std::int64_t attention_tile = 48;
-
-template <class T>
-class PackedOperand {
- public:
-  PackedOperand(std::int64_t most_depth, std::int64_t most_columns)
-      : memory_(scratch<T>(most_depth * round_up(most_columns, panel_width<T>))) {}
-
-  void pack(const Matrices<T>& source, std::int64_t depth, std::int64_t columns) {
-    depth_ = depth;
-    for (std::int64_t j = 0; j < columns; j += panel_width<T>) {
-      pack_panel(memory_.data() + j * depth, source.from(0, j), depth, columns - j);
-    }
-  }
-
-  /// `column` starts a panel.
-  [[nodiscard]] Panels<T> from(std::int64_t row, std::int64_t column) const {
-    return {memory_.data() + column * depth_ + row * panel_width<T>, panel_width<T>, depth_ * panel_width<T>};
-  }
-
- private:
-  Scratch<T> memory_;
-  std::int64_t depth_ = 0;
-};
 
 /// out = in * factor, for `rows` rows that are each `count` long. They may be the same.
 template <class T>
@@ -113,7 +90,7 @@ class WeightTile {
     item_ = item;
     const std::int64_t b = item / in_.heads;
     const T* const keys = in_.key.at(b, 0, item % in_.heads / in_.group());
-    if (is_new) keys_.pack({keys, 1, in_.key.time_stride}, in_.depth, in_.real_keys(b));
+    if (is_new) keys_.assign({keys, 1, in_.key.time_stride}, in_.depth, in_.real_keys(b));
     return is_new;
   }
 
@@ -150,7 +127,7 @@ class WeightTile {
 
  private:
   AttentionInputs<T> in_;
-  PackedOperand<T> keys_;
+  PackedMatrix<T> keys_;
   Scratch<T> queries_, weights_;
   std::vector<std::uint32_t> words_;
   std::int64_t item_ = -1, first_ = 0;

@@ -153,15 +153,16 @@ void correlate(const PatchGrid<T>& grid, const ConvGeometry& geometry, const Mat
   const std::int64_t depth = std::ssize(grid.patch);
   const std::int64_t panels = ceil_div(outputs, width);
 
-  const auto filters = scratch<T>(geometry.groups * panels * depth * width + 1);
+  const PackedMatrix<T> filters(depth, geometry.groups * panels * width);
   parallel_for(geometry.groups * panels, depth * width, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t panel = begin; panel < end; ++panel) {
-      T* next = filters.data() + panel * depth * width;
+      std::int64_t k = 0;
       for (const std::int64_t row : grid.down().taps) {
         for (const std::int64_t column : grid.across().taps) {
           Matrices<T> tap = weights.from(0, panel % panels * width, panel / panels);
           tap.data += (row * geometry.across.kernel + column) * geometry.group_inputs();
-          pack_panel(std::exchange(next, next + inputs * width), tap, inputs, outputs - panel % panels * width);
+          filters.write(std::exchange(k, k + inputs), panel * width, tap, inputs,
+                        std::min(width, outputs - panel % panels * width));
         }
       }
     }
@@ -178,9 +179,8 @@ void correlate(const PatchGrid<T>& grid, const ConvGeometry& geometry, const Mat
         for (std::int64_t group = 0; group < geometry.groups; ++group) {
           for (std::int64_t k = 0; k == 0 || k < depth; k += block_depth) {
             multiply_block(IndexedLeft<T>{band.data() + group * inputs, &grid.points[first], grid.patch.data() + k},
-                           Panels<T>::packed(filters.data() + (group * panels * depth + k) * width, depth),
-                           {sums.data(), panels * width, k > 0}, count, panels * width,
-                           std::min(block_depth, depth - k));
+                           filters.from(k, group * panels * width), {sums.data(), panels * width, k > 0}, count,
+                           panels * width, std::min(block_depth, depth - k));
           }
           const Epilogue<T> ending = epilogue.from(group * outputs);
           std::int64_t row = block.row + first / grid.columns();
@@ -248,7 +248,7 @@ void implicit_weight_gradient(const ConvBackward<T>& pass) {
   parallel_parts(parts, std::ssize(grid.blocks), [&](int part, std::int64_t begin, std::int64_t end) {
     const FlushSubnormals flush;
     const auto band = grid.new_band();
-    const auto grads = scratch<T>(chunk * stride);
+    PackedMatrix<T> grads(chunk, stride);
     std::fill_n(sums.data() + part * part_size, part_size, T(0));
     for (const auto& block : std::span(grid.blocks).subspan(begin, end - begin)) {
       grid.fill_band(band.data(), block);
@@ -257,13 +257,11 @@ void implicit_weight_gradient(const ConvBackward<T>& pass) {
       for (std::int64_t first = 0; first < block.rows * output.width; first += chunk) {
         const std::int64_t count = std::min(chunk, block.rows * output.width - first);
         for (std::int64_t group = 0; group < geometry.groups; ++group) {
-          for (std::int64_t j = 0; j < outputs; j += width) {
-            pack_panel(grads.data() + j * count, grad.from(first, group * outputs + j), count, outputs - j);
-          }
+          grads.assign(grad.from(first, group * outputs), count, outputs);
           multiply_block(
               IndexedLeft<T>{band.data() + group * geometry.group_inputs(), grid.patch.data(), &grid.points[first]},
-              Panels<T>::packed(grads.data(), count),
-              {sums.data() + part * part_size + group * size * stride, stride, true}, size, stride, count);
+              grads.from(0, 0), {sums.data() + part * part_size + group * size * stride, stride, true}, size, stride,
+              count);
         }
       }
     }

@@ -8,10 +8,10 @@
 #include <span>
 #include <vector>
 
-#include "tensorlab/backend/cpu/micro_kernel.hpp"
-#include "tensorlab/backend/cpu/runtime.hpp"
+#include "tensorlab/backend/cpu/packed_matrix.hpp"
 #include "tensorlab/base/function_ref.hpp"
 #include "tensorlab/base/registry.hpp"
+#include "tensorlab/ops/packed_weight/op.hpp"
 #include "tensorlab/ops/recurrent/op.hpp"
 
 namespace tensorlab {
@@ -37,47 +37,46 @@ void for_each_unit_vector(std::int64_t hidden, const F& f) {
                      [&](std::int64_t unit, auto extent) { f(UnitVector<T, decltype(extent)>{hidden, unit, extent}); });
 }
 
-/// The right operand of many small products.
+/// The weight of one phase and direction.
 template <class T>
-class PackedRight {
+class StepWeight {
  public:
-  /// `parts` threads share the columns of each product.
-  PackedRight(const Product<T>& product, int parts)
-      : panels_(scratch<T>(round_up(product.columns, width) * product.depth)), parts_(parts) {
-    parallel_for(ceil_div(product.columns, width), width * product.depth,
-                 [&, this](std::int64_t begin, std::int64_t end) {
-                   for (std::int64_t j = begin * width; j < end * width; j += width) {
-                     pack_panel(panels_.data() + j * product.depth, product.right.from(0, j), product.depth,
-                                product.columns - j);
-                   }
-                 });
-  }
+  /// `parts` threads share the columns of each product. `whole` is the direction's weight, if it came packed.
+  StepWeight(const Product<T>& product, int parts, const PackedWeight* whole, std::int64_t first_row)
+      : matrix_(product.right, product.depth, whole != nullptr ? 0 : product.columns),
+        parts_(parts),
+        whole_(whole),
+        first_row_(first_row) {}
 
   /// Reads the panels once. Every other step starts from the last, with those that the step before left in the cache.
   [[gnu::noinline]] void multiply(const Product<T>& product, std::int64_t step) const {
-    parallel_parts(parts_, ceil_div(product.columns, width),
-                   [&, this](int /*part*/, std::int64_t begin, std::int64_t end) {
-                     const FlushSubnormals flush;
-                     for (std::int64_t i = begin; i < end; ++i)
-                       multiply_panel(product, (step % 2 == 0 ? i : begin + end - 1 - i) * width);
-                   });
+    if constexpr (std::is_same_v<T, float>) {
+      if (whole_ != nullptr) {
+        return whole_->multiply(
+            {.geometry = {{1, product.rows, 1, product.depth}, {1, product.rows, 1, product.columns}},
+             .output = product.out,
+             .input = product.left.data,
+             .first_row = first_row_,
+             .starts_at_end = step % 2 != 0});
+      }
+    }
+    constexpr std::int64_t width = panel_width<T>;
+    parallel_parts(
+        parts_, ceil_div(product.columns, width), [&, this](int /*part*/, std::int64_t begin, std::int64_t end) {
+          const FlushSubnormals flush;
+          for (std::int64_t i = begin; i < end; ++i) {
+            const std::int64_t column = (step % 2 == 0 ? i : begin + end - 1 - i) * width;
+            matrix_.multiply(product.out + column, product.columns, {product.left.data, product.left.row_stride, 1},
+                             product.rows, column, std::min(width, product.columns - column));
+          }
+        });
   }
 
  private:
-  static constexpr std::int64_t width = panel_width<T>;
-
-  void multiply_panel(const Product<T>& product, std::int64_t column) const {
-    constexpr std::int64_t block_depth = 256;
-    for (std::int64_t k = 0; k < product.depth; k += block_depth) {
-      multiply_block(StridedLeft<T>{product.left.data + k, product.left.row_stride, 1},
-                     Panels<T>::packed(panels_.data() + column * product.depth + k * width, product.depth),
-                     {product.out + column, product.columns, k > 0}, product.rows,
-                     std::min(width, product.columns - column), std::min(block_depth, product.depth - k));
-    }
-  }
-
-  Scratch<T> panels_;
+  PackedMatrix<T> matrix_;
   int parts_;
+  const PackedWeight* whole_;
+  std::int64_t first_row_;
 };
 
 /// The utterances from the longest to the shortest. Those of equal length keep their order.
@@ -93,22 +92,23 @@ class PackedRight {
   return order;
 }
 
-/// The part of the kernel that is the same for every cell and both passes. It packs the weight `product(direction,
-/// phase)`, and has each thread call `run` with its strands, the longest first, and the weights of their direction.
+/// The part of the kernel that is the same for every cell and both passes. It calls `make_weight(direction,
+/// phase, parts)`, and has each thread call `run` with its strands, the longest first, and the weights of their
+/// direction.
 template <class T>
 [[gnu::noinline]] void share_strands(const Frames& frames, std::int64_t directions, int gates, int phases,
-                                     FunctionRef<Product<T>(std::int64_t, int)> product,
-                                     FunctionRef<void(std::span<const Strand>, const PackedRight<T>*)> run) {
+                                     FunctionRef<StepWeight<T>(std::int64_t, int, int)> make_weight,
+                                     FunctionRef<void(std::span<const Strand>, const StepWeight<T>*)> run) {
   // Weights that overflow a core's cache take longer to read than to multiply by a few rows. Then each thread reads
   // only its own columns.
   const std::int64_t size = gates * frames.channels * frames.channels;
   const std::int64_t threads = get_num_threads();
   const bool by_columns = size * sizeof(T) >= (2 << 20) && threads > directions && frames.batch <= 16 &&
                           directions * frames.batch < 8 * threads;
-  std::vector<PackedRight<T>> weights;
+  std::vector<StepWeight<T>> weights;
   weights.reserve(directions * phases);
   for (std::int64_t i = 0; i < directions * phases; ++i) {
-    weights.emplace_back(product(i / phases, i % phases), by_columns ? parts_for(size, 1) : 1);
+    weights.push_back(make_weight(i / phases, i % phases, by_columns ? parts_for(size, 1) : 1));
   }
   const std::vector<std::int64_t> order = longest_first(frames);
 
@@ -137,7 +137,7 @@ template <class T>
 }
 
 template <class T, class Pass>
-void run_strands(Context& context, const Pass& pass, std::span<const Strand> strands, const PackedRight<T>* weights) {
+void run_strands(Context& context, const Pass& pass, std::span<const Strand> strands, const StepWeight<T>* weights) {
   using Cell = typename Pass::Cell;
   const std::int64_t hidden = pass.frames.channels;
   const RecurrentScratch<Cell, T> scratch(context, std::ssize(strands), hidden);
@@ -173,10 +173,12 @@ struct Kernel<op::Recurrent, backend::Cpu> {
     if (pass.frames.batch == 0) return;
     cpu::share_strands<T>(
         pass.frames, pass.directions, Cell::gates, Cell::phases,
-        [&](std::int64_t direction, int phase) {
-          return phase_product<Pass, T>({}, phase, pass.weight[direction], pass.frames.channels, 0, 1);
+        [&](std::int64_t direction, int phase, int parts) {
+          const std::int64_t hidden = pass.frames.channels;
+          return cpu::StepWeight<T>(phase_product<Pass, T>({}, phase, pass.weight[direction], hidden, 0, 1), parts,
+                                    pass.packed[direction], Cell::first_gate(phase) * hidden);
         },
-        [&](std::span<const Strand> strands, const cpu::PackedRight<T>* weights) {
+        [&](std::span<const Strand> strands, const cpu::StepWeight<T>* weights) {
           cpu::run_strands(context, pass, strands, weights);
         });
   }

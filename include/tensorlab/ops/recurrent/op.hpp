@@ -21,6 +21,8 @@ struct Recurrent {
 
 namespace detail {
 
+class PackedWeight;
+
 /// One utterance in one direction, and its row in the working buffers.
 struct Strand {
   std::int64_t direction;
@@ -40,6 +42,8 @@ struct RecurrentPass {
   Frames frames;  ///< With the hidden units as its channels.
   std::int64_t directions;
   EachDirection<const T> weight;  ///< [gates * hidden, hidden]
+  /// Forward on Cpu, each may take the place of that direction's `weight`, which is then null.
+  EachDirection<const PackedWeight> packed{};
 
   [[nodiscard]] double flops() const { return 2.0 * directions * frames.numel() * Cell::gates * frames.channels; }
 
@@ -169,7 +173,8 @@ Product<T> phase_product(const cell::Buffers<T>& buffers, int phase, const T* we
                          std::int64_t rows, std::int64_t batch) {
   using Cell = typename Pass::Cell;
   const std::int64_t width = Cell::gates_of(phase) * hidden;
-  const Matrices<T> gates{weight + Cell::first_gate(phase) * hidden * hidden, hidden, 1, Cell::gates * hidden * hidden};
+  const Matrices<T> gates{weight != nullptr ? weight + Cell::first_gate(phase) * hidden * hidden : nullptr, hidden, 1,
+                          Cell::gates * hidden * hidden};
   if (Pass::is_forward) {
     return {buffers.wide[phase],
             {buffers.narrow, hidden, 1, rows * hidden},

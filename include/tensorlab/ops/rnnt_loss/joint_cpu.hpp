@@ -6,50 +6,13 @@
 #include <array>
 #include <limits>
 
-#include "tensorlab/backend/cpu/micro_kernel.hpp"
+#include "tensorlab/backend/cpu/packed_matrix.hpp"
 #include "tensorlab/ops/rnnt_loss/cpu.hpp"
 #include "tensorlab/ops/rnnt_loss/joint_op.hpp"
 
 namespace tensorlab {
 namespace detail::cpu {
 inline namespace TENSORLAB_ISA {
-
-/// A right operand [depth, columns] in panels.
-template <class T>
-class PackedMatrix {
- public:
-  template <class Element>
-  PackedMatrix(std::int64_t depth, std::int64_t columns, const Element& element)
-      : depth_(depth), columns_(columns), panels_(scratch<T>(depth * round_up(columns, width))) {
-    parallel_for(ceil_div(columns, width), depth * width, [&, this](std::int64_t begin, std::int64_t end) {
-      T* out = panels_.data() + begin * depth * width;
-      for (std::int64_t first = begin * width; first < end * width; first += width) {
-        for (std::int64_t k = 0; k < depth; ++k) {
-          for (std::int64_t j = first; j < first + width; ++j) *out++ = j < columns ? element(k, j) : T(0);
-        }
-      }
-    });
-  }
-
-  /// out [rows, columns] = left [rows, depth] x this.
-  void multiply(T* out, std::int64_t out_stride, const T* left, std::int64_t left_stride, std::int64_t rows) const {
-    const std::int64_t blocks = ceil_div(depth_, block_depth);
-    for (std::int64_t block = 0; block < blocks; ++block) {
-      const std::int64_t first = depth_ * block / blocks, end = depth_ * (block + 1) / blocks;
-      multiply_block(StridedLeft<T>{left + first, left_stride, 1},
-                     Panels<T>{panels_.data() + first * width, width, depth_ * width}, {out, out_stride, block > 0},
-                     rows, columns_, end - first);
-    }
-  }
-
- private:
-  static constexpr std::int64_t width = panel_width<T>;
-  /// So much of a panel stays in the first cache. It leaves room for the bias after 256 features.
-  static constexpr std::int64_t block_depth = 264;
-
-  std::int64_t depth_, columns_;
-  Scratch<T> panels_;
-};
 
 /// Shares the frames among the threads by their numbers of wanted nodes, for which `wanted_in(frame)(u)` holds.
 class FrameShares {
@@ -135,7 +98,7 @@ class JointTile {
       });
       out[features] = 1;
     }
-    weight_.multiply(logits(0), logit_stride(), hidden(0), hidden_stride(), count);
+    weight_.multiply(logits(0), logit_stride(), {hidden(0), hidden_stride(), 1}, count, 0, geometry_.logits.channels);
   }
 
   const rnnt::Geometry& geometry_;
@@ -149,7 +112,11 @@ class JointTile {
 /// [features + 1, classes]
 template <class T>
 PackedMatrix<T> transposed_weight(const rnnt::Joint<T>& joint, std::int64_t classes) {
-  return {joint.features + 1, classes, [&](std::int64_t j, std::int64_t c) { return joint.weight_at(c, j); }};
+  PackedMatrix<T> matrix(joint.features + 1, classes);
+  matrix.write_in_parallel({joint.weight, 1, joint.features}, joint.features, classes);
+  for (std::int64_t c = 0; c < round_up(classes, panel_width<T>); ++c)
+    *matrix.at(joint.features, c) = c < classes ? joint.weight_at(c, joint.features) : T(0);
+  return matrix;
 }
 
 inline std::int64_t joint_node_cost(std::int64_t features, std::int64_t classes) {
@@ -186,8 +153,7 @@ class JointGradients {
         weight_size_(pass.grad_weight != nullptr ? (features_ + 1) * JointTile<T>::stride_for(sizes_.channels) : 0),
         sums_size_(weight_size_ + round_up(sizes_.width * features_, lanes<T>)),
         forward_weight_(transposed_weight(pass.joint, sizes_.channels)),
-        backward_weight_(sizes_.channels, features_,
-                         [&](std::int64_t c, std::int64_t j) { return pass.joint.weight_at(c, j); }) {}
+        backward_weight_({pass.joint.weight, features_, 1}, sizes_.channels, features_) {}
 
   void run() const {
     const auto matters = [this](std::int64_t frame) {
@@ -238,7 +204,8 @@ class JointGradients {
                      Panels<T>::row_major(tile.logits(0), tile.logit_stride()), {own, tile.logit_stride(), true},
                      features_ + 1, sizes_.channels, count);
     }
-    backward_weight_.multiply(grad_hidden, tile.hidden_stride(), tile.logits(0), tile.logit_stride(), count);
+    backward_weight_.multiply(grad_hidden, tile.hidden_stride(), {tile.logits(0), tile.logit_stride(), 1}, count, 0,
+                              features_);
 
     const JointActivation activation = pass_.joint.activation;
     for (std::int64_t i = 0; i < count; ++i, grad_hidden += tile.hidden_stride()) {

@@ -72,6 +72,21 @@ class Format {
   }
 };
 
+/// transformers would read int8 weights without their scales. It refuses a "quantization_config" that names no method.
+inline void mark_quantization(Json& config, bool is_quantized) {
+  config.remove("quantization_config");
+  if (is_quantized) config.add("quantization_config", Json::object().add(own_key, "int8"));
+}
+
+/// For the config.json of transformers.
+inline void refuse_other_weights_in(const Json& config) {
+  for (const char* key : {"quantization_config", "per_layer_config"}) {
+    const Json* value = given(config, key);
+    if (value != nullptr && !value->members().empty() && given(*value, own_key) == nullptr)
+      fail(key, " is not supported");
+  }
+}
+
 /// For a folder of transformers.
 inline void refuse_other_files(const std::filesystem::path& folder, const Format& format) {
   for (const char* other : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {

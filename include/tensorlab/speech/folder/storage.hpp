@@ -36,7 +36,7 @@ using SaveWeights = std::function<void(const std::filesystem::path&, const io::S
 
 /// `save_weights(path, options)` must replace its file at once. Links are replaced, and what they lead to is left
 /// alone.
-void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
+void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config, bool is_quantized,
                    const SaveWeights& save_weights);
 
 #if !defined(TENSORLAB_PREBUILT_SPEECH)
@@ -157,7 +157,7 @@ TENSORLAB_COMPILED const Format& format_of(const speech::ModelConfig& config) {
 }
 
 TENSORLAB_COMPILED void replace_files(const std::filesystem::path& folder, const speech::ModelConfig& config,
-                                      const SaveWeights& save_weights) {
+                                      bool is_quantized, const SaveWeights& save_weights) {
   const Format& format = format_of(config);
   const auto finish = [&](const std::string& name) { rename_durably(waiting_path(folder, name), folder / name); };
   const std::vector<std::string> before = our_files(folder, format), usual = format.files();
@@ -166,7 +166,8 @@ TENSORLAB_COMPILED void replace_files(const std::filesystem::path& folder, const
   }
   std::map<std::string, std::string> files;
   Json copy = Json::object();
-  for (const auto& [name, root] : format.describe(config, folder)) {
+  for (auto& [name, root] : format.describe(config, folder)) {
+    if (name == "config.json") mark_quantization(root, is_quantized);
     files[name] = root.string(true) + '\n';
     copy.add(name, root);
   }

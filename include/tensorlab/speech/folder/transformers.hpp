@@ -116,9 +116,7 @@ class TransformersFormat : public Format {
   }
 
   void refuse_other_weights(const Json& root) const {
-    for (const char* key : {"quantization_config", "per_layer_config"}) {
-      if (given(root, key) != nullptr && !root[key].members().empty()) fail(key, " is not supported");
-    }
+    refuse_other_weights_in(root);
     require(root, "transformers_weights", {weights_file()});
     if (given(root, "auto_map") != nullptr) fail("auto_map names Python code of the model's own, which cannot be run");
   }

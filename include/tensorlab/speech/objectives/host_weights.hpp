@@ -1,4 +1,4 @@
-// Copies of a transducer's layers for its searches, which run in float.
+// Copies of a transducer's layers for its searches, which run in float. Packed weights are shared instead.
 #pragma once
 
 #include "tensorlab/nn/embedding.hpp"
@@ -10,6 +10,9 @@ namespace tensorlab::detail {
 
 template <class T, class Device>
 Tensor<float> host_weight(const Tensor<T, Device>& x) {
+  if constexpr (may_be_packed<T, Device>) {
+    if (x.defined() && x.handle()->storage->is_packed) return x.detach();
+  }
   return empty(x.shape()).copy_(to<Cpu>(cast<float>(x.detach())));
 }
 

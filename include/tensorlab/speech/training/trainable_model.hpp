@@ -83,6 +83,9 @@ struct Engine {
   bool uses_host_memory;       ///< Internal.
   bool rounds_shapes;          ///< Internal.
   Catalog catalog;             ///< The families and objectives that it was built with.
+  /// `load_acoustic_model` for int8, and `save_quantized`. They are null unless the engine is for float on Cpu.
+  std::shared_ptr<const AcousticModel> (*load_quantized)(const ModelFolder& folder) = nullptr;
+  void (*save_quantized)(const ModelFolder& folder, const std::filesystem::path& out) = nullptr;
 };
 
 }  // namespace speech

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iostream>
 #include <string>
+#include <vector>
 
 #include "tensorlab/backend/cards.hpp"
 #include "tensorlab/base/cudnn_benchmark.hpp"
@@ -23,16 +24,20 @@ inline CLI::Validator device_name() {
           ""};
 }
 
-inline void add_device_flags(CLI::App& command, Placement& placement) {
+/// Only commands that do not train take int8.
+inline void add_device_flags(CLI::App& command, Placement& placement, bool takes_int8 = false) {
   command.option_defaults()->group("Device and batches");
   command
       .add_option("--device", placement.device,
                   "Run on auto, cpu, cuda or cuda:N. auto takes the CPU only on a machine without an NVIDIA GPU.")
       ->check(device_name());
+  std::vector<std::string> dtypes{"float", "bf16", "half"};
+  if (takes_int8) dtypes.emplace_back("int8");
   command
       .add_option("--dtype", placement.dtype,
-                  "Compute the activations in this dtype on a GPU. The weights are always float.")
-      ->check(CLI::IsMember({"float", "bf16", "half"}));
+                  takes_int8 ? "Compute in this dtype. bf16 and half need a GPU, and int8 runs on the CPU."
+                             : "Compute the activations in this dtype on a GPU. The weights are always float.")
+      ->check(CLI::IsMember(dtypes));
   command
       .add_option("--tf32", placement.tf32,
                   "Let a GPU round float to TF32 nowhere, in convolutions, or also in matrix multiplications.")
@@ -75,6 +80,15 @@ inline speech::Engine choose_engine(const Program& program, const Placement& pla
   set_allow_tf32_conv(placement.tf32 != "off");
   set_allow_tf32_matmul(placement.tf32 == "all");
   set_cudnn_benchmark(placement.cudnn_benchmark);
+  if (placement.dtype == "int8") {
+    if (placement.device.starts_with("cuda")) fail("--dtype int8 runs only on the CPU; on a GPU, use bf16 or half");
+    Placement on_cpu = placement;
+    on_cpu.device = "cpu";
+    on_cpu.dtype = "float";
+    speech::Engine engine = choose_engine(program, on_cpu);
+    engine.load = engine.load_quantized;
+    return engine;
+  }
   const DeviceCode& code = code_for(program, placement.device);
   std::cerr << rank_prefix() + "device: " + code.open(placement) + '\n';
   return code.engine(placement.dtype);

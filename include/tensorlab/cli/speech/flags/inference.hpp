@@ -73,7 +73,7 @@ inline void add_recognizer_flags(CLI::App& command, InferenceFlags& inference) {
       .add_option("--overlap-seconds", inference.options.overlap_seconds,
                   "Let neighbouring chunks share this many seconds of audio.")
       ->check(at_least(0));
-  add_device_flags(command, inference.placement);
+  add_device_flags(command, inference.placement, true);
   add_batch_flags(command, inference.options.batch);
 }
 

@@ -10,6 +10,7 @@
 #include "tensorlab/nn/batch_norm.hpp"
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/dropout.hpp"
+#include "tensorlab/nn/fused.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/norm.hpp"
 #include "tensorlab/ops/nonlinear.hpp"
@@ -65,7 +66,7 @@ struct FeedForward {
 
   Padded<T, Device> operator()(const Padded<T, Device>& x) const { return after_norm(norm(x)); }
   [[nodiscard]] Padded<T, Device> after_norm(const Padded<T, Device>& x) const {
-    return contract(dropout(silu(expand(x))));
+    return contract(dropout(nn::fused_silu(expand, x)));
   }
 };
 
@@ -99,7 +100,7 @@ struct Convolution {
 
   /// The block applies `norm`, together with the residual connection before it.
   [[nodiscard]] Padded<T, Device> after_norm(const Padded<T, Device>& input) const {
-    const Padded<T, Device> x = depthwise(glu(expand(input)));
+    const Padded<T, Device> x = depthwise(nn::fused_glu(expand, input));
     return projection(silu(batch_norm ? (*batch_norm)(x) : (*layer_norm)(x)));
   }
 };

@@ -9,20 +9,15 @@
 #include "tensorlab/nn/batch_norm.hpp"
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/dropout.hpp"
+#include "tensorlab/nn/fused.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/norm.hpp"
+#include "tensorlab/nn/position_cache.hpp"
 #include "tensorlab/ops/nonlinear.hpp"
 #include "tensorlab/ops/relative_attention.hpp"
 #include "tensorlab/speech/models/parakeet/options.hpp"
 
 namespace tensorlab::detail::parakeet {
-
-/// A convolution with a kernel of 1, as the one matrix multiplication that it is.
-template <class T, class Device>
-Padded<T, Device> pointwise(const nn::Conv1d<T, Device>& layer, const Padded<T, Device>& x) {
-  const LayerCall call(layer.hooks, x);
-  return call.finish(apply_linear(call.input(), layer.effective_weight().squeeze(2), layer.bias));
-}
 
 /// [batch, frames, bins] -> [batch, frames / subsampling_factor, hidden]. A plain convolution halves both axes, and
 /// then depthwise separable ones do.
@@ -71,7 +66,10 @@ struct FeedForward {
         linear2(options.intermediate_size, options.hidden_size, {.bias = options.attention_bias}),
         dropout{options.activation_dropout} {}
 
-  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return linear2(dropout(silu(linear1(x)))); }
+  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return linear2(expanded(x)); }
+  [[nodiscard]] Padded<T, Device> expanded(const Padded<T, Device>& x) const {
+    return dropout(nn::fused_silu(linear1, x));
+  }
 };
 
 /// Transformer-XL's attention. Unlike in nn::MultiheadAttention, each projection is a layer, which can take an adapter.
@@ -82,6 +80,7 @@ struct Attention {
   double dropout;
   bool training = true;
   GraphWatch graph_watch;
+  PositionCache position_cache;
   TENSORLAB_MEMBERS(q_proj, k_proj, v_proj, o_proj, relative_k_proj, bias_u, bias_v)
 
   Attention(std::int64_t size, std::int64_t heads, bool bias, double p)
@@ -96,14 +95,23 @@ struct Attention {
 
   /// `distances` [2 * time - 1, hidden] are sinusoids from time - 1 down, divided by the root of a head's depth.
   Padded<T, Device> operator()(const Padded<T, Device>& x, const Tensor<T, Device>& distances) const {
+    return o_proj(attended(x, distances));
+  }
+
+  [[nodiscard]] Padded<T, Device> attended(const Padded<T, Device>& x, const Tensor<T, Device>& distances) const {
     graph_watch.read(*this);
     const Shape by_head{x.size(0), x.size(1), bias_u.size(0), bias_u.size(1)};
     const Padded<T, Device> query = q_proj(x).reshape(by_head);
-    const auto positions = relative_k_proj(distances).reshape({distances.size(0), by_head[2], by_head[3]});
+    const auto project = [&, this] {
+      return relative_k_proj(distances).reshape({distances.size(0), by_head[2], by_head[3]});
+    };
+    // In training the distances have dropout.
+    const auto positions =
+        training ? project() : position_cache(relative_k_proj, x.size(1) - 1, distances.size(0), project);
     const auto y =
         relative_attention(query + in_dtype<T>(bias_u), k_proj(x).reshape(by_head), v_proj(x).reshape(by_head),
                            query + in_dtype<T>(bias_v), positions, {.dropout_p = training ? dropout : 0});
-    return o_proj(y.flatten(2));
+    return y.flatten(2);
   }
 };
 
@@ -126,11 +134,15 @@ struct Convolution {
         pointwise_conv2(options.hidden_size, options.hidden_size, {.kernel = 1, .bias = options.convolution_bias}),
         is_frozen(options.freeze_batch_norm) {}
 
-  Padded<T, Device> operator()(const Padded<T, Device>& input) const {
-    Padded<T, Device> x = depthwise_conv(glu(pointwise(pointwise_conv1, input)));
+  Padded<T, Device> operator()(const Padded<T, Device>& x) const { return last_layer()(convolved(x)); }
+
+  [[nodiscard]] Pointwise<T, Device> last_layer() const { return {pointwise_conv2}; }
+
+  [[nodiscard]] Padded<T, Device> convolved(const Padded<T, Device>& input) const {
+    Padded<T, Device> x = depthwise_conv(nn::fused_glu(Pointwise<T, Device>{pointwise_conv1}, input));
     const bool keeps_statistics = norm.training && (is_frozen || !norm.weight.requires_grad());
     x = keeps_statistics ? batch_norm(x, norm.running_mean, norm.running_var, norm.weight, norm.bias) : norm(x);
-    return pointwise(pointwise_conv2, silu(x));
+    return silu(x);
   }
 };
 
@@ -167,15 +179,16 @@ struct Block {
     const LayerCall call(hooks, x);
     x = call.input();
     Padded<T, Device> y = norm_feed_forward1(x);
-    const auto add = [&, this](const Padded<T, Device>& branch, double weight, const nn::LayerNorm<T, Device>& next) {
-      auto both = next.after_adding(x, branch, 0, weight / input_scale);
+    const auto add = [&, this](const auto& last_layer, const Padded<T, Device>& input, double weight,
+                               const nn::LayerNorm<T, Device>& next) {
+      auto both = nn::fused_add_norm(next, x, last_layer, input, 0, weight / input_scale);
       x = std::move(both.sum);
       y = std::move(both.normalised);
     };
-    add(feed_forward1(y), 0.5, norm_self_att);
-    add(self_attn(y, distances), 1, norm_conv);
-    add(conv(y), 1, norm_feed_forward2);
-    add(feed_forward2(y), 0.5, norm_out);
+    add(feed_forward1.linear2, feed_forward1.expanded(y), 0.5, norm_self_att);
+    add(self_attn.o_proj, self_attn.attended(y, distances), 1, norm_conv);
+    add(conv.last_layer(), conv.convolved(y), 1, norm_feed_forward2);
+    add(feed_forward2.linear2, feed_forward2.expanded(y), 0.5, norm_out);
     return call.finish(std::move(y));
   }
 };

@@ -60,7 +60,7 @@ struct Parakeet {
       const bool may_drop = training && options.layerdrop > 0 && layer.input_scale == 1;
       x = may_drop ? where(rand<float, Device>({}) < options.layerdrop, x, next) : next;
     }
-    return ctc_head ? detail::parakeet::pointwise(*ctc_head, x) : (*encoder_projector)(x);
+    return ctc_head ? detail::Pointwise<T, Device>{*ctc_head}(x) : (*encoder_projector)(x);
   }
 
  private:

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tensorlab/speech/folder/config.hpp"
+#include "tensorlab/speech/folder/format.hpp"
 #include "tensorlab/speech/models/wav2vec2/hugging_face_vocabulary.hpp"
 #include "tensorlab/speech/models/wav2vec2/languages.hpp"
 
@@ -32,9 +32,7 @@ inline void refuse_other_models(const Json& root) {
   if (is_on(root, "add_adapter"))
     fail("the model has adapters after its encoder (add_adapter), which are not supported");
   if (is_on(root, "is_causal")) fail("is_causal is true, but only attention in both directions is supported");
-  for (const char* key : {"quantization_config", "per_layer_config"}) {
-    if (given(root, key) && !root[key].members().empty()) fail(key, " is not supported");
-  }
+  model_folder::refuse_other_weights_in(root);
   if (const std::string name = text_or(root, "transformers_weights", weights_file); name != weights_file)
     fail("transformers_weights is ", in_quotes(name), ", but only ", weights_file, " is read");
   refuse_custom_code(root);

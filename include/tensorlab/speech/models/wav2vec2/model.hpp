@@ -8,6 +8,7 @@
 
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/dropout.hpp"
+#include "tensorlab/nn/fused.hpp"
 #include "tensorlab/nn/init.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/norm.hpp"
@@ -48,6 +49,7 @@ struct ConvLayer {
 
   Padded<T, Device> operator()(Padded<T, Device> x) const {
     const LayerCall call(hooks, x);
+    if (!group_norm && !layer_norm) return call.finish(nn::fused_gelu(conv, call.input()));
     x = conv(call.input());
     if (group_norm) x = (*group_norm)(x);
     if (layer_norm) x = (*layer_norm)(x);
@@ -113,9 +115,10 @@ struct EncoderLayer {
     const auto both = (norms_first ? final_layer_norm : layer_norm)
                           .after_adding(x, attention(norms_first ? layer_norm(x) : x, bias_by_distance), p);
     x = norms_first ? both.sum : both.normalised;
-    const Padded<T, Device> branch = contract(activation_dropout(gelu(expand(both.normalised))));
-    if (!norms_first && !adapter) return call.finish(final_layer_norm.after_adding(x, branch, p).normalised);
-    x = x + dropout(branch);
+    const Padded<T, Device> inner = activation_dropout(nn::fused_gelu(expand, both.normalised));
+    if (!norms_first && !adapter)
+      return call.finish(nn::fused_add_norm(final_layer_norm, x, contract, inner, p).normalised);
+    x = nn::fused_add(x, contract, inner, p);
     if (adapter) x = x + (*adapter)(x);
     return call.finish(norms_first ? x : final_layer_norm(x));
   }

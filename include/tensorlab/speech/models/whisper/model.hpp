@@ -9,6 +9,7 @@
 #include "tensorlab/nn/conv.hpp"
 #include "tensorlab/nn/dropout.hpp"
 #include "tensorlab/nn/embedding.hpp"
+#include "tensorlab/nn/fused.hpp"
 #include "tensorlab/nn/kv_cache.hpp"
 #include "tensorlab/nn/linear.hpp"
 #include "tensorlab/nn/norm.hpp"
@@ -114,7 +115,7 @@ struct Layer {
   /// Adds the result of the layer's last attention to x, and goes on through the feed-forward network.
   [[nodiscard]] Value after_attention(const Value& x, const Value& attended) const {
     const auto both = final_layer_norm.after_adding(x, attended, dropout.rate());
-    return both.sum + dropout(fc2(activation_dropout(gelu(fc1(both.normalised)))));
+    return nn::fused_add(both.sum, fc2, activation_dropout(nn::fused_gelu(fc1, both.normalised)), dropout.rate());
   }
 };
 
@@ -145,7 +146,7 @@ struct WhisperEncoder {
 
   Padded<T, Device> operator()(const Padded<T, Device>& features) const {
     detail::check_features("Whisper", features.shape(), conv1.weight.size(1));
-    const Padded<T, Device> frames = gelu(conv2(gelu(conv1(features))));
+    const Padded<T, Device> frames = nn::fused_gelu(conv2, nn::fused_gelu(conv1, features));
     if (const std::int64_t most = embed_positions.weight.size(0); frames.size(1) > most)
       detail::fail<ShapeError>("Whisper: features ", features.shape(), " have more than ", 2 * most, " frames");
     Tensor<T, Device> x = dropout(frames.values() + cast<T>(embed_positions.weight.slice(0, 0, frames.size(1))));
@@ -196,6 +197,12 @@ struct WhisperDecoder {
   }
 
   [[nodiscard]] Value logits(const Value& x) const { return detail::apply_linear(layer_norm(x), embed_tokens.weight); }
+
+  /// For `pack_weights` and `quantize`.
+  template <class F>
+  void for_each_matrix(const F& f) const {
+    f(embed_tokens.weight);
+  }
 };
 
 /// Both halves, with the keys of a Hugging Face folder's model.safetensors.
