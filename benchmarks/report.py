@@ -10,18 +10,26 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PARTS = ["ops", "kernels", "steps", "scaling", "compile"]
+PARTS = ["ops", "kernels", "steps", "scaling", "runtimes", "compile"]
+SHARED_DATA = HERE.parents[1] / "shared/data"
+RECORDINGS = [
+    SHARED_DATA / "formats/speech/librivox/0880.wav",
+    SHARED_DATA / "formats/speech/LibriSpeech/dev-clean/2412/153948/2412-153948-0000.flac",
+    SHARED_DATA / "librispeech/1688-142285-0000.flac",
+    SHARED_DATA / "librispeech/1688-142285-0001.flac",
+]
 
 
 def table(titles: list[str], rows: Iterable[list[str]]) -> None:
     print("|", " | ".join(titles), "|\n|---|" + "---:|" * (len(titles) - 1))
     for row in rows:
         print("|", " | ".join(row), "|", flush=True)
-    print()
+    print(flush=True)
 
 
 def output_of(*command: object, **environment: str) -> str:
@@ -68,6 +76,23 @@ def report_kernels(programs: Path, peak: float) -> None:
     table(["On 2 x 3 floats", "ns"], ([f"`{name}`", f"{run['real_time']:.0f}"] for name, run in tiny.items()))
 
 
+def report_int8(programs: Path, peak: float) -> None:
+    results = kernel_results(programs, "^int8")
+    names = [name.removesuffix("/tensorlab") for name in results if name.endswith("/tensorlab")]
+
+    def row(name: str) -> list[str]:
+        ours, theirs = (results[f"{name}/{side}"] for side in ("tensorlab", "peer"))
+        speeds = [f"{rate(ours):.0f}", f"{rate(theirs):.0f}", f"{rate(ours) / rate(theirs):.2f}"]
+        return [name.split("/")[1], *speeds, f"{rate(ours) / peak:.0%}", f"{theirs['wrong']:.0%}"]
+
+    table(["In int8", "GOP/s", "oneDNN", "Times as fast", "Share of the peak", "oneDNN's wrong sums"], map(row, names))
+
+
+def report_runtimes(programs: Path, recordings: list[Path], peaks: list[float], rounds: int) -> None:
+    command = [sys.executable, "-B", HERE / "runtimes/compare_runtimes.py", programs, *recordings]
+    subprocess.run([str(word) for word in (*command, "--rounds", rounds, "--peaks", *peaks)], check=True)
+
+
 def report_ops(programs: Path, ops: list[str], rounds: int) -> None:
     options = ["--bench", str(programs / "tensorlab-bench-ops"), "--rounds", str(rounds)]
     subprocess.run([sys.executable, "-B", str(HERE / "ops/compare_ops.py"), *options, *ops], check=True)
@@ -111,6 +136,16 @@ def report_scaling(programs: Path, rounds: int) -> None:
     batches = [1, 4, 16, 40]
     titles = ["Step", "Two threads over one", "ms an utterance, batch 1", *map(str, batches[1:])]
     table(titles, map(row, ["asrt251", "asrt251bn", "deepspeech2", "conformer"]))
+
+    def side_by_side(count: int, *command: object) -> str:
+        with ThreadPoolExecutor() as pool:
+            lines = pool.map(lambda _: output_of(*command, "conformer", "--runs", 20), range(count))
+        return f"{1000 * statistics.mean(json.loads(line)['seconds'] for line in lines):.0f}"
+
+    sides: dict[str, list[object]] = {"tensorlab": [programs / "tensorlab-bench"]}
+    sides["PyTorch"] = [sys.executable, "-B", HERE / "pytorch/bench.py", "--layout", "nchw"]
+    rows = ([name, side_by_side(1, *command), side_by_side(2, *command)] for name, command in sides.items())
+    table(["ms a step of the Conformer", "Alone", "Beside a copy of itself"], rows)
 
 
 def report_compile(rounds: int) -> None:
@@ -159,14 +194,22 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="turns that the sides take; the median counts")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the steps' ratios into")
     parser.add_argument("--digits", nargs=2, type=Path, metavar=("CORPUS", "SCRIPT"), help="also time training on it")
+    parser.add_argument("--recordings", nargs="+", type=Path, default=RECORDINGS, help="as for compare_runtimes.py")
     args = parser.parse_args()
     if "ops" in args.only:
         report_ops(args.programs, args.ops, args.rounds)
-    if {"kernels", "steps"} & set(args.only):
-        peak = rate(kernel_results(args.programs, "peak")["peak/fma/tensorlab"])
-        print(f"The measured peak is {peak:.0f} GFLOP/s.\n")
+    if {"kernels", "steps", "runtimes"} & set(args.only):
+        results = kernel_results(args.programs, "peak")
+        peak, int8_peak = (rate(results[f"peak/{kind}/tensorlab"]) for kind in ("fma", "int8"))
+        print(f"The measured peak is {peak:.0f} GFLOP/s in float, and {int8_peak:.0f} GOP/s in int8.\n", flush=True)
     if "kernels" in args.only:
         report_kernels(args.programs, peak)
+        report_int8(args.programs, int8_peak)
+    if "runtimes" in args.only:
+        if all(path.exists() for path in args.recordings):
+            report_runtimes(args.programs, args.recordings, [peak, int8_peak], args.rounds)
+        else:
+            print("The runtimes were skipped, since there are no recordings. Name some with --recordings.\n")
     if "steps" in args.only:
         report_steps(args.programs, peak, args.rounds, args.chart)
     if "scaling" in args.only:

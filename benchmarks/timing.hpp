@@ -71,6 +71,7 @@ Timing time_model(Model model, const Workload& work, const Request& request) {
   tl::nn::set_training(model, !request.infer);
   const tl::Padded features{tl::randn<T, Device>({work.batch, work.frames, work.bins})};
   if (request.infer) {
+    tl::nn::pack_weights(model);
     const tl::NoGrad no_grad;
     return time_step<Device>(request, [&] { (void)model(features); });
   }

@@ -64,9 +64,11 @@ tensorlab_optimise_lightly(benchmarks/ops/main.cpp)
 
 find_package(benchmark QUIET)
 find_library(TENSORLAB_openblas_LIBRARY openblas)
-if(benchmark_FOUND AND TENSORLAB_openblas_LIBRARY)
-  tensorlab_program(tensorlab-bench-kernels benchmarks/kernels/main.cpp)
-  target_link_libraries(tensorlab-bench-kernels PRIVATE benchmark::benchmark "${TENSORLAB_openblas_LIBRARY}")
+find_library(TENSORLAB_dnnl_LIBRARY dnnl)
+if(benchmark_FOUND AND TENSORLAB_openblas_LIBRARY AND TENSORLAB_dnnl_LIBRARY)
+  tensorlab_program(tensorlab-bench-kernels benchmarks/kernels/main.cpp benchmarks/kernels/int8.cpp)
+  target_link_libraries(tensorlab-bench-kernels PRIVATE benchmark::benchmark "${TENSORLAB_openblas_LIBRARY}"
+    "${TENSORLAB_dnnl_LIBRARY}")
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/doctor.cmake")

@@ -191,6 +191,8 @@ if(TENSORLAB_BUILD_PROGRAMS)
     $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference")
   tensorlab_test(speech.parakeet LABELS examples COMMAND ${speech}/parakeet_test.sh
     $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference")
+  tensorlab_test(speech.quantize LABELS examples COMMAND ${speech}/quantize_test.sh
+    $<TARGET_FILE:tensorlab-speech> "${CMAKE_CURRENT_SOURCE_DIR}/reference")
   tensorlab_test(speech.whisper-tiny LABELS pretrained
     COMMAND ${speech}/whisper_tiny_test.sh $<TARGET_FILE:tensorlab-speech> "${TENSORLAB_SHARED_DATA}/formats/speech")
   add_subdirectory(examples)

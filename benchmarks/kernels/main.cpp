@@ -8,6 +8,8 @@
 #include <tensorlab/backend/cpu/simd.hpp>
 #include <tensorlab/tensorlab.hpp>
 
+#include "int8.hpp"
+
 namespace tl = tensorlab;
 
 namespace {
@@ -136,6 +138,7 @@ void add_tiny(const std::string& name, Op op) {
 
 int main(int argc, char** argv) try {
   add_peak();
+  bench::add_int8_benchmarks();
   for (const Product& product : products) add_product(product);
   add_sweep("a + b", 3, [](const Tensor& a, const Tensor& b) { return a + b; });
   add_sweep("a + row", 2, [](const Tensor& a, const Tensor& b) { return a + b.select(0, 0); });

@@ -113,6 +113,8 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     args = parser.parse_args()
 
+    if args.workload == "wav2vec2":
+        args.layout = args.layout or "nchw"  # it has no 2-D convolution
     if args.workload in MODELS and not args.layout:
         lines = [subprocess.check_output([sys.executable, *sys.argv, "--layout", name], text=True) for name in LAYOUTS]
         print(min(lines, key=lambda line: json.loads(line)["seconds"]), end="")

@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import json
+import math
 import os
 import re
 import shutil
@@ -20,6 +21,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tens
 MODELS = ["facebook/wav2vec2-base-960h", "nvidia/parakeet-ctc-0.6b", "openai/whisper-base", "openai/whisper-small"]
 CTC_PEERS = ["transformers", "onnxruntime", "openvino", "onnxruntime-int8"]
 WHISPER_PEERS = ["transformers", "ctranslate2", "whisper.cpp", "ctranslate2-int8", "whisper.cpp-int8"]
+# conda-forge builds whisper.cpp without AVX, which makes it ten times as slow. So its program is run once, for its
+# memory, and the times are those of the build in pywhispercpp's wheel.
+PROGRAM_PEERS = ["whisper-cli", "whisper-cli-int8"]
 THREADS = len(os.sched_getaffinity(0))
 Result = dict[str, Any]
 
@@ -73,7 +77,7 @@ class Model:
         """It prints the text of each clip."""
         if runtime.startswith("tensorlab"):
             return [self.programs / "tensorlab-speech", "transcribe", self.own_folder(runtime), *clips, *self.language]
-        if runtime.startswith("whisper.cpp"):
+        if runtime in PROGRAM_PEERS:
             file = self.converted / ("ggml-q8_0.bin" if "int8" in runtime else "ggml-f16.bin")
             greedy = ["--beam-size", 1, "--best-of", 1, "--no-fallback", "--no-timestamps", "--no-prints"]
             return [whisper_cpp("whisper-cli"), "-m", file, "-t", THREADS, *self.language, *greedy, *clips]
@@ -84,24 +88,10 @@ class Model:
         return ["--language", "en"] if self.is_whisper else []
 
     def time_warm(self, runtime: str, clips: list[Path], runs: int) -> list[Result]:
-        if runtime.startswith("whisper.cpp"):
-            return [self.time_whisper_cpp(runtime, clip, runs) for clip in clips]
         command = self.command(runtime, clips)
         if runtime.startswith("tensorlab"):
             command[:2] = [self.programs / "tensorlab-bench-transcribe"]
         return [json.loads(line) for line in output_of(*command, "--runs", runs).splitlines()]
-
-    def time_whisper_cpp(self, runtime: str, clip: Path, runs: int) -> Result:
-        """Its program prints each text as soon as it has it, so the time from one to the next is a warm run."""
-        command = [str(word) for word in self.command(runtime, [clip] * (runs + 1))]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            assert process.stdout is not None
-            pieces = [(time.perf_counter(), piece) for piece in iter(lambda: os.read(process.stdout.fileno(), 9999), b"")]  # type: ignore[union-attr]
-        texts = [(moment, piece) for moment, piece in pieces if piece.strip()]
-        if process.returncode != 0 or len(texts) != runs + 1:
-            sys.exit(f"{' '.join(command)} gave {len(texts)} texts and the status {process.returncode}")
-        times = [after[0] - before[0] for before, after in zip(texts, texts[1:], strict=False)]
-        return {"seconds": statistics.median(times), "text": texts[0][1].decode().strip()}
 
     def time_cold(self, runtime: str, clip: Path) -> Result:
         """From the start of a process to its first text, with the files in the page cache."""
@@ -120,13 +110,13 @@ class Model:
 
 
 def make_clips(recordings: list[Path]) -> list[Path]:
-    """The first 3 seconds of the first recording, all of it, and 25 seconds of the others."""
+    """The first two recordings, and 25 seconds of the others joined."""
     CACHE.mkdir(parents=True, exist_ok=True)
     clips = []
-    for name, sources, limit in (("short", recordings[:1], 3), ("whole", recordings[:1], 30), ("long", recordings[1:], 25)):
+    for name, sources in (("short", recordings[:1]), ("whole", recordings[1:2]), ("long", recordings[2:])):
         clips.append(CACHE / f"{name}.wav")
         inputs = [word for source in sources for word in ("-i", source.resolve())]
-        joined = ["-filter_complex", f"concat=n={len(sources)}:v=0:a=1", "-t", limit, "-ar", 16000, "-ac", 1]
+        joined = ["-filter_complex", f"concat=n={len(sources)}:v=0:a=1", "-t", 25, "-ar", 16000, "-ac", 1]
         output_of("ffmpeg", "-y", *inputs, *joined, "-bitexact", clips[-1])
     return clips
 
@@ -154,6 +144,8 @@ def measure(model: Model, clips: list[Path], rounds: int, runs: int) -> tuple[di
             for result, reference in zip(warm, ours, strict=True):
                 check_text(runtime, result["text"], reference["text"])
             turns[runtime].append([*(result["seconds"] for result in warm), cold["seconds"], cold["peak_mb"]])
+    for runtime in PROGRAM_PEERS if model.is_whisper else []:
+        turns[runtime].append([math.inf] * len(clips) + [*model.time_cold(runtime, clips[1]).values()])
     medians = {name: [statistics.median(each) for each in zip(*rows, strict=True)] for name, rows in turns.items()}
     return medians, ours[1]["flops"]
 
@@ -161,14 +153,14 @@ def measure(model: Model, clips: list[Path], rounds: int, runs: int) -> tuple[di
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="The folder of tensorlab-speech and tensorlab-bench-transcribe.")
-    parser.add_argument("recordings", type=Path, nargs="+", help="English speech: one clip, and 25 seconds of others.")
+    parser.add_argument("recordings", type=Path, nargs="+", help="English: a short clip, a longer one, and 25 s more.")
     parser.add_argument("--models", nargs="+", default=MODELS, metavar="OWNER/NAME")
     parser.add_argument("--rounds", type=int, default=3, help="The turns that the runtimes take. The median counts.")
     parser.add_argument("--runs", type=int, default=3, help="The timed runs in each turn.")
     parser.add_argument("--peaks", type=float, nargs=2, metavar="G", help="The peak GFLOP/s in float and in int8.")
     args = parser.parse_args()
-    if len(args.recordings) < 2:
-        parser.error("at least two recordings are needed")
+    if len(args.recordings) < 3:
+        parser.error("at least three recordings are needed")
     clips = make_clips(args.recordings)
     lengths = [f"{(clip.stat().st_size - 44) / 32000:.3g} s" for clip in clips]
     all_rows, ratio_rows = [], []
@@ -178,7 +170,7 @@ def main() -> None:
         results, flops = measure(model, clips, args.rounds, args.runs)
         short = name.split("/")[1]
         for runtime, (*times, peak_mb) in results.items():
-            all_rows.append([short, runtime, *(f"{each:.2f}" for each in times), f"{peak_mb:,.0f}"])
+            all_rows.append([short, runtime, *(f"{each:.2f}".replace("inf", "") for each in times), f"{peak_mb:,.0f}"])
             print(*all_rows[-1], file=sys.stderr)
         for is_int8, (ours, kind) in enumerate((("tensorlab", "float"), ("tensorlab-int8", "int8"))):
             peers = [row for peer, row in results.items() if ("int8" in peer) == is_int8 and "tensorlab" not in peer]

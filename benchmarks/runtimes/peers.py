@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -92,8 +93,13 @@ def load_whisper(folder: Path, converted: Path, runtime: str) -> Transcribe:
             return str(processor.batch_decode(model.generate(features, language="en"), skip_special_tokens=True)[0])
 
         return generate
-    import sys
+    if runtime.startswith("whisper.cpp"):
+        from pywhispercpp.model import Model
 
+        file = converted / ("ggml-q8_0.bin" if "int8" in runtime else "ggml-f16.bin")
+        settings = {"language": "en", "n_threads": THREADS, "no_timestamps": True, "temperature_inc": 0}
+        cpp = Model(str(file), print_progress=False, redirect_whispercpp_logs_to=None, **settings)
+        return lambda samples: " ".join(segment.text for segment in cpp.transcribe(samples))
     # CTranslate2 imports these for its converters if they are installed, which a deployment would avoid.
     sys.modules.update(dict.fromkeys(["torch", "transformers"]))  # type: ignore[arg-type]
     from faster_whisper import WhisperModel

@@ -181,6 +181,10 @@ void use(const tl::Tensor<float, Cpu>& x, [[maybe_unused]] const tl::Tensor<std:
   tl::nn::register_forward_hook(*std::make_unique<tl::nn::Dropout>(), [](const tl::Tensor<float>&) {});
 #elif CASE == 62  // host | an nn::Linear or a convolution | LayerNorm
   tl::nn::weight_norm(tl::nn::LayerNorm<>(2));
+#elif CASE == 63  // sm_80 | no kernel on this device | Quantize Cuda<0>
+  tl::nn::quantize(*std::make_unique<Head<float, Cuda<0>>>());
+#elif CASE == 64  // host | no kernel for this dtype | Quantize Cpu double
+  tl::nn::quantize(*std::make_unique<Head<double, Cpu>>());
 #else
   only_on_cpu(x);
   x.copy_(x + x);

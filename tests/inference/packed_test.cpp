@@ -142,16 +142,44 @@ TEST_CASE("saving and loading leave a weight packed, and the file is that of the
   CHECK(doubles(loaded.result()) == doubles(model.result()));
 }
 
-TEST_CASE("a weight that is packed before it is drawn gets its initial values") {
-  tl::manual_seed(3);
-  const nn::Linear<> plain(20, 30);
-  tl::manual_seed(3);
-  const nn::Linear<> packed = nn::with_deferred_init([] {
-    nn::Linear<> made(20, 30);
-    nn::pack_weights(made);
-    return made;
-  });
-  CHECK(doubles(packed.weight) == doubles(plain.weight));
+TEST_CASE("a weight that is packed or quantised before it is drawn gets its initial values") {
+  for (const bool quantizes : {false, true}) {
+    for (const bool redraws_a_row : {false, true}) {
+      const auto make = [=] {
+        tl::manual_seed(3);
+        nn::Linear<> made(20, 30);
+        if (redraws_a_row) nn::init::normal_(made.weight.select(0, 1));
+        (void)(quantizes ? nn::quantize(made) : nn::pack_weights(made));
+        return made;
+      };
+      const nn::Linear<> deferred = nn::with_deferred_init(make);
+      CHECK(values_in(deferred.weight) == values_in(make().weight));
+      CHECK(nn::is_quantized(deferred.weight) == quantizes);
+    }
+  }
+}
+
+TEST_CASE("a weight that half holds exactly takes half the memory, and gives the same bits") {
+  const TemporaryFolder folder;
+  const tl::NoGrad no_grad;
+  nn::Linear<> layer(300, 64), other(300, 64);
+  layer.weight = tl::cast<float>(tl::cast<tl::half>(layer.weight * 1e-3));
+  nn::copy_state(other, layer);
+  other.weight[{63, 299}] = 1.0001;
+  tl::io::save(other, folder / "other");
+  const Values weight = doubles(layer.weight), other_weight = doubles(other.weight);
+  const std::int64_t before = tl::memory_stats<tl::Cpu>().allocated_bytes;
+  nn::pack_weights(layer);
+  CHECK(before - tl::memory_stats<tl::Cpu>().allocated_bytes == 2 * 300 * 64);
+  CHECK(values_in(layer.weight) == weight);
+  nn::pack_weights(other);
+  for (const std::int64_t rows : {1, 7, 100}) {
+    const auto x = tl::randn({rows, 300});
+    CHECK(doubles(layer(x).slice(1, 0, 63)) == doubles(other(x).slice(1, 0, 63)));
+  }
+  // Only the last rows of this file need float.
+  tl::io::load(layer, folder / "other");
+  CHECK(values_in(layer.weight) == other_weight);
 }
 
 TEST_CASE("memory that others can see is not packed, and neither is another dtype") {
@@ -168,7 +196,8 @@ TEST_CASE("cached positions serve every shorter length") {
   auto packed = nn::clone(plain, {32, 2, {.positions = nn::Positions::relative}});
   nn::pack_weights(packed);
   const tl::NoGrad no_grad;
-  for (const auto [frames, products] : {std::pair(9, 3), {9, 2}, {4, 2}, {1, 2}, {12, 3}, {9, 2}, {600, 3}, {600, 3}}) {
+  for (const auto& [frames, products] :
+       {std::pair(9, 3), {9, 2}, {4, 2}, {1, 2}, {12, 3}, {9, 2}, {600, 3}, {600, 3}}) {
     INFO(frames, " frames");
     const auto x = tl::randn({2, frames, 32});
     Tensor<float> y;

@@ -20,6 +20,9 @@ fi
 expect 0 transcribe $model "$clips/librivox/0880.wav" "$clips/LJ002-0020.wav" --device cpu
 says stdout $'\tHe was not an ill-disposed young man.'
 says stdout $'\tin 1813.'
+expect 0 transcribe $model "$clips/librivox/0880.wav" "$clips/LJ002-0020.wav" --dtype int8
+says stdout $'\tHe was not an ill-disposed young man.'
+says stdout $'\tin 1813.'
 expect 0 transcribe $model "$clips/librivox/0880.wav" --beam 3 --language en --device cpu
 says stdout $'\tHe was not an ill-disposed young man.'
 

@@ -13,10 +13,10 @@ function(tensorlab_threads_test name)
   target_compile_options(threads-${name} PRIVATE -fsanitize=thread -Og)
   target_link_options(threads-${name} PRIVATE -fsanitize=thread)
   tensorlab_test(threads.${name} LABELS threads COMMAND ${launcher} $<TARGET_FILE:threads-${name}> ${arg_ARGUMENTS})
-  # The sanitizer cannot see how libgomp's threads synchronise. The loader's are its own.
   set_tests_properties(threads.${name} PROPERTIES ENVIRONMENT
-    "OMP_NUM_THREADS=1;TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/suppressions.txt'")
+    "OMP_NUM_THREADS=2;TSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/suppressions.txt'")
 endfunction()
 
 tensorlab_threads_test(recognizer SOURCES recognizer.cpp ARGUMENTS "${PROJECT_SOURCE_DIR}/tests/reference/wav2vec2-base")
+tensorlab_threads_test(kernels SOURCES kernels.cpp $<TARGET_OBJECTS:cpu-main>)
 tensorlab_threads_test(loader SOURCES ../input/pipeline_test.cpp ../data/batches_test.cpp $<TARGET_OBJECTS:cpu-main>)

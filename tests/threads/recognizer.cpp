@@ -24,8 +24,6 @@ std::vector<std::string> made_up_recordings(const std::filesystem::path& scratch
 }  // namespace
 
 int main(int argc, char** argv) try {
-  // ThreadSanitizer cannot see how libgomp's threads synchronise.
-  tl::set_num_threads(1);
   std::vector<std::string> files;
   for (int i = 2; i < argc; ++i) files.push_back(tl::io::read_file(argv[i]));
   if (argc == 2) files = made_up_recordings(std::string(argv[0]) + ".wav");
@@ -39,10 +37,7 @@ int main(int argc, char** argv) try {
   std::vector<std::jthread> threads;
   threads.reserve(together.size());
   for (std::size_t i = 0; i < together.size(); ++i) {
-    threads.emplace_back([&, i] {
-      tl::set_num_threads(1);
-      together[i] = hear(i);
-    });
+    threads.emplace_back([&, i] { together[i] = hear(i); });
   }
   threads.clear();
   int wrong = 0;

@@ -40,6 +40,12 @@
 #define TENSORLAB_ISA baseline
 #endif
 
+#if defined(__CUDACC__)
+#define TENSORLAB_UNROLL_16
+#else
+#define TENSORLAB_UNROLL_16 _Pragma("GCC unroll 16")
+#endif
+
 // clang vectorises these loops unasked, and would warn of each one that it cannot.
 #if defined(_OPENMP) && !defined(__clang__)
 #define TENSORLAB_SIMD_LOOP _Pragma("omp simd")

@@ -13,7 +13,7 @@ struct Cpu {};
 struct Cuda {};
 }  // namespace backend
 
-/// The host: SIMD kernels on OpenMP's threads.
+/// The host: SIMD kernels on several threads.
 struct Cpu {
   using backend = tensorlab::backend::Cpu;
   static constexpr int slot = 0;

@@ -50,6 +50,8 @@ class PackedWeight {
   PackedWeight& operator=(const PackedWeight&) = delete;
   virtual ~PackedWeight() = default;
 
+  /// Before `set_run`, and on one thread at a time, it must be shown the values, in pieces of any size.
+  virtual void make_room_for(const float* /*values*/, std::int64_t /*count*/) {}
   /// Packs one of the layout's runs. With `scales`, one for each row, the values are whole numbers to be scaled.
   virtual void set_run(std::int64_t index, const float* values, const float* scales) = 0;
   /// With `scale`, a quantised weight gives its whole numbers, and the row's scale.
@@ -58,6 +60,8 @@ class PackedWeight {
 
   const WeightLayout layout;
   const bool is_quantized;
+  /// False while the initial values are deferred.
+  bool has_values = false;
   /// Cleared by a run that holds NaN or infinity.
   std::atomic<bool> is_finite{true};
 
@@ -89,7 +93,8 @@ Handle unpacked(const Handle& x);
 #if !defined(TENSORLAB_PREBUILT)
 [[gnu::noinline]] TENSORLAB_COMPILED void pack_rows(PackedWeight& weight, const float* values) {
   const WeightLayout& layout = weight.layout;
-  weight.is_finite = true;
+  weight.is_finite = weight.has_values = true;
+  weight.make_room_for(values, layout.numel());
   cpu::parallel_for(layout.runs(), WeightLayout::run_rows * layout.row_size(),
                     [&](std::int64_t begin, std::int64_t end) {
                       for (std::int64_t i = begin; i < end; ++i)
@@ -110,7 +115,7 @@ Handle unpacked(const Handle& x);
   if (!storage.memory) {
     const Requesting requesting(MemoryUse::weights);
     Memory memory = allocate_bytes<Cpu>(0, storage.packed->layout.numel() * sizeof(float));
-    if (!storage.deferred) unpack_rows(*storage.packed, static_cast<float*>(memory.get()));
+    if (storage.packed->has_values) unpack_rows(*storage.packed, static_cast<float*>(memory.get()));
     storage.memory = std::move(memory);
   }
   if (storage.packed->is_quantized) {
@@ -124,6 +129,10 @@ Handle unpacked(const Handle& x);
 /// Quantising twice is not exact, so it leaves the runs that are unchanged. The plain elements are rounded too.
 [[gnu::cold]] inline void quantize_changes(PackedWeight& weight, float* plain) {
   const std::int64_t size = weight.layout.row_size();
+  if (!weight.has_values) {
+    pack_rows(weight, plain);
+    return unpack_rows(weight, plain);
+  }
   const auto held = cpu::scratch<float>(WeightLayout::run_rows * size);
   for (std::int64_t index = 0; index < weight.layout.runs(); ++index) {
     const auto [first, rows] = weight.layout.run(index);

@@ -30,6 +30,8 @@ class DeferredWrite {
   DeferredWrite& operator=(const DeferredWrite&) = delete;
   virtual ~DeferredWrite() = default;
   virtual void run(const std::shared_ptr<Storage>& storage) const = 0;
+  /// How many elements it writes.
+  [[nodiscard]] virtual std::int64_t count() const = 0;
 };
 
 struct PaddingKeeper {

@@ -43,6 +43,7 @@ class DeferredFill final : public DeferredWrite {
   static void defer_within(FunctionRef<void()> body);
 
   void run(const std::shared_ptr<Storage>& storage) const override;
+  [[nodiscard]] std::int64_t count() const override { return shape_.numel(); }
 
  private:
   [[nodiscard]] static bool is_covered_by(const TensorData& target);

@@ -143,7 +143,8 @@ inline bool is_whole_weight(const Handle& x) {
   WeightLayout layout = weight.layout;
   layout.halves_time &= !quantizes;
   // Initial values that are still deferred stay so, and a load then packs as it reads.
-  const float* const values = storage.deferred ? nullptr : Tensor<float>(weight.tensor).input().data;
+  const bool is_blank = storage.deferred && storage.deferred->count() == layout.numel();
+  const float* const values = is_blank ? nullptr : Tensor<float>(weight.tensor).input().data;
   const Requesting requesting(MemoryUse::weights);
   std::shared_ptr<PackedWeight> packed = make(layout);
   if (values != nullptr) pack_rows(*packed, values);

@@ -135,7 +135,8 @@ std::shared_ptr<FamilyModel<T, Device, Models>> load_layers(const speech::ModelF
         if (quantizes && !weight.is_table) chosen.insert(weight.tensor->storage.get());
       }
       for (LayerWeight& weight : weights) weight.is_chosen = chosen.contains(weight.tensor->storage.get());
-      pack_chosen(weights, &make_packed<op::Quantize>, true);
+      if (pack_chosen(weights, &make_packed<op::Quantize>, true) == 0 && quantizes)
+        fail<FileError>(folder.path(), ": has no layer that is wide enough to be quantised");
       nn::pack_weights(model->layers);
     }
     folder.load(model->layers);

@@ -48,8 +48,8 @@ class BlockedProduct {
         for (std::int64_t row = 0; row < rows; row += block_rows) {
           const std::int64_t height = std::min(block_rows, rows - row);
           T* const target = out + row * out_stride + column;
-          multiply_block(left_block(left, row, first, height, deep), right_.from(0, 0), {target, out_stride, block > 0},
-                         height, width, deep);
+          multiply_rows(deep > 0 ? left.from(row, first) : Matrices<T>{left_.data()}, {target, out_stride, block > 0},
+                        height, width, deep);
           if (block + 1 < depth_blocks || (epilogue.bias == nullptr && !epilogue.relu)) continue;
           for (std::int64_t i = 0; i < height; ++i) {
             epilogue.from(column).apply(target + i * out_stride, target + i * out_stride, width);
@@ -65,15 +65,18 @@ class BlockedProduct {
   static constexpr std::int64_t block_columns = 2048 / sizeof(T);
 
   /// Rows that are runs in memory are read in place. A transposed block is gathered, as it spans too many pages.
-  [[nodiscard]] StridedLeft<T> left_block(const Matrices<T>& left, std::int64_t row, std::int64_t first,
-                                          std::int64_t height, std::int64_t deep) const {
-    if (deep == 0) return {left_.data(), 0, 0};
-    const Matrices<T> block = left.from(row, first);
-    if (left.column_stride == 1) return {block.data, left.row_stride, 1};
+  void multiply_rows(const Matrices<T>& block, const BlockTarget<T>& target, std::int64_t height, std::int64_t width,
+                     std::int64_t deep) const {
+    if (block.column_stride == 1)
+      return multiply_block(RowsLeft<T>{block.data, block.row_stride}, right_.from(0, 0), target, height, width, deep);
     for (std::int64_t k = 0; k < deep; ++k) {
-      std::copy_n(block.data + k * left.column_stride, height, left_.data() + k * block_rows);
+      const T* const from = block.data + k * block.column_stride;
+      T* const to = left_.data() + k * block_rows;
+      for (std::int64_t i = 0; i < height; i += 64 / sizeof(T)) prefetch(from, 8 * block.column_stride + i);
+      for_each_vector<T>(height, [=](std::int64_t i, auto extent)
+                                     TENSORLAB_INLINE_LAMBDA { store(to + i, load(from + i, extent), extent); });
     }
-    return {left_.data(), 1, block_rows};
+    multiply_block(RowsLeft<T, block_rows>{left_.data(), 1}, right_.from(0, 0), target, height, width, deep);
   }
 
   Scratch<T> left_ = scratch<T>(block_rows * block_depth);

@@ -40,7 +40,7 @@ TENSORLAB_INLINE void prefetch(const T* data, std::int64_t offset) {
 }
 
 /// The same, but it leaves the first cache as it is.
-inline void prefetch_to_second_cache(const void* data, std::int64_t offset) {
+TENSORLAB_INLINE void prefetch_to_second_cache(const void* data, std::int64_t offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(data) + offset), 0, 2);
 }

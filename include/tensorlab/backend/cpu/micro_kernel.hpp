@@ -28,6 +28,16 @@ struct StridedLeft {
   [[nodiscard]] std::int64_t offset(std::int64_t k) const { return k * depth_stride; }
 };
 
+/// A left operand with element (i, k) at data[i * row_stride + k * DepthStride].
+template <class T, int DepthStride = 1>
+struct RowsLeft {
+  const T* data;
+  std::int64_t row_stride;
+
+  [[nodiscard]] const T* row(std::int64_t i) const { return data + i * row_stride; }
+  [[nodiscard]] static std::int64_t offset(std::int64_t k) { return k * DepthStride; }
+};
+
 /// A left operand with element (i, k) at data[rows[i] + depths[k]], which reads an image as its patches.
 template <class T>
 struct IndexedLeft {
@@ -38,6 +48,10 @@ struct IndexedLeft {
   [[nodiscard]] const T* row(std::int64_t i) const { return data + rows[i]; }
   [[nodiscard]] std::int64_t offset(std::int64_t k) const { return depths[k]; }
 };
+
+/// One whose elements are adjacent in runs of `unrolled_steps`, which spares reading most of the offsets.
+template <class T>
+struct RunsLeft : IndexedLeft<T> {};
 
 /// A right operand in panels of `panel_width` adjacent columns. Its last vector is read whole.
 template <class T>
@@ -73,13 +87,14 @@ void pack_panel(T* out, const Matrices<T>& source, std::int64_t depth, std::int6
   constexpr std::int64_t stretch = 64;
   for (std::int64_t first = 0; first < depth; first += stretch) {
     const std::int64_t last = std::min(depth, first + stretch);
+    constexpr int side = strip_width<T>;
     std::int64_t j = 0;
-    for (; source.row_stride == 1 && j + 4 <= std::min(columns, width); j += 4) {
+    for (; source.row_stride == 1 && j + side <= std::min(columns, width); j += side) {
       const T* const column = source.data + j * source.column_stride;
       std::int64_t k = first;
-      for (; k + 4 <= last; k += 4) transpose_square(out + k * width + j, width, column + k, source.column_stride);
+      for (; k + 4 <= last; k += 4) transpose_strip(out + k * width + j, width, column + k, source.column_stride);
       for (; k < last; ++k) {
-        for (int i = 0; i < 4; ++i) out[k * width + j + i] = column[i * source.column_stride + k];
+        for (int i = 0; i < side; ++i) out[k * width + j + i] = column[i * source.column_stride + k];
       }
     }
     for (; j < std::min(columns, width); ++j) {
@@ -89,24 +104,49 @@ void pack_panel(T* out, const Matrices<T>& source, std::int64_t depth, std::int6
   }
 }
 
-template <int Rows, int Vectors, class T, class Left, class Extent>
-TENSORLAB_INLINE void multiply_tile(const Left& left, std::int64_t first_row, const T* right, std::int64_t right_stride,
-                                    std::int64_t depth, const BlockTarget<T>& target, Extent extent) {
+/// The steps of a tile's loop that are unrolled. Zen 2 loses a tenth of its peak without that, and more with 2 or 4.
+inline constexpr int unrolled_steps = 16;
+
+struct NoPrefetch {
+  void operator()() const {}
+};
+
+/// `right` is a pointer, or anything else that `load` takes. `prefetch` is called once for each `Unrolled` steps.
+template <int Rows, int Vectors, int Unrolled, class T, class Left, class Right, class Extent,
+          class Prefetch = NoPrefetch>
+TENSORLAB_INLINE void multiply_tile(const Left& left, std::int64_t first_row, Right right, std::int64_t right_stride,
+                                    std::int64_t depth, const BlockTarget<T>& target, Extent extent,
+                                    Prefetch&& prefetch = {}) {
   std::array<const T*, Rows> rows;
   std::array<std::array<Vec<T>, Vectors>, Rows> sums;
   unroll<Rows>([&](auto i) TENSORLAB_INLINE_LAMBDA {
     rows[i] = left.row(first_row + i);
     unroll<Vectors>([&](auto j) TENSORLAB_INLINE_LAMBDA { sums[i][j] = Vec<T>(T(0)); });
   });
-  for (std::int64_t k = 0; k < depth; ++k, right += right_stride) {
-    const std::int64_t offset = left.offset(k);
+  const auto add = [&](std::int64_t offset) TENSORLAB_INLINE_LAMBDA {
     std::array<Vec<T>, Vectors> factors;
     unroll<Vectors>([&](auto j) TENSORLAB_INLINE_LAMBDA { factors[j] = load(right + j * lanes<T>); });
     unroll<Rows>([&](auto i) TENSORLAB_INLINE_LAMBDA {
       const Vec<T> factor(rows[i][offset]);
-      unroll<Vectors>([&](auto j) TENSORLAB_INLINE_LAMBDA { sums[i][j] = math::fma(factor, factors[j], sums[i][j]); });
+      unroll<Vectors>([&](auto j) TENSORLAB_INLINE_LAMBDA {
+        if constexpr (Unrolled > 1) {
+          add_product(sums[i][j], factor, factors[j]);
+        } else {
+          sums[i][j] = math::fma(factor, factors[j], sums[i][j]);
+        }
+      });
     });
+    right = right + right_stride;
+  };
+  std::int64_t k = 0;
+  for (; Unrolled > 1 && k + Unrolled <= depth; k += Unrolled) {
+    prefetch();
+    const std::int64_t first = left.offset(k);
+    TENSORLAB_UNROLL_16
+    for (int step = 0; step < Unrolled; ++step)
+      add(std::is_same_v<Left, RunsLeft<T>> ? first + step : left.offset(k + step));
   }
+  for (; k < depth; ++k) add(left.offset(k));
   const std::int64_t step = target.row_stride;
   T* const out = target.data + first_row * step;
   if (target.accumulate) {
@@ -138,7 +178,9 @@ template <int Vectors, class T, class Left, class Extent>
 [[gnu::noinline]] void multiply_strip(Left left, std::int64_t rows, const T* right, std::int64_t right_stride,
                                       std::int64_t depth, BlockTarget<T> target, Extent extent) {
   for_each_row_tile(rows, [&](auto count, std::int64_t row) TENSORLAB_INLINE_LAMBDA {
-    multiply_tile<count, Vectors>(left, row, right, right_stride, depth, target, extent);
+    constexpr bool is_usual =
+        count == tile_rows && Vectors == 2 && std::is_same_v<T, float> && !std::is_same_v<Left, StridedLeft<T>>;
+    multiply_tile<count, Vectors, is_usual ? unrolled_steps : 1>(left, row, right, right_stride, depth, target, extent);
   });
 }
 

@@ -32,14 +32,14 @@ class PackedMatrix {
   }
 
   /// out [rows, count] = left [rows, depth] x `count` columns from `first` on, which starts a panel, on this thread.
-  void multiply(T* out, std::int64_t out_stride, const StridedLeft<T>& left, std::int64_t rows, std::int64_t first,
+  void multiply(T* out, std::int64_t out_stride, const RowsLeft<T>& left, std::int64_t rows, std::int64_t first,
                 std::int64_t count) const {
     // So much of a panel stays in the first cache. It leaves room for a bias after 256 features.
     const std::int64_t blocks = std::max<std::int64_t>(ceil_div(depth_, 264), 1);
     for (std::int64_t block = 0; block < blocks; ++block) {
       const std::int64_t k = depth_ * block / blocks;
-      multiply_block(StridedLeft<T>{left.data + left.offset(k), left.row_stride, left.depth_stride}, from(k, first),
-                     {out, out_stride, block > 0}, rows, count, depth_ * (block + 1) / blocks - k);
+      multiply_block(RowsLeft<T>{left.data + k, left.row_stride}, from(k, first), {out, out_stride, block > 0}, rows,
+                     count, depth_ * (block + 1) / blocks - k);
     }
   }
 

@@ -9,6 +9,7 @@
 
 #include "tensorlab/backend/cpu/loops.hpp"
 #include "tensorlab/backend/cpu/vector_math.hpp"
+#include "tensorlab/base/convert.hpp"
 
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
@@ -110,6 +111,57 @@ TENSORLAB_INLINE Vec<T> in_register(Vec<T> value) {
   return value;
 }
 
+/// Keeps g++ from reordering the steps of an unrolled loop, for which it would run out of registers.
+template <class V>
+TENSORLAB_INLINE void keep_in_order([[maybe_unused]] V& sum) {
+#if defined(__AVX2__)
+  asm volatile("" : "+v"(sum.data));
+#endif
+}
+
+/// sum += a * b for an unrolled loop. Left to itself, g++ moves the sums from register to register, and spills some.
+TENSORLAB_INLINE void add_product(Vec<float>& sum, Vec<float> a, Vec<float> b) {
+#if defined(__AVX2__) && defined(__FMA__)
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
+#else
+  sum = math::fma(a, b, sum);
+#endif
+}
+
+/// Whether a vector of floats can be loaded from half in one instruction.
+#if defined(__AVX512F__) || defined(__F16C__) || defined(__aarch64__)
+inline constexpr bool converts_half = true;
+#else
+inline constexpr bool converts_half = false;
+#endif
+
+TENSORLAB_INLINE Vec<float> load(const half* data) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data)));
+#elif defined(__F16C__)
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(data)));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(reinterpret_cast<const std::uint16_t*>(data))));
+#else
+  std::array<float, lanes<float>> values;
+  for (int lane = 0; lane < lanes<float>; ++lane) values[lane] = convert<float>(data[lane]);
+  return load(values.data());
+#endif
+}
+
+/// It rounds to the nearest.
+TENSORLAB_INLINE void store(half* data, Vec<float> value) {
+#if defined(__AVX512F__)
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(data), _mm512_maskz_cvtps_ph(0xffff, value, 0));
+#elif defined(__F16C__)
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(data), _mm256_cvtps_ph(value, 0));
+#elif defined(__aarch64__)
+  vst1_u16(reinterpret_cast<std::uint16_t*>(data), vreinterpret_u16_f16(vcvt_f16_f32(value)));
+#else
+  for (int lane = 0; lane < lanes<float>; ++lane) data[lane] = convert<half>(value.get(lane));
+#endif
+}
+
 /// Calls `f(index, extent)` for each vector of `count` elements; the last may be Partial.
 template <class T, class F>
 TENSORLAB_INLINE void for_each_vector(std::int64_t count, const F& f) {
@@ -150,6 +202,36 @@ TENSORLAB_INLINE void transpose_square(T* out, std::int64_t out_stride, const T*
 #endif
   {
     for (int i = 0; i < 16; ++i) out[i / 4 * out_stride + i % 4] = in[i % 4 * in_stride + i / 4];
+  }
+}
+
+#if defined(__AVX__)
+template <class T>
+inline constexpr int strip_width = sizeof(T) == sizeof(float) ? 8 : 4;
+#else
+template <class T>
+inline constexpr int strip_width = 4;
+#endif
+
+/// The same for i below 4 and j below `strip_width`. The loads pair up rows, which leaves few shuffles.
+template <class T>
+TENSORLAB_INLINE void transpose_strip(T* out, std::int64_t out_stride, const T* in, std::int64_t in_stride) {
+#if defined(__AVX__)
+  if constexpr (std::is_same_v<T, float>) {
+    const auto pair = [=](int j) TENSORLAB_INLINE_LAMBDA {
+      return _mm256_loadu2_m128(in + (j + 4) * in_stride, in + j * in_stride);
+    };
+    const __m256 a = pair(0), b = pair(1), c = pair(2), d = pair(3);
+    const __m256 ab_low = _mm256_unpacklo_ps(a, b), ab_high = _mm256_unpackhi_ps(a, b);
+    const __m256 cd_low = _mm256_unpacklo_ps(c, d), cd_high = _mm256_unpackhi_ps(c, d);
+    _mm256_storeu_ps(out, _mm256_shuffle_ps(ab_low, cd_low, 0x44));
+    _mm256_storeu_ps(out + out_stride, _mm256_shuffle_ps(ab_low, cd_low, 0xee));
+    _mm256_storeu_ps(out + 2 * out_stride, _mm256_shuffle_ps(ab_high, cd_high, 0x44));
+    _mm256_storeu_ps(out + 3 * out_stride, _mm256_shuffle_ps(ab_high, cd_high, 0xee));
+  } else
+#endif
+  {
+    transpose_square(out, out_stride, in, in_stride);
   }
 }
 

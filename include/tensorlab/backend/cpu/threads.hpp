@@ -1,4 +1,4 @@
-// Parallel loops on OpenMP. Without -fopenmp they run on the calling thread.
+// Parallel loops, on as many threads as OpenMP's settings allow. Without -fopenmp they run on the calling thread.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <memory>
 
 #include "tensorlab/backend/cpu/control_groups.hpp"
 #include "tensorlab/base/error.hpp"
@@ -13,6 +14,8 @@
 
 #if defined(_OPENMP)
 #include <omp.h>
+
+#include "tensorlab/backend/cpu/thread_pool.hpp"
 #endif
 
 namespace tensorlab {
@@ -64,24 +67,53 @@ inline constexpr std::int64_t work_per_thread = 1 << 15;
 
 using PartFunction = void (*)(const void* f, int part, std::int64_t begin, std::int64_t end);
 
-// Not a template, so that the parallel region is compiled once.
-[[gnu::noinline]] inline void run_parts(int parts, std::int64_t count, const void* f, PartFunction call) {
-  if (parts == 1) return call(f, 0, 0, count);
-  std::exception_ptr failure;
 #if defined(_OPENMP)
+/// Calls `f(share)` for each share below `shares`, in parallel. Within it, `get_num_threads` is 1.
+TENSORLAB_SHARED [[gnu::noinline]] inline void run_on_threads(int shares, FunctionRef<void(int)> f) {
+  // Threads that OMP_PROC_BIND pins must be OpenMP's own. Ours would all inherit the caller's one core.
+  static const bool is_pinned = omp_get_proc_bind() != omp_proc_bind_false;
+  if (is_pinned) {
 #pragma omp parallel for schedule(static, 1) num_threads(get_num_threads())
-#endif
-  for (int part = 0; part < parts; ++part) {
-    try {
-      call(f, part, count * part / parts, count * (part + 1) / parts);
-    } catch (...) {
-#if defined(_OPENMP)
-#pragma omp critical(tensorlab_failure)
-#endif
-      failure = std::current_exception();
-    }
+    for (int share = 0; share < shares; ++share) f(share);
+    return;
   }
-  if (failure) std::rethrow_exception(failure);
+  // A static object's destructor may run ops after those of the thread's own objects have run.
+  static thread_local bool has_ended = false;
+  struct Owner {
+    ThreadPool pool{[] { omp_set_num_threads(1); }};
+    ~Owner() { has_ended = true; }
+  };
+  const int before = omp_get_max_threads();
+  omp_set_num_threads(1);
+  if (has_ended) {
+    for (int share = 0; share < shares; ++share) f(share);
+  } else {
+    static thread_local Owner owner;
+    owner.pool.run(shares, f);
+  }
+  omp_set_num_threads(before);
+}
+#endif
+
+// Not a template, so that it is compiled once.
+[[gnu::noinline]] inline void run_parts(int parts, std::int64_t count, const void* f, PartFunction call) {
+  const auto run = [&](int part) { call(f, part, count * part / parts, count * (part + 1) / parts); };
+#if defined(_OPENMP)
+  if (const int shares = parts > 1 ? std::min(parts, get_num_threads()) : 1; shares > 1) {
+    std::exception_ptr failure;
+    std::atomic<bool> has_failed{false};
+    run_on_threads(shares, [&](int share) {
+      try {
+        for (int part = share; part < parts; part += shares) run(part);
+      } catch (...) {
+        if (!has_failed.exchange(true)) failure = std::current_exception();
+      }
+    });
+    if (failure) std::rethrow_exception(failure);
+    return;
+  }
+#endif
+  for (int part = 0; part < parts; ++part) run(part);
 }
 
 /// Calls `f(part, begin, end)` for `parts` even shares of [0, count), in parallel. The shares depend on nothing else,
@@ -103,15 +135,28 @@ void parallel_for(std::int64_t count, std::int64_t cost, const F& f) {
             });
 }
 
-/// Hands out the numbers below a count, each to whichever thread asks first.
+/// One thread's way through some tasks. It takes those of its own even share in order, and then what others have left.
 class TaskQueue {
  public:
-  explicit TaskQueue(std::int64_t count) : count_(count) {}
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> taken{0};
+  };
 
-  bool take(std::int64_t& task) { return (task = next_.fetch_add(1, std::memory_order_relaxed)) < count_; }
+  TaskQueue(Share* shares, int parts, int part, std::int64_t count)
+      : shares_(shares), parts_(parts), part_(part), count_(count) {}
+
+  bool take(std::int64_t& task) {
+    for (; emptied_ < parts_; ++emptied_) {
+      const int part = (part_ + emptied_) % parts_;
+      task = count_ * part / parts_ + shares_[part].taken.fetch_add(1, std::memory_order_relaxed);
+      if (task < count_ * (part + 1) / parts_) return true;
+    }
+    return false;
+  }
 
  private:
-  std::atomic<std::int64_t> next_{0};
+  Share* shares_;
+  int parts_, part_, emptied_ = 0;
   std::int64_t count_;
 };
 
@@ -120,9 +165,12 @@ class TaskQueue {
 template <class F>
 void share_tasks(int parts, std::int64_t count, const F& f) {
   if (count <= 0) return;
-  TaskQueue queue(count);
   parts = static_cast<int>(std::min<std::int64_t>(parts, count));
-  parallel_parts(parts, parts, [&](int /*part*/, std::int64_t /*begin*/, std::int64_t /*end*/) { f(queue); });
+  const auto shares = std::make_unique<TaskQueue::Share[]>(parts);  // NOLINT(modernize-avoid-c-arrays)
+  parallel_parts(parts, parts, [&](int part, std::int64_t /*begin*/, std::int64_t /*end*/) {
+    TaskQueue queue(shares.get(), parts, part, count);
+    f(queue);
+  });
 }
 
 }  // namespace detail::cpu

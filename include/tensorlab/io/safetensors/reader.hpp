@@ -216,7 +216,7 @@ TENSORLAB_COMPILED bool SafetensorsReader::read_if_packed(std::string_view key, 
   const bool keeps_numbers = weight->is_quantized && !scales.empty();
   const auto stored = detail::cpu::scratch<float>(detail::WeightLayout::run_rows * size);
   const auto turned = detail::cpu::scratch<float>(taps > 1 ? detail::WeightLayout::run_rows * size : 0);
-  weight->is_finite = true;
+  weight->is_finite = weight->has_values = true;
   Cursor cursor = start(key);
   for (std::int64_t index = 0; index < layout.runs(); ++index) {
     const auto [first, rows] = layout.run(index);
@@ -225,6 +225,7 @@ TENSORLAB_COMPILED bool SafetensorsReader::read_if_packed(std::string_view key, 
     } else {
       read_scaled(cursor, keeps_numbers ? none : scales, size, first * size, stored.data(), rows * size);
     }
+    weight->make_room_for(stored.data(), rows * size);
     // The file has the taps last.
     for (std::int64_t line = 0; taps > 1 && line < rows * taps; ++line) {
       const float* const from = stored.data() + line / taps * size + line % taps;

@@ -42,8 +42,8 @@ TENSORLAB_LAPACK_ROUTINES(double, "d")
 [[gnu::weak]] int openblas_threads() __asm__("openblas_get_num_threads");
 [[gnu::weak]] void set_openblas_threads(int threads) __asm__("openblas_set_num_threads");
 
-/// Holds the library to so many threads while it lives. One that uses OpenMP shares ours, and takes only one within a
-/// parallel loop. An OpenBLAS with a pool of its own knows neither, and must be told.
+/// Holds the library to so many threads while it lives. One that uses OpenMP follows our number, and takes only one
+/// within a parallel loop. An OpenBLAS with a pool of its own knows neither, and must be told.
 class ThreadLimit {
  public:
   explicit ThreadLimit(int threads) {

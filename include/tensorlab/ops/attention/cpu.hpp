@@ -42,7 +42,7 @@ void attend(const AttentionForward<T>& pass) {
         wholes[i] = LogSumExp<T>::of(weights.seen_scores(i).exponentiate());
         weights.drop(i, weights.row(i));
       }
-      multiply_block(StridedLeft<T>{weights.row(0), weights.stride, 1}, values.from(weights.first_key, 0),
+      multiply_block(RowsLeft<T>{weights.row(0), weights.stride}, values.from(weights.first_key, 0),
                      {sums.data(), depth}, rows, depth, weights.width);
       for (std::int64_t i = 0; i < rows; ++i) {
         scale_rows(out + i * step, 0, sums.data() + i * depth, 0, 1, depth, wholes[i].normaliser);
@@ -101,8 +101,8 @@ class AttentionGradients {
     const std::int64_t key = weights_.first_key, width = weights_.width;
     scale_rows(rows_.data(), value_depth, pass_.grad_output.at(b, first, head), pass_.grad_output.time_stride, rows,
                value_depth);
-    multiply_block(StridedLeft<T>{rows_.data(), value_depth, 1}, values_.from(0, key), {scores_.data(), stride}, rows,
-                   width, value_depth);
+    multiply_block(RowsLeft<T>{rows_.data(), value_depth}, values_.from(0, key), {scores_.data(), stride}, rows, width,
+                   value_depth);
     for (std::int64_t i = 0; i < rows; ++i) {
       weights_.seen_scores(i).restore(pass_.log_sum_exp[item * pass_.queries + first + i]);
       through_softmax(i, weights_.row(i), scores_.data() + i * stride,
@@ -114,8 +114,7 @@ class AttentionGradients {
     tile_.assign({weights_.queries(), depth}, rows, depth);
     multiply_block(StridedLeft<T>{scores_.data(), 1, stride}, tile_.from(0, 0),
                    {grad_key_.data() + key * depth, depth, true}, width, depth, rows);
-    multiply_block(StridedLeft<T>{scores_.data(), stride, 1}, keys_.from(key, 0), {rows_.data(), depth}, rows, depth,
-                   width);
+    multiply_block(RowsLeft<T>{scores_.data(), stride}, keys_.from(key, 0), {rows_.data(), depth}, rows, depth, width);
     scale_rows(pass_.grad_query.at(b, first, head), pass_.grad_query.time_stride, rows_.data(), depth, rows, depth,
                pass_.scale);
   }

@@ -97,7 +97,7 @@ void attend_to_part(const KeyParts<T>& pass, std::int64_t b, std::int64_t key_he
   const T* const values = pass.value.at(b, keys.begin, key_head);
   T* const out = pass.outputs + place * depth;
   if (rows > 1 && depth % lanes<T> == 0) {  // a panel's last vector is read whole
-    return multiply_block(StridedLeft<T>{scores, keys_in_part, 1}, Panels<T>::row_major(values, pass.value.time_stride),
+    return multiply_block(RowsLeft<T>{scores, keys_in_part}, Panels<T>::row_major(values, pass.value.time_stride),
                           {out, depth}, rows, depth, count);
   }
   for (std::int64_t row = 0; row < rows; ++row) {

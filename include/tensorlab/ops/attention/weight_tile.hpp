@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "tensorlab/backend/cpu/interleaved.hpp"
 #include "tensorlab/backend/cpu/packed_matrix.hpp"
 #include "tensorlab/ops/attention/op.hpp"
 #include "tensorlab/ops/random/cpu.hpp"
@@ -53,22 +54,41 @@ struct SeenScores {
       largests = math::larger(score, largests);
     });
     const T largest = fold_lanes<T>(largests, [](T a, T b) { return math::larger(a, b); });
-    const Vec<T> shift(score_shift(largest));
-    Vec<T> total(0);
-    for_each_vector<T>(count, [&](std::int64_t k, auto extent) TENSORLAB_INLINE_LAMBDA {
-      const Vec<T> power = math::exp(load(row + k, extent, absent) - shift);
-      store(row + k, power, extent);
-      total += power;
-    });
-    return {largest, sum_lanes<T>(total)};
+    return {largest, to_powers(score_shift(largest), 1)};
   }
 
   /// Turns the scores into the weights that forward had.
   void restore(LogSumExp<T> whole) const {
-    for_each_vector<T>(count, [whole, row = scores, added = bias](std::int64_t k, auto extent) TENSORLAB_INLINE_LAMBDA {
-      const Vec<T> score = load(row + k, extent);
-      store(row + k, whole.weight(added != nullptr ? score + load(added + k, extent) : score), extent);
+    for_each_vector<T>(bias != nullptr ? count : 0, [*this](std::int64_t k, auto extent) TENSORLAB_INLINE_LAMBDA {
+      store(scores + k, load(scores + k, extent) + load(bias + k, extent), extent);
     });
+    (void)to_powers(whole.shift, whole.normaliser);
+  }
+
+ private:
+  /// Turns the scores into factor * exp(score - shift), and returns their sum.
+  [[nodiscard, gnu::noinline]] T to_powers(T shift, T factor) const {
+    T* const row = scores;
+    const auto below = [=](std::int64_t k, auto extent) TENSORLAB_INLINE_LAMBDA {
+      return load(row + k, extent, -math::infinity<T>) - Vec<T>(shift);
+    };
+    Vec<T> total(0);
+    const auto write = [&](std::int64_t k, Vec<T> power, auto extent) TENSORLAB_INLINE_LAMBDA {
+      store(row + k, power *= Vec<T>(factor), extent);
+      total += power;
+    };
+    if constexpr (std::is_same_v<T, float>) {
+      for_each_vector_group(count, [&](auto n, std::int64_t k, auto extent) TENSORLAB_INLINE_LAMBDA {
+        const auto powers = powers_of_two(each_vector<n>([&](auto i) TENSORLAB_INLINE_LAMBDA {
+          return below(k + i * lanes<T>, extent) * Vec<T>(std::numbers::log2e_v<T>);
+        }));
+        unroll<n>([&](auto i) TENSORLAB_INLINE_LAMBDA { write(k + i * lanes<T>, powers[i], extent); });
+      });
+    } else {
+      for_each_vector<T>(count, [&](std::int64_t k, auto extent)
+                                    TENSORLAB_INLINE_LAMBDA { write(k, math::exp(below(k, extent)), extent); });
+    }
+    return sum_lanes<T>(total);
   }
 };
 
@@ -82,7 +102,7 @@ class WeightTile {
         keys_(inputs.depth, inputs.keys),
         queries_(scratch<T>(attention_tile * inputs.depth)),
         weights_(scratch<T>(attention_tile * stride)),
-        words_(inputs.random_key != nullptr ? stride + 4 * lanes<std::uint64_t> : 0) {}
+        words_(inputs.random_key != nullptr ? stride + words_at_a_time : 0) {}
 
   /// Says whether the item has other keys than the last one had.
   bool open(std::int64_t item) {
@@ -102,7 +122,7 @@ class WeightTile {
     width = seen.end - first_key;
     scale_rows(queries(), depth, in_.query.at(b, first, item_ % in_.heads), in_.query.time_stride, rows, depth,
                in_.scale);
-    multiply_block(StridedLeft<T>{queries(), depth, 1}, keys_.from(0, first_key), {row(0), stride}, rows, width, depth);
+    multiply_block(RowsLeft<T>{queries(), depth}, keys_.from(0, first_key), {row(0), stride}, rows, width, depth);
   }
 
   [[nodiscard]] SeenScores<T> seen_scores(std::int64_t i) const {

@@ -67,6 +67,9 @@ class PatchGrid {
     constexpr std::int64_t points_in_block = 384;
     columns_ = across_.points(target.width);
     block_rows_ = std::clamp<std::int64_t>(points_in_block / columns_, 1, down_.points(target.time));
+    // A single short utterance must still give each thread an equal share.
+    if (const std::int64_t rows = down_.points(target.time); target.batch == 1 && rows * columns_ > points_in_block / 4)
+      block_rows_ = std::max<std::int64_t>(ceil_div(rows, round_up(ceil_div(rows, block_rows_), get_num_threads())), 1);
     band_stride_ = across_.reach(columns_) * source.channels;
     for (std::int64_t b = 0; b < target.batch; ++b) {
       const std::int64_t rows = down_.points(target.length(b));

@@ -70,7 +70,7 @@ void run(const Sweep<T>& sweep) {
                          {sums[part][point], targets, first > begin}, sources, targets, count);
         }
         if (wants_target) {
-          multiply_block(StridedLeft<T>{patches[point], sources, 1}, Panels<T>::packed(filters[point], sources),
+          multiply_block(RowsLeft<T>{patches[point], sources}, Panels<T>::packed(filters[point], sources),
                          {tiles[point], targets}, count, targets, sources);
         }
       }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "tensorlab/base/built_in_ops.hpp"
 #include "tensorlab/base/convert.hpp"
@@ -29,7 +30,10 @@ struct DropoutRule {
       : lowest_kept(convert<std::uint32_t>(p * 0x1p32)), scale(static_cast<Compute<T>>(p < 1 ? factor / (1 - p) : 0)) {}
 
   TENSORLAB_HOST_DEVICE T operator()(const std::uint32_t* bits, T x) const {
-    return convert<T>(convert<Compute<T>>(x) * (scale * static_cast<Compute<T>>(bits[0] >= lowest_kept)));
+    // Of a product with the comparison, g++ makes a branch, which it does not vectorise.
+    using Mask = std::conditional_t<sizeof(scale) == 4, std::uint32_t, std::uint64_t>;
+    const Mask kept = Mask{0} - static_cast<Mask>(bits[0] >= lowest_kept);
+    return convert<T>(convert<Compute<T>>(x) * bits_as<Compute<T>>(bits_as<Mask>(scale) & kept));
   }
 };
 

@@ -3,8 +3,7 @@
 
 #include <cstdint>
 
-#include "tensorlab/backend/cpu/simd.hpp"
-#include "tensorlab/ops/nonlinear/op.hpp"
+#include "tensorlab/backend/cpu/interleaved.hpp"
 #include "tensorlab/ops/packed_weight/op.hpp"
 
 namespace tensorlab::detail::cpu {
@@ -16,38 +15,39 @@ struct SumRow {
   const float* scales;
   const float* bias;
 
-  template <class Extent>
-  [[nodiscard]] TENSORLAB_INLINE Vec<float> at(std::int64_t j, Extent extent) const {
-    Vec<float> value = load(sums + j, extent);
-    if (scales != nullptr) value *= load(scales + j, extent);
-    return bias != nullptr ? value + load(bias + j, extent) : value;
+  template <std::size_t N, class Extent>
+  [[nodiscard]] TENSORLAB_INLINE Floats<N> at(std::int64_t first, Extent extent) const {
+    return each_vector<N>([&, this](auto i) TENSORLAB_INLINE_LAMBDA {
+      const std::int64_t j = first + i * lanes<float>;
+      Vec<float> value = load(sums + j, extent);
+      if (scales != nullptr) value *= load(scales + j, extent);
+      return bias != nullptr ? value + load(bias + j, extent) : value;
+    });
   }
 };
 
 /// Writes `count` elements from `offset` on in the product's output. Only GLU reads `gates`.
 [[gnu::noinline]] inline void finish_row(const PackedProduct& product, std::int64_t offset, std::int64_t count,
-                                         SumRow row, SumRow gates = {}) {
+                                         const SumRow& given, const SumRow& gates) {
+  const SumRow row = given;
+  const Fusion fusion = product.fusion;
   float* const out = product.output + offset;
-  const float* const residual = product.fusion.residual != nullptr ? product.fusion.residual + offset : nullptr;
-  const Vec<float> scale(product.fusion.scale);
-  const auto write = [&](const auto& activated) TENSORLAB_INLINE_LAMBDA {
-    for_each_vector<float>(count, [&](std::int64_t j, auto extent) TENSORLAB_INLINE_LAMBDA {
-      const Vec<float> value = activated(row.at(j, extent), j, extent);
-      store(out + j, residual != nullptr ? math::fma(value, scale, load(residual + j, extent)) : value, extent);
+  for_each_vector_group(count, [&](auto n, std::int64_t first, auto extent) TENSORLAB_INLINE_LAMBDA {
+    Floats<n> values = row.at<n>(first, extent);
+    if (fusion.activation == FusedActivation::gelu) {
+      values = gelus(values);
+    } else if (fusion.activation == FusedActivation::relu) {
+      values = each_vector<n>([&](auto i) TENSORLAB_INLINE_LAMBDA { return math::relu(values[i]); });
+    } else if (fusion.activation != FusedActivation::none) {
+      values = gated(values, fusion.activation == FusedActivation::glu ? gates.at<n>(first, extent) : values);
+    }
+    unroll<n>([&](auto i) TENSORLAB_INLINE_LAMBDA {
+      const std::int64_t j = first + i * lanes<float>;
+      if (fusion.residual != nullptr)
+        values[i] = math::fma(values[i], Vec<float>(fusion.scale), load(fusion.residual + offset + j, extent));
+      store(out + j, values[i], extent);
     });
-  };
-  switch (product.fusion.activation) {
-    case FusedActivation::none:
-      return write([](auto x, auto...) TENSORLAB_INLINE_LAMBDA { return x; });
-    case FusedActivation::relu:
-      return write([](auto x, auto...) TENSORLAB_INLINE_LAMBDA { return math::relu(x); });
-    case FusedActivation::gelu:
-      return write([](auto x, auto...) TENSORLAB_INLINE_LAMBDA { return op::Gelu{false}(x); });
-    case FusedActivation::silu:
-      return write([](auto x, auto...) TENSORLAB_INLINE_LAMBDA { return op::Silu{}(x); });
-    case FusedActivation::glu:
-      return write([&](auto x, auto... place) TENSORLAB_INLINE_LAMBDA { return op::Glu{}(x, gates.at(place...)); });
-  }
+  });
 }
 
 }  // namespace TENSORLAB_ISA

@@ -97,11 +97,8 @@ class HalvingWeight final : public PackedWeight {
           const PanelBlock next{matrix_.at(row, column + width < layout.outputs ? column + width : 0),
                                 depth * width * std::int64_t{sizeof(float)}};
           float* const sums = buffers.sums + term.target * plane + column;
-          for_each_tile(task.tiles, next, [&, this](std::int64_t first, std::int64_t count) TENSORLAB_INLINE_LAMBDA {
-            multiply_strip<2>(StridedLeft<float>{buffers.left + first * left_stride, left_stride, 1}, count,
-                              matrix_.at(row, column), width, depth,
-                              BlockTarget<float>{sums + first * stride, stride, k > 0 || !term.is_first}, Whole{});
-          });
+          multiply_panel(RowsLeft<float>{buffers.left, left_stride}, matrix_.at(row, column), depth,
+                         {sums, stride, k > 0 || !term.is_first}, task.tiles, next);
         }
       }
     }
@@ -116,7 +113,7 @@ class HalvingWeight final : public PackedWeight {
       }
       for (std::int64_t n = 0, t = 3 * (task.first + i); n < 3 && t < output.length(task.b); ++n, ++t) {
         finish_row(product, (task.b * output.time + t) * output.channels, output.channels,
-                   {y + n * plane, nullptr, product.bias});
+                   {y + n * plane, nullptr, product.bias}, {});
       }
     }
   }

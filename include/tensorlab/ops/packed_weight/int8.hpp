@@ -60,22 +60,23 @@ class Int8Weight final : public PackedWeight {
     });
   }
 
-  void multiply(const PackedProduct& product) const override {
-    const std::int64_t inputs = layout.inputs;
-    const Patches<Int8Block> patches(product, layout.groups, ceil_div(inputs, block_channels), 2 * inputs + 64,
-                                     [=](Int8Block* to, const float* from) { quantize_input<Dot>(to, from, inputs); });
-    PackedMultiplication(*this, product, patches).run();
-  }
+  void multiply(const PackedProduct& product) const override { PackedMultiplication(*this, product).run(); }
+
+  [[nodiscard]] std::int64_t units() const { return ceil_div(layout.inputs, block_channels); }
+  void convert(Int8Block* to, const float* from) const { quantize_input<Dot>(to, from, layout.inputs); }
 
   [[nodiscard]] PanelBlock block(std::int64_t panel, std::int64_t k, std::int64_t units) const {
     return {words_.data() + (panel * first_words_.back() + first_words_[k]) * width,
             (first_words_[k + units] - first_words_[k]) * width * std::int64_t{sizeof(std::int32_t)}};
   }
 
-  [[gnu::noinline]] void multiply_block(const IndexedLeft<Int8Block>& left, PanelBlock right, std::int64_t k,
-                                        std::int64_t units, const BlockTarget<float>& target, std::int64_t rows) const {
-    for_each_row_tile(rows, [&, this](auto count, std::int64_t row) TENSORLAB_INLINE_LAMBDA {
-      tile<count>(left, row, static_cast<const std::int32_t*>(right.data), &first_words_[k], units, target);
+  [[gnu::noinline]] void multiply_block(IndexedLeft<Int8Block> left, std::int64_t panel, std::int64_t k,
+                                        std::int64_t units, BlockTarget<float> target, std::int64_t rows,
+                                        PanelBlock next) const {
+    const auto* const right = static_cast<const std::int32_t*>(block(panel, k, units).data);
+    Prefetcher prefetch(next, rows, units);
+    for_each_even_tile(rows, [&, this](auto count, std::int64_t row) TENSORLAB_INLINE_LAMBDA {
+      tile<count>(left, row, right, &first_words_[k], units, target, prefetch);
     });
   }
 
@@ -129,7 +130,7 @@ class Int8Weight final : public PackedWeight {
   template <int Rows>
   TENSORLAB_INLINE static void tile(const IndexedLeft<Int8Block>& left, std::int64_t first_row,
                                     const std::int32_t* right, const std::int64_t* firsts, std::int64_t units,
-                                    const BlockTarget<float>& target) {
+                                    const BlockTarget<float>& target, Prefetcher& prefetch) {
     std::array<const Int8Block*, Rows> rows;
     alignas(64) std::array<float, Rows * width> totals;
     float* const out = target.data + first_row * target.row_stride;
@@ -146,15 +147,16 @@ class Int8Weight final : public PackedWeight {
       const std::int64_t offset = left.offset(unit), words = firsts[unit + 1] - firsts[unit];
       std::array<std::array<Int32s, 2>, Rows> sums;
       each_sum([&](auto i, auto j, auto) TENSORLAB_INLINE_LAMBDA { sums[i][j] = Int32s(rows[i][offset].start); });
-      std::int64_t s = 0;
-      do {
+      const auto add = [&](std::int64_t s) TENSORLAB_INLINE_LAMBDA {
         const std::array weights{Int32s::load_unaligned(right), Int32s::load_unaligned(right + lanes<float>)};
         unroll<Rows>([&](auto i) TENSORLAB_INLINE_LAMBDA {
           const Int32s inputs(rows[i][offset].words[s]);
           unroll<2>([&](auto j) TENSORLAB_INLINE_LAMBDA { sums[i][j] = Dot::add(sums[i][j], weights[j], inputs); });
         });
         right += width;
-      } while (++s < words);
+      };
+      prefetch();
+      for (std::int64_t s = 0; s < words; ++s) add(s);
       each_sum([&](auto i, auto j, auto at) TENSORLAB_INLINE_LAMBDA {
         store(&totals[at],
               math::fma(xsimd::to_float(Dot::total(sums[i][j])), Vec<float>(rows[i][offset].scale), load(&totals[at])));

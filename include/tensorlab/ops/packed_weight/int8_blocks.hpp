@@ -102,7 +102,8 @@ TENSORLAB_INLINE float factor_for(Vec<float> sizes) {
 /// Lowers `factor`, which gives that squared norm, so that the rounded norm is at most `most`. NaN stays NaN.
 TENSORLAB_INLINE float limited_factor(float factor, float squared_norm, float most) {
   const float room = most - rounding_norm;
-  return squared_norm <= room * room ? factor : factor * (room / std::sqrt(squared_norm));
+  // Which of the two holds is a toss-up, so it must not be a branch.
+  return factor * (room / math::sqrt(math::larger(Vec<float>(room * room), Vec<float>(squared_norm))).get(0));
 }
 
 TENSORLAB_INLINE float scale_for(float factor) { return factor == 0 ? 0 : 1 / factor; }
@@ -116,15 +117,21 @@ struct Int8Block {
 
 template <class Dot>
 void quantize_input(Int8Block* blocks, const float* values, std::int64_t channels) {
-  for (std::int64_t c = 0; c < channels; c += block_channels, ++blocks) {
-    const FloatBlock block(values + c, channels - c);
-    const float first = factor_for(block.largest<true>());
-    const float factor = limited_factor(first, block.squared_norm(first), most_input_norm);
-    const std::int32_t sums = block.round(factor, blocks->words.data());
-    const std::int32_t low = static_cast<std::int16_t>(sums);
-    blocks->scale = scale_for(factor);
-    blocks->start = Dot::start(low, (sums >> 16) + (low < 0 ? 1 : 0));
-  }
+  // Each step of a block waits for the one before. In a loop for each step, the blocks overlap.
+  const auto for_each_block = [&](const auto& f) TENSORLAB_INLINE_LAMBDA {
+    for (std::int64_t c = 0; c < channels; c += block_channels)
+      f(blocks[c / block_channels], FloatBlock(values + c, channels - c));
+  };
+  for_each_block([](Int8Block& out, const FloatBlock& block)
+                     TENSORLAB_INLINE_LAMBDA { out.scale = factor_for(block.largest<true>()); });
+  for_each_block([](Int8Block& out, const FloatBlock& block) TENSORLAB_INLINE_LAMBDA {
+    out.scale = limited_factor(out.scale, block.squared_norm(out.scale), most_input_norm);
+  });
+  for_each_block([](Int8Block& out, const FloatBlock& block) TENSORLAB_INLINE_LAMBDA {
+    const std::int32_t sums = block.round(out.scale, out.words.data()), low = static_cast<std::int16_t>(sums);
+    out.scale = scale_for(out.scale);
+    out.start = Dot::start(low, (sums >> 16) + (low < 0 ? 1 : 0));
+  });
 }
 
 }  // namespace TENSORLAB_ISA

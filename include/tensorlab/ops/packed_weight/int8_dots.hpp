@@ -55,7 +55,7 @@ struct PairDot {
 #else
     sum = _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, inputs));
 #endif
-    asm volatile("" : "+v"(sum.data));  // or g++ takes all products first, and runs out of registers
+    keep_in_order(sum);
     return sum;
   }
   TENSORLAB_INLINE static Int32s total(Int32s sum) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <mutex>
 
 #include "tensorlab/backend/cpu/runtime.hpp"
@@ -15,9 +16,28 @@ namespace tensorlab {
 namespace detail::cpu {
 inline namespace TENSORLAB_ISA {
 
+/// The words of two vectors of blocks. Each round waits for the one before, so one vector would leave most units idle.
+struct WordPair {
+  using W = Vec<std::uint64_t>;
+  W first, second;
+
+  WordPair() = default;
+  TENSORLAB_INLINE WordPair(W a, W b) : first(a), second(b) { keep_in_order(first), keep_in_order(second); }
+  TENSORLAB_INLINE explicit WordPair(std::uint64_t word) : first(word), second(word) {}
+
+  TENSORLAB_INLINE WordPair operator>>(int bits) const { return {first >> bits, second >> bits}; }
+  TENSORLAB_INLINE WordPair operator^(const WordPair& other) const {
+    return {first ^ other.first, second ^ other.second};
+  }
+};
+
 /// xsimd has no widening product.
 struct WideProducts {
-  using W = Vec<std::uint64_t>;
+  using W = WordPair::W;
+
+  TENSORLAB_INLINE WordPair operator()(const WordPair& words, std::uint32_t factor) const {
+    return {(*this)(words.first, factor), (*this)(words.second, factor)};
+  }
 
   TENSORLAB_INLINE W operator()(W words, std::uint32_t factor) const {
 #if defined(__AVX512F__)
@@ -33,22 +53,33 @@ struct WideProducts {
   }
 };
 
+/// The words that are made at a time.
+inline constexpr std::int64_t words_at_a_time = 2 * 4 * lanes<std::uint64_t>;
+
 /// Elements that are drawn at a time.
 inline constexpr std::int64_t draw_tile = 256;
 
-/// Writes the words of `blocks` Philox blocks, rounded up to whole vectors.
-inline void random_words(const std::uint64_t* key, std::int64_t first_block, std::int64_t blocks, std::uint32_t* out) {
+/// Writes the words of `blocks` Philox blocks, rounded up to `words_at_a_time`.
+[[gnu::noinline]] inline void random_words(const std::uint64_t* key, std::int64_t first_block, std::int64_t blocks,
+                                           std::uint32_t* out) {
+  using W = WordPair::W;
   constexpr int width = lanes<std::uint64_t>;
   const RngState state{key[0], key[1]};
   std::array<std::uint64_t, width> ramp;
   for (int lane = 0; lane < width; ++lane) ramp[lane] = first_block + lane;
-  for (std::int64_t block = 0; block < blocks; block += width) {
-    std::array<Vec<std::uint64_t>, 4> words;
-    philox(words, state.seed, state.draws, load(ramp.data()) + Vec<std::uint64_t>(block), WideProducts{});
-    std::array<std::array<std::uint64_t, width>, 4> stored;
-    unroll<4>([&](auto k) { store(stored[k].data(), words[k]); });
-    for (int lane = 0; lane < width; ++lane) {
-      unroll<4>([&](auto k) { out[4 * (block + lane) + k] = static_cast<std::uint32_t>(stored[k][lane]); });
+  for (std::int64_t block = 0; block < blocks; block += 2 * width) {
+    const W counters = load(ramp.data()) + W(block);
+    std::array<WordPair, 4> words;
+    philox(words, state.seed, state.draws, WordPair(counters, counters + W(width)), WideProducts{});
+    std::array<std::array<std::uint64_t, 2 * width>, 2> halves;
+    unroll<2>([&](auto k) TENSORLAB_INLINE_LAMBDA {
+      const WordPair &low = words[2 * k], &high = words[2 * k + 1];
+      store(halves[k].data(), (low.first & W(0xffffffff)) | high.first << 32);
+      store(halves[k].data() + width, (low.second & W(0xffffffff)) | high.second << 32);
+    });
+    for (int lane = 0; lane < 2 * width; ++lane) {
+      const std::array both{halves[0][lane], halves[1][lane]};
+      std::memcpy(out + 4 * (block + lane), both.data(), sizeof(both));
     }
   }
 }

@@ -36,6 +36,7 @@ TENSORLAB_HOST_DEVICE TENSORLAB_INLINE void philox(std::array<W, 4>& words, std:
   words[1] = block >> 32;
   words[2] = W(draw);
   words[3] = W(draw >> 32);
+  TENSORLAB_UNROLL_16
   for (std::uint64_t round = 0; round < 10; ++round) {
     philox_round(words, product(words[0], 0xD2511F53U), product(words[2], 0xCD9E8D57U), key + round * 0x9E3779B9U,
                  (key >> 32) + round * 0xBB67AE85U);

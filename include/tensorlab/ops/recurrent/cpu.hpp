@@ -66,7 +66,7 @@ class StepWeight {
           const FlushSubnormals flush;
           for (std::int64_t i = begin; i < end; ++i) {
             const std::int64_t column = (step % 2 == 0 ? i : begin + end - 1 - i) * width;
-            matrix_.multiply(product.out + column, product.columns, {product.left.data, product.left.row_stride, 1},
+            matrix_.multiply(product.out + column, product.columns, {product.left.data, product.left.row_stride},
                              product.rows, column, std::min(width, product.columns - column));
           }
         });

@@ -98,7 +98,7 @@ class JointTile {
       });
       out[features] = 1;
     }
-    weight_.multiply(logits(0), logit_stride(), {hidden(0), hidden_stride(), 1}, count, 0, geometry_.logits.channels);
+    weight_.multiply(logits(0), logit_stride(), {hidden(0), hidden_stride()}, count, 0, geometry_.logits.channels);
   }
 
   const rnnt::Geometry& geometry_;
@@ -204,7 +204,7 @@ class JointGradients {
                      Panels<T>::row_major(tile.logits(0), tile.logit_stride()), {own, tile.logit_stride(), true},
                      features_ + 1, sizes_.channels, count);
     }
-    backward_weight_.multiply(grad_hidden, tile.hidden_stride(), {tile.logits(0), tile.logit_stride(), 1}, count, 0,
+    backward_weight_.multiply(grad_hidden, tile.hidden_stride(), {tile.logits(0), tile.logit_stride()}, count, 0,
                               features_);
 
     const JointActivation activation = pass_.joint.activation;
