@@ -112,7 +112,7 @@ TEST_CASE("a packed weight is never stale") {
     INFO("change ", i);
     EveryLayer plain;
     EveryLayer packed = nn::clone(plain);
-    nn::pack_weights(packed);
+    REQUIRE(nn::pack_weights(packed) == 13);
     const Tensor<float> before = packed.result();
     changes[i](plain);
     changes[i](packed);

@@ -23,6 +23,8 @@ for batch in 1 8; do
 done
 expect 0 evaluate "$model" "$clips/LibriSpeech" --chunk-seconds 8 --device cpu
 says stdout "WER 0.00%, CER 0.00% on 1 utterance with 36 words"
+expect 0 quantize "$model" --out int8 --manifest "$clips/librivox"
+says stdout "WER 0.00% in float and 0.00% in int8"
 expect 0 transcribe "$model" "$clips/LJ002-0020.wav" --device cpu
 says stdout $'\tIN EIGHTEEN THIRTEEN'
 

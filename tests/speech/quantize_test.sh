@@ -10,8 +10,10 @@ espeak-ng -w two.wav "four five"
 printf 'path\ttext\none.wav\tone two three\ntwo.wav\tfour five\n' >corpus.tsv
 expect 0 train --train corpus.tsv --out own --model deepspeech2 --model-option hidden=32 --model-option layers=1 \
   --tokens chars --epochs 1 --device cpu
+expect 0 train --train corpus.tsv --out wide --model conformer --model-option hidden=32 --model-option layers=1 \
+  --objective transducer --tokens chars --epochs 1 --device cpu
 
-for model in "$reference"/{wav2vec2-base,wav2vec2-relatives/wavlm,parakeet-ctc,parakeet-tdt,whisper} own; do
+for model in "$reference"/{wav2vec2-base,whisper} wide own; do
   rm -rf small
   expect 0 quantize "$model" --out small --manifest corpus.tsv --json
   holds "$(json_number stdout bytes_after) < 0.9 * $(json_number stdout bytes_before)"
@@ -21,7 +23,7 @@ for model in "$reference"/{wav2vec2-base,wav2vec2-relatives/wavlm,parakeet-ctc,p
   grep -qF "\"cer\":$before" stdout || fail "$model: the rate before is not that of evaluate"
   expect 0 evaluate small corpus.tsv --json --device cpu
   grep -qF "\"cer\":$after" stdout || fail "$model: the rate after is not that of evaluate"
-  [[ $model != */@(whisper|parakeet-tdt) ]] || continue
+  [[ $model != */whisper ]] || continue
   rm -rf stored made float
   expect 0 logits small one.wav --out stored --device cpu
   expect 0 logits "$model" one.wav --out made --dtype int8
@@ -32,6 +34,8 @@ done
 
 expect 0 quantize own --out small --manifest corpus.tsv
 says stdout "in int8, a change of"
+expect 1 quantize "$reference/parakeet-ctc" --out narrow
+says stderr "has no layer that is wide enough"
 expect 1 quantize small --out again
 says stderr "small: is already quantised"
 expect 1 quantize own --out own

@@ -159,7 +159,7 @@ template <class Module>
       const TensorOf<Member> original(sources.at(key).tensor);
       if (numbers.add(original.handle())) copies.push_back(original.detach().clone().handle());
       const detail::Handle& copy = copies[numbers.find(original.handle())];
-      copy->is_state = true;
+      detail::mark_as_state(*copy, dtype_name<DtypeOf<Member>>());
       static_cast<TensorOf<Member>&>(member) = TensorOf<Member>(copy);
       if constexpr (is_differentiable<DtypeOf<Member>>) member.requires_grad_(original.requires_grad());
     }

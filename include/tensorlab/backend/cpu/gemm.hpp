@@ -114,6 +114,26 @@ void multiply_by_dots(const Product<T>& product, const Epilogue<T>& epilogue) {
   });
 }
 
+/// For a small result of a long sum, as in a weight's gradient. Each thread then packs only its share of the operands,
+/// which is the one that the op before has left in its cache.
+template <class T>
+void multiply_by_shares_of_depth(const Product<T>& product, int parts) {
+  const std::int64_t size = product.rows * product.columns;
+  const auto others = scratch<T>((parts - 1) * size);
+  parallel_parts(parts, product.depth, [&](int part, std::int64_t begin, std::int64_t end) {
+    const FlushSubnormals flush;
+    BlockedProduct<T>().run(part == 0 ? product.out : others.data() + (part - 1) * size, product.columns,
+                            product.left.from(0, begin), product.right.from(begin, 0), product.rows, product.columns,
+                            end - begin, {});
+  });
+  parallel_for(size, parts, [&](std::int64_t begin, std::int64_t end) {
+    for (const T* other = others.data(); other < others.data() + (parts - 1) * size; other += size) {
+      TENSORLAB_SIMD_LOOP
+      for (std::int64_t i = begin; i < end; ++i) product.out[i] += other[i];
+    }
+  });
+}
+
 template <class T>
 void gemm(Context& /*context*/, const Product<T>& product, const Epilogue<T>& epilogue = {}) {
   const std::int64_t rows = product.rows;
@@ -124,6 +144,9 @@ void gemm(Context& /*context*/, const Product<T>& product, const Epilogue<T>& ep
   const std::int64_t row_tiles = ceil_div(rows, tile_rows);
   const std::int64_t panels = ceil_div(columns, panel_width<T>);
   const int parts = parts_for(product.batch * row_tiles * panels, 2 * tile_rows * (product.depth + 8));
+  if (parts > 1 && product.batch == 1 && product.left.column_stride != 1 && epilogue.bias == nullptr &&
+      !epilogue.relu && product.depth >= 2 * parts * std::min(rows, columns) + parts)
+    return multiply_by_shares_of_depth(product, parts);
 
   // Each thread owns rectangles of the result, as near to square as can be, so that it packs little.
   const std::int64_t pieces = product.batch >= 4 * parts ? 1 : parts / std::gcd<std::int64_t>(parts, product.batch);

@@ -71,6 +71,7 @@ class PatchGrid {
     if (const std::int64_t rows = down_.points(target.time); target.batch == 1 && rows * columns_ > points_in_block / 4)
       block_rows_ = std::max<std::int64_t>(ceil_div(rows, round_up(ceil_div(rows, block_rows_), get_num_threads())), 1);
     band_stride_ = across_.reach(columns_) * source.channels;
+    if (band_stride_ * sizeof(T) % 1024 == 0) band_stride_ += 64 / sizeof(T);  // or the rows would evict each other
     for (std::int64_t b = 0; b < target.batch; ++b) {
       const std::int64_t rows = down_.points(target.length(b));
       for (std::int64_t row = 0; row < rows; row += block_rows_) {
@@ -237,13 +238,13 @@ void implicit_input_gradient(const ConvBackward<T>& pass) {
 template <class T>
 void implicit_weight_gradient(const ConvBackward<T>& pass) {
   constexpr std::int64_t width = panel_width<T>;
-  constexpr std::int64_t chunk = 192;
+  constexpr std::int64_t chunk = 192, block_rows = 96;
   const ConvGeometry& geometry = pass.geometry;
   const Frames& output = geometry.output;
   const PatchGrid<T> grid = forward_grid(geometry, pass.input);
   const std::int64_t size = geometry.filter_size();
   const std::int64_t outputs = geometry.group_outputs();
-  const std::int64_t stride = round_up(outputs, width);
+  const std::int64_t columns = round_up(outputs, width), stride = columns + (columns >= 256 ? 16 : 0);
   const std::int64_t part_size = geometry.groups * size * stride;
   const int parts = grid.parts(output.channels);
   const auto sums = scratch<T>(parts * part_size);
@@ -261,10 +262,12 @@ void implicit_weight_gradient(const ConvBackward<T>& pass) {
         const std::int64_t count = std::min(chunk, block.rows * output.width - first);
         for (std::int64_t group = 0; group < geometry.groups; ++group) {
           grads.assign(grad.from(first, group * outputs), count, outputs);
-          multiply_block(
-              IndexedLeft<T>{band.data() + group * geometry.group_inputs(), grid.patch.data(), &grid.points[first]},
-              grads.from(0, 0), {sums.data() + part * part_size + group * size * stride, stride, true}, size, stride,
-              count);
+          for (std::int64_t row = 0; row < size; row += block_rows) {
+            multiply_block(
+                IndexedLeft<T>{band.data() + group * geometry.group_inputs(), &grid.patch[row], &grid.points[first]},
+                grads.from(0, 0), {sums.data() + part * part_size + (group * size + row) * stride, stride, true},
+                std::min(block_rows, size - row), columns, count);
+          }
         }
       }
     }
