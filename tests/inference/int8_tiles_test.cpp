@@ -55,7 +55,7 @@ void check_tile(std::int64_t rows, std::int64_t outputs, std::int64_t inputs) {
   tl::detail::unpack_rows(weight, rounded.data());
   weight.multiply(
       {.geometry = {{1, rows, 1, inputs}, {1, rows, 1, outputs}}, .output = actual.data(), .input = input.data()});
-  double worst = 0;
+  int wrong = 0;
   for (std::int64_t i = 0; i < rows; ++i) {
     const Values x = rounded_input<Dot>(&input[i * inputs], inputs);
     for (std::int64_t j = 0; j < outputs; ++j) {
@@ -65,10 +65,10 @@ void check_tile(std::int64_t rows, std::int64_t outputs, std::int64_t inputs) {
         sizes += std::abs(x[k] * rounded[j * inputs + k]);
       }
       const double error = std::abs(actual[i * outputs + j] - sum) / sizes;
-      if (!(error <= worst)) worst = error;
+      wrong += error < 1e-6 ? 0 : 1;
     }
   }
-  CHECK(worst < 1e-6);
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("every int8 tile that this processor has is exact, and none saturates") {

@@ -109,11 +109,20 @@ TEST_CASE("a quantised weight stays so when it is read, and follows when it is w
   CHECK(nn::is_quantized(layer.weight));
 
   layer.weight.requires_grad_();
-  tl::optim::Sgd optimizer(layer, {.lr = 1});
-  const auto expected = tl::linear(x, layer.weight.detach() - tl::sum(x, 0));
-  tl::sum(layer(x)).backward();
-  optimizer.step();
+  // Each step is far below the distance between two values of int8.
+  tl::optim::Sgd optimizer(layer, {.lr = 1e-4});
+  const auto expected = tl::linear(x, layer.weight.detach() - 0.03 * tl::sum(x, 0));
+  for (int step = 0; step < 300; ++step) {
+    optimizer.zero_grad();
+    tl::sum(layer(x)).backward();
+    optimizer.step();
+  }
   CHECK(relative_distance(layer(x), expected) < one_layer);
+
+  for (const float value : {std::nanf(""), 0.0F}) {
+    layer.weight.data()[0] = value;
+    CHECK(tl::detail::packed_weight_of(layer.weight.handle()->storage)->is_finite == (value == 0));
+  }
 }
 
 TEST_CASE("gradients pass through a quantised layer, so adapters can be trained on it") {
@@ -128,6 +137,13 @@ TEST_CASE("gradients pass through a quantised layer, so adapters can be trained 
   nn::for_each_parameter(layer,
                          [&](const std::string& /*key*/, const auto& each) { trained += each.grad().defined(); });
   CHECK(trained == 2);
+
+  tl::optim::Sgd(layer, {.lr = 1e-5}).step();
+  const Values adapted = doubles(layer.effective_weight());
+  CHECK(adapted != values_in(layer.weight));
+  nn::merge_lora(layer);
+  CHECK(!nn::is_quantized(layer.weight));
+  CHECK(values_in(layer.weight) == adapted);
 }
 
 TEST_CASE("a quantised model is saved in int8, and loads exactly into a quantised model or a float one") {

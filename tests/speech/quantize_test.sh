@@ -20,9 +20,9 @@ for model in "$reference"/{wav2vec2-base,whisper} wide own; do
   before=$(json_number stdout cer_before) after=$(json_number stdout cer_after)
   # The reported rates are those of the two folders, and the stored model is the one that --dtype int8 makes.
   expect 0 evaluate "$model" corpus.tsv --json --device cpu
-  grep -qF "\"cer\":$before" stdout || fail "$model: the rate before is not that of evaluate"
+  grep -qF "\"cer\":$before," stdout || fail "$model: the rate before is not that of evaluate"
   expect 0 evaluate small corpus.tsv --json --device cpu
-  grep -qF "\"cer\":$after" stdout || fail "$model: the rate after is not that of evaluate"
+  grep -qF "\"cer\":$after," stdout || fail "$model: the rate after is not that of evaluate"
   [[ $model != */whisper ]] || continue
   rm -rf stored made float
   expect 0 logits small one.wav --out stored --device cpu
@@ -46,12 +46,20 @@ expect 1 transcribe own one.wav --dtype int8 --device cuda
 says stderr "--dtype int8 runs only on the CPU"
 expect 2 train --train corpus.tsv --out other --dtype int8
 
+# A language for scoring is not stored.
+expect 0 quantize "$reference/whisper" --out any
+expect 0 quantize "$reference/whisper" --out scored --language de
+diff -r any scored || fail "--language changed the stored model"
+
 # A language model comes along. Fine-tuning starts from the rounded weights, and gives a folder in float.
 cp -r "$reference/wav2vec2-base" with-lm
-expect 0 lm corpus.tsv --model with-lm --order 2 --out words.arpa
-expect 0 tune with-lm corpus.tsv --lm words.arpa --save --device cpu
+mkdir with-lm/language_model
+expect 0 lm corpus.tsv --model own --order 2 --out with-lm/language_model/words.arpa
 expect 0 quantize with-lm --out small-lm
 diff -r with-lm/language_model small-lm/language_model || fail "the language model was not copied"
+expect 0 quantize with-lm --out small-lm
+expect 1 quantize "$reference/wav2vec2-base" --out small-lm
+says stderr "small-lm/language_model: is not the language model of"
 says small-lm/config.json '"quantization_config"'
 expect 0 train --init small-lm --train corpus.tsv --out tuned --new-vocab --epochs 1 --device cpu
 ! grep -q quantization_config tuned/config.json || fail "a model in float is marked as quantised"

@@ -85,7 +85,7 @@ const T Tensor<T, Device>::at(const Shape& index) const {
     offset += inside ? position * strides()[axis] : 0;
   }
   if (!inside) detail::fail<ShapeError>("at: index ", index, " is out of range for shape ", shape());
-  return data()[offset];
+  return input().data[offset];
 }
 
 template <class T, class Device>

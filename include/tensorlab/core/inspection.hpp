@@ -24,7 +24,10 @@ struct Inspected {
 template <class T, class Device>
 [[gnu::cold]] bool has_nan(const TensorData& tensor) {
   if (!tensor.storage || tensor.shape.numel() == 0) return false;
-  if (const auto packed = packed_weight_of(tensor.storage)) return !packed->is_finite;
+  if (const auto packed = packed_weight_of(tensor.storage)) {
+    return !packed->is_finite &&
+           has_nan<T, Device>(*unpacked(Handle(tensor.storage, tensor.offset, tensor.shape, tensor.strides)));
+  }
   std::int64_t span = 1;
   for (int axis = 0; axis < tensor.shape.rank(); ++axis) span += (tensor.shape[axis] - 1) * tensor.strides[axis];
   std::string bytes(span * sizeof(T), '\0');

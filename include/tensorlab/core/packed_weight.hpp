@@ -84,6 +84,14 @@ void pack_rows(PackedWeight& weight, const float* values);
 /// Writes all rows, on all threads.
 void unpack_rows(const PackedWeight& weight, float* values);
 
+/// Makes a packed or quantised weight a plain one with the same values.
+inline void make_plain(Storage& storage) {
+  if (!storage.is_packed) return;
+  storage.unpack(storage, true);
+  storage.packed = nullptr;
+  storage.is_packed = false;
+}
+
 /// For `Storage::unpack`.
 void unpack_storage(Storage& storage, bool is_for_writing);
 
@@ -126,21 +134,18 @@ Handle unpacked(const Handle& x);
   storage.is_packed = false;
 }
 
-/// Quantising twice is not exact, so it leaves the runs that are unchanged. The plain elements are rounded too.
-[[gnu::cold]] inline void quantize_changes(PackedWeight& weight, float* plain) {
+/// Quantising twice is not exact, so it leaves the runs that are unchanged. The plain elements are not rounded, so that
+/// small steps add up.
+[[gnu::cold]] inline void quantize_changes(PackedWeight& weight, const float* plain) {
+  if (!weight.has_values) return pack_rows(weight, plain);
   const std::int64_t size = weight.layout.row_size();
-  if (!weight.has_values) {
-    pack_rows(weight, plain);
-    return unpack_rows(weight, plain);
-  }
   const auto held = cpu::scratch<float>(WeightLayout::run_rows * size);
+  weight.is_finite = true;  // a run that is not never equals its plain elements
   for (std::int64_t index = 0; index < weight.layout.runs(); ++index) {
     const auto [first, rows] = weight.layout.run(index);
-    float* const values = plain + first * size;
+    const float* const values = plain + first * size;
     for (std::int64_t i = 0; i < rows; ++i) weight.get_row(first + i, held.data() + i * size, nullptr);
-    if (std::equal(values, values + rows * size, held.data())) continue;
-    weight.set_run(index, values, nullptr);
-    for (std::int64_t i = 0; i < rows; ++i) weight.get_row(first + i, values + i * size, nullptr);
+    if (!std::equal(values, values + rows * size, held.data())) weight.set_run(index, values, nullptr);
   }
 }
 

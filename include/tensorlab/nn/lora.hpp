@@ -82,6 +82,7 @@ class Lora final : public Adapter {
 
   void merge_into(const Handle& own) const override {
     const NoGrad no_grad;
+    make_plain(*own->storage);  // in int8, most of a small adapter would be rounded away
     Weight(own).copy_(Weight(weight(own, false)));
   }
 
@@ -216,7 +217,7 @@ std::int64_t add_lora(Model& model, const LoraOptions& options = {}) {
 }
 
 /// Adds each adapter to its layer's weight, and takes it off. The model then has its old keys and speed, and stays
-/// frozen. It throws, and changes nothing, if such a weight is tied to another.
+/// frozen. A quantised weight becomes float. It throws, and changes nothing, if such a weight is tied to another.
 template <class Model>
 void merge_lora(Model& model) {
   detail::TensorNumbers seen, tied;

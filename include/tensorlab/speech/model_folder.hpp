@@ -14,6 +14,7 @@
 #include "tensorlab/nn/pack.hpp"
 #include "tensorlab/speech/folder/inheritance.hpp"
 #include "tensorlab/speech/folder/language_model.hpp"
+#include "tensorlab/speech/folder/language_model_copy.hpp"
 #include "tensorlab/speech/folder/storage.hpp"
 #include "tensorlab/speech/folder/weight_shapes.hpp"
 
@@ -115,11 +116,11 @@ class ModelFolder {
   /// The size of its tensors in their files.
   [[nodiscard]] std::int64_t weight_bytes() const;
 
+  /// Internal: whether its language has chosen some of its weights.
+  [[nodiscard]] bool has_language_weights() const { return extra_weights_.has_value(); }
+
   /// Internal: throws unless this model may be saved to `out` in int8, without the loss of one in float.
   void check_quantized_output(const std::filesystem::path& out) const;
-
-  /// Internal: gives the model folder `out` this one's language model, if there is one.
-  void copy_language_model(const std::filesystem::path& out) const;
 
   /// Internal: the tensors of `model` that are stored in int8.
   template <class Module>
@@ -286,20 +287,12 @@ TENSORLAB_COMPILED std::int64_t ModelFolder::weight_bytes() const {
 TENSORLAB_COMPILED void ModelFolder::check_quantized_output(const std::filesystem::path& out) const {
   if (is_quantized()) detail::fail<FileError>(path_, ": is already quantised");
   check_output_folder(out, config_);
+  detail::model_folder::check_language_model_copy(path_, out);
   const std::filesystem::path weights = detail::model_folder::format_of(config_).weights_path(out);
   if (!detail::model_folder::is_present(weights)) return;
   const io::SafetensorsReader file(weights);
   if (std::ranges::none_of(file.keys(), [&](const std::string& key) { return file.is_quantized(key); }))
     detail::fail<FileError>(out, ": holds a model in float, which would be lost; choose another folder");
-}
-
-TENSORLAB_COMPILED void ModelFolder::copy_language_model(const std::filesystem::path& out) const {
-  namespace fs = std::filesystem;
-  const fs::path from = path_ / detail::model_folder::language_model_folder;
-  if (!detail::model_folder::is_present(from)) return;
-  std::error_code error;
-  fs::copy(from, out / from.filename(), fs::copy_options::recursive | fs::copy_options::overwrite_existing, error);
-  if (error) detail::fail_with_errno(out / from.filename(), "write", error.value());
 }
 
 TENSORLAB_COMPILED void ModelFolder::require_vocabulary() const {

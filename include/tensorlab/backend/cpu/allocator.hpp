@@ -15,6 +15,7 @@
 #include "tensorlab/base/ledger.hpp"
 #include "tensorlab/base/prebuilt.hpp"
 #if !defined(TENSORLAB_PREBUILT)
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #endif
@@ -136,6 +137,9 @@ TENSORLAB_COMPILED void* Arena::take(std::size_t bytes, std::size_t smallest_seg
 [[gnu::noinline]] TENSORLAB_COMPILED void Allocator::empty_cache() {
   const std::scoped_lock lock(mutex_);
   for (Arena& arena : arenas_) arena.trim();
+#if defined(__GLIBC__)
+  malloc_trim(0);  // small tensors come from malloc
+#endif
 }
 
 TENSORLAB_COMPILED MemoryStats Allocator::stats() {

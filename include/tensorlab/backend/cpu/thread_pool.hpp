@@ -87,7 +87,7 @@ class ThreadPool {
       first_ = worker->next;
       worker->must_stop = true;
       worker->waiter.wake();
-      if (worker->is_started && owner_ == getpid()) pthread_join(worker->thread, nullptr);
+      if (worker->process == getpid()) pthread_join(worker->thread, nullptr);
       delete worker;
     }
   }
@@ -117,7 +117,7 @@ class ThreadPool {
     std::atomic<bool> has_offer{false}, must_stop{false};
     Waiter waiter{};
     pthread_t thread{};
-    bool is_started = false;
+    pid_t process = 0;  ///< That its thread runs in.
   };
 
   [[gnu::cold]] Worker* start(int share) {
@@ -131,7 +131,7 @@ class ThreadPool {
       }
       return nullptr;
     };
-    worker->is_started = pthread_create(&worker->thread, nullptr, work, worker) == 0;
+    if (pthread_create(&worker->thread, nullptr, work, worker) == 0) worker->process = getpid();
     return worker;
   }
 
@@ -142,7 +142,6 @@ class ThreadPool {
   }
 
   void (*prepare_)();
-  const pid_t owner_ = getpid();
   Worker* first_ = nullptr;
   const FunctionRef<void(int)>* job_ = nullptr;
   alignas(64) std::atomic<int> unfinished_{0};

@@ -36,7 +36,9 @@ class QuantizeCommand {
     std::optional<speech::Manifest> corpus;
     if (manifest_) corpus = open_manifest(*manifest_, inference_.manifests);
     const speech::Engine engine = program.cpu.engine("float");
-    engine.save_quantized(original, out_);
+    // Whisper would store the language, and no longer detect one.
+    const std::string stored = original.has_language_weights() ? language : "";
+    engine.save_quantized(speech::ModelFolder(original.path(), program.catalog, stored), out_);
     const speech::ModelFolder quantized(out_, program.catalog, language);
 
     Json result = Json::object();

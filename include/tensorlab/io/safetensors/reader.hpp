@@ -216,7 +216,7 @@ TENSORLAB_COMPILED bool SafetensorsReader::read_if_packed(std::string_view key, 
   const bool keeps_numbers = weight->is_quantized && !scales.empty();
   const auto stored = detail::cpu::scratch<float>(detail::WeightLayout::run_rows * size);
   const auto turned = detail::cpu::scratch<float>(taps > 1 ? detail::WeightLayout::run_rows * size : 0);
-  weight->is_finite = weight->has_values = true;
+  weight->is_finite = true;
   Cursor cursor = start(key);
   for (std::int64_t index = 0; index < layout.runs(); ++index) {
     const auto [first, rows] = layout.run(index);
@@ -233,6 +233,7 @@ TENSORLAB_COMPILED bool SafetensorsReader::read_if_packed(std::string_view key, 
     }
     weight->set_run(index, (taps > 1 ? turned : stored).data(), keeps_numbers ? &scales[first] : nullptr);
   }
+  weight->has_values = true;
   if (void* const plain = target->storage->memory.get()) detail::unpack_rows(*weight, static_cast<float*>(plain));
   finish(key, cursor);
   return true;

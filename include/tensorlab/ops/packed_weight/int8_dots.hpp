@@ -96,7 +96,7 @@ struct ArmDot {
   static bool is_present() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
   static std::int32_t start(std::int32_t /*low*/, std::int32_t /*high*/) { return 0; }
   TENSORLAB_INLINE static Int32s add(Int32s sum, Int32s weights, Int32s inputs) {
-    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum.data) : "w"(weights.data), "w"(inputs.data));
+    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum.data) : "w"(weights.data), "w"(inputs.data));
     return sum;
   }
   TENSORLAB_INLINE static Int32s total(Int32s sum) { return sum; }
