@@ -48,6 +48,7 @@
 #include "tensorlab/nn/weight_norm.hpp"
 #include "tensorlab/ops/add_layer_norm.hpp"
 #include "tensorlab/ops/attention.hpp"
+#include "tensorlab/ops/attention/half_keys.hpp"
 #include "tensorlab/ops/average_pool.hpp"
 #include "tensorlab/ops/axes.hpp"
 #include "tensorlab/ops/batch_norm.hpp"

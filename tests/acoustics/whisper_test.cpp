@@ -109,6 +109,49 @@ TEST_CASE("Whisper's searches give the tokens of transformers from the cache, al
   CHECK_CLOSE(windows->attention(1, saved.tokens, 50), doubles(saved.expected.get("attention")));
 }
 
+/// The largest difference between the scores of 200 tokens from the cache, and those from one pass.
+template <class Where>
+double cache_error(bool quantizes) {
+  const tl::NoGrad no_grad;
+  tl::manual_seed(1);
+  tl::set_allow_tf32(false);
+  tl::speech::WhisperOptions options;
+  options.vocab_size = options.decoder_ffn_dim = 32;
+  options.d_model = 48;
+  options.decoder_layers = 2;
+  options.encoder_attention_heads = options.decoder_attention_heads = 4;
+  tl::speech::WhisperDecoder<float, Where> decoder(options);
+  if constexpr (std::is_same_v<Where, tl::Cpu>) {
+    // Only these, so that both ways round the same values.
+    if (quantizes) {
+      tl::nn::quantize(decoder, [](const std::string& key) {
+        return key.ends_with("encoder_attn.k_proj") || key.ends_with("encoder_attn.v_proj");
+      });
+    }
+  }
+  auto audio = tl::randn<float, Where>({1, 150, 48});
+  const Ids no_heads;
+  tl::detail::whisper::Windows<float, Where> windows(decoder, no_heads, [&](auto /*clip*/) { return audio; }, Clips(1));
+  const auto tokens = tl::remainder(tl::arange<std::int64_t>(400) * 7, 31).reshape({2, 200});
+  const auto expected = tl::to<tl::Cpu>(
+      tl::log_softmax(decoder(tl::to<Where>(tokens), tl::broadcast_to(audio, {2, 150, 48}).contiguous()), 2));
+  windows.start(2, 200);
+  double largest = 0;
+  std::int64_t done = 0;
+  for (const std::int64_t count : {5, 1, 58, 1, 1, 133, 1}) {
+    const auto scores = windows.step(tokens.slice(1, done, done + count).contiguous(), {true});
+    done += count;
+    const auto wanted = expected.select(1, done - 1);
+    largest = std::max<double>(largest, (tl::amax(tl::abs(scores - wanted)) / tl::amax(tl::abs(wanted))).item());
+  }
+  return largest;
+}
+
+TEST_CASE("Whisper's cache holds a long text, and a quantised model's holds the audio in half") {
+  CHECK(cache_error<Device>(false) < 1e-5);
+  if constexpr (std::is_same_v<Device, tl::Cpu>) CHECK(cache_error<Device>(true) < 1e-3);
+}
+
 TEST_CASE("Whisper's greedy search waits for a GPU once after the prompt, and then once in 8 tokens") {
   const Saved saved;
   const auto model = saved.for_search();

@@ -196,4 +196,21 @@ TEST_CASE("int8 weights that another program rounded without the bounds cannot o
   CHECK_THROWS_SAYING(tl::FileError, tl::io::load(layer, folder / "bare"), "weight (int8 [2, 128] in the file");
 }
 
+TEST_CASE("attention to keys and values in half equals that to the same values in float") {
+  tl::manual_seed(2);
+  for (const std::int64_t depth : {5, 64, 72}) {
+    const auto key = tl::cast<tl::half>(tl::randn({2, 3, 300, depth})).transpose(1, 2);
+    const auto value = tl::cast<tl::half>(tl::randn({2, 300, 3, depth}));
+    for (const std::int32_t queries : {1, 5, 9}) {
+      INFO("depth ", depth, ", queries ", queries);
+      const auto query = tl::randn({2, queries, 3, depth});
+      auto expected = tl::scaled_dot_product_attention(query, tl::cast<float>(key), tl::cast<float>(value),
+                                                       tl::HeadLayout::time_first);
+      expected.select(0, 0).fill_(0);
+      const auto lengths = tl::tensor<std::int32_t>(std::vector{0, queries});
+      CHECK(relative_distance(tl::detail::attend_to_half(query, key, value, lengths), expected) < 1e-6);
+    }
+  }
+}
+
 }  // namespace quantize_test

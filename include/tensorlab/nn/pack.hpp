@@ -174,7 +174,9 @@ inline bool is_whole_weight(const Handle& x) {
     if ((weight.is_table && !quantizes) || !std::exchange(is_wanted[storage.get()], false)) continue;
     ++count;
     if (!storage->is_packed || (quantizes && !storage->packed->is_quantized)) {
+      const bool frees_memory = storage->memory != nullptr;
       pack_storage(weight, make, quantizes);
+      if (frees_memory) empty_cache<Cpu>();  // else the whole model would be held twice by the end
     } else if (storage->memory && packed_weight_of(storage)) {
       storage->memory = nullptr;  // the plain elements that somebody asked for
       ++storage->version;

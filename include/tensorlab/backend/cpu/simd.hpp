@@ -135,7 +135,7 @@ inline constexpr bool converts_half = true;
 inline constexpr bool converts_half = false;
 #endif
 
-TENSORLAB_INLINE Vec<float> load(const half* data) {
+TENSORLAB_INLINE Vec<float> load(const half* data, Whole /*extent*/ = {}) {
 #if defined(__AVX512F__)
   return _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(data)));
 #elif defined(__F16C__)
@@ -147,6 +147,12 @@ TENSORLAB_INLINE Vec<float> load(const half* data) {
   for (int lane = 0; lane < lanes<float>; ++lane) values[lane] = convert<float>(data[lane]);
   return load(values.data());
 #endif
+}
+
+TENSORLAB_INLINE Vec<float> load(const half* data, Partial extent) {
+  std::array<half, lanes<float>> values{};
+  std::copy_n(data, extent.count, values.begin());
+  return load(values.data());
 }
 
 /// It rounds to the nearest.

@@ -215,7 +215,7 @@ template <>
 struct Kernel<op::Attention, backend::Cpu> {
   template <class T>
   static void run(CpuContext& /*context*/, const detail::AttentionForward<T>& pass) {
-    if (detail::has_few_queries(pass)) return detail::cpu::attend_few_queries(pass);
+    if (detail::has_few_queries(pass)) return detail::cpu::attend_few_queries(pass, pass.key, pass.value);
     detail::cpu::attend(pass);
   }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 #include <vector>
 
 #include "tensorlab/ops/attention/key_parts.hpp"
@@ -14,14 +15,14 @@ inline namespace TENSORLAB_ISA {
 inline constexpr int keys_at_a_time = 32;
 
 /// out = keys [count, depth] x query [depth] * scale, for up to `keys_at_a_time` keys. It writes that many in any case.
-template <class T>
-void dot_keys(T* out, const T* query, const T* keys, std::int64_t stride, std::int64_t count, std::int64_t depth,
+template <class T, class Stored>
+void dot_keys(T* out, const T* query, const Stored* keys, std::int64_t stride, std::int64_t count, std::int64_t depth,
               T scale) {
   // The last lanes of all keys are added at once. xsimd::haddp would do that, but xsimd 8 misorders it for AVX-512.
   constexpr int width = 4, kept = std::min<int>(4, lanes<T>);
   std::array<std::array<T, kept>, keys_at_a_time> folded{};
   for (int first = 0; first < std::min<std::int64_t>(count, keys_at_a_time); first += width) {
-    std::array<const T*, width> rows;
+    std::array<const Stored*, width> rows;
     std::array<Vec<T>, width> sums;
     unroll<width>([&](auto j) TENSORLAB_INLINE_LAMBDA {
       rows[j] = keys + std::min<std::int64_t>(first + j, count - 1) * stride;
@@ -50,8 +51,8 @@ void dot_keys(T* out, const T* query, const T* keys, std::int64_t stride, std::i
 }
 
 /// out [depth] = weights [count] x values [count, depth]
-template <class T>
-void weigh_values(T* out, const T* weights, const T* values, std::int64_t stride, std::int64_t count,
+template <class T, class Stored>
+void weigh_values(T* out, const T* weights, const Stored* values, std::int64_t stride, std::int64_t count,
                   std::int64_t depth) {
   const auto columns = [&]<int Vectors>(std::integral_constant<int, Vectors>, std::int64_t first,
                                         auto extent) TENSORLAB_INLINE_LAMBDA {
@@ -72,8 +73,9 @@ void weigh_values(T* out, const T* weights, const T* values, std::int64_t stride
 }
 
 /// `scores` has room for [pass.rows(), keys_in_part].
-template <class T>
-void attend_to_part(const KeyParts<T>& pass, std::int64_t b, std::int64_t key_head, std::int64_t part, T* scores) {
+template <class T, class Stored>
+void attend_to_part(const KeyParts<T>& pass, HeadRows<const Stored> key, HeadRows<const Stored> value, std::int64_t b,
+                    std::int64_t key_head, std::int64_t part, T* scores) {
   const KeyRange keys = pass.keys_of(b, part);
   const std::int64_t count = keys.end - keys.begin, group = pass.group(), queries = pass.real_queries(b);
   const std::int64_t place = pass.place(b, key_head, part), rows = queries * group, depth = pass.value_depth;
@@ -84,9 +86,9 @@ void attend_to_part(const KeyParts<T>& pass, std::int64_t b, std::int64_t key_he
     }
   };
   for (std::int64_t k = 0; k < count; k += keys_at_a_time) {
-    const T* const first = pass.key.at(b, keys.begin + k, key_head);
+    const Stored* const first = key.at(b, keys.begin + k, key_head);
     each_row([&](std::int64_t row, std::int64_t query, std::int64_t head) TENSORLAB_INLINE_LAMBDA {
-      dot_keys(scores + row * keys_in_part + k, pass.query.at(b, query, head), first, pass.key.time_stride, count - k,
+      dot_keys(scores + row * keys_in_part + k, pass.query.at(b, query, head), first, key.time_stride, count - k,
                pass.depth, pass.scale);
     });
   }
@@ -94,14 +96,16 @@ void attend_to_part(const KeyParts<T>& pass, std::int64_t b, std::int64_t key_he
     pass.sums[place + row] =
         SeenScores<T>::of(pass, b * pass.heads + head, query, scores + row * keys_in_part, keys).exponentiate();
   });
-  const T* const values = pass.value.at(b, keys.begin, key_head);
+  const Stored* const values = value.at(b, keys.begin, key_head);
   T* const out = pass.outputs + place * depth;
-  if (rows > 1 && depth % lanes<T> == 0) {  // a panel's last vector is read whole
-    return multiply_block(RowsLeft<T>{scores, keys_in_part}, Panels<T>::row_major(values, pass.value.time_stride),
-                          {out, depth}, rows, depth, count);
+  if constexpr (std::is_same_v<Stored, T>) {
+    if (rows > 1 && depth % lanes<T> == 0) {  // a panel's last vector is read whole
+      return multiply_block(RowsLeft<T>{scores, keys_in_part}, Panels<T>::row_major(values, value.time_stride),
+                            {out, depth}, rows, depth, count);
+    }
   }
   for (std::int64_t row = 0; row < rows; ++row) {
-    weigh_values(out + row * depth, scores + row * keys_in_part, values, pass.value.time_stride, count, depth);
+    weigh_values(out + row * depth, scores + row * keys_in_part, values, value.time_stride, count, depth);
   }
 }
 
@@ -116,8 +120,9 @@ void merge_parts(const KeyParts<T>& pass, std::int64_t row, T* weights) {
   if (pass.log_sum_exp != nullptr) pass.log_sum_exp[row] = whole;
 }
 
-template <class T>
-void attend_few_queries(const AttentionForward<T>& forward) {
+/// `key` and `value` take the place of those in `forward`.
+template <class T, class Stored>
+void attend_few_queries(const AttentionForward<T>& forward, HeadRows<const Stored> key, HeadRows<const Stored> value) {
   KeyParts<T> pass{forward};
   const auto sums = scratch<ScoreSum<T>>(pass.places());
   const auto outputs = scratch<T>(pass.places() * pass.value_depth);
@@ -133,7 +138,8 @@ void attend_few_queries(const AttentionForward<T>& forward) {
     const auto scores = scratch<T>(pass.rows() * keys_in_part);
     for (std::int64_t task = begin, b = 0; task < end; ++task) {
       while (task >= before[b + 1]) ++b;
-      attend_to_part(pass, b, (task - before[b]) % pass.key_heads, (task - before[b]) / pass.key_heads, scores.data());
+      attend_to_part(pass, key, value, b, (task - before[b]) % pass.key_heads, (task - before[b]) / pass.key_heads,
+                     scores.data());
     }
   });
   const std::int64_t parts = ceil_div(before.back(), pass.batch * pass.key_heads);

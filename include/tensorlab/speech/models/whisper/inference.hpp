@@ -15,7 +15,7 @@
 #include "tensorlab/ops/cross_entropy.hpp"
 #include "tensorlab/ops/matmul.hpp"
 #include "tensorlab/speech/decoding/seq2seq/device_greedy.hpp"
-#include "tensorlab/speech/models/whisper/model.hpp"
+#include "tensorlab/speech/models/whisper/audio_cache.hpp"
 #include "tensorlab/speech/recognition/memory.hpp"
 
 namespace tensorlab::detail::whisper {
@@ -30,28 +30,31 @@ class Windows final : public EncodedWindows {
   /// `alignment_heads` has a layer and a head for each.
   Windows(const speech::WhisperDecoder<T, Device>& decoder, const std::vector<std::int64_t>& alignment_heads,
           const Encode<T, Device>& encode, std::span<const std::span<const float>> windows)
-      : decoder_(decoder), alignment_heads_(alignment_heads), audio_(decoder.layers.size()) {
+      : decoder_(decoder),
+        alignment_heads_(alignment_heads),
+        audio_(decoder.layers.size()),
+        windows_(std::ssize(windows)) {
     const NoGrad no_grad;
     // One window fills any device, and its activations then do not grow with the batch.
-    for (std::int64_t w = 0; w < std::ssize(windows); ++w) {
+    for (std::int64_t w = 0; w < windows_; ++w) {
       const Value encoded = encode(windows[w]);
-      for (std::size_t i = 0; i < audio_.size(); ++i) {
-        const auto [keys, values] = decoder.layers[i].cross_attention().memory(encoded);
-        store(audio_[i].keys, keys, w, std::ssize(windows));
-        store(audio_[i].values, values, w, std::ssize(windows));
-      }
+      for (std::size_t i = 0; i < audio_.size(); ++i)
+        audio_[i].store(decoder.layers[i].cross_attention(), encoded, w, windows_);
     }
   }
 
   void start(std::int64_t beams, std::int64_t capacity) override {
-    const Shape& shape = audio_[0].keys.shape();
-    cache_.emplace(shape[0] * beams, capacity, shape[2], shape[3], nn::KvCacheOptions{.layers = std::ssize(audio_)});
+    // Most texts are far shorter than they may be. A graph needs memory that never moves.
+    cache_ = empty_cache_for(windows_ * beams, has_graphs<Device> ? capacity : std::min(capacity, first_capacity));
+    capacity_ = capacity;
+    length_ = 0;
     replayed_.clear();
     greedy_.reset();
   }
 
   [[nodiscard]] Tensor<float> step(const Tensor<std::int64_t>& tokens, const std::vector<bool>& active) override {
     const NoGrad no_grad;
+    if constexpr (!has_graphs<Device>) make_room_for(tokens.size(1));
     return to<Cpu>(replayed_(to<Device>(tokens), queries_of(active, tokens.numel() / std::ssize(active))));
   }
 
@@ -90,7 +93,7 @@ class Windows final : public EncodedWindows {
       const Layer<T, Device>& layer = decoder_.layers.at(i);
       const auto both = layer.add_self_attention(x);
       const Value queries = layer.cross_attention().queries(both.normalised).select(0, 0);
-      const Value keys = audio_[i].keys.select(0, window).slice(0, 0, frames);
+      const Value keys = audio_[i].of(window).keys.select(0, 0).slice(0, 0, frames);
       for (std::size_t at = 0; at < alignment_heads_.size(); at += 2) {
         if (std::cmp_not_equal(alignment_heads_[at], i)) continue;
         const std::int64_t head = alignment_heads_[at + 1];
@@ -104,6 +107,24 @@ class Windows final : public EncodedWindows {
 
  private:
   using Value = Tensor<T, Device>;
+
+  static constexpr std::int64_t first_capacity = 64;
+
+  [[nodiscard]] nn::KvCache<T, Device> empty_cache_for(std::int64_t rows, std::int64_t capacity) const {
+    const Attention<T, Device>& layer = decoder_.layers[0].self_attn;
+    return {rows, capacity, layer.heads, layer.k_proj.weight.size(0) / layer.heads, {.layers = std::ssize(audio_)}};
+  }
+
+  /// All rows have the same length.
+  void make_room_for(std::int64_t tokens) {
+    const nn::KvCache<T, Device> old = cache_.value();  // NOLINT(bugprone-unchecked-optional-access): it throws
+    const std::int64_t held = std::exchange(length_, length_ + tokens);
+    if (length_ <= old.capacity()) return;
+    const auto larger = empty_cache_for(old.batch(), std::min(capacity_, std::max(length_, 2 * old.capacity())));
+    for (std::int64_t i = 0; i < old.layers(); ++i)
+      larger[i].append(old[i].keys().slice(1, 0, held), old[i].values().slice(1, 0, held));
+    cache_ = larger;
+  }
 
   /// How many queries each window has in a step.
   static Lengths<Device> queries_of(const std::vector<bool>& active, std::int64_t each) {
@@ -128,27 +149,22 @@ class Windows final : public EncodedWindows {
       auto both = layer.add_self_attention(x, cache[i]);
       // The beams of a window are queries of one row, so its keys and values are stored and read once.
       const Value query = cross.queries(both.normalised.reshape({queries.numel(), -1, x.size(2)}));
-      const Value heard = attend<T, Device>("Whisper", {query, audio_[i].keys, audio_[i].values, {}, queries}, {});
+      const Value heard = audio_[i].attend(query, queries);
       x = layer.after_attention(both.sum, cross.merged(heard).reshape(x.shape()));
     }
     return log_softmax(cast<float>(decoder_.logits(x.select(1, -1))), 1);
   }
 
-  /// Each head's frames lie together, since every step reads them all.
-  static void store(Value& all, const Value& one, std::int64_t window, std::int64_t windows) {
-    if (window == 0) all = empty<T, Device>({windows, one.size(2), one.size(1), one.size(3)}).transpose(1, 2);
-    all.slice(0, window, window + 1).copy_(one);
-  }
-
   [[nodiscard]] Value after_rest(std::size_t i, std::int64_t window, const NormalisedSum<Value>& x) const {
-    const KeysAndValues<T, Device> audio{audio_[i].keys.slice(0, window, window + 1),
-                                         audio_[i].values.slice(0, window, window + 1)};
-    return decoder_.layers[i].after_attention(x.sum, decoder_.layers[i].cross_attention()(x.normalised, audio));
+    const Layer<T, Device>& layer = decoder_.layers[i];
+    return layer.after_attention(x.sum, layer.cross_attention()(x.normalised, audio_[i].of(window)));
   }
 
   const speech::WhisperDecoder<T, Device>& decoder_;
   const std::vector<std::int64_t>& alignment_heads_;
-  std::vector<KeysAndValues<T, Device>> audio_;  // of each layer
+  std::vector<AudioCache<T, Device>> audio_;  // of each layer
+  std::int64_t windows_;
+  std::int64_t capacity_ = 0, length_ = 0;  // the most tokens that a row may get, and how many it has
   std::optional<nn::KvCache<T, Device>> cache_;
   train::Graphed<Device, NextTokenScores<Device>> replayed_{scorer(), {}};
   std::unique_ptr<GreedyTokens<Device>> greedy_;

@@ -55,7 +55,6 @@ struct Attention {
     return merged(scaled_dot_product_attention(queries(x), seen.keys, seen.values, HeadLayout::time_first, options));
   }
 
- private:
   [[nodiscard]] Value by_head(const Value& x) const {
     return x.reshape({x.size(0), x.size(1), heads, x.size(2) / heads});
   }
