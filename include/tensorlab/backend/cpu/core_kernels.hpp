@@ -180,6 +180,11 @@ struct Kernel<op::Cast, backend::Cpu> {
     cpu::parallel_for(count, 1, [out, in](std::int64_t begin, std::int64_t end) {
       Plain<U>* const to = plain(out);
       const Plain<T>* const from = plain(in);
+      if constexpr (cpu::converts_half && (std::is_same_v<Types<T, U>, Types<float, half>> ||
+                                           std::is_same_v<Types<T, U>, Types<half, float>>)) {
+        for (; begin + cpu::lanes<float> <= end; begin += cpu::lanes<float>)
+          cpu::store(out + begin, cpu::load(in + begin));
+      }
       TENSORLAB_SIMD_LOOP
       for (std::int64_t i = begin; i < end; ++i) to[i] = convert<Plain<U>>(from[i]);
     });

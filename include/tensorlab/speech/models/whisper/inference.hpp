@@ -79,7 +79,8 @@ class Windows final : public EncodedWindows {
     const NoGrad no_grad;
     const auto given = tensor<std::int64_t, Device>(tokens).unsqueeze(0);
     Value x = decoder_.embed(given.slice(1, 0, -1));
-    for (std::size_t i = 0; i < audio_.size(); ++i) x = after_rest(i, window, decoder_.layers[i].add_self_attention(x));
+    for (std::size_t i = 0; i < audio_.size(); ++i)
+      x = after_rest(i, audio_[i].of(window), decoder_.layers[i].add_self_attention(x));
     const Value logits = decoder_.logits(x.slice(1, first - 1));
     return (-cast<float>(cross_entropy(logits, given.slice(1, first), {.reduction = Reduction::none}))).to_vector();
   }
@@ -93,14 +94,15 @@ class Windows final : public EncodedWindows {
       const Layer<T, Device>& layer = decoder_.layers.at(i);
       const auto both = layer.add_self_attention(x);
       const Value queries = layer.cross_attention().queries(both.normalised).select(0, 0);
-      const Value keys = audio_[i].of(window).keys.select(0, 0).slice(0, 0, frames);
+      const KeysAndValues<T, Device> audio = audio_[i].of(window);
+      const Value keys = audio.keys.select(0, 0).slice(0, 0, frames);
       for (std::size_t at = 0; at < alignment_heads_.size(); at += 2) {
         if (std::cmp_not_equal(alignment_heads_[at], i)) continue;
         const std::int64_t head = alignment_heads_[at + 1];
         const auto scores = cast<float>(linear(queries.select(1, head), keys.select(1, head)));
         weights.push_back(softmax(scores / std::sqrt(static_cast<double>(keys.size(2))), 1).unsqueeze(0));
       }
-      x = after_rest(i, window, both);
+      if (2 * weights.size() < alignment_heads_.size()) x = after_rest(i, audio, both);
     }
     return to<Cpu>(cat(weights, 0));
   }
@@ -155,9 +157,10 @@ class Windows final : public EncodedWindows {
     return log_softmax(cast<float>(decoder_.logits(x.select(1, -1))), 1);
   }
 
-  [[nodiscard]] Value after_rest(std::size_t i, std::int64_t window, const NormalisedSum<Value>& x) const {
+  [[nodiscard]] Value after_rest(std::size_t i, const KeysAndValues<T, Device>& audio,
+                                 const NormalisedSum<Value>& x) const {
     const Layer<T, Device>& layer = decoder_.layers[i];
-    return layer.after_attention(x.sum, layer.cross_attention()(x.normalised, audio_[i].of(window)));
+    return layer.after_attention(x.sum, layer.cross_attention()(x.normalised, audio));
   }
 
   const speech::WhisperDecoder<T, Device>& decoder_;

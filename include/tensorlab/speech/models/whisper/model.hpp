@@ -89,8 +89,9 @@ struct Layer {
 
   /// An encoder's layer.
   Value operator()(const Value& x) const {
-    const Value y = self_attn_layer_norm(x);
-    return after_attention(x, self_attn(y, self_attn.memory(y)));
+    Value y = self_attn_layer_norm(x);
+    y = self_attn(y, self_attn.memory(y));  // the keys and values are freed before the feed-forward network runs
+    return after_attention(x, y);
   }
 
   // The rest are the parts of a decoder's layer. Each residual connection comes with the norm that follows it.
