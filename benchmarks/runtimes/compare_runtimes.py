@@ -134,7 +134,7 @@ def print_table(titles: list[str], rows: list[list[str]]) -> None:
 
 
 def measure(model: Model, clips: list[Path], rounds: int, runs: int) -> tuple[dict[str, list[float]], float]:
-    """For each runtime: the time of each clip, that to the first text, and the peak MB. Then the second clip's FLOPs."""
+    """For each runtime: the time of each clip, that to the first text, and the peak MB. Then clip 2's FLOPs."""
     turns: dict[str, list[list[float]]] = defaultdict(list)
     ours: list[Result] = []
     for _ in range(rounds):
@@ -177,8 +177,8 @@ def main() -> None:
             ratios = [f"{min(theirs) / own:.2f}" for own, *theirs in zip(results[ours], *peers, strict=True)]
             share = f"{flops / results[ours][1] / 1e9 / args.peaks[is_int8]:.0%}" if args.peaks else ""
             ratio_rows.append([short, kind, *ratios, share])
-    print_table(["Best peer over tensorlab", "dtype", *lengths, "First text", "Memory", "Share of the peak"], ratio_rows)
-    print_table(["Seconds", "Runtime", *lengths, "First text", "Peak MB"], all_rows)
+    print_table(["Model", "dtype", *lengths, "First text", "Memory", "Share of the peak"], ratio_rows)
+    print_table(["Model", "Runtime", *lengths, "First text", "Peak MB"], all_rows)
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ Tensor<T, Device> convolve(const char* op, const Tensor<T, Device>& x, const Len
   const Value offsets = packed(bias);
   PackedRows rows;
   if constexpr (may_be_packed<T, Device>) {
-    if ((rows = find_packed_filters(filters.handle(), geometry))) {
+    rows = find_packed_filters(filters.handle(), geometry);
+    if (rows) {
       launch_packed<op::Conv>(rows, {.geometry = geometry,
                                      .output = result.data(),
                                      .input = input.data(),

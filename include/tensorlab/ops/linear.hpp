@@ -71,7 +71,8 @@ Tensor<T, Device> linear(const Tensor<T, Device>& x, const Lengths<Device>& leng
   const Value offsets = prepared<T>(packed(bias));
   PackedRows rows;
   if constexpr (may_be_packed<T, Device>) {
-    if ((rows = find_packed_matrix(matrix.handle()))) {
+    rows = find_packed_matrix(matrix.handle());
+    if (rows) {
       launch_packed<op::Linear>(rows, {.geometry = {geometry.input, geometry.output},
                                        .output = result.data(),
                                        .input = input.data(),

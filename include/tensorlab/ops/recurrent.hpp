@@ -139,7 +139,7 @@ RecurrentOutputs<T, Device> recurrent(const char* op, const CellKernels<T>& kind
       needs_gradient(ahead.gates, ahead.weight, ahead.bias, behind.gates, behind.weight, behind.bias, first_state),
       kind.kept);
   std::array<PackedRows, 2> rows;
-  Pair plain = weights;
+  Pair plain{weights[0], weights[1]};
   if constexpr (may_be_packed<T, Device>) {
     for (std::int64_t i = 0; i < directions; ++i) {
       if (PackedRows found = find_packed_matrix(weights[i].handle()); found && found.first == 0) {

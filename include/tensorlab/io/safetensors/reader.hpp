@@ -127,7 +127,7 @@ void SafetensorsReader::read_into(std::string_view key, const Tensor<T, Device>&
     Cursor cursor = start(key);
     const std::vector<float> scales = is_floating<T> ? scales_of(key) : std::vector<float>();
     std::int64_t done = 0;
-    const auto read_next = [&, this](T* values, std::int64_t count) {
+    const auto read_next = [&](T* values, std::int64_t count) {
       if constexpr (is_floating<T>) {
         if (!scales.empty()) {
           const auto scaled = detail::cpu::scratch<float>(count);
