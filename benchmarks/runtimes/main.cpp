@@ -52,7 +52,7 @@ int main(int argc, char** argv) try {
     for (const auto& event : profile.events) flops += event.flops;
     tl::detail::Json line = tl::detail::Json::object();
     line.add("seconds", (seconds[(runs - 1) / 2] + seconds[runs / 2]) / 2).add("flops", flops).add("text", text);
-    std::cout << line.string() << std::endl;
+    std::cout << line.string() << '\n';
   }
   return 0;
 } catch (const std::exception& error) {

@@ -163,15 +163,15 @@ TENSORLAB_INLINE void multiply_tile(const Left& left, std::int64_t first_row, Ri
 template <class Tile>
 TENSORLAB_INLINE void for_each_row_tile(std::int64_t rows, const Tile& tile) {
   std::int64_t row = 0;
-  const auto take = [&](auto count) TENSORLAB_INLINE_LAMBDA {
-    tile(count, row);
-    row += count;
-  };
   // Eight rows go as four and four, which keeps the multipliers busier than six and two.
-  while (rows - row >= tile_rows && (tile_rows == 8 || rows - row != 8)) take(std::integral_constant<int, tile_rows>{});
-  while (rows - row >= 4) take(std::integral_constant<int, 4>{});
-  if (rows - row >= 2) take(std::integral_constant<int, 2>{});
-  if (rows - row >= 1) take(std::integral_constant<int, 1>{});
+  for (; rows - row >= tile_rows && (tile_rows == 8 || rows - row != 8); row += tile_rows)
+    tile(std::integral_constant<int, tile_rows>{}, row);
+  for (; rows - row >= 4; row += 4) tile(std::integral_constant<int, 4>{}, row);
+  if (rows - row >= 2) {
+    tile(std::integral_constant<int, 2>{}, row);
+    row += 2;
+  }
+  if (rows - row >= 1) tile(std::integral_constant<int, 1>{}, row);
 }
 
 template <int Vectors, class T, class Left, class Extent>
