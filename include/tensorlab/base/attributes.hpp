@@ -16,8 +16,9 @@
 #define TENSORLAB_INLINE_LAMBDA __attribute__((always_inline))
 
 // Makes a function or a class a template. Every file that includes a plain one instantiates all the containers and
-// algorithms that it uses, and a template leaves that to the files that use it. If such a function is defined only
-// without TENSORLAB_PREBUILT, prebuilt/runtime.cpp must instantiate it.
+// algorithms that it uses, and a template leaves that to the files that use it. Code that calls `math` on vectors must
+// be a template too, or nvcc's device pass sees and refuses it. If such a function is defined only without
+// TENSORLAB_PREBUILT, prebuilt/runtime.cpp must instantiate it.
 #define TENSORLAB_ON_DEMAND template <class = void>
 
 // TENSORLAB_COMPILER and TENSORLAB_ISA name inline namespaces. They keep the linker from merging code that differs

@@ -124,7 +124,7 @@ TENSORLAB_INLINE void add_product(Vec<float>& sum, Vec<float> a, Vec<float> b) {
 #if defined(__AVX2__) && defined(__FMA__)
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
 #else
-  sum = math::fma(a, b, sum);
+  sum = xsimd::fma(a, b, sum);
 #endif
 }
 

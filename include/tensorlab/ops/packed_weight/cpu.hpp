@@ -14,9 +14,9 @@ struct Kernel<op::PackWeight, backend::Cpu> {
   static void run(CpuContext& /*context*/, const detail::WeightLayout& layout,
                   std::shared_ptr<detail::PackedWeight>* made) {
     if (layout.halves_time) {
-      *made = std::make_shared<detail::cpu::HalvingWeight>(layout);
+      *made = std::make_shared<detail::cpu::HalvingWeight<T>>(layout);
     } else {
-      *made = std::make_shared<detail::cpu::FloatWeight>(layout);
+      *made = std::make_shared<detail::cpu::FloatWeight<T>>(layout);
     }
   }
 };

@@ -27,8 +27,9 @@ struct SumRow {
 };
 
 /// Writes `count` elements from `offset` on in the product's output. Only GLU reads `gates`.
-[[gnu::noinline]] inline void finish_row(const PackedProduct& product, std::int64_t offset, std::int64_t count,
-                                         const SumRow& given, const SumRow& gates) {
+TENSORLAB_ON_DEMAND
+[[gnu::noinline]] void finish_row(const PackedProduct& product, std::int64_t offset, std::int64_t count,
+                                  const SumRow& given, const SumRow& gates) {
   const SumRow row = given;
   const Fusion fusion = product.fusion;
   float* const out = product.output + offset;

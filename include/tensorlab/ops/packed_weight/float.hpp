@@ -14,7 +14,8 @@
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
-inline bool are_finite(const float* values, std::int64_t count) {
+TENSORLAB_ON_DEMAND
+bool are_finite(const float* values, std::int64_t count) {
   Vec<float> zeros(0);
   for_each_vector<float>(count, [&](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
     const Vec<float> value = load(values + i, extent);
@@ -23,7 +24,8 @@ inline bool are_finite(const float* values, std::int64_t count) {
   return sum_lanes<float>(zeros) == 0;
 }
 
-inline bool fit_in_half(const float* values, std::int64_t count) {
+TENSORLAB_ON_DEMAND
+bool fit_in_half(const float* values, std::int64_t count) {
   Vec<float> errors(0);
   for_each_vector<float>(count, [&](std::int64_t i, auto extent) TENSORLAB_INLINE_LAMBDA {
     std::array<half, lanes<float>> rounded;
@@ -59,6 +61,7 @@ template <class Left, class Right>
   });
 }
 
+TENSORLAB_ON_DEMAND
 class FloatWeight final : public PackedWeight {
  public:
   using Unit = float;

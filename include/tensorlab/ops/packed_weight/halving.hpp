@@ -16,6 +16,7 @@
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
+TENSORLAB_ON_DEMAND
 class HalvingWeight final : public PackedWeight {
  public:
   explicit HalvingWeight(const WeightLayout& given)

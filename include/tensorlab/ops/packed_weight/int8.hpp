@@ -36,7 +36,7 @@ class Int8Weight final : public PackedWeight {
       std::int32_t* const column = column_of(first + i);
       for_each_block([&, this](std::int64_t unit, std::int64_t k, std::int64_t channels) TENSORLAB_INLINE_LAMBDA {
         std::array<std::int32_t, block_words> words;
-        (void)FloatBlock(row + k, channels).round(factor, words.data());
+        (void)FloatBlock<Dot>(row + k, channels).round(factor, words.data());
         std::int32_t* const out = column + first_words_[unit] * width;
         for (std::int64_t s = 0; s < words_for(channels); ++s) out[s * width] = words[s] ^ offsets;
       });
@@ -110,12 +110,12 @@ class Int8Weight final : public PackedWeight {
   [[nodiscard]] float factor_of(const float* row, bool is_whole) const {
     Vec<float> sizes(0);
     for_each_block([&](std::int64_t, std::int64_t k, std::int64_t channels) TENSORLAB_INLINE_LAMBDA {
-      sizes = math::larger(sizes, FloatBlock(row + k, channels).largest<false>());
+      sizes = math::larger(sizes, FloatBlock<Dot>(row + k, channels).template largest<false>());
     });
     const float factor = is_whole ? std::min(1.0F, factor_for(sizes)) : factor_for(sizes);
     float squared = 0;
     for_each_block([&](std::int64_t, std::int64_t k, std::int64_t channels) TENSORLAB_INLINE_LAMBDA {
-      const float next = FloatBlock(row + k, channels).squared_norm(factor);
+      const float next = FloatBlock<Dot>(row + k, channels).squared_norm(factor);
       squared = std::max(squared, next) + 0 * next;
     });
     if (is_whole && factor == 1 && squared <= most_weight_norm * most_weight_norm) return 1;

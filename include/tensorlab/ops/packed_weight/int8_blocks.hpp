@@ -26,6 +26,7 @@ inline constexpr float rounding_norm = 3;
 inline std::int64_t words_for(std::int64_t channels) { return ceil_div(std::min(channels, block_channels), 4); }
 
 /// A block in float, in registers as far as they go.
+TENSORLAB_ON_DEMAND
 class FloatBlock {
  public:
   /// It takes the first 64 of `channels`.
@@ -94,12 +95,14 @@ class FloatBlock {
 };
 
 /// The factor that takes the largest size to 127. Sizes too small for that become zero.
+TENSORLAB_ON_DEMAND
 TENSORLAB_INLINE float factor_for(Vec<float> sizes) {
   const float largest = fold_lanes<float>(sizes, [](float a, float b) { return math::larger(a, b); });
   return largest > 1e-35F ? 127 / largest : 0;
 }
 
 /// Lowers `factor`, which gives that squared norm, so that the rounded norm is at most `most`. NaN stays NaN.
+TENSORLAB_ON_DEMAND
 TENSORLAB_INLINE float limited_factor(float factor, float squared_norm, float most) {
   const float room = most - rounding_norm;
   // Which of the two holds is a toss-up, so it must not be a branch.
@@ -120,14 +123,14 @@ void quantize_input(Int8Block* blocks, const float* values, std::int64_t channel
   // Each step of a block waits for the one before. In a loop for each step, the blocks overlap.
   const auto for_each_block = [&](const auto& f) TENSORLAB_INLINE_LAMBDA {
     for (std::int64_t c = 0; c < channels; c += block_channels)
-      f(blocks[c / block_channels], FloatBlock(values + c, channels - c));
+      f(blocks[c / block_channels], FloatBlock<Dot>(values + c, channels - c));
   };
-  for_each_block([](Int8Block& out, const FloatBlock& block)
-                     TENSORLAB_INLINE_LAMBDA { out.scale = factor_for(block.largest<true>()); });
-  for_each_block([](Int8Block& out, const FloatBlock& block) TENSORLAB_INLINE_LAMBDA {
+  for_each_block([](Int8Block& out, const auto& block)
+                     TENSORLAB_INLINE_LAMBDA { out.scale = factor_for(block.template largest<true>()); });
+  for_each_block([](Int8Block& out, const auto& block) TENSORLAB_INLINE_LAMBDA {
     out.scale = limited_factor(out.scale, block.squared_norm(out.scale), most_input_norm);
   });
-  for_each_block([](Int8Block& out, const FloatBlock& block) TENSORLAB_INLINE_LAMBDA {
+  for_each_block([](Int8Block& out, const auto& block) TENSORLAB_INLINE_LAMBDA {
     const std::int32_t sums = block.round(out.scale, out.words.data()), low = static_cast<std::int16_t>(sums);
     out.scale = scale_for(out.scale);
     out.start = Dot::start(low, (sums >> 16) + (low < 0 ? 1 : 0));

@@ -52,12 +52,12 @@ class StepWeight {
   [[gnu::noinline]] void multiply(const Product<T>& product, std::int64_t step) const {
     if constexpr (std::is_same_v<T, float>) {
       if (whole_ != nullptr) {
-        return whole_->multiply(
-            {.geometry = {{1, product.rows, 1, product.depth}, {1, product.rows, 1, product.columns}},
-             .output = product.out,
-             .input = product.left.data,
-             .first_row = first_row_,
-             .starts_at_end = step % 2 != 0});
+        PackedProduct packed{{{1, product.rows, 1, product.depth}, {1, product.rows, 1, product.columns}}};
+        packed.output = product.out;
+        packed.input = product.left.data;
+        packed.first_row = first_row_;
+        packed.starts_at_end = step % 2 != 0;
+        return whole_->multiply(packed);
       }
     }
     constexpr std::int64_t width = panel_width<T>;
