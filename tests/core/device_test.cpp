@@ -106,6 +106,12 @@ TEST_CASE("threads share a loop without gaps, and an exception in one reaches th
     for (std::int64_t i = begin; i < end; ++i) visits[i] += tl::get_num_threads();  // 1 inside a parallel loop
   });
   CHECK(visits == std::vector<int>(1000, 1));
+  tl::detail::cpu::parallel_for(1000, 1000, [&](std::int64_t begin, std::int64_t end) {
+    tl::set_num_threads(4);  // a loop within a loop must still not take threads
+    for (std::int64_t i = begin; i < end; ++i) visits[i] += tl::get_num_threads();
+  });
+  CHECK(visits == std::vector<int>(1000, 2));
+  CHECK(tl::get_num_threads() == 3);
   const auto fail_last = [](std::int64_t /*begin*/, std::int64_t end) {
     if (end == 1000) throw tl::Error("last");
   };

@@ -10,6 +10,7 @@ source "$here/../speech/tones.sh"
 "$program" --json >stdout 2>stderr || true
 if [[ $mode == cpu ]]; then
   python3 -c 'import json; assert json.load(open("stdout"))["cpu"]["works"]' || fail "the CPU is not tried"
+  says <(OMP_NUM_THREADS=4 OMP_THREAD_LIMIT=3 "$program") "3 threads"
   ! ldd "$program" | grep -E 'libcu(da|blas|dnn|fft)' || fail "the doctor links a CUDA library"
   grep -q '"built_in": true' stdout || exit 0
   mkdir broken && touch broken/libcudnn.so.{8,9,10}

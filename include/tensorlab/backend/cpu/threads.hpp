@@ -23,6 +23,8 @@ namespace detail::cpu {
 
 /// Whether this thread has called `set_num_threads`.
 TENSORLAB_SHARED inline thread_local bool has_chosen_threads = false;
+/// Whether this thread is running a share of a parallel loop.
+TENSORLAB_SHARED inline thread_local bool is_in_parallel_loop = false;
 
 /// OpenMP counts all of the machine's cores, even in a container that may use only a few.
 [[gnu::noinline]] inline int most_default_threads() {
@@ -36,9 +38,9 @@ TENSORLAB_SHARED inline thread_local bool has_chosen_threads = false;
 /// within the container's CPU quota.
 inline int get_num_threads() {
 #if defined(_OPENMP)
-  if (omp_in_parallel() != 0) return 1;
-  return std::min(omp_get_max_threads(),
-                  detail::cpu::has_chosen_threads ? INT_MAX : detail::cpu::most_default_threads());
+  if (omp_in_parallel() != 0 || detail::cpu::is_in_parallel_loop) return 1;
+  return std::min({omp_get_max_threads(), omp_get_thread_limit(),
+                   detail::cpu::has_chosen_threads ? INT_MAX : detail::cpu::most_default_threads()});
 #else
   return 1;
 #endif
@@ -79,18 +81,23 @@ TENSORLAB_SHARED [[gnu::noinline]] inline void run_on_threads(int shares, Functi
   }
   // A static object's destructor may run ops after those of the thread's own objects have run.
   static thread_local bool has_ended = false;
+  static constexpr auto enter = [] {
+    is_in_parallel_loop = true;
+    omp_set_num_threads(1);  // for the OpenMP loops of other libraries
+  };
   struct Owner {
-    ThreadPool pool{[] { omp_set_num_threads(1); }};
+    ThreadPool pool{enter};
     ~Owner() { has_ended = true; }
   };
   const int before = omp_get_max_threads();
-  omp_set_num_threads(1);
+  enter();
   if (has_ended) {
     for (int share = 0; share < shares; ++share) f(share);
   } else {
     static thread_local Owner owner;
     owner.pool.run(shares, f);
   }
+  is_in_parallel_loop = false;
   omp_set_num_threads(before);
 }
 #endif
