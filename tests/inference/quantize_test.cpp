@@ -1,5 +1,5 @@
 #include <random>
-#include <tensorlab/io/safetensors.hpp>
+#include <tensorlab/io/lora.hpp>
 
 #include "inference/support.hpp"
 
@@ -108,21 +108,49 @@ TEST_CASE("a quantised weight stays so when it is read, and follows when it is w
   CHECK(relative_distance(layer(x).select(1, 35), 2 * x.select(1, 0)) < one_layer);
   CHECK(nn::is_quantized(layer.weight));
 
-  layer.weight.requires_grad_();
-  // Each step is far below the distance between two values of int8.
-  tl::optim::Sgd optimizer(layer, {.lr = 1e-4});
-  const auto expected = tl::linear(x, layer.weight.detach() - 0.03 * tl::sum(x, 0));
-  for (int step = 0; step < 300; ++step) {
-    optimizer.zero_grad();
-    tl::sum(layer(x)).backward();
-    optimizer.step();
-  }
-  CHECK(relative_distance(layer(x), expected) < one_layer);
-
   for (const float value : {std::nanf(""), 0.0F}) {
     layer.weight.data()[0] = value;
     CHECK(tl::detail::packed_weight_of(layer.weight.handle()->storage)->is_finite == (value == 0));
   }
+}
+
+TEST_CASE("a quantised weight that is unfrozen becomes float, so a checkpoint keeps its small steps") {
+  const TemporaryFolder folder;
+  nn::Linear<> layer(32, 40, {.bias = false});
+  nn::quantize(layer);
+  const Values rounded = values_in(layer.weight);
+  nn::requires_grad_(layer);
+  CHECK(!nn::is_quantized(layer.weight));
+  CHECK(doubles(layer.weight) == rounded);
+
+  tl::sum(layer(tl::ones({32}))).backward();
+  tl::optim::Sgd(layer, {.lr = 1e-5}).step();
+  tl::io::save(layer, folder / "weights");
+  CHECK(doubles(layer.weight) != rounded);
+  CHECK(doubles(tl::io::SafetensorsReader(folder / "weights").get("weight")) == doubles(layer.weight));
+}
+
+TEST_CASE("a backward pass does not count as a write to the quantised weights") {
+  EveryLayer model;
+  nn::quantize(model, [](const std::string& key) { return key != "embedding"; });
+  tl::sum(model(EveryLayer::tokens()).values()).backward();
+  REQUIRE(model.embedding.weight.grad().defined());
+  nn::for_each_parameter(model, [](const std::string& key, const auto& parameter) {
+    INFO(key);
+    CHECK(!parameter.handle()->storage->may_differ_from_packed);
+  });
+}
+
+TEST_CASE("an adapter folder holds a quantised layer in float") {
+  const TemporaryFolder folder;
+  EveryLayer model;
+  nn::quantize(model);
+  nn::add_lora(model, [](const std::string& key) { return key == "up"; });
+  model.conv.bias.requires_grad_();
+  tl::io::save_lora(model, folder / "adapter");
+  const tl::io::SafetensorsReader file(folder / "adapter/adapter_model.safetensors");
+  CHECK(!file.contains("base_model.model.conv.weight_scale"));
+  CHECK(doubles(file.get("base_model.model.conv.weight")) == values_in(model.conv.weight));
 }
 
 TEST_CASE("gradients pass through a quantised layer, so adapters can be trained on it") {
@@ -176,6 +204,12 @@ TEST_CASE("a quantised model is saved in int8, and loads exactly into a quantise
   nn::pack_weights(plain);
   tl::io::load(plain, folder / "int8");
   CHECK(values_in(plain.conv.weight) == values_in(model.conv.weight));
+
+  EveryLayer partly;
+  const Values initial = doubles(partly.up.weight);
+  tl::io::load(partly, folder / "int8", {.fresh = {"up.weight"}});
+  CHECK(doubles(partly.up.weight) == initial);
+  CHECK(doubles(partly.conv.weight) == values_in(model.conv.weight));
 }
 
 TEST_CASE("int8 weights that another program rounded without the bounds cannot overflow") {

@@ -67,6 +67,12 @@ template <class T, class Device>
   return result;
 }
 
+/// As `x.data()`, but it does not count as a write.
+template <class T, class Device>
+const T* data_to_read(const Tensor<T, Device>& x) {
+  return x.defined() ? x.input().data : nullptr;
+}
+
 /// x's elements, contiguous, for a kernel to read.
 template <class T, class Device>
 [[gnu::noinline]] Tensor<T, Device> packed(const Tensor<T, Device>& x) {

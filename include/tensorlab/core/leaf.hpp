@@ -100,7 +100,10 @@ const Tensor<T, Device>& Tensor<T, Device>::requires_grad_(bool wanted) const& {
     detail::fail("requires_grad_: this tensor is the result of ", node->name, "; use detach() to leave the graph");
   }
   if (!wanted) node = nullptr;
-  if (wanted && !node) node = detail::own_node(new detail::Leaf<T, Device>(*this));
+  if (!wanted || node) return *this;
+  // A weight that is trained must keep its small steps, which int8 and its files would round away.
+  if (state().is_state) detail::make_plain(*state().storage);
+  node = detail::own_node(new detail::Leaf<T, Device>(*this));
   return *this;
 }
 

@@ -84,14 +84,6 @@ void pack_rows(PackedWeight& weight, const float* values);
 /// Writes all rows, on all threads.
 void unpack_rows(const PackedWeight& weight, float* values);
 
-/// Makes a packed or quantised weight a plain one with the same values.
-inline void make_plain(Storage& storage) {
-  if (!storage.is_packed) return;
-  storage.unpack(storage, true);
-  storage.packed = nullptr;
-  storage.is_packed = false;
-}
-
 /// For `Storage::unpack`.
 void unpack_storage(Storage& storage, bool is_for_writing);
 

@@ -80,6 +80,14 @@ struct Storage {
   void (*unpack)(Storage& storage, bool is_for_writing) = nullptr;
 };
 
+/// Makes a packed or quantised weight a plain one with the same values.
+inline void make_plain(Storage& storage) {
+  if (!storage.is_packed) return;
+  storage.unpack(storage, true);
+  storage.packed = nullptr;
+  storage.is_packed = false;
+}
+
 /// Makes the prepared copy stale, now and after each replay of the step that is being captured.
 void outdate_prepared(const std::shared_ptr<Storage>& storage);
 

@@ -196,7 +196,9 @@ void save_lora(const Model& model, const std::filesystem::path& folder) {
   });
   SafetensorsWriter writer;
   nn::for_each_tensor(model, [&](const std::string& key, const auto& x) {
-    if (trained.contains(key) || whole_modules.contains(peft::parent_of(key))) writer.add(peft::prefix + key, x);
+    if (!trained.contains(key) && !whole_modules.contains(peft::parent_of(key))) return;
+    // PEFT knows nothing of the scales of int8 weights.
+    writer.add(peft::prefix + key, decltype(x.detach())(detail::unpacked(x.handle())));
   });
   std::error_code error;
   if (create_directories(folder, error); error) detail::fail_with_errno(folder, "create", error.value());

@@ -80,14 +80,18 @@ void read_matched(const io::SafetensorsReader& file, const Targets& targets);
     if (!is_matched) fail("load: '", pattern, "' is to start fresh, but matches no key of the model");
   }
 
+  // The scales of a quantised weight share its fate, unless the model takes the whole numbers as they are.
   TextMap unused = offered, scales;
+  for (const std::string& key : file.keys()) {
+    if (file.is_quantized(key)) scales.insert({scale_key(key), key});
+  }
   TensorNumbers seen;
   std::vector<std::string> missing, unexpected, different;
   for (auto target = targets.begin(); target != targets.end(); ++target) {
     unused.erase(target->name);
     if (const auto found = offered.find(target->name);
-        found != offered.end() && target->dtype != dtype_name<std::int8_t>() && file.is_quantized(found->second))
-      scales.insert({scale_key(found->second), target->name});
+        found != offered.end() && target->dtype == dtype_name<std::int8_t>())
+      scales.erase(scale_key(found->second));
     const auto is_tied = [&](const Target& other) { return other.tensor.get() == target->tensor.get(); };
     if (!seen.add(target->tensor)) continue;
     // A tied tensor may be stored under any of its names.

@@ -215,10 +215,10 @@ std::int64_t pack_weights(Model& model) {
 }
 
 /// Rounds the weights of each layer for whose key, such as "layers.0.q_proj", `wanted(key)` is true to int8, with a
-/// scale for each output channel, and freezes them. Such a layer takes and gives float, and multiplies in int8. It
-/// covers the layers of `pack_weights` and embeddings, if they have at least 16 inputs. A tied weight is quantised only
-/// if all of its layers are wanted. It returns the number of quantised weights, and throws if that would be 0. A model
-/// that is not in float on Cpu is a build error.
+/// scale for each output channel, and freezes them. Unfreezing one makes it float again. Such a layer takes and gives
+/// float, and multiplies in int8. It covers the layers of `pack_weights` and embeddings, if they have at least 16
+/// inputs. A tied weight is quantised only if all of its layers are wanted. It returns the number of quantised weights,
+/// and throws if that would be 0. A model that is not in float on Cpu is a build error.
 template <class Model, class Predicate>
   requires std::is_invocable_r_v<bool, Predicate&, const std::string&>
 std::int64_t quantize(Model& model, Predicate wanted) {

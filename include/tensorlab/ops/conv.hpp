@@ -63,7 +63,7 @@ struct ConvGradients {
     Value grad_weight = conv_gradient(input->defined(), geometry.stored_weight(), grad);
     if (grad.numel() > 0 && (grad_input.defined() || grad_weight.defined())) {
       launch<op::Conv, T, Device>(Backward{ConvBackward<T>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
-                                                           input->data(), filters->data()}});
+                                                           input->data(), data_to_read(*filters)}});
     }
     if (grad_weight.defined()) grad_weight = grad_weight.permute({0, 3, 1, 2});
     return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));

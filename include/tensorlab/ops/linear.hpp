@@ -40,7 +40,7 @@ struct LinearGradients {
     if (weight->defined()) grad_input = allocate<T, Device>(input_shape);
     if (input->defined()) grad_weight = gradient_memory<W, Device>(1, {grad.size(-1), input_shape.back()});
     launch<op::Linear, T, Device>(LinearBackward<T, W>{geometry, grad_input.data(), grad_weight.data(), grad.data(),
-                                                       input->data(), prepared<T>(*weight).data()});
+                                                       input->data(), data_to_read(prepared<T>(*weight))});
     return std::tuple(std::move(grad_input), std::move(grad_weight), std::move(grad_bias));
   }
 };

@@ -112,7 +112,7 @@ RecurrentOutputs<T, Device> recurrent(const char* op, const CellKernels<T>& kind
   using Value = Tensor<T, Device>;
   using Pair = std::array<Value, 2>;
   const auto pointers = [](const Pair& x) { return EachDirection<T>{x[0].data(), x[1].data()}; };
-  const auto inputs = [](const Pair& x) { return EachDirection<const T>{x[0].data(), x[1].data()}; };
+  const auto inputs = [](const Pair& x) { return EachDirection<const T>{data_to_read(x[0]), data_to_read(x[1])}; };
   const auto& [ahead, behind] = given;
   const std::int64_t directions = behind.gates.defined() ? 2 : 1;
   const Frames frames{ahead.gates.size(0), ahead.gates.size(1), 1, ahead.weight.size(1), lengths.data()};

@@ -18,7 +18,10 @@ class QuantizeCommand {
 
   void add_flags(CLI::App& command, const Program& /*program*/) {
     add_folder_argument(command, inference_.folder);
-    add_required(command, "--out", out_, "Write the quantised model to this folder.")->type_name("DIR");
+    add_required(command, "--out", out_,
+                 "Write the quantised model to this folder. Of a model with weights for several languages, it holds "
+                 "only the language that --language names, or else the default one.")
+        ->type_name("DIR");
     command.add_option("--manifest", manifest_, "Report the word errors on this corpus before and after quantising.")
         ->type_name("MANIFEST");
     command.add_flag("--json", json_, "Print the result as JSON, with the rates as fractions.");
