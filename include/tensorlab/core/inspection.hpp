@@ -9,6 +9,7 @@
 
 #include "tensorlab/base/convert.hpp"
 #include "tensorlab/base/prebuilt.hpp"
+#include "tensorlab/core/allocate.hpp"
 #include "tensorlab/core/packed_weight.hpp"
 
 namespace tensorlab {

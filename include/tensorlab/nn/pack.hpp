@@ -187,6 +187,19 @@ inline bool is_whole_weight(const Handle& x) {
 }
 #endif
 
+template <class List>
+struct FirstParameter : std::type_identity<nn::Parameter<float, Cpu>> {};
+template <class First, class... Rest>
+struct FirstParameter<Types<First, Rest...>>
+    : std::conditional_t<ParameterTensor<First>, std::type_identity<First>, FirstParameter<Types<Rest...>>> {};
+
+/// Float on Cpu, unless the model is known to have no such parameter. Refusing that model before the walk, which is
+/// deep, keeps the build error short.
+template <class Model, class List = TensorTypes<Model>>
+using UsualParameter = typename FirstParameter<
+    std::conditional_t<List::template contains<nn::Parameter<float, Cpu>> || List::template contains<UnknownTensors>,
+                       Types<>, List>>::type;
+
 /// `is_chosen(weight)` sees each use of a weight.
 template <class Model>
 std::int64_t quantize_chosen(Model& model, FunctionRef<bool(const LayerWeight&)> is_chosen) {
@@ -222,11 +235,15 @@ std::int64_t pack_weights(Model& model) {
 template <class Model, class Predicate>
   requires std::is_invocable_r_v<bool, Predicate&, const std::string&>
 std::int64_t quantize(Model& model, Predicate wanted) {
+  using Usual = detail::UsualParameter<Model>;
   std::string example;
-  const std::int64_t count = detail::quantize_chosen(model, [&](const detail::LayerWeight& weight) -> bool {
-    if (example.empty()) example = weight.layer;
-    return wanted(weight.layer);
-  });
+  std::int64_t count = 0;
+  if constexpr (gate<op::Quantize, DtypeOf<Usual>, DeviceOf<Usual>>()) {
+    count = detail::quantize_chosen(model, [&](const detail::LayerWeight& weight) -> bool {
+      if (example.empty()) example = weight.layer;
+      return wanted(weight.layer);
+    });
+  }
   if (count > 0) return count;
   detail::fail("quantize: no layer was chosen that can be quantised",
                example.empty() ? "" : detail::message("; the model's keys are like '", example, "'"));

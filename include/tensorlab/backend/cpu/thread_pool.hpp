@@ -30,8 +30,7 @@ class Waiter {
 
   template <class Condition>
   void wait_until(const Condition& holds) {
-    static const std::int64_t patience = spin_nanoseconds();
-    for (const std::int64_t start = now(); now() - start < patience; sched_yield()) {
+    for (const std::int64_t start = now(); now() - start < patience_; sched_yield()) {
       for (int i = 0; i < 64; ++i, relax()) {
         if (holds()) return;
       }
@@ -71,6 +70,7 @@ class Waiter {
 #endif
   }
 
+  std::int64_t patience_ = spin_nanoseconds();
   std::atomic<bool> is_asleep_{false};
   sem_t semaphore_{};
 };
