@@ -12,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tensorlab/base/shape.hpp"
 #include "tensorlab/ops/packed_weight/int8_dots.hpp"
 
 namespace tensorlab::detail::cpu {

@@ -89,14 +89,20 @@ struct VnniDot : PortableDot {
 #endif
 
 #if defined(__aarch64__)
-/// Arm's sdot, in assembly for the same reason.
+/// Arm's `sdot sum.4s, weights.16b, inputs.16b`, for the same reason. It is encoded by hand, since the assembler
+/// refuses its name in a build for Armv8.0.
 struct ArmDot {
   static constexpr int weight_offset = 0;
 
   static bool is_present() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
   static std::int32_t start(std::int32_t /*low*/, std::int32_t /*high*/) { return 0; }
   TENSORLAB_INLINE static Int32s add(Int32s sum, Int32s weights, Int32s inputs) {
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum.data) : "w"(weights.data), "w"(inputs.data));
+    asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n\t"
+        ".set .Ltensorlab_v\\n, \\n\n\t"
+        ".endr\n\t"
+        ".inst 0x4e809400 | .Ltensorlab_%0 | (.Ltensorlab_%1 << 5) | (.Ltensorlab_%2 << 16)"
+        : "+w"(sum.data)
+        : "w"(weights.data), "w"(inputs.data));
     return sum;
   }
   TENSORLAB_INLINE static Int32s total(Int32s sum) { return sum; }
