@@ -31,6 +31,7 @@ TEST_CASE("a packed linear layer gives the plain one's result at any size") {
     const nn::LinearOptions options{trial % 2 == 0, trial % 3 == 0 ? tl::Activation::relu : tl::Activation::none};
     check_packing(nn::Linear<>(inputs, outputs, options), tl::randn({rows, inputs}));
   }
+  check_packing(nn::Linear<>(1100, 530), tl::randn({650, 1100}));  // several blocks each way, with AVX-512 too
   check_packing(nn::Linear<>(256, 33), Padded<float>(tl::randn({4, 70, 3, 256}), longs({0, 70, 1, 33})));
   check_packing(nn::Linear<>(7, 5), tl::randn({7, 9}).transpose(0, 1));
 }
@@ -60,10 +61,10 @@ TEST_CASE("the fast form of 3 taps with stride 2 holds at every length and paddi
     check_packing(nn::Conv1d<>(64, 19, {.kernel = 3, .stride = 2, .padding = frames % 3}),
                   Padded<float>(tl::randn({3, frames, 64}), longs({frames, 0, frames - 2})));
   }
-  nn::Conv1d<> wide(300, 70, {.kernel = 3, .stride = 2, .activation = tl::Activation::relu});
+  nn::Conv1d<> wide(550, 70, {.kernel = 3, .stride = 2, .activation = tl::Activation::relu});
   nn::pack_weights(wide);
   CHECK(wide.weight.handle()->storage->packed->layout.halves_time);
-  const auto x = tl::randn({2, 700, 300});
+  const auto x = tl::randn({2, 700, 550});
   const auto other_stride = tl::conv1d(x, wide.weight, wide.bias);
   CHECK_CLOSE(other_stride, doubles(tl::conv1d(x, wide.weight.clone(), wide.bias)));
   check_packing(std::move(wide), x);

@@ -36,6 +36,8 @@ TEST_CASE("quantised layers are near their float results at any size") {
         nn::Conv2d<>(inputs, outputs, {{draw(1, 3), 2}, {draw(1, 2), draw(1, 2)}, {draw(0, 2), draw(0, 2)}, 1, groups}),
         Padded<float>(tl::randn({2, 9, 5, inputs}), longs({4, 9})));
   }
+  // Several blocks each way, with AVX-512 too.
+  check_quantizing(nn::Linear<>(2100, 530), Padded<float>(tl::randn({2, 330, 2100}), longs({330, 320})));
 }
 
 TEST_CASE("an utterance gives the same bits alone and in a batch, and an outlier or NaN stays in its frame") {

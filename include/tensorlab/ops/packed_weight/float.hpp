@@ -65,7 +65,7 @@ TENSORLAB_ON_DEMAND
 class FloatWeight final : public PackedWeight {
  public:
   using Unit = float;
-  static constexpr std::int64_t block_units = 256;
+  static constexpr std::int64_t block_units = 256 * block_scale;
 
   explicit FloatWeight(const WeightLayout& given)
       : PackedWeight(given, false), group_columns_(round_up(given.group_outputs(), width)) {}

@@ -58,8 +58,8 @@ class HalvingWeight final : public PackedWeight {
 
  private:
   static constexpr std::int64_t width = panel_width<float>;
-  static constexpr std::int64_t most_tiles = 48;
-  static constexpr std::int64_t block_depth = 256, left_stride = block_depth + 16;
+  static constexpr std::int64_t most_tiles = 48 * block_scale;
+  static constexpr std::int64_t block_depth = 256 * block_scale, left_stride = block_depth + 16;
 
   /// Tiles of 3 output frames of one utterance.
   struct Task {

@@ -17,7 +17,7 @@ template <class Dot>
 class Int8Weight final : public PackedWeight {
  public:
   using Unit = Int8Block;
-  static constexpr std::int64_t block_units = 16;
+  static constexpr std::int64_t block_units = 16 * block_scale;
 
   explicit Int8Weight(const WeightLayout& given)
       : PackedWeight(given, true),

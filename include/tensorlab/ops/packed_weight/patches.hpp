@@ -14,8 +14,12 @@
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
+/// Processors with AVX-512 have a second cache of a megabyte or more, and it is fast enough to feed the tile. Their
+/// blocks are twice as deep, and about twice as tall.
+inline constexpr std::int64_t block_scale = lanes<float> >= 16 ? 2 : 1;
+
 /// The patches of so many pixels stay in the second cache, for one block of the depth.
-inline constexpr std::int64_t most_patches = 144;
+inline constexpr std::int64_t most_patches = block_scale == 2 ? 304 : 144;
 
 /// A band is [frames, width, units] of one group, with a border of zeros. `Weight::convert` makes a pixel's units.
 /// Floats that need no border are read where they lie.

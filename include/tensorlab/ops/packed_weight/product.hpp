@@ -14,7 +14,7 @@
 namespace tensorlab::detail::cpu {
 inline namespace TENSORLAB_ISA {
 
-/// A block of one panel of a weight, which fits the first cache.
+/// A block of one panel of a weight, which all tiles of a task read in turn.
 struct PanelBlock {
   const void* data;
   std::int64_t bytes;
