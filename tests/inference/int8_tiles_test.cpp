@@ -78,8 +78,8 @@ TEST_CASE("every int8 tile that this processor has is exact, and none saturates"
     MESSAGE(name, std::string(Dot::is_present() ? " runs" : " is skipped, since this processor lacks its instruction"));
     if (!Dot::is_present()) return;
     for (const std::int64_t inputs : {16, 17, 48, 63, 64, 65, 130}) check_tile<Dot>(12 + inputs % 12, 37, inputs);
-    check_tile<Dot>(1, 12, 1100);
-    check_tile<Dot>(13, 12, 1100);
+    check_tile<Dot>(1, 12, 2100);
+    check_tile<Dot>(13, 12, 2100);
   });
 }
 
