@@ -1,14 +1,15 @@
 # Settings for the project's own programs and tests. None of them reaches a project that uses tensorlab.
 
-set(tensorlab_own_components "")
+set(tensorlab_own_headers "")
 foreach(component speech records images)
   if(NOT tensorlab_${component}_FOUND)
     message(FATAL_ERROR "tensorlab's programs and tests need ${tensorlab_${component}_MISSING}; "
                         "scripts/install-dependencies installs that")
   endif()
-  list(APPEND tensorlab_own_components tensorlab::${component})
+  list(APPEND tensorlab_own_headers tensorlab::${component})
 endforeach()
 
+set(tensorlab_own_components ${tensorlab_own_headers})
 set(tensorlab_own_core tensorlab::io)
 set(tensorlab_own_cuda tensorlab::cuda)
 if(TENSORLAB_PREBUILT)

@@ -20,11 +20,6 @@
 
 namespace tensorlab::detail::cpu {
 
-// Within the prebuilt libraries, ThreadSanitizer sees each memcpy but no atomic, so the pool tells it the order. These
-// are null in a program without it.
-[[gnu::weak]] void sanitizer_acquire(void* address) asm("__tsan_acquire");
-[[gnu::weak]] void sanitizer_release(void* address) asm("__tsan_release");
-
 /// Lets one thread wait for a condition that another makes true.
 class Waiter {
  public:
@@ -105,7 +100,6 @@ class ThreadPool {
     Worker** next = &first_;
     for (int share = 1; share < shares; ++share, next = &(*next)->next) {
       if (*next == nullptr) *next = start(share);
-      if (sanitizer_release != nullptr) sanitizer_release(&(*next)->has_offer);
       (*next)->has_offer = true;
       (*next)->waiter.wake();
     }
@@ -113,7 +107,6 @@ class ThreadPool {
     for (Worker* worker = first_; worker != nullptr && worker->share < shares; worker = worker->next)
       take_offer(*worker);
     done_.wait_until([this] { return unfinished_ == 0; });
-    if (sanitizer_acquire != nullptr) sanitizer_acquire(&unfinished_);
   }
 
  private:
@@ -144,9 +137,7 @@ class ThreadPool {
 
   void take_offer(Worker& worker) {
     if (!worker.has_offer || !worker.has_offer.exchange(false)) return;
-    if (sanitizer_acquire != nullptr) sanitizer_acquire(&worker.has_offer);
     (*job_)(worker.share);
-    if (sanitizer_release != nullptr) sanitizer_release(&unfinished_);
     if (--unfinished_ == 0) done_.wake();
   }
 
